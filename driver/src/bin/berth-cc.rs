@@ -1,0 +1,48 @@
+//! `berth-cc`, and `berth-c++` when it is called by a name that ends in `++`.
+
+use anyhow::{Context, Result};
+use berth_driver::arguments::Arguments;
+use berth_driver::flags::Flags;
+use berth_driver::options::Options;
+use berth_driver::toolchain::{Clang, Home};
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+fn main() -> ExitCode {
+    let mut arguments = std::env::args_os();
+    let is_cxx = arguments.next().is_some_and(|name| name.as_encoded_bytes().ends_with(b"++"));
+    let name = if is_cxx { "berth-c++" } else { "berth-cc" };
+    berth_driver::finish(name, run(is_cxx, &arguments.collect::<Vec<_>>()))
+}
+
+fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
+    let Arguments { options, request, rest, rewritten } = Arguments::read(given)?;
+    let home = Home::find()?;
+    let clang = Clang::find(&home, options.clang.as_deref())?;
+    let mut command = Command::new(&clang.program);
+    command.args(is_cxx.then_some("--driver-mode=g++"));
+    if request.openmp && request.has_input {
+        let Flags { offload, compile, link } = Flags::find(home, &clang, &options, &request)?;
+        let link = if request.stops_before_link { Vec::new() } else { link };
+        command
+            .arg("--start-no-unused-arguments")
+            .args(offload).args(compile)
+            .args(link)
+            .arg("--end-no-unused-arguments");
+    }
+    command.args(rest);
+
+    let cannot_run = || format!("cannot run {}", clang.program.display());
+    if rewritten.is_none() && !request.version && !request.help {
+        return Err(command.exec()).with_context(cannot_run);
+    }
+    let status = command.status().with_context(cannot_run)?;
+    // After Clang's, since build systems identify a compiler by the first line.
+    if request.version {
+        println!("Berth {}", env!("CARGO_PKG_VERSION"));
+    } else if request.help {
+        print!("\nBERTH OPTIONS:\n{}", Options::help());
+    }
+    Ok(berth_driver::exit_code(status))
+}

@@ -1,0 +1,81 @@
+//! The `berth` command.
+
+use anyhow::Result;
+use berth_driver::arguments::Request;
+use berth_driver::flags::Flags;
+use berth_driver::options::Options;
+use berth_driver::toolchain::{Clang, Home};
+use clap::{ArgGroup, Args, Parser};
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Berth decides where a GPU program's data lives and when it moves. Compile with berth-cc.
+#[derive(Parser)]
+#[command(name = "berth", version)]
+enum Cli {
+    /// Say what Berth found on this machine, and what to install
+    Doctor,
+    /// Print the flags with which plain Clang builds with Berth, quoted for a shell
+    Flags(FlagsCommand),
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("step").required(true).multiple(true)))]
+struct FlagsCommand {
+    /// For compiling
+    #[arg(long, group = "step")]
+    compile: bool,
+    /// For linking
+    #[arg(long, group = "step")]
+    link: bool,
+    /// The GPU architectures, as for Clang
+    #[arg(long, value_name = "ARCH", value_delimiter = ',')]
+    offload_arch: Vec<String>,
+    /// The CUDA toolkit, as for Clang
+    #[arg(long, value_name = "PATH")]
+    cuda_path: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+fn main() -> ExitCode {
+    berth_driver::finish("berth", run(Cli::parse()))
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    let home = Home::find()?;
+    match cli {
+        Cli::Doctor => {
+            Ok(if berth_driver::doctor::run(&home) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        }
+        Cli::Flags(command) => print_flags(home, command).map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn print_flags(home: Home, command: FlagsCommand) -> Result<()> {
+    let FlagsCommand { compile, link, offload_arch, cuda_path, options } = command;
+    let clang = Clang::find(&home, options.clang.as_deref())?;
+    let request = Request { architectures: offload_arch, cuda_path, ..Request::default() };
+    let flags = Flags::find(home, &clang, &options, &request)?;
+    let mut words: Vec<OsString> = vec!["-fopenmp".into(), "--start-no-unused-arguments".into()];
+    words.extend(request.architectures.iter().map(|name| format!("--offload-arch={name}").into()));
+    words.extend(flags.offload);
+    words.extend(flags.compile.into_iter().filter(|_| compile));
+    words.extend(flags.link.into_iter().filter(|_| link));
+    words.push("--end-no-unused-arguments".into());
+    let quoted =
+        words.iter().map(|word| quote(word.as_encoded_bytes())).collect::<Result<Vec<_>>>()?;
+    let mut out = std::io::stdout();
+    out.write_all(&quoted.join(&b' '))?;
+    Ok(writeln!(out)?)
+}
+
+/// Leaves `=` and `,` bare, so that `$(berth flags)` works without `eval` when no path needs quotes.
+fn quote(word: &[u8]) -> Result<Vec<u8>> {
+    let is_plain = word.iter().all(|byte| {
+        byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"-_./=,+:@".contains(byte)
+    });
+    Ok(if is_plain { word.to_vec() } else { shlex::bytes::try_quote(word)?.into_owned() })
+}

@@ -1,0 +1,189 @@
+//! The flags that make Clang build with Berth.
+
+use crate::arguments::Request;
+use crate::options::{Device, Options};
+use crate::toolchain::{self, Clang, Home};
+use anyhow::{Result, bail, ensure};
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+/// For a machine with no GPU of its own.
+pub const DEFAULT_ARCHITECTURE: &str = "sm_90";
+/// The device runtime relies on threads of a warp making progress independently.
+const OLDEST_ARCHITECTURE: u32 = 70;
+const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
+const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
+
+pub struct Flags {
+    /// What both steps need.
+    pub offload: Vec<OsString>,
+    pub compile: Vec<OsString>,
+    pub link: Vec<OsString>,
+}
+
+/// What the flags depend on of the machine.
+struct Found {
+    home: Home,
+    libomp: Option<PathBuf>,
+    /// Absent for the CPU device.
+    cuda: Option<PathBuf>,
+    /// The flags that choose the device, where the user's own do not.
+    target: Vec<String>,
+}
+
+pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([prefix.as_ref(), value.as_ref()])
+}
+
+impl Flags {
+    pub fn find(home: Home, clang: &Clang, options: &Options, request: &Request) -> Result<Flags> {
+        home.check()?;
+        let (device, target) =
+            choose_target(options.device, request, || clang.local_architectures())?;
+        let cuda = (device == Device::Gpu)
+            .then(|| toolchain::find_cuda(&home, request.cuda_path.as_deref()))
+            .transpose()?;
+        let found = Found { home, libomp: clang.library_folder(), cuda, target };
+        Ok(Flags { offload: found.offload(), compile: found.compile(options), link: found.link() })
+    }
+}
+
+fn choose_target(
+    device: Device,
+    request: &Request,
+    local: impl FnOnce() -> Vec<String>,
+) -> Result<(Device, Vec<String>)> {
+    let Request { architectures, targets, .. } = request;
+    if let Some(other) = targets
+        .iter()
+        .find(|triple| !triple.starts_with("nvptx64") && !triple.starts_with("x86_64"))
+    {
+        bail!(
+            "Berth cannot offload to {other}; it builds for NVIDIA GPUs and, with --berth-device=cpu, for the CPU device"
+        );
+    }
+    let cpu_targets = targets.iter().filter(|triple| triple.starts_with("x86_64")).count();
+    if device == Device::Cpu || cpu_targets > 0 {
+        ensure!(
+            cpu_targets == targets.len(),
+            "a program is for GPUs or for the CPU device, not both; leave out -fopenmp-targets"
+        );
+        // So that a build's own flags need no change to try it on the CPU device.
+        let dropped = architectures.iter().map(|name| format!("--no-offload-arch={name}"));
+        let named = targets.is_empty().then(|| format!("-fopenmp-targets={CPU_TRIPLE}"));
+        return Ok((Device::Cpu, named.into_iter().chain(dropped).collect()));
+    }
+    for name in architectures.iter().filter(|name| *name != "native") {
+        let number = name
+            .strip_prefix("sm_")
+            .and_then(|rest| rest.trim_end_matches(char::is_alphabetic).parse::<u32>().ok());
+        ensure!(
+            number >= Some(OLDEST_ARCHITECTURE),
+            "Berth cannot build for {name}; it needs an NVIDIA GPU of sm_{OLDEST_ARCHITECTURE} or later"
+        );
+    }
+    if !architectures.is_empty() || request.names_architecture_for_target {
+        return Ok((Device::Gpu, Vec::new()));
+    }
+    let local = Some(local())
+        .filter(|names| !names.is_empty())
+        .map_or(DEFAULT_ARCHITECTURE.into(), |names| names.join(","));
+    Ok((Device::Gpu, vec![format!("--offload-arch={local}")]))
+}
+
+impl Found {
+    fn offload(&self) -> Vec<OsString> {
+        let mut flags: Vec<_> = self.target.iter().map(OsString::from).collect();
+        if let Some(cuda) = &self.cuda {
+            flags.extend([joined("--cuda-path=", cuda), "-Wno-unknown-cuda-version".into()]);
+        }
+        flags
+    }
+
+    fn compile(&self, options: &Options) -> Vec<OsString> {
+        let home = &self.home;
+        let mut flags = Vec::new();
+        // -fplugin loads it early enough for its options. Remarks name variables as the source does.
+        flags.extend([
+            joined("-fplugin=", home.plugin()),
+            joined("-fpass-plugin=", home.plugin()),
+            "-fno-discard-value-names".into(),
+        ]);
+        if self.cuda.is_some() {
+            // The plugin links the device runtime itself, after it has seen the calls.
+            flags.push(joined("--libomptarget-nvptx-bc-path=", home.support().join("empty.bc")));
+        }
+        let runtime = joined("-berth-runtime=", home.device_runtime());
+        let place = options.place.map(|place| joined("-berth-place=", place.to_string()));
+        let disable = (!options.disable.is_empty())
+            .then(|| joined("-berth-disable=", options.disable.join(",")));
+        // A bare -mllvm would also reach the linker, which does not load the plugin.
+        for option in [runtime].into_iter().chain(place).chain(disable) {
+            flags.extend([joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]);
+        }
+        flags
+    }
+
+    fn link(&self) -> Vec<OsString> {
+        let (home, support) = (&self.home, self.home.support());
+        let mut flags = Vec::new();
+        // Clang asks for libomptarget and libompdevice, and finds Berth's in the support folder.
+        flags.extend([joined("-L", &support), joined("-L", &home.0)]);
+        for folder in [&home.0].into_iter().chain(&self.libomp) {
+            flags.extend(["-rpath".into(), folder.into()]);
+        }
+        if let Some(cuda) = &self.cuda {
+            // Clang's wrapper takes nvlink from this toolkit, where it is `device_link`.
+            let for_nvlink = [
+                joined("-L", &support), joined("--cuda-path=", &support),
+                joined("--ptxas-path=", cuda.join("bin")),
+                joined("--berth-cuda=", cuda),
+            ];
+            for flag in for_nvlink {
+                flags.extend([joined("-Xoffload-linker-", GPU_TRIPLE), flag]);
+            }
+        }
+        flags
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(
+        device: Device,
+        architectures: &[&str],
+        targets: &[&str],
+        local: &[&str],
+    ) -> Result<Vec<String>> {
+        let owned = |names: &[&str]| names.iter().map(|name| name.to_string()).collect();
+        let request = Request {
+            architectures: owned(architectures),
+            targets: owned(targets),
+            ..Request::default()
+        };
+        choose_target(device, &request, || owned(local)).map(|(_, flags)| flags)
+    }
+
+    #[test]
+    fn the_architecture_is_the_users_then_the_machines_then_the_default() {
+        assert!(target(Device::Gpu, &["sm_90a"], &[], &["sm_80"]).unwrap().is_empty());
+        assert_eq!(
+            target(Device::Gpu, &[], &["nvptx64"], &["sm_80", "sm_89"]).unwrap(),
+            ["--offload-arch=sm_80,sm_89"]
+        );
+        assert_eq!(target(Device::Gpu, &[], &[], &[]).unwrap(), ["--offload-arch=sm_90"]);
+    }
+
+    #[test]
+    fn other_devices_are_refused_by_name() {
+        let error = |device, architectures, targets| {
+            target(device, architectures, targets, &[]).unwrap_err().to_string()
+        };
+        assert!(error(Device::Gpu, &["gfx90a"], &[]).contains("gfx90a"));
+        assert!(error(Device::Gpu, &["sm_61"], &[]).contains("sm_70 or later"));
+        assert!(error(Device::Gpu, &[], &["amdgcn-amd-amdhsa"]).contains("amdgcn"));
+        assert!(error(Device::Cpu, &[], &["nvptx64"]).contains("not both"));
+    }
+}

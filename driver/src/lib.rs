@@ -1,0 +1,29 @@
+//! Berth's commands. `berth-cc` reads its [`arguments`], finds the [`toolchain`], and runs Clang
+//! with the [`flags`] that turn Berth on in front of the user's own.
+
+#![forbid(unsafe_code)]
+
+pub mod arguments;
+pub mod device_link;
+pub mod doctor;
+pub mod flags;
+pub mod options;
+mod response_file;
+pub mod toolchain;
+
+use anyhow::Result;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
+
+/// Prints an error as a compiler would.
+pub fn finish(program: &str, outcome: Result<ExitCode>) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
+        eprintln!("{program}: error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+/// A child's status as a shell would give it.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}

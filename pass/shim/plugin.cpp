@@ -1,0 +1,99 @@
+// Registers the passes and the options, runs LLVM's passes on request, and emits remarks.
+#include "shim.h"
+
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+
+using namespace llvm;
+
+namespace {
+
+struct Pipeline {
+  PassBuilder *Builder;
+  FunctionAnalysisManager *Analyses;
+};
+
+struct Options {
+  Text Runtime, Disable, Place;
+};
+
+} // namespace
+
+extern "C" bool berthHasPass(Text Name);
+extern "C" void berthRunPass(Text Name, Module *M, Pipeline *P, const Options *O);
+
+static cl::opt<std::string> Runtime("berth-runtime", cl::desc("Berth's device runtime, as bitcode"));
+static cl::opt<std::string> Disable("berth-disable", cl::desc("Optimisations to turn off"));
+static cl::opt<std::string> Place("berth-place", cl::desc("Where read-only arrays go"));
+
+static Text text(StringRef String) { return {String.data(), String.size()}; }
+
+namespace {
+
+struct BerthPass : PassInfoMixin<BerthPass> {
+  std::string Name;
+  PassBuilder *Builder;
+
+  BerthPass(StringRef Name, PassBuilder &Builder) : Name(Name), Builder(&Builder) {}
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
+    Pipeline P{Builder, &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
+    const Options O{text(Runtime), text(Disable), text(Place)};
+    berthRunPass(text(Name), &M, &P, &O);
+    return PreservedAnalyses::none();
+  }
+
+  static bool isRequired() { return true; }
+};
+
+template <class Remark>
+void emit(const Function &F, const Instruction *At, StringRef Id, StringRef Message) {
+  const DiagnosticLocation Location = At && At->getDebugLoc()
+                                          ? DiagnosticLocation(At->getDebugLoc())
+                                          : DiagnosticLocation(F.getSubprogram());
+  Remark R("berth", Id, Location, &F.getEntryBlock());
+  R << Message;
+  F.getContext().diagnose(R);
+}
+
+} // namespace
+
+extern "C" {
+
+void berthRegister(PassBuilder &Builder) {
+  Builder.registerPipelineStartEPCallback([&Builder](ModulePassManager &Passes, auto...) {
+    Passes.addPass(BerthPass("berth-early", Builder));
+  });
+  Builder.registerOptimizerEarlyEPCallback([&Builder](ModulePassManager &Passes, auto...) {
+    Passes.addPass(BerthPass("berth-late", Builder));
+  });
+  Builder.registerPipelineParsingCallback(
+      [&Builder](StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
+        if (!berthHasPass(text(Name)))
+          return false;
+        Passes.addPass(BerthPass(Name, Builder));
+        return true;
+      });
+}
+
+bool berthRunFunctionPasses(Pipeline *P, Function *F, Text Passes) {
+  FunctionPassManager Manager;
+  if (errorToBool(P->Builder->parsePassPipeline(Manager, Passes.get())))
+    return false;
+  // Rust edits functions without telling the analyses.
+  P->Analyses->clear(*F, F->getName());
+  Manager.run(*F, *P->Analyses);
+  return true;
+}
+
+void berthRemark(Function *F, Instruction *At, bool Missed, Text Id, Text Message) {
+  if (Missed)
+    emit<OptimizationRemarkMissed>(*F, At, Id.get(), Message.get());
+  else
+    emit<OptimizationRemark>(*F, At, Id.get(), Message.get());
+}
+
+void berthError(Module *M, Text Message) { M->getContext().emitError(Message.get()); }
+}

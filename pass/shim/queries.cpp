@@ -1,0 +1,137 @@
+// LLVM's analyses, computed afresh for each query.
+#include "shim.h"
+
+#include "llvm/Analysis/BlockFrequencyInfo.h"
+#include "llvm/Analysis/BranchProbabilityInfo.h"
+#include "llvm/Analysis/CycleAnalysis.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/TargetTransformInfoImpl.h"
+#include "llvm/Analysis/UniformityAnalysis.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
+#include "llvm/IR/PassInstrumentation.h"
+#include "llvm/Transforms/Utils/FunctionComparator.h"
+
+using namespace llvm;
+
+namespace {
+
+using Predicate = bool (*)(void *Context, const Value *Value);
+
+// A target whose sources of divergence the caller names.
+struct DivergenceModel final : TargetTransformInfoImplCRTPBase<DivergenceModel> {
+  Predicate IsSource;
+  void *Context;
+
+  DivergenceModel(const DataLayout &Layout, Predicate IsSource, void *Context)
+      : TargetTransformInfoImplCRTPBase(Layout), IsSource(IsSource), Context(Context) {}
+
+  bool hasBranchDivergence(const Function *) const override { return true; }
+
+  InstructionUniformity getInstructionUniformity(const Value *V) const override {
+    return IsSource(Context, V) ? InstructionUniformity::NeverUniform
+                                : InstructionUniformity::Default;
+  }
+};
+
+struct Effects {
+  bool Reads, Writes, Captures;
+};
+
+} // namespace
+
+extern "C" {
+
+// Visits each block with how often it runs for one call of the function.
+void berthBlockFrequencies(Function *F, Visitor Visit, void *Context) {
+  const DominatorTree Tree(*F);
+  const LoopInfo Loops(Tree);
+  const BranchProbabilityInfo Branches(*F, Loops);
+  const BlockFrequencyInfo Frequencies(*F, Branches, Loops);
+  const auto Entry = static_cast<double>(Frequencies.getEntryFreq().getFrequency());
+  for (BasicBlock &Block : *F)
+    Visit(Context, &Block,
+          static_cast<double>(Frequencies.getBlockFreq(&Block).getFrequency()) / Entry);
+}
+
+// Visits each operand that may differ among a warp's threads where it is used, with its index.
+void berthDivergentUses(Function *F, Predicate IsSource, void *Sources, Visitor Visit,
+                        void *Context) {
+  FunctionAnalysisManager Analyses;
+  Analyses.registerPass([] { return PassInstrumentationAnalysis(); });
+  Analyses.registerPass([] { return DominatorTreeAnalysis(); });
+  Analyses.registerPass([] { return CycleAnalysis(); });
+  Analyses.registerPass([&] {
+    return TargetIRAnalysis([&](const Function &Of) {
+      return TargetTransformInfo(
+          std::make_unique<DivergenceModel>(Of.getDataLayout(), IsSource, Sources));
+    });
+  });
+  const UniformityInfo Uniformity = UniformityInfoAnalysis().run(*F, Analyses);
+  for (BasicBlock &Block : *F)
+    for (Instruction &User : Block)
+      for (const Use &Operand : User.operands())
+        if (Uniformity.isDivergentUse(Operand))
+          Visit(Context, &User, Operand.getOperandNo());
+}
+
+void berthDominatedBlocks(BasicBlock *Root, Visitor Visit, void *Context) {
+  SmallVector<BasicBlock *> Blocks;
+  DominatorTree(*Root->getParent()).getDescendants(Root, Blocks);
+  for (BasicBlock *Block : Blocks)
+    Visit(Context, Block, 0);
+}
+
+bool berthConstantOffset(Module *M, GEPOperator *Address, int64_t *Offset) {
+  const DataLayout &Layout = M->getDataLayout();
+  APInt Total(Layout.getIndexSizeInBits(Address->getPointerAddressSpace()), 0);
+  if (!Address->accumulateConstantOffset(Layout, Total))
+    return false;
+  *Offset = Total.getSExtValue();
+  return true;
+}
+
+Value *berthUnderlyingObject(Value *Pointer) { return getUnderlyingObject(Pointer, 0); }
+
+// What a call may do to the memory that the program can name and that no argument points to.
+Effects berthCallEffects(CallBase *Call) {
+  const ModRefInfo Other = Call->getMemoryEffects().getModRef(IRMemLocation::Other);
+  return {isRefSet(Other), isModSet(Other), false};
+}
+
+Effects berthArgumentEffects(CallBase *Call, unsigned Index) {
+  const ModRefInfo All = Call->getMemoryEffects().getModRef(IRMemLocation::ArgMem);
+  return {isRefSet(All) && !Call->onlyWritesMemory(Index),
+          isModSet(All) && !Call->onlyReadsMemory(Index), !Call->doesNotCapture(Index)};
+}
+
+bool berthAccessesMemory(CallBase *Call) { return !Call->doesNotAccessMemory(); }
+
+bool berthIsLibraryFunction(Function *F) {
+  const TargetLibraryInfoImpl Library(F->getParent()->getTargetTriple());
+  LibFunc Which;
+  return TargetLibraryInfo(Library).getLibFunc(*F, Which);
+}
+
+bool berthIsInterposable(GlobalValue *Global) { return Global->isInterposable(); }
+
+bool berthSameBody(Function *First, Function *Second) {
+  GlobalNumberState Numbers;
+  return FunctionComparator(First, Second, &Numbers).compare() == 0;
+}
+
+// Returns a string for the caller to free, or null if the name is not mangled.
+char *berthDemangledName(const char *Mangled) {
+  ItaniumPartialDemangler Demangler;
+  if (!StringRef(Mangled).starts_with("_Z") || Demangler.partialDemangle(Mangled))
+    return nullptr;
+  size_t Size = 0;
+  return Demangler.isFunction() ? Demangler.getFunctionName(nullptr, &Size)
+                                : Demangler.finishDemangle(nullptr, &Size);
+}
+}

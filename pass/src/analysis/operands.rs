@@ -1,0 +1,167 @@
+//! Classifies each pointer parameter and global of a kernel as unused, read, written or unknown.
+//!
+//! *Read* proves that the kernel makes no store through a pointer derived from the operand. It
+//! proves nothing about its bytes, which another operand or an untraced pointer may reach: the
+//! first is checked at each launch, and the second is recorded in `writes_elsewhere`.
+
+use super::library::{is_runtime_variable, is_unseen};
+use super::points_to::{Object, PointsTo, Use, UseKind};
+use super::reads::Reads;
+use crate::llvm::{Module, Opcode, Value, space};
+use crate::remarks::variable_name;
+use berth_summary::{Access, Operand, Source};
+use std::collections::HashMap;
+
+/// Metadata on the accesses with which one thread stores a reduction's result.
+pub const RESULT_MARK: &str = "berth.result";
+
+pub struct Classification {
+    pub operands: Vec<Classified>,
+    pub reads_elsewhere: bool,
+    pub writes_elsewhere: Option<Elsewhere>,
+}
+
+pub enum Elsewhere {
+    /// A store through an untraced pointer, or a call of unseen code.
+    At(Value),
+    /// The analysis gave up.
+    TooLarge,
+}
+
+pub struct Classified {
+    /// The parameter or the global.
+    pub value: Value,
+    pub operand: Operand,
+    /// The first instruction that shows its access.
+    pub evidence: Option<Value>,
+    /// The kernel's own loads that read this operand and no other.
+    pub loads: Vec<Load>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub at: Value,
+    pub frequency: f64,
+    pub is_uniform: bool,
+}
+
+pub fn classify(module: &Module, kernel: Value) -> Classification {
+    let mut operands = parameters(kernel);
+    let Some(pointers) = PointsTo::of_kernel(module, kernel) else {
+        operands.iter_mut().for_each(|one| one.operand.access = Access::Unknown);
+        return Classification {
+            operands,
+            reads_elsewhere: true,
+            writes_elsewhere: Some(Elsewhere::TooLarge),
+        };
+    };
+    let mut uses: HashMap<Object, Vec<&Use>> = HashMap::new();
+    for one in &pointers.uses {
+        pointers.touched(one).for_each(|object| uses.entry(object).or_default().push(one));
+    }
+    let uses_of = |object| uses.get(&object).map_or(&[][..], Vec::as_slice);
+    let outside =
+        |kind| uses_of(Object::Outside).iter().find(|one| one.kind == kind).map(|one| one.at);
+    let calls_unseen = uses_of(Object::Outside)
+        .iter()
+        .any(|one| one.kind == UseKind::Write && one.at.is_call() && is_unseen(one.at));
+
+    // Constants that only go to calls are format strings and source locations.
+    let matters = |&global: &Value| {
+        let is_direct = |one: &&Use| !one.at.is_call() || is_copy(one.at);
+        uses_of(Object::Global(global)).iter().any(|one| !global.is_immutable() || is_direct(one))
+    };
+    let globals = module.variables().into_iter().filter(matters).filter(is_program_data);
+    for (index, global) in globals.enumerate() {
+        operands.push(unused(global, Source::Global(index), module.size_of_object(global)));
+    }
+
+    let reads = Reads::of(kernel, &pointers);
+    for one in &mut operands {
+        let object = if one.value.is_global() {
+            Object::Global(one.value)
+        } else {
+            Object::Parameter(one.value)
+        };
+        let hidden = pointers.has_escaped(object) || (calls_unseen && one.value.is_global());
+        one.set_access(uses_of(object), hidden);
+        one.count_reads(uses_of(object), kernel, &pointers, &reads);
+    }
+    Classification {
+        operands,
+        reads_elsewhere: outside(UseKind::Read).is_some(),
+        writes_elsewhere: outside(UseKind::Write).map(Elsewhere::At),
+    }
+}
+
+/// The first parameter is the launch's scratch memory, which is not the program's.
+fn parameters(kernel: Value) -> Vec<Classified> {
+    let all = kernel.parameters().into_iter().enumerate().skip(1);
+    all.filter(|(_, parameter)| parameter.type_of().is_pointer())
+        .map(|(index, parameter)| {
+            let bytes = kernel.parameter_attribute(index, "dereferenceable");
+            unused(parameter, Source::Parameter(index), bytes)
+        })
+        .collect()
+}
+
+fn is_program_data(global: &Value) -> bool {
+    let in_device_memory =
+        matches!(global.type_of().address_space(), Some(space::GENERIC | space::GLOBAL));
+    in_device_memory && !global.is_thread_local() && !is_runtime_variable(*global)
+}
+
+fn unused(value: Value, source: Source, bytes: Option<u64>) -> Classified {
+    let (Source::Parameter(index) | Source::Global(index)) = source;
+    let kind = if value.is_global() { "global" } else { "argument" };
+    let operand = Operand {
+        name: variable_name(value).unwrap_or_else(|| format!("{kind} {index}")),
+        source,
+        access: Access::Unused,
+        bytes,
+        reads: 0,
+        uniform_reads: 0,
+        result_only: false,
+    };
+    Classified { value, operand, evidence: None, loads: Vec::new() }
+}
+
+impl Classified {
+    fn set_access(&mut self, uses: &[&Use], hidden: bool) {
+        let first = |kind| uses.iter().find(|one| one.kind == kind).map(|one| one.at);
+        (self.operand.access, self.evidence) = if self.value.is_immutable() {
+            (Access::Read, first(UseKind::Read))
+        } else if hidden {
+            (Access::Unknown, first(UseKind::Escape))
+        } else if let Some(at) = first(UseKind::Write) {
+            (Access::Written, Some(at))
+        } else if let Some(at) = first(UseKind::Read) {
+            (Access::Read, Some(at))
+        } else {
+            (Access::Unused, None)
+        };
+        self.operand.result_only = self.operand.access == Access::Written
+            && uses.iter().all(|one| one.at.is_marked(RESULT_MARK));
+    }
+
+    fn count_reads(&mut self, uses: &[&Use], kernel: Value, pointers: &PointsTo, reads: &Reads) {
+        let (mut all, mut uniform) = (0.0, 0.0);
+        for one in uses.iter().filter(|one| one.kind == UseKind::Read) {
+            let is_load = one.at.is(Opcode::LLVMLoad);
+            let is_uniform = reads.is_uniform(one.at, if is_copy(one.at) { 1 } else { 0 });
+            let frequency = reads.frequency(one.at);
+            all += frequency;
+            uniform += if is_uniform { frequency } else { 0.0 };
+            if is_load && one.at.function() == kernel && pointers.touched(one).count() == 1 {
+                self.loads.push(Load { at: one.at, frequency, is_uniform });
+            }
+        }
+        (self.operand.reads, self.operand.uniform_reads) =
+            (all.ceil() as u64, uniform.ceil() as u64);
+    }
+}
+
+fn is_copy(instruction: Value) -> bool {
+    let name = instruction.callee_name();
+    name.starts_with("llvm.memcpy") || name.starts_with("llvm.memmove")
+}

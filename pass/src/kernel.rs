@@ -1,0 +1,82 @@
+//! Kernels as Clang emits them, and what one pass notes on a kernel for a later one.
+
+use crate::llvm::{Module, Value, demangled};
+use anyhow::Result;
+use berth_summary::Shape;
+
+pub const TARGET_INIT: &str = "__kmpc_target_init";
+/// Its arguments: location, thread, `if`, `num_threads`, `proc_bind`, region, wrapper, values, count.
+pub const PARALLEL: &str = "__kmpc_parallel_60";
+pub const PARALLEL_REDUCE: &str = "__kmpc_nvptx_parallel_reduce_nowait_v2";
+pub const TEAMS_REDUCE: &str = "__kmpc_nvptx_teams_reduce_nowait_v2";
+pub const ALLOC_SHARED: &str = "__kmpc_alloc_shared";
+pub const FREE_SHARED: &str = "__kmpc_free_shared";
+
+const PREFIX: &str = "__omp_offloading_";
+const SHAPE_NOTE: &str = "berth-shape";
+const SUMMARISED_NOTE: &str = "berth-summarised";
+
+pub struct Kernel {
+    pub function: Value,
+    /// `function:line`.
+    pub name: String,
+}
+
+/// From Clang's `KernelEnvironmentTy`.
+pub struct Environment {
+    /// Clang found nothing but one parallel region in the kernel.
+    pub is_spmd: bool,
+    pub reduction_bytes: u64,
+}
+
+pub fn is_device_code(module: &Module) -> bool {
+    module.has_flag("openmp-device")
+}
+
+/// The kernels that have no summary yet.
+pub fn kernels(module: &Module) -> Vec<Kernel> {
+    let functions = module.defined_functions().into_iter();
+    functions
+        .filter(|function| !function.is_local() && function.note(SUMMARISED_NOTE).is_none())
+        .filter_map(|function| Some(Kernel { function, name: source_name(&function.name())? }))
+        .collect()
+}
+
+/// A symbol is the prefix, then `DEVICE_FILE_FUNCTION_lLINE`, and `_COUNT` if the line has several.
+fn source_name(symbol: &str) -> Option<String> {
+    let rest = symbol.strip_prefix(PREFIX)?.splitn(3, '_').nth(2)?;
+    let (function, position) = rest.rsplit_once("_l")?;
+    let line: u32 = position.split('_').next()?.parse().ok()?;
+    Some(format!("{}:{line}", demangled(function)))
+}
+
+impl Kernel {
+    /// The call that starts a GPU kernel, until [`crate::transform::team_code`] replaces it.
+    pub fn target_init(&self) -> Option<Value> {
+        self.function.calls_to(TARGET_INIT).first().copied()
+    }
+
+    pub fn environment(&self) -> Option<Environment> {
+        let configuration = self.target_init()?.operand(0).initializer()?.element(0)?;
+        let field = |index| configuration.element(index)?.as_integer();
+        Some(Environment { is_spmd: field(2)? & 2 != 0, reduction_bytes: field(7)? as u64 })
+    }
+
+    pub fn is_optimised(&self) -> bool {
+        !self.function.has_attribute("optnone")
+    }
+
+    pub fn shape(&self) -> Result<Option<Shape>> {
+        Ok(self.function.note(SHAPE_NOTE).map(|note| serde_json::from_str(&note)).transpose()?)
+    }
+
+    pub fn set_shape(&self, shape: Shape) -> Result<()> {
+        self.function.set_note(SHAPE_NOTE, &serde_json::to_string(&shape)?);
+        Ok(())
+    }
+
+    /// Copies made afterwards carry the mark too.
+    pub fn mark_summarised(&self) {
+        self.function.set_note(SUMMARISED_NOTE, "");
+    }
+}

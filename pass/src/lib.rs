@@ -1,0 +1,12 @@
+//! Berth's LLVM plugin. [`pipeline`] shows what it does, and in which order.
+
+#![deny(unsafe_code)]
+
+mod analysis;
+mod kernel;
+#[allow(unsafe_code)]
+mod llvm;
+mod options;
+mod pipeline;
+mod remarks;
+mod transform;

@@ -1,0 +1,117 @@
+//! Makes instructions. They take the source location of the one that they are put before.
+
+use super::{Module, Opcode, Type, Value, shim};
+use llvm_sys::core::*;
+use llvm_sys::debuginfo::{
+    LLVMDIBuilderCreateDebugLocation, LLVMGetSubprogram, LLVMInstructionGetDebugLoc,
+};
+use llvm_sys::prelude::LLVMBuilderRef;
+use std::ffi::c_char;
+
+const UNNAMED: *const c_char = c"".as_ptr();
+
+pub struct Builder<'m> {
+    module: &'m Module,
+    inner: inkwell::builder::Builder<'m>,
+    before: Value,
+}
+
+impl<'m> Builder<'m> {
+    pub fn before(module: &'m Module, instruction: Value) -> Builder<'m> {
+        let function = instruction.function();
+        // SAFETY: it is an instruction of a function in this module, and `inner` owns the builder.
+        let inner = unsafe {
+            let raw = LLVMCreateBuilderInContext(module.context());
+            LLVMPositionBuilderBefore(raw, instruction.0);
+            // In a function with debug information, a call that may be inlined needs a location.
+            let mut location = LLVMInstructionGetDebugLoc(instruction.0);
+            let scope = LLVMGetSubprogram(function.0);
+            if location.is_null() && !scope.is_null() {
+                let none = std::ptr::null_mut();
+                location = LLVMDIBuilderCreateDebugLocation(module.context(), 0, 0, scope, none);
+            }
+            LLVMSetCurrentDebugLocation2(raw, location);
+            inkwell::builder::Builder::new(raw)
+        };
+        Builder { module, inner, before: instruction }
+    }
+
+    /// The instruction must be an `invoke`, or not end its block.
+    pub fn after(module: &'m Module, instruction: Value) -> Builder<'m> {
+        assert!(instruction.is(Opcode::LLVMInvoke) || instruction.next().is_some());
+        // SAFETY: it is an instruction that something follows.
+        Builder::before(module, Value(unsafe { shim::berthAfter(instruction.0) }))
+    }
+
+    pub fn at_start(module: &'m Module, function: Value) -> Builder<'m> {
+        Builder::before(module, function.start())
+    }
+
+    fn raw(&self) -> LLVMBuilderRef {
+        self.inner.as_mut_ptr()
+    }
+
+    pub fn call(&self, function: Value, arguments: &[Value]) -> Value {
+        let mut all: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
+        let (signature, count) = (function.value_type().0, all.len() as u32);
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe {
+            LLVMBuildCall2(self.raw(), signature, function.0, all.as_mut_ptr(), count, UNNAMED)
+        })
+    }
+
+    /// Calls a function that takes these arguments, and declares it if it is new.
+    pub fn call_named(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let types: Vec<_> = arguments.iter().map(|argument| argument.type_of()).collect();
+        self.call(self.module.declare(name, result, &types), arguments)
+    }
+
+    pub fn call_void(&self, name: &str, arguments: &[Value]) -> Value {
+        self.call_named(name, self.module.void(), arguments)
+    }
+
+    pub fn alloca(&self, bytes: u64, alignment: u64) -> Value {
+        let holds = self.module.integer(8).array(bytes);
+        // SAFETY: the builder has a position.
+        let slot = Value(unsafe { LLVMBuildAlloca(self.raw(), holds.0, UNNAMED) });
+        slot.set_alignment(alignment);
+        slot
+    }
+
+    pub fn load(&self, loaded: Type, address: Value) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildLoad2(self.raw(), loaded.0, address.0, UNNAMED) })
+    }
+
+    pub fn store(&self, value: Value, address: Value) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildStore(self.raw(), value.0, address.0) })
+    }
+
+    pub fn add_bytes(&self, address: Value, mut bytes: Value) -> Value {
+        let byte = self.module.integer(8).0;
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildGEP2(self.raw(), byte, address.0, &mut bytes.0, 1, UNNAMED) })
+    }
+
+    pub fn cast(&self, how: Opcode, value: Value, to: Type) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildCast(self.raw(), how, value.0, to.0, UNNAMED) })
+    }
+
+    pub fn binary(&self, how: Opcode, left: Value, right: Value) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildBinOp(self.raw(), how, left.0, right.0, UNNAMED) })
+    }
+
+    pub fn field(&self, aggregate: Value, index: u32) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildExtractValue(self.raw(), aggregate.0, index, UNNAMED) })
+    }
+
+    /// Opens `if (condition) {}` here, and returns the instruction that ends its body.
+    pub fn if_then(self, condition: Value) -> Value {
+        // SAFETY: the values are live, and the builder, whose block is split, is used up.
+        Value(unsafe { shim::berthIfThen(condition.0, self.before.0) })
+    }
+}

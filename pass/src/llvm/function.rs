@@ -1,0 +1,233 @@
+//! What applies to a [`Value`] that is a function: its parts, attributes and LLVM's analyses.
+
+use super::shim::{self, Text};
+use super::{Opcode, Value};
+use llvm_sys::LLVMAttributeFunctionIndex as FUNCTION;
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMAttributeRef, LLVMValueRef};
+use std::collections::{HashMap, HashSet};
+use std::ffi::{CStr, CString, c_void};
+
+fn attribute_kind(name: &str) -> u32 {
+    // SAFETY: LLVM only reads the name.
+    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+}
+
+impl Value {
+    fn as_function(self) -> LLVMValueRef {
+        assert!(self.is_function());
+        self.0
+    }
+
+    /// Has a body that is the one that will run, whatever is linked in later.
+    pub fn has_final_body(self) -> bool {
+        // SAFETY: it is a function.
+        !self.is_declaration() && unsafe { !shim::berthIsInterposable(self.as_function()) }
+    }
+
+    pub fn is_library_function(self) -> bool {
+        // SAFETY: it is a function.
+        unsafe { shim::berthIsLibraryFunction(self.as_function()) }
+    }
+
+    pub fn has_same_body_as(self, other: Value) -> bool {
+        assert!(!self.is_declaration() && !other.is_declaration());
+        // SAFETY: both are functions with bodies.
+        unsafe { shim::berthSameBody(self.as_function(), other.as_function()) }
+    }
+
+    pub fn parameters(self) -> Vec<Value> {
+        // SAFETY: it is a function, and the indices are in range.
+        unsafe {
+            let count = LLVMCountParams(self.as_function());
+            (0..count).map(|index| Value(LLVMGetParam(self.0, index))).collect()
+        }
+    }
+
+    pub fn blocks(self) -> Vec<Value> {
+        // SAFETY: it is a function, and the vector has room for its blocks.
+        unsafe {
+            let count = LLVMCountBasicBlocks(self.as_function()) as usize;
+            let mut blocks = vec![std::ptr::null_mut(); count];
+            LLVMGetBasicBlocks(self.0, blocks.as_mut_ptr());
+            blocks.into_iter().map(|block| Value(LLVMBasicBlockAsValue(block))).collect()
+        }
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        self.blocks().into_iter().flat_map(Value::contents).collect()
+    }
+
+    pub fn call_sites(self) -> Vec<Value> {
+        self.instructions().into_iter().filter(|instruction| instruction.is_call()).collect()
+    }
+
+    pub fn calls_to(self, name: &str) -> Vec<Value> {
+        self.instructions().into_iter().filter(|call| call.calls(name)).collect()
+    }
+
+    /// The first instruction after the leading `alloca`s.
+    pub fn start(self) -> Value {
+        let entry = self.blocks()[0];
+        let first = entry.contents().into_iter().find(|one| !one.is(Opcode::LLVMAlloca));
+        first.unwrap_or(entry.terminator())
+    }
+
+    fn attribute_at(self, index: u32, name: &str) -> Option<LLVMAttributeRef> {
+        // SAFETY: it is a function; LLVM returns null for an attribute that is absent.
+        let found =
+            unsafe { LLVMGetEnumAttributeAtIndex(self.as_function(), index, attribute_kind(name)) };
+        (!found.is_null()).then_some(found)
+    }
+
+    fn new_attribute(self, name: &str) -> LLVMAttributeRef {
+        // SAFETY: the handle is live.
+        unsafe {
+            LLVMCreateEnumAttribute(LLVMGetTypeContext(self.type_of().0), attribute_kind(name), 0)
+        }
+    }
+
+    pub fn has_attribute(self, name: &str) -> bool {
+        self.attribute_at(FUNCTION, name).is_some()
+    }
+
+    /// Of a function or a call. `memory` means `memory(none)`.
+    pub fn add_attribute(self, name: &str) {
+        let attribute = self.new_attribute(name);
+        // SAFETY: it is a call or a function, and the attribute is of its context.
+        unsafe {
+            if self.is_call() {
+                LLVMAddCallSiteAttribute(self.0, FUNCTION, attribute);
+            } else {
+                LLVMAddAttributeAtIndex(self.as_function(), FUNCTION, attribute);
+            }
+        }
+    }
+
+    pub fn parameter_attribute(self, index: usize, name: &str) -> Option<u64> {
+        // SAFETY: the attribute is live.
+        self.attribute_at(index as u32 + 1, name)
+            .map(|one| unsafe { LLVMGetEnumAttributeValue(one) })
+    }
+
+    pub fn add_parameter_attribute(self, index: usize, name: &str) {
+        let attribute = self.new_attribute(name);
+        // SAFETY: it is a function, and the attribute is of its context.
+        unsafe { LLVMAddAttributeAtIndex(self.as_function(), index as u32 + 1, attribute) }
+    }
+
+    pub fn remove_parameter_attribute(self, index: usize, name: &str) {
+        let kind = attribute_kind(name);
+        // SAFETY: it is a function.
+        unsafe { LLVMRemoveEnumAttributeAtIndex(self.as_function(), index as u32 + 1, kind) }
+    }
+
+    /// The value of a string attribute.
+    pub fn note(self, key: &str) -> Option<String> {
+        let (data, size, mut length) = (key.as_ptr().cast(), key.len() as u32, 0);
+        // SAFETY: it is a function, and LLVM returns `length` bytes of an attribute that exists.
+        unsafe {
+            let found = LLVMGetStringAttributeAtIndex(self.as_function(), FUNCTION, data, size);
+            let value =
+                (!found.is_null()).then(|| LLVMGetStringAttributeValue(found, &mut length))?;
+            let bytes = match length {
+                0 => &[],
+                _ => std::slice::from_raw_parts(value.cast(), length as usize),
+            };
+            Some(String::from_utf8_lossy(bytes).into_owned())
+        }
+    }
+
+    pub fn set_note(self, key: &str, value: &str) {
+        // SAFETY: it is a function, and LLVM copies both strings.
+        unsafe {
+            let attribute = LLVMCreateStringAttribute(
+                LLVMGetTypeContext(self.type_of().0),
+                key.as_ptr().cast(),
+                key.len() as u32,
+                value.as_ptr().cast(),
+                value.len() as u32,
+            );
+            LLVMAddAttributeAtIndex(self.as_function(), FUNCTION, attribute);
+        }
+    }
+
+    pub fn remove_note(self, key: &str) {
+        let (data, size) = (key.as_ptr().cast(), key.len() as u32);
+        // SAFETY: it is a function.
+        unsafe { LLVMRemoveStringAttributeAtIndex(self.as_function(), FUNCTION, data, size) }
+    }
+
+    /// How often each block runs for one call, by LLVM's estimate.
+    pub fn block_frequencies(self) -> HashMap<Value, f64> {
+        let function = self.as_function();
+        // SAFETY: it is a function.
+        shim::collect(|visit, list| unsafe { shim::berthBlockFrequencies(function, visit, list) })
+            .into_iter()
+            .collect()
+    }
+
+    /// The instructions and operand indices whose values may differ among a warp's threads.
+    pub fn divergent_uses(self, mut sources: HashSet<Value>) -> HashSet<(Value, usize)> {
+        extern "C" fn is_source(sources: *mut c_void, value: LLVMValueRef) -> bool {
+            // SAFETY: `sources` is the set below.
+            unsafe { &*sources.cast::<HashSet<Value>>() }.contains(&Value(value))
+        }
+        let (function, sources) = (self.as_function(), (&raw mut sources).cast());
+        // SAFETY: it is a function, and the set outlives the query.
+        shim::collect(|visit, list| unsafe {
+            shim::berthDivergentUses(function, is_source, sources, visit, list)
+        })
+        .into_iter()
+        .map(|(user, index)| (user, index as usize))
+        .collect()
+    }
+
+    /// Inlines a call and returns the calls that came with the body, or refuses.
+    pub fn inline(self) -> Option<Vec<Value>> {
+        assert!(self.callee().is_some_and(|callee| !callee.is_declaration()));
+        let mut inlined = false;
+        // SAFETY: it is a call of a function with a body.
+        let calls = shim::collect_values(|visit, list| unsafe {
+            inlined = shim::berthInline(self.0, visit, list)
+        });
+        inlined.then_some(calls)
+    }
+
+    /// A copy with `extra` more parameters of 64 bits. Its instructions keep their order.
+    pub fn clone_with_parameters(self, extra: usize) -> Value {
+        // SAFETY: it is a function.
+        Value(unsafe { shim::berthClone(self.as_function(), extra as u32) })
+    }
+
+    /// The instructions before which the function is left, by return or by exception.
+    pub fn make_exits(self) -> Vec<Value> {
+        let function = self.as_function();
+        // SAFETY: it is a function.
+        shim::collect_values(|visit, list| unsafe { shim::berthExits(function, visit, list) })
+    }
+
+    /// Emits a remark at an instruction of this function, or else at the function.
+    pub fn remark(self, at: Option<Value>, missed: bool, id: &str, message: &str) {
+        let at = at.filter(|at| at.is_instruction()).map_or(std::ptr::null_mut(), |at| at.0);
+        // SAFETY: it is a function, and both strings outlive the call.
+        unsafe {
+            shim::berthRemark(self.as_function(), at, missed, Text::new(id), Text::new(message))
+        }
+    }
+}
+
+/// The qualified name of a C++ variable, or of a function without its parameters.
+pub fn demangled(name: &str) -> String {
+    let Ok(mangled) = CString::new(name) else { return name.to_owned() };
+    // SAFETY: the shim returns null or a string from malloc, which LLVMDisposeMessage frees.
+    unsafe {
+        let plain = shim::berthDemangledName(mangled.as_ptr());
+        if plain.is_null() {
+            return name.to_owned();
+        }
+        let result = CStr::from_ptr(plain).to_string_lossy().into_owned();
+        LLVMDisposeMessage(plain);
+        result
+    }
+}

@@ -1,0 +1,26 @@
+//! Safe handles on LLVM's IR. All of the plugin's `unsafe` code is here.
+//!
+//! A handle is a plain pointer that LLVM owns. The safety comments in this module rest on one
+//! rule, which the passes keep: a handle is used only while its pass runs, and not after the
+//! value is erased or its call is inlined.
+
+mod builder;
+mod function;
+mod module;
+mod plugin;
+mod shim;
+mod value;
+
+pub use builder::Builder;
+pub use function::demangled;
+pub use llvm_sys::LLVMOpcode as Opcode;
+pub use module::Module;
+pub use value::{Type, Value};
+
+/// NVPTX's address spaces.
+pub mod space {
+    pub const GENERIC: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const SHARED: u32 = 3;
+    pub const CONSTANT: u32 = 4;
+}

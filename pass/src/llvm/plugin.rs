@@ -1,0 +1,69 @@
+//! The C entry points of the plugin. No panic gets past them.
+
+use super::Module;
+use super::shim::{self, Text};
+use crate::options::Options;
+use crate::pipeline;
+use anyhow::{Result, anyhow};
+use llvm_sys::prelude::LLVMModuleRef;
+use std::ffi::{OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// LLVM 22's `PassPluginLibraryInfo`.
+#[repr(C)]
+pub struct PluginInfo {
+    api_version: u32,
+    name: *const c_char,
+    version: *const c_char,
+    register: unsafe extern "C" fn(*mut c_void),
+    before_code_generation: *const c_void,
+}
+
+#[repr(C)]
+struct RawOptions {
+    runtime: Text,
+    disable: Text,
+    place: Text,
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    PluginInfo {
+        api_version: 2,
+        name: c"berth".as_ptr(),
+        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
+        register: shim::berthRegister,
+        before_code_generation: std::ptr::null(),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn berthHasPass(name: Text) -> bool {
+    // SAFETY: the name lives for this call.
+    pipeline::has_pass(&unsafe { name.get() })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn berthRunPass(
+    name: Text,
+    module: LLVMModuleRef,
+    pipeline: *mut c_void,
+    options: &RawOptions,
+) {
+    // SAFETY: the shim passes a live module, its pipeline and strings that outlive this call.
+    let (module, name, runtime, disable, place) = unsafe {
+        let RawOptions { runtime, disable, place } = options;
+        (Module::borrow(module, pipeline), name.get(), runtime.bytes(), disable.get(), place.get())
+    };
+    let run = || -> Result<()> {
+        let options = Options::parse(OsStr::from_bytes(runtime), &disable, &place)?;
+        pipeline::run(&name, &module, &options)
+    };
+    let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
+        Err(anyhow!("internal error in {name}; please report it, and try --berth-disable=all"))
+    });
+    if let Err(error) = outcome {
+        module.error(&format!("berth: {error:#}"));
+    }
+}

@@ -1,0 +1,97 @@
+//! Bindings to the C++ in `shim/`.
+
+use super::Value;
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
+use std::borrow::Cow;
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Text {
+    data: *const u8,
+    size: usize,
+}
+
+impl Text {
+    pub fn new(text: &str) -> Text {
+        Text { data: text.as_ptr(), size: text.len() }
+    }
+
+    /// # Safety
+    /// The bytes must outlive the result.
+    pub unsafe fn bytes<'a>(self) -> &'a [u8] {
+        // SAFETY: the shim passes the data and size of a live string.
+        unsafe { std::slice::from_raw_parts(self.data, self.size) }
+    }
+
+    /// # Safety
+    /// The bytes must outlive the result.
+    pub unsafe fn get<'a>(self) -> Cow<'a, str> {
+        // SAFETY: the caller's promise.
+        String::from_utf8_lossy(unsafe { self.bytes() })
+    }
+}
+
+/// What a call may do to some memory.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Effects {
+    pub reads: bool,
+    pub writes: bool,
+    pub captures: bool,
+}
+
+pub type Visitor = extern "C" fn(*mut c_void, LLVMValueRef, f64);
+pub type Predicate = extern "C" fn(*mut c_void, LLVMValueRef) -> bool;
+
+/// Runs a query that visits its results, and returns them.
+pub fn collect(query: impl FnOnce(Visitor, *mut c_void)) -> Vec<(Value, f64)> {
+    extern "C" fn push(list: *mut c_void, value: LLVMValueRef, number: f64) {
+        // SAFETY: `list` is the vector below, which nothing else uses during the query.
+        unsafe { &mut *list.cast::<Vec<(Value, f64)>>() }.push((Value(value), number));
+    }
+    let mut list: Vec<(Value, f64)> = Vec::new();
+    query(push, (&raw mut list).cast());
+    list
+}
+
+pub fn collect_values(query: impl FnOnce(Visitor, *mut c_void)) -> Vec<Value> {
+    collect(query).into_iter().map(|(value, _)| value).collect()
+}
+
+unsafe extern "C" {
+    pub fn berthRegister(builder: *mut c_void);
+    pub fn berthRunFunctionPasses(pipeline: *mut c_void, f: LLVMValueRef, passes: Text) -> bool;
+    pub fn berthRemark(f: LLVMValueRef, at: LLVMValueRef, missed: bool, id: Text, message: Text);
+    pub fn berthError(module: LLVMModuleRef, message: Text);
+
+    pub fn berthBlockFrequencies(f: LLVMValueRef, visit: Visitor, context: *mut c_void);
+    pub fn berthDivergentUses(
+        f: LLVMValueRef,
+        is_source: Predicate,
+        sources: *mut c_void,
+        visit: Visitor,
+        context: *mut c_void,
+    );
+    pub fn berthDominatedBlocks(root: LLVMValueRef, visit: Visitor, context: *mut c_void);
+    pub fn berthConstantOffset(module: LLVMModuleRef, gep: LLVMValueRef, offset: *mut i64) -> bool;
+    pub fn berthUnderlyingObject(pointer: LLVMValueRef) -> LLVMValueRef;
+    pub fn berthCallEffects(call: LLVMValueRef) -> Effects;
+    pub fn berthArgumentEffects(call: LLVMValueRef, index: c_uint) -> Effects;
+    pub fn berthAccessesMemory(call: LLVMValueRef) -> bool;
+    pub fn berthIsLibraryFunction(f: LLVMValueRef) -> bool;
+    pub fn berthIsInterposable(f: LLVMValueRef) -> bool;
+    pub fn berthSameBody(first: LLVMValueRef, second: LLVMValueRef) -> bool;
+    pub fn berthDemangledName(mangled: *const c_char) -> *mut c_char;
+
+    pub fn berthInline(call: LLVMValueRef, visit: Visitor, context: *mut c_void) -> bool;
+    pub fn berthClone(f: LLVMValueRef, extra: c_uint) -> LLVMValueRef;
+    pub fn berthIfThen(condition: LLVMValueRef, before: LLVMValueRef) -> LLVMValueRef;
+    pub fn berthAfter(previous: LLVMValueRef) -> LLVMValueRef;
+    pub fn berthMoveBefore(moved: LLVMValueRef, before: LLVMValueRef);
+    pub fn berthExits(f: LLVMValueRef, visit: Visitor, context: *mut c_void);
+    pub fn berthRunAtLoad(f: LLVMValueRef, priority: c_int);
+    pub fn berthRunAtUnload(f: LLVMValueRef, priority: c_int);
+    pub fn berthKeep(global: LLVMValueRef);
+    pub fn berthRemoveModuleFlag(module: LLVMModuleRef, key: Text);
+}

@@ -1,0 +1,434 @@
+//! Reading and editing single values: instructions, constants, globals and blocks.
+
+use super::Opcode;
+use super::shim::{self, Effects};
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMTypeRef, LLVMValueRef};
+use llvm_sys::{LLVMAtomicOrdering, LLVMLinkage, LLVMTypeKind, LLVMVisibility};
+use std::iter::successors;
+
+/// The order of handles changes from run to run, so no output may follow it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(pub(super) LLVMValueRef);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Type(pub(super) LLVMTypeRef);
+
+macro_rules! kinds {
+    ($($name:ident $test:ident),*) => {$(
+        pub fn $name(self) -> bool {
+            // SAFETY: the handle is live.
+            !unsafe { $test(self.0) }.is_null()
+        }
+    )*};
+}
+
+impl Value {
+    pub(super) fn new(raw: LLVMValueRef) -> Option<Value> {
+        (!raw.is_null()).then_some(Value(raw))
+    }
+
+    kinds!(is_function LLVMIsAFunction, is_variable LLVMIsAGlobalVariable,
+        is_alias LLVMIsAGlobalAlias, is_global LLVMIsAGlobalValue,
+        is_constant LLVMIsAConstant, is_instruction LLVMIsAInstruction,
+        is_expression LLVMIsAConstantExpr, is_user LLVMIsAUser, is_integer LLVMIsAConstantInt,
+        is_block LLVMIsABasicBlock, is_assembly LLVMIsAInlineAsm);
+
+    pub fn name(self) -> String {
+        let mut size = 0;
+        // SAFETY: the handle is live, and LLVM returns that many bytes.
+        let bytes = unsafe {
+            let data = LLVMGetValueName2(self.0, &mut size);
+            if size == 0 { &[] } else { std::slice::from_raw_parts(data.cast(), size) }
+        };
+        String::from_utf8_lossy(bytes).into_owned()
+    }
+
+    pub fn set_name(self, name: &str) {
+        // SAFETY: the handle is live, and LLVM copies the name.
+        unsafe { LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()) }
+    }
+
+    pub fn type_of(self) -> Type {
+        // SAFETY: the handle is live.
+        Type(unsafe { LLVMTypeOf(self.0) })
+    }
+
+    /// Of an instruction or a constant expression.
+    pub fn opcode(self) -> Option<Opcode> {
+        if self.is_instruction() {
+            // SAFETY: it is an instruction.
+            return Some(unsafe { LLVMGetInstructionOpcode(self.0) });
+        }
+        // SAFETY: it is a constant expression.
+        self.is_expression().then(|| unsafe { LLVMGetConstOpcode(self.0) })
+    }
+
+    pub fn is(self, opcode: Opcode) -> bool {
+        self.opcode() == Some(opcode)
+    }
+
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        (0..self.operand_count()).map(move |index| self.operand(index))
+    }
+
+    fn operand_count(self) -> usize {
+        // SAFETY: it is a user.
+        if self.is_user() { unsafe { LLVMGetNumOperands(self.0) as usize } } else { 0 }
+    }
+
+    pub fn operand(self, index: usize) -> Value {
+        assert!(index < self.operand_count());
+        // SAFETY: the index is in range.
+        Value(unsafe { LLVMGetOperand(self.0, index as u32) })
+    }
+
+    pub fn set_operand(self, index: usize, value: Value) {
+        assert!(index < self.operand_count());
+        // SAFETY: the index is in range.
+        unsafe { LLVMSetOperand(self.0, index as u32, value.0) }
+    }
+
+    pub fn users(self) -> Vec<Value> {
+        let present = |one: llvm_sys::prelude::LLVMUseRef| (!one.is_null()).then_some(one);
+        // SAFETY: the handle is live, and its uses do not change during the walk.
+        unsafe {
+            successors(present(LLVMGetFirstUse(self.0)), |&one| present(LLVMGetNextUse(one)))
+                .map(|one| Value(LLVMGetUser(one)))
+                .collect()
+        }
+    }
+
+    pub fn replace_uses(self, new: Value) {
+        assert!(self.type_of() == new.type_of());
+        // SAFETY: both are live and of one type.
+        unsafe { LLVMReplaceAllUsesWith(self.0, new.0) }
+    }
+
+    /// Replaces an instruction, and erases it.
+    pub fn replace_with(self, new: Value) {
+        self.replace_uses(new);
+        self.erase();
+    }
+
+    pub fn erase(self) {
+        assert!(self.is_instruction() && self.users().is_empty());
+        // SAFETY: it is an instruction that nothing uses.
+        unsafe { LLVMInstructionEraseFromParent(self.0) }
+    }
+
+    pub fn move_before(self, other: Value) {
+        assert!(self.is_instruction() && other.is_instruction());
+        // SAFETY: both are instructions.
+        unsafe { shim::berthMoveBefore(self.0, other.0) }
+    }
+
+    pub fn as_integer(self) -> Option<i64> {
+        // SAFETY: it is a constant integer that fits.
+        (self.is_integer() && self.type_of().integer_bits() <= Some(64))
+            .then(|| unsafe { LLVMConstIntGetSExtValue(self.0) })
+    }
+
+    /// Of a constant array or structure.
+    pub fn element(self, index: usize) -> Option<Value> {
+        assert!(self.is_constant());
+        // SAFETY: it is a constant; LLVM returns null for a bad index.
+        Value::new(unsafe { LLVMGetAggregateElement(self.0, index as u32) })
+    }
+
+    pub fn underlying_object(self) -> Value {
+        // SAFETY: the handle is live.
+        Value(unsafe { shim::berthUnderlyingObject(self.0) })
+    }
+
+    pub fn next(self) -> Option<Value> {
+        assert!(self.is_instruction());
+        // SAFETY: it is an instruction.
+        Value::new(unsafe { LLVMGetNextInstruction(self.0) })
+    }
+
+    /// The block of an instruction.
+    pub fn block(self) -> Value {
+        assert!(self.is_instruction());
+        // SAFETY: it is an instruction, and every one is in a block.
+        Value(unsafe { LLVMBasicBlockAsValue(LLVMGetInstructionParent(self.0)) })
+    }
+
+    /// The function of an instruction.
+    pub fn function(self) -> Value {
+        // SAFETY: `block` gives a block, and every one is in a function.
+        Value(unsafe { LLVMGetBasicBlockParent(LLVMValueAsBasicBlock(self.block().0)) })
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self.opcode(), Some(Opcode::LLVMCall | Opcode::LLVMInvoke | Opcode::LLVMCallBr))
+    }
+
+    /// The function that a call names, if this is such a call.
+    pub fn callee(self) -> Option<Value> {
+        let mut callee = self.is_call().then(|| self.operand(self.operand_count() - 1))?;
+        // SAFETY: it is a global.
+        if callee.is_alias() && unsafe { !shim::berthIsInterposable(callee.0) } {
+            callee = callee.operand(0);
+        }
+        callee.is_function().then_some(callee)
+    }
+
+    /// Empty for anything but a call that names its function.
+    pub fn callee_name(self) -> String {
+        self.callee().map(Value::name).unwrap_or_default()
+    }
+
+    pub fn calls(self, name: &str) -> bool {
+        self.callee_name() == name
+    }
+
+    pub fn arguments(self) -> Vec<Value> {
+        assert!(self.is_call());
+        // SAFETY: it is a call.
+        self.operands().take(unsafe { LLVMGetNumArgOperands(self.0) } as usize).collect()
+    }
+
+    /// The new function must have the old one's type.
+    pub fn set_callee(self, function: Value) {
+        assert!(self.callee().is_some_and(|old| old.value_type() == function.value_type()));
+        self.set_operand(self.operand_count() - 1, function);
+    }
+
+    /// What a call does to memory that none of its arguments points to.
+    pub fn call_effects(self) -> Effects {
+        assert!(self.is_call());
+        // SAFETY: it is a call.
+        unsafe { shim::berthCallEffects(self.0) }
+    }
+
+    /// Counts state that the program cannot name, such as a clock.
+    pub fn accesses_memory(self) -> bool {
+        assert!(self.is_call());
+        // SAFETY: it is a call.
+        unsafe { shim::berthAccessesMemory(self.0) }
+    }
+
+    pub fn argument_effects(self, index: usize) -> Effects {
+        assert!(index < self.arguments().len());
+        // SAFETY: it is a call with such an argument.
+        unsafe { shim::berthArgumentEffects(self.0, index as u32) }
+    }
+
+    /// A load or store that is atomic or volatile.
+    pub fn is_ordered(self) -> bool {
+        // SAFETY: it is a load or a store.
+        (self.is(Opcode::LLVMLoad) || self.is(Opcode::LLVMStore))
+            && unsafe {
+                LLVMGetVolatile(self.0) != 0
+                    || LLVMGetOrdering(self.0) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+            }
+    }
+
+    fn has_alignment(self) -> bool {
+        self.is_variable() || self.is(Opcode::LLVMAlloca) || self.is(Opcode::LLVMLoad)
+    }
+
+    pub fn alignment(self) -> u64 {
+        assert!(self.has_alignment());
+        // SAFETY: it has an alignment.
+        unsafe { LLVMGetAlignment(self.0) }.into()
+    }
+
+    pub fn set_alignment(self, bytes: u64) {
+        assert!(self.has_alignment());
+        // SAFETY: it has an alignment.
+        unsafe { LLVMSetAlignment(self.0, bytes as u32) }
+    }
+
+    fn metadata_kind(self, name: &str) -> u32 {
+        assert!(self.is_instruction());
+        // SAFETY: the handle is live, and LLVM copies the name.
+        unsafe {
+            let context = LLVMGetTypeContext(self.type_of().0);
+            LLVMGetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as u32)
+        }
+    }
+
+    /// Gives an instruction an empty metadata node.
+    pub fn mark(self, name: &str) {
+        let kind = self.metadata_kind(name);
+        // SAFETY: it is an instruction, and the node is of its context.
+        unsafe {
+            let context = LLVMGetTypeContext(self.type_of().0);
+            let node = LLVMMDNodeInContext2(context, std::ptr::null_mut(), 0);
+            LLVMSetMetadata(self.0, kind, LLVMMetadataAsValue(context, node));
+        }
+    }
+
+    pub fn is_marked(self, name: &str) -> bool {
+        // SAFETY: `metadata_kind` checks that it is an instruction.
+        !unsafe { LLVMGetMetadata(self.0, self.metadata_kind(name)) }.is_null()
+    }
+
+    /// What a global holds, or a function's signature, or one element of an `alloca`.
+    pub fn value_type(self) -> Type {
+        if self.is(Opcode::LLVMAlloca) {
+            // SAFETY: it is an alloca.
+            return Type(unsafe { LLVMGetAllocatedType(self.0) });
+        }
+        assert!(self.is_global());
+        // SAFETY: it is a global.
+        Type(unsafe { LLVMGlobalGetValueType(self.0) })
+    }
+
+    pub fn is_declaration(self) -> bool {
+        assert!(self.is_global());
+        // SAFETY: it is a global.
+        unsafe { LLVMIsDeclaration(self.0) != 0 }
+    }
+
+    /// Other files cannot name this global.
+    pub fn is_local(self) -> bool {
+        assert!(self.is_global());
+        // SAFETY: it is a global.
+        let linkage = unsafe { LLVMGetLinkage(self.0) };
+        matches!(linkage, LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage)
+    }
+
+    /// Lets the host find a global by name, and the linker keep one of many copies.
+    pub fn export(self) {
+        assert!(self.is_global());
+        // SAFETY: it is a global.
+        unsafe {
+            LLVMSetLinkage(self.0, LLVMLinkage::LLVMWeakODRLinkage);
+            LLVMSetVisibility(self.0, LLVMVisibility::LLVMProtectedVisibility);
+            shim::berthKeep(self.0);
+        }
+    }
+
+    pub fn initializer(self) -> Option<Value> {
+        // SAFETY: it is a variable.
+        self.is_variable().then(|| Value::new(unsafe { LLVMGetInitializer(self.0) })).flatten()
+    }
+
+    pub fn is_immutable(self) -> bool {
+        // SAFETY: it is a variable.
+        self.is_variable() && unsafe { LLVMIsGlobalConstant(self.0) != 0 }
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        // SAFETY: it is a variable.
+        self.is_variable() && unsafe { LLVMIsThreadLocal(self.0) != 0 }
+    }
+
+    /// The instructions of a block, as they are now.
+    pub fn contents(self) -> Vec<Value> {
+        assert!(self.is_block());
+        // SAFETY: it is a block.
+        let first = unsafe { LLVMGetFirstInstruction(LLVMValueAsBasicBlock(self.0)) };
+        successors(Value::new(first), |instruction| instruction.next()).collect()
+    }
+
+    pub fn terminator(self) -> Value {
+        assert!(self.is_block());
+        // SAFETY: it is a block, and a finished one ends in a terminator.
+        Value(unsafe { LLVMGetBasicBlockTerminator(LLVMValueAsBasicBlock(self.0)) })
+    }
+
+    /// Of a block. After a conditional branch, the block for true is first.
+    pub fn successors(self) -> Vec<Value> {
+        let end = self.terminator().0;
+        // SAFETY: it is a terminator, and the indices are in range.
+        unsafe {
+            (0..LLVMGetNumSuccessors(end))
+                .map(|index| Value(LLVMBasicBlockAsValue(LLVMGetSuccessor(end, index))))
+                .collect()
+        }
+    }
+
+    /// The blocks that this block dominates, itself included.
+    pub fn dominated_blocks(self) -> Vec<Value> {
+        assert!(self.is_block());
+        // SAFETY: it is a block.
+        shim::collect_values(|visit, list| unsafe {
+            shim::berthDominatedBlocks(self.0, visit, list)
+        })
+    }
+
+    /// The constant that an `icmp eq` compares with.
+    pub fn equals_constant(self) -> Option<i64> {
+        // SAFETY: it is a comparison.
+        let equal = self.is(Opcode::LLVMICmp)
+            && unsafe { LLVMGetICmpPredicate(self.0) } == llvm_sys::LLVMIntPredicate::LLVMIntEQ;
+        equal.then(|| self.operand(1).as_integer()).flatten()
+    }
+}
+
+impl Type {
+    fn kind(self) -> LLVMTypeKind {
+        // SAFETY: types live as long as their context.
+        unsafe { LLVMGetTypeKind(self.0) }
+    }
+
+    pub fn is_void(self) -> bool {
+        self.kind() == LLVMTypeKind::LLVMVoidTypeKind
+    }
+
+    pub fn is_pointer(self) -> bool {
+        self.kind() == LLVMTypeKind::LLVMPointerTypeKind
+    }
+
+    pub fn is_float(self) -> bool {
+        self.kind() == LLVMTypeKind::LLVMFloatTypeKind
+    }
+
+    pub fn is_floating_point(self) -> bool {
+        use LLVMTypeKind::*;
+        self.is_float() || matches!(self.kind(), LLVMDoubleTypeKind | LLVMX86_FP80TypeKind)
+    }
+
+    pub fn integer_bits(self) -> Option<u32> {
+        // SAFETY: it is an integer type.
+        (self.kind() == LLVMTypeKind::LLVMIntegerTypeKind)
+            .then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
+    }
+
+    pub fn address_space(self) -> Option<u32> {
+        // SAFETY: it is a pointer type.
+        self.is_pointer().then(|| unsafe { LLVMGetPointerAddressSpace(self.0) })
+    }
+
+    /// A pointer, an integer as wide as one, or an aggregate that holds either.
+    pub fn can_hold_pointer(self) -> bool {
+        use LLVMTypeKind::*;
+        // SAFETY: each query is of the kind of type that it applies to.
+        unsafe {
+            match self.kind() {
+                LLVMArrayTypeKind | LLVMVectorTypeKind => {
+                    Type(LLVMGetElementType(self.0)).can_hold_pointer()
+                }
+                LLVMStructTypeKind => (0..LLVMCountStructElementTypes(self.0))
+                    .any(|index| Type(LLVMStructGetTypeAtIndex(self.0, index)).can_hold_pointer()),
+                _ => self.is_pointer() || self.integer_bits() >= Some(64),
+            }
+        }
+    }
+
+    pub fn array(self, length: u64) -> Type {
+        // SAFETY: types live as long as their context.
+        Type(unsafe { LLVMArrayType2(self.0, length) })
+    }
+
+    /// An integer of this type.
+    pub fn constant(self, number: u64) -> Value {
+        assert!(self.integer_bits().is_some());
+        // SAFETY: it is an integer type.
+        Value(unsafe { LLVMConstInt(self.0, number, 0) })
+    }
+
+    pub fn zero(self) -> Value {
+        // SAFETY: types live as long as their context.
+        Value(unsafe { LLVMConstNull(self.0) })
+    }
+
+    pub fn undefined(self) -> Value {
+        // SAFETY: types live as long as their context.
+        Value(unsafe { LLVMGetUndef(self.0) })
+    }
+}

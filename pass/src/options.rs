@@ -1,0 +1,30 @@
+//! The plugin's command-line options, which the driver sets.
+
+use anyhow::{Context, Result};
+use berth_summary::{Disabled, Place};
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+pub struct Options {
+    /// The device runtime. Without it the program is for another offload runtime, and the plugin
+    /// only explains.
+    pub runtime: Option<PathBuf>,
+    pub disabled: Disabled,
+    /// `disabled` as it was written, for the runtime.
+    pub disabled_list: String,
+    pub place: Place,
+}
+
+impl Options {
+    pub fn parse(runtime: &OsStr, disable: &str, place: &str) -> Result<Options> {
+        Ok(Options {
+            runtime: (!runtime.is_empty()).then(|| runtime.into()),
+            disabled: disable.parse()?,
+            disabled_list: disable.to_owned(),
+            place: match place {
+                "" => Place::default(),
+                _ => place.parse().ok().context("-berth-place takes auto or texture")?,
+            },
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! The passes and their order.
+
+use crate::kernel::is_device_code;
+use crate::llvm::Module;
+use crate::options::Options;
+use crate::transform::{
+    flatten, frame_variables, parallel_calls, pin, placement, runtime_link, summarise, switches,
+    team_code, thread_state,
+};
+use anyhow::{Context, Result};
+
+type Pass = fn(&Module, &Options) -> Result<()>;
+
+/// Each runs by this name under `opt`.
+const PASSES: &[(&str, Pass)] = &[
+    ("berth-early", early),
+    ("berth-late", late),
+    ("berth-flatten", flatten::run),
+    ("berth-team-code", team_code::run),
+    ("berth-frame-variables", frame_variables::run),
+    ("berth-parallel-calls", parallel_calls::run),
+    ("berth-link-runtime", runtime_link::run),
+    ("berth-thread-state", thread_state::run),
+    ("berth-classify", summarise::explain),
+    ("berth-place", placement::run),
+    ("berth-pin", pin::run),
+    ("berth-switches", switches::run),
+];
+
+pub fn has_pass(name: &str) -> bool {
+    PASSES.iter().any(|&(known, _)| known == name)
+}
+
+pub fn run(name: &str, module: &Module, options: &Options) -> Result<()> {
+    let (_, pass) = PASSES.iter().find(|&&(known, _)| known == name).context("no such pass")?;
+    pass(module, options)
+}
+
+/// Before LLVM's first pass, while calls to the OpenMP runtime are as Clang wrote them.
+fn early(module: &Module, options: &Options) -> Result<()> {
+    if options.runtime.is_none() || !is_device_code(module) {
+        return Ok(());
+    }
+    if !module.is_nvptx() {
+        return runtime_link::run(module, options);
+    }
+    flatten::run(module, options)?;
+    team_code::run(module, options)?;
+    frame_variables::run(module, options)?;
+    parallel_calls::run(module, options)?;
+    runtime_link::run(module, options)?;
+    thread_state::run(module, options)
+}
+
+/// After inlining, and before loops are unrolled or vectorised.
+fn late(module: &Module, options: &Options) -> Result<()> {
+    match (is_device_code(module), options.runtime.is_some()) {
+        (true, true) => placement::run(module, options),
+        (true, false) => summarise::explain(module, options),
+        (false, true) => pin::run(module, options).and_then(|()| switches::run(module, options)),
+        (false, false) => Ok(()),
+    }
+}

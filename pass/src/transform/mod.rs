@@ -1,0 +1,18 @@
+//! Transforms, one to a file. [`crate::pipeline`] has their order.
+
+mod constant;
+pub mod flatten;
+pub mod frame_variables;
+mod fuse_reductions;
+mod guards;
+pub mod parallel_calls;
+pub mod pin;
+pub mod placement;
+mod read_only;
+pub mod runtime_link;
+pub mod summarise;
+pub mod switches;
+pub mod team_code;
+mod team_memory;
+mod texture;
+pub mod thread_state;

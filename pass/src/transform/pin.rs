@@ -1,0 +1,157 @@
+//! Makes pinned allocations of the host arrays that reach a transfer.
+//!
+//! The runtime backs such an array with huge pages, and registers it with the driver at its first
+//! copy. Heap memory still comes from the program's allocator, so any library can free it.
+
+use crate::analysis::library::{self, Known};
+use crate::analysis::points_to::Object;
+use crate::analysis::transfers;
+use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::options::Options;
+use crate::remarks::{self, Id, variable_name};
+use anyhow::Result;
+use berth_summary::{Optimisation, PIN_BYTES};
+
+const PAGE_BYTES: u64 = 4096;
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    let offloads = transfers::offload_calls(module);
+    let Some(&first) = offloads.first() else { return Ok(()) };
+    if options.disabled.for_program(Optimisation::Pin) {
+        return Ok(());
+    }
+    let Some(transferred) = transfers::transferred(module, &offloads) else {
+        let message = "no allocation is pinned, because the file is too large to analyse";
+        remarks::missed(first.function(), Some(first), Id::Pin, message);
+        return Ok(());
+    };
+    for function in module.defined_functions() {
+        let mut arrays = function.instructions();
+        for &call in arrays.iter().filter(|&&one| transferred.contains(&Object::Heap(one))) {
+            pin_allocation(module, call);
+        }
+        arrays
+            .retain(|&one| transferred.contains(&Object::Stack(one)) && may_be_large(module, one));
+        pin_locals(module, function, &arrays);
+    }
+    let mut globals = module.variables();
+    globals.retain(|&one| {
+        transferred.contains(&Object::Global(one)) && is_pinnable_global(module, one)
+    });
+    pin_globals(module, &globals, first);
+    Ok(())
+}
+
+fn pin_allocation(module: &Module, call: Value) {
+    let factors = match library::known(call) {
+        Some(Known::Allocate { size }) => size,
+        Some(Known::Reallocate) => &[1],
+        _ => &[2],
+    };
+    let bytes = factors.iter().try_fold(1_u64, |bytes, &index| {
+        bytes.checked_mul(call.operand(index).as_integer()? as u64)
+    });
+    let callee = call.callee().expect("a library call");
+    let is_new = library::is_operator_new(callee);
+    let name = if is_new { "new".to_owned() } else { callee.name() };
+    if let Some(bytes) = bytes.filter(|&bytes| bytes < PIN_BYTES) {
+        let message =
+            format!("this {name} is not pinned: its {bytes} bytes are fewer than {PIN_BYTES}");
+        return remarks::missed(call.function(), Some(call), Id::Pin, &message);
+    }
+    if is_new {
+        // The program may have replaced operator new, and only it can throw.
+        Builder::after(module, call).call_void("__berth_pin_heap", &[call]);
+    } else {
+        call.set_callee(module.declare_like(&format!("__berth_pinned_{name}"), callee));
+    }
+    remarks::done(
+        call.function(),
+        Some(call),
+        Id::Pin,
+        &format!("this {name} is pinned, because it reaches a transfer"),
+    );
+}
+
+fn may_be_large(module: &Module, array: Value) -> bool {
+    !array.operand(0).is_integer() || module.size_of_object(array) >= Some(PIN_BYTES)
+}
+
+fn pin_locals(module: &Module, function: Value, arrays: &[Value]) {
+    // A coroutine's variables move to the heap.
+    if arrays.is_empty() || function.has_attribute("presplitcoroutine") {
+        return;
+    }
+    let marks = |array: Value, name| -> Vec<_> {
+        array.users().into_iter().filter(|user| user.callee_name().starts_with(name)).collect()
+    };
+    for &array in arrays {
+        let mut starts = marks(array, "llvm.lifetime.start");
+        if starts.is_empty() {
+            starts.push(array);
+        }
+        for &start in &starts {
+            let builder = Builder::after(module, start);
+            let count = builder.cast(Opcode::LLVMZExt, array.operand(0), module.integer(64));
+            let bytes = builder.binary(
+                Opcode::LLVMMul,
+                count,
+                module.size(module.size_of(array.value_type())),
+            );
+            builder.call_void("__berth_pin_stack", &[array, bytes]);
+        }
+        for end in marks(array, "llvm.lifetime.end") {
+            Builder::before(module, end).call_void("__berth_unpin", &[array]);
+        }
+        let name = variable_name(array)
+            .map_or("a local array".to_owned(), |name| format!("the local array '{name}'"));
+        remarks::done(
+            function,
+            Some(starts[0]),
+            Id::Pin,
+            &format!("{name} is pinned, because it reaches a transfer"),
+        );
+    }
+    for restore in function
+        .call_sites()
+        .into_iter()
+        .filter(|call| call.callee_name().starts_with("llvm.stackrestore"))
+    {
+        Builder::before(module, restore)
+            .call_void("__berth_unpin_stack_below", &[restore.operand(0)]);
+    }
+    for exit in function.make_exits() {
+        let builder = Builder::before(module, exit);
+        let top = builder.call_named("llvm.addressofreturnaddress.p0", module.pointer(), &[]);
+        builder.call_void("__berth_unpin_stack_below", &[top]);
+    }
+}
+
+/// The driver cannot register read-only pages.
+fn is_pinnable_global(module: &Module, global: Value) -> bool {
+    !global.is_thread_local()
+        && !global.is_immutable()
+        && module.size_of_object(global) >= Some(PIN_BYTES)
+}
+
+/// Globals have no place in a function, so their remarks are at the file's first transfer.
+fn pin_globals(module: &Module, globals: &[Value], transfer: Value) {
+    if globals.is_empty() {
+        return;
+    }
+    let at_load = Builder::at_start(module, module.define_constructor("berth.pin_globals"));
+    let at_unload = Builder::at_start(module, module.define_destructor("berth.unpin_globals"));
+    for &global in globals {
+        if global.is_local() {
+            global.set_alignment(global.alignment().max(PAGE_BYTES));
+        }
+        at_load.call_void(
+            "__berth_pin_global",
+            &[global, module.size(module.size_of(global.value_type()))],
+        );
+        at_unload.call_void("__berth_unpin", &[global]);
+        let name = variable_name(global).unwrap_or_default();
+        let message = format!("the global array '{name}' is pinned, because it reaches a transfer");
+        remarks::done(transfer.function(), Some(transfer), Id::Pin, &message);
+    }
+}

@@ -1,0 +1,145 @@
+//! Adds the fast variants of each kernel, whose read-only operands are read from constant memory,
+//! through textures or by the read-only path, and emits the kernel's summary.
+//!
+//! A variant is right when nothing that the kernel writes overlaps what it only reads. The runtime
+//! checks that, and the sizes, at each launch. Variants differ in their tables: the first has all,
+//! and the last only those of fixed size, so one large array does not cost the rest their place.
+
+use super::{constant, read_only, summarise, texture};
+use crate::analysis::operands::{Classification, Classified, Load, classify};
+use crate::kernel::{Kernel, kernels};
+use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::options::Options;
+use crate::remarks::Id;
+use anyhow::Result;
+use berth_summary::{Access, Execution, Optimisation, Place, Texture, Variant};
+use std::collections::HashMap;
+
+/// Lets LLVM use what the variant knows, before it unrolls and vectorises.
+const CLEAN_UP: &str =
+    "instcombine<no-verify-fixpoint>,loop-mssa(licm),gvn,dse,instcombine<no-verify-fixpoint>";
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    for kernel in kernels(module) {
+        let classification = classify(module, kernel.function);
+        summarise::remark(&kernel, &classification);
+        kernel.mark_summarised();
+        let mut variants = Vec::new();
+        for variant in plan(module, options, &kernel, &classification)? {
+            let function = build(module, options, &kernel, &classification.operands, &variant)?;
+            variants.push((function, variant));
+        }
+        summarise::emit(module, &kernel, &classification, variants)?;
+    }
+    Ok(())
+}
+
+fn plan(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    classification: &Classification,
+) -> Result<Vec<Variant>> {
+    let operands = &classification.operands;
+    let is_placeable = |&index: &usize| {
+        operands[index].operand.access == Access::Read && !operands[index].loads.is_empty()
+    };
+    let read_only: Vec<_> = (0..operands.len()).filter(is_placeable).collect();
+    if !module.is_nvptx() || !kernel.is_optimised() || classification.writes_elsewhere.is_some() {
+        return Ok(Vec::new());
+    }
+    let is_on = |optimisation| !options.disabled.for_kernel(optimisation, &kernel.name);
+    let has_warps = kernel.shape()?.is_none_or(|shape| shape.execution != Execution::Serial);
+    let tables = match is_on(Optimisation::Constant) && has_warps {
+        true => constant::choose(kernel, operands, &read_only),
+        false => Vec::new(),
+    };
+    let arrays: Vec<_> =
+        read_only.iter().copied().filter(|index| !tables.contains(index)).collect();
+    let textures = match options.place == Place::Texture && is_on(Optimisation::Texture) {
+        true => texture::choose(module, kernel, operands, &arrays),
+        false => Vec::new(),
+    };
+    let has_plain = is_on(Optimisation::ReadOnly) && !read_only.is_empty();
+    for one in arrays
+        .into_iter()
+        .filter(|&index| has_plain && textures.iter().all(|one| one.operand != index))
+    {
+        let Classified { operand, evidence, .. } = &operands[one];
+        kernel.done(
+            *evidence,
+            Id::ReadOnly,
+            &format!("'{}' takes the read-only path", operand.name),
+        );
+    }
+
+    let fixed =
+        tables.iter().copied().filter(|&index| operands[index].operand.bytes.is_some()).collect();
+    let variant = |tables| Variant { entry: String::new(), tables, textures: textures.clone() };
+    let mut variants = vec![variant(tables), variant(fixed)];
+    variants.dedup();
+    variants.retain(|one| has_plain || !one.tables.is_empty() || !one.textures.is_empty());
+    Ok(variants)
+}
+
+fn build(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    operands: &[Classified],
+    variant: &Variant,
+) -> Result<Value> {
+    let function =
+        kernel.function.clone_with_parameters(variant.tables.len() + 2 * variant.textures.len());
+    let originals = kernel.function.parameters().into_iter().chain(kernel.function.instructions());
+    let mut parameters = function.parameters();
+    let added = parameters.split_off(kernel.function.parameters().len());
+    let copies: HashMap<_, _> =
+        originals.zip(parameters.into_iter().chain(function.instructions())).collect();
+    let (table_offsets, texture_parameters) = added.split_at(variant.tables.len());
+    let has_plain = !options.disabled.for_kernel(Optimisation::ReadOnly, &kernel.name);
+
+    for (index, one) in
+        operands.iter().enumerate().filter(|(_, one)| one.operand.access == Access::Read)
+    {
+        let base = copies.get(&one.value).copied().unwrap_or(one.value);
+        let table = variant.tables.iter().position(|&operand| operand == index);
+        let texture = variant.textures.iter().position(|texture| texture.operand == index);
+        if has_plain {
+            read_only::declare_disjoint(function, one.operand.source);
+        }
+        for &Load { at, is_uniform, .. } in &one.loads {
+            let load = copies[&at];
+            match (table, texture) {
+                (Some(table), _) if is_uniform => {
+                    constant::redirect(module, load, base, table_offsets[table])
+                }
+                (_, Some(texture))
+                    if texture::texel_of(module, load) == Some(variant.textures[texture].texel) =>
+                {
+                    let Texture { texel, .. } = variant.textures[texture];
+                    texture::redirect(
+                        module,
+                        load,
+                        base,
+                        texel,
+                        &texture_parameters[2 * texture..],
+                    );
+                }
+                _ if has_plain => read_only::redirect(module, load),
+                _ => {}
+            }
+        }
+    }
+    module.run_passes(function, CLEAN_UP)?;
+    Ok(function)
+}
+
+/// How far past `base` a load reads. LLVM reduces this to the load's own index.
+pub fn bytes_past(module: &Module, builder: &Builder, load: Value, base: Value) -> Value {
+    let integer = |pointer: Value| {
+        let generic = builder.cast(Opcode::LLVMAddrSpaceCast, pointer, module.pointer());
+        builder.cast(Opcode::LLVMPtrToInt, generic, module.integer(64))
+    };
+    builder.binary(Opcode::LLVMSub, integer(load.operand(0)), integer(base))
+}

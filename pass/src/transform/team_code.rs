@@ -1,0 +1,125 @@
+//! Chooses how each GPU kernel runs its team-level code, and rewrites the kernel for that.
+//!
+//! A kernel with no parallel region gets one thread for each team. One whose regions are all in
+//! sight runs on every thread ([`crate::analysis::team_plan`]). Any other has a main thread and
+//! workers.
+
+use super::{fuse_reductions, guards, team_memory};
+use crate::analysis::points_to::PointsTo;
+use crate::analysis::team_plan::{self, Callees};
+use crate::kernel::{Kernel, PARALLEL, kernels};
+use crate::llvm::{Builder, Module, Value};
+use crate::options::Options;
+use crate::remarks::Id;
+use anyhow::Result;
+use berth_summary::{Execution, Optimisation, Shape};
+
+/// The device runtime's `Thread` fits in this.
+const THREAD_STATE_BYTES: u64 = 128;
+/// A lone thread keeps variables up to this size in its frame.
+const SERIAL_FRAME_BYTES: u64 = 1024;
+/// Clang's bound on the threads of a kernel whose source sets none.
+const DEFAULT_THREAD_BOUND: &str = "128";
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    let callees = Callees::of(module);
+    let shared_bytes = team_memory::shared_bytes_left(module);
+    for kernel in kernels(module) {
+        let Some(environment) = kernel.environment() else { continue };
+        let regions = kernel.function.calls_to(PARALLEL);
+        let threads_wanted = regions.iter().filter_map(|call| call.operand(3).as_integer()).max();
+        fuse_reductions::mark_results(&kernel);
+        let (execution, shared) = choose(module, options, &kernel, &callees, environment.is_spmd);
+        let team_bytes =
+            team_memory::place(module, &kernel, &shared, shared_bytes, environment.reduction_bytes);
+        start(module, &kernel, execution);
+        kernel.set_shape(Shape {
+            execution,
+            loop_on_threads: environment.is_spmd && execution != Execution::Serial,
+            threads_wanted: threads_wanted.unwrap_or(0).max(0) as u32,
+            reduction_bytes: environment.reduction_bytes,
+            team_bytes,
+        })?;
+    }
+    Ok(())
+}
+
+/// Also returns the variables that the team needs one copy of.
+fn choose(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    callees: &Callees,
+    is_combined: bool,
+) -> (Execution, Vec<Value>) {
+    let function = kernel.function;
+    if !callees.may_fork(function) {
+        let large = team_plan::variables(module, function)
+            .into_iter()
+            .filter(|&(_, bytes)| bytes > SERIAL_FRAME_BYTES);
+        return (Execution::Serial, large.map(|(variable, _)| variable).collect());
+    }
+    let pointers = PointsTo::of_kernel(module, function);
+    let hidden = callees.hidden_fork(function);
+    let spmd = match &pointers {
+        _ if !is_combined && options.disabled.for_kernel(Optimisation::Spmd, &kernel.name) => {
+            Err("spmd is turned off")
+        }
+        _ if hidden.is_some() => {
+            Err("this call may start a parallel region that the compiler cannot see")
+        }
+        None => Err("it is too large to analyse"),
+        Some(pointers) => {
+            let fusion = fuse_reductions::choose(module, options, kernel, pointers);
+            team_plan::plan_spmd(module, function, pointers, callees, fusion.as_ref(), is_combined)
+                .map(|plan| (plan, fusion))
+        }
+    };
+    match spmd {
+        Ok((plan, fusion)) => {
+            if !is_combined {
+                kernel.done(
+                    None,
+                    Id::Spmd,
+                    "every thread runs the team's code, with no state machine",
+                );
+            }
+            guards::insert(module, &plan);
+            fusion.into_iter().for_each(|fusion| fuse_reductions::apply(module, kernel, &fusion));
+            (Execution::Spmd, plan.shared)
+        }
+        Err(reason) => {
+            kernel.missed(
+                hidden,
+                Id::Spmd,
+                &format!("a main thread hands out the parallel regions, because {reason}"),
+            );
+            (
+                Execution::Workers,
+                team_plan::shared_with_workers(module, function, pointers.as_ref()),
+            )
+        }
+    }
+}
+
+/// Replaces Clang's start of the kernel with the device runtime's.
+fn start(module: &Module, kernel: &Kernel, execution: Execution) {
+    let function = kernel.function;
+    let Some(init) = kernel.target_init() else { return };
+    let state = Builder::at_start(module, function).alloca(THREAD_STATE_BYTES, 8);
+    let builder = Builder::before(module, init);
+    builder.call_void("__berth_publish", &[state]);
+    let has_workers = execution == Execution::Workers;
+    let entry = if has_workers { "__berth_start_workers" } else { "__berth_start_spmd" };
+    init.replace_with(builder.call_named(
+        entry,
+        init.type_of(),
+        &[state, function.parameters()[0]],
+    ));
+
+    // Teams talk to each other through their scratch memory.
+    function.remove_parameter_attribute(0, "noalias");
+    if has_workers || function.note("nvvm.maxntid").as_deref() == Some(DEFAULT_THREAD_BOUND) {
+        function.remove_note("nvvm.maxntid");
+    }
+}

@@ -1,0 +1,45 @@
+//! Keeps the device runtime's per-thread state in registers.
+//!
+//! The state is in the kernel's frame, and other functions find it through shared memory. Once
+//! everything that needs it is inlined, the kernel uses it directly, and LLVM folds it away.
+
+use super::flatten::inline_all;
+use crate::analysis::call_graph::{calls_any, functions_reaching};
+use crate::analysis::library::is_unseen;
+use crate::kernel::{Kernel, kernels};
+use crate::llvm::{Module, Value};
+use crate::options::Options;
+use anyhow::Result;
+
+const FIND_STATE: &str = "__berth_thread";
+
+pub fn run(module: &Module, _: &Options) -> Result<()> {
+    let kernels: Vec<_> = kernels(module).into_iter().filter(Kernel::is_optimised).collect();
+    let mut inlined = functions_reaching(module, |call| call.calls(FIND_STATE));
+    // These are called through pointers, and come into sight when their callers are inlined.
+    inlined.extend(
+        functions_reaching(module, is_indirect)
+            .into_iter()
+            .filter(|one| one.has_attribute("alwaysinline")),
+    );
+    kernels.iter().for_each(|kernel| inline_all(kernel.function, &inlined));
+
+    let needs_lookup = functions_reaching(module, |call| call.calls(FIND_STATE) || is_unseen(call));
+    for Kernel { function, .. } in kernels {
+        let mut calls = function.call_sites().into_iter();
+        let [publish] = function.calls_to("__berth_publish")[..] else { continue };
+        if calls.any(|call| is_unseen(call) || calls_any(call, &needs_lookup)) {
+            continue;
+        }
+        function
+            .calls_to(FIND_STATE)
+            .into_iter()
+            .for_each(|call| call.replace_with(publish.operand(0)));
+        publish.erase();
+    }
+    Ok(())
+}
+
+fn is_indirect(call: Value) -> bool {
+    call.callee().is_none()
+}

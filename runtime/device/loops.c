@@ -1,0 +1,63 @@
+// Loops with a static schedule. Clang has normalised them: they count up by one and are not empty.
+#include "runtime.h"
+
+enum {
+  STATIC_CHUNKED = 33,
+  STATIC_BALANCED_CHUNKED = 45,
+  DISTRIBUTE_CHUNKED = 91,
+  SCHEDULE_MODIFIERS = 3 << 29,
+};
+
+static inline bool is_chunked(int32_t schedule) {
+  schedule &= ~SCHEDULE_MODIFIERS;
+  return schedule == STATIC_CHUNKED || schedule == STATIC_BALANCED_CHUNKED ||
+         schedule == DISTRIBUTE_CHUNKED;
+}
+
+// Narrows [*lower, *upper] to the first chunk of one of `members`, and gives the step to its next.
+#define DEFINE_STATIC_LOOPS(suffix, Index, Count)                                                  \
+  static inline void share##suffix(Count member, Count members, bool chunked, int32_t *is_last,    \
+                                   Index *lower, Index *upper, Count *stride, Count chunk) {       \
+    Count first = *lower, last = (Count) * upper - first;                                          \
+    if (chunked) {                                                                                 \
+      /* Capped, so that a large chunk times many members does not wrap around. */ \
+      Count start, round; \
+      if (__builtin_mul_overflow(member, chunk, &start) || start > last) \
+        start = last + 1; \
+      if (__builtin_mul_overflow(members, chunk, &round) || round > last) \
+        round = last + 1 - start; \
+      *is_last = last / chunk % members == member; \
+      *lower = first + start; \
+      *upper = first + start + chunk - 1; \
+      *stride = round; \
+      return;                                                                                      \
+    }                                                                                              \
+    Count each = (last + 1) / members, spare = (last + 1) % members;                               \
+    Count start = member * each + (member < spare ? member : spare);                               \
+    Count length = each + (member < spare);                                                        \
+    *is_last = length > 0 && start + length == last + 1;                                           \
+    *lower = first + start;                                                                        \
+    *upper = first + start + length - 1;                                                           \
+    *stride = last + 1;                                                                            \
+  }                                                                                                \
+  ENTRY void __kmpc_for_static_init##suffix(Ident *at, int32_t id, int32_t schedule,               \
+                                            int32_t *is_last, Index *lower, Index *upper,          \
+                                            Count *stride, Count step, Count chunk) {              \
+    const Thread *self = __berth_thread();                                                         \
+    share##suffix(self->number, self->team_size, is_chunked(schedule), is_last, lower, upper,      \
+                  stride, chunk);                                                                  \
+  }                                                                                                \
+  ENTRY void __kmpc_distribute_static_init##suffix(Ident *at, int32_t id, int32_t schedule,        \
+                                                   int32_t *is_last, Index *lower, Index *upper,   \
+                                                   Count *stride, Count step, Count chunk) {       \
+    share##suffix(block_number(), block_count(), is_chunked(schedule), is_last, lower, upper,      \
+                  stride, chunk);                                                                  \
+  }
+
+DEFINE_STATIC_LOOPS(_4, int32_t, uint32_t)
+DEFINE_STATIC_LOOPS(_4u, uint32_t, uint32_t)
+DEFINE_STATIC_LOOPS(_8, int64_t, uint64_t)
+DEFINE_STATIC_LOOPS(_8u, uint64_t, uint64_t)
+
+ENTRY void __kmpc_for_static_fini(Ident *at, int32_t id) {}
+ENTRY void __kmpc_distribute_static_fini(Ident *at, int32_t id) {}

@@ -1,0 +1,42 @@
+// The omp_* routines that ask about, or set, the state of the current task.
+#include "runtime.h"
+
+// The host writes this when it loads the image.
+__attribute__((weak, visibility("protected"))) struct {
+  int32_t number, count;
+} __berth_device;
+
+ENTRY int omp_is_initial_device(void) { return 0; }
+ENTRY int omp_get_device_num(void) { return __berth_device.number; }
+ENTRY int omp_get_num_devices(void) { return __berth_device.count; }
+ENTRY int omp_get_initial_device(void) { return __berth_device.count; }
+
+ENTRY int omp_get_team_num(void) { return (int)block_number(); }
+ENTRY int omp_get_num_teams(void) { return (int)block_count(); }
+ENTRY int omp_get_thread_num(void) { return (int)__berth_thread()->number; }
+ENTRY int omp_get_num_threads(void) { return (int)__berth_thread()->team_size; }
+ENTRY int omp_get_thread_limit(void) { return (int)__berth_thread_limit(); }
+ENTRY int omp_get_num_procs(void) { return (int)__berth_thread_limit(); }
+ENTRY int omp_get_level(void) { return (int)__berth_thread()->level; }
+ENTRY int omp_in_parallel(void) { return __berth_thread()->active_level != 0; }
+ENTRY int omp_get_active_level(void) { return omp_in_parallel(); }
+
+ENTRY void omp_set_num_threads(int count) { __berth_thread()->threads_wanted = (uint32_t)count; }
+
+ENTRY int omp_get_max_threads(void) {
+  uint32_t wanted = __berth_thread()->threads_wanted;
+  return (int)(wanted ? wanted : __berth_thread_limit());
+}
+
+ENTRY int omp_get_ancestor_thread_num(int level) {
+  if (level < 0 || level > omp_get_level())
+    return -1;
+  return level > 0 && level == (int)__berth_thread()->active_level ? (int)thread_in_block() : 0;
+}
+
+ENTRY int omp_get_team_size(int level) {
+  const Thread *self = __berth_thread();
+  if (level < 0 || level > omp_get_level())
+    return -1;
+  return level > 0 && level == (int)self->active_level ? (int)self->active_size : 1;
+}

@@ -1,0 +1,221 @@
+//! The CPU device: memory of its own, real copies, and device code compiled for the host.
+
+use super::{Allocation, Backend, Function, Grid, Image, MACHINE_X86_64, Queue, machine_of};
+use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
+use crate::os::Pages;
+use anyhow::{Context, Result, ensure};
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::fs::File;
+use std::io::Write;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+
+/// Fills new memory, so that a missing upload shows in the results.
+const UNDEFINED_BYTE: u8 = 0xa5;
+const REGISTER_ARGUMENTS: usize = 6;
+const STACK_ARGUMENTS: usize = 506;
+const KERNEL_STACK_BYTES: usize = 256 << 20;
+/// glibc's request to `dladdr1` for a symbol's ELF entry.
+const RTLD_DL_SYMENT: c_int = 1;
+
+pub struct Cpu {
+    capacity: usize,
+    used: Arc<AtomicUsize>,
+}
+
+impl Cpu {
+    pub fn new(capacity: usize) -> Cpu {
+        Cpu { capacity, used: Arc::default() }
+    }
+}
+
+fn on_host(range: DeviceRange) -> HostRange {
+    HostRange { start: HostAddress(range.start.0), bytes: range.bytes }
+}
+
+impl Backend for Cpu {
+    fn memory_bytes(&self) -> usize {
+        self.capacity
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
+        let Some(pages) = Pages::new(bytes) else { return Ok(None) };
+        let fits = self.used.fetch_add(bytes, Relaxed) + bytes <= self.capacity;
+        let memory = Memory { pages, used: self.used.clone() };
+        Ok(fits.then(|| Box::new(memory) as _))
+    }
+
+    fn mark_undefined(&self, range: DeviceRange) {
+        // SAFETY: the range is in an allocation of this device, and nothing uses it yet.
+        unsafe { on_host(range).start.as_ptr::<u8>().write_bytes(UNDEFINED_BYTE, range.bytes) }
+    }
+
+    fn pin(&self, _: HostRange) -> bool {
+        true
+    }
+
+    fn unpin(&self, _: HostAddress) {}
+
+    fn new_queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(Immediate { runner: None }))
+    }
+
+    fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
+        let image = images.iter().find(|image| machine_of(image) == Some(MACHINE_X86_64));
+        let image = image.context("part of the program has no code for the CPU device; compile all of it with --berth-device=cpu, or none")?;
+        Ok(Box::new(SharedObject::open(image).context("cannot load the code for the CPU device")?))
+    }
+}
+
+struct Memory {
+    pages: Pages,
+    used: Arc<AtomicUsize>,
+}
+
+impl Allocation for Memory {
+    fn start(&self) -> DeviceAddress {
+        DeviceAddress(self.pages.range.start.0)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.used.fetch_sub(self.pages.range.bytes, Relaxed);
+    }
+}
+
+/// Never unloaded: libomp keeps pointers into the code that it has run.
+struct SharedObject {
+    handle: usize,
+}
+
+impl SharedObject {
+    /// Each call loads a copy of its own, with its own globals.
+    fn open(image: &[u8]) -> Result<SharedObject> {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"berth-device".as_ptr(), libc::MFD_CLOEXEC) };
+        ensure!(descriptor >= 0, std::io::Error::last_os_error());
+        // SAFETY: the descriptor is new. It stays open, since dlopen knows a library by its path.
+        let mut file = std::mem::ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+        file.write_all(image)?;
+        let path = CString::new(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()))?;
+        // SAFETY: this is the program's own device code; dlerror has a message after a failure.
+        unsafe {
+            let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+            ensure!(!handle.is_null(), "{}", CStr::from_ptr(libc::dlerror()).to_string_lossy());
+            Ok(SharedObject { handle: handle as usize })
+        }
+    }
+
+    fn symbol(&self, name: &str) -> Option<*mut c_void> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the handle is open.
+        Some(unsafe { libc::dlsym(self.handle as *mut c_void, name.as_ptr()) })
+            .filter(|found| !found.is_null())
+    }
+}
+
+impl Image for SharedObject {
+    fn variable(&self, name: &str) -> Option<DeviceRange> {
+        let address = self.symbol(name)?;
+        let (mut info, mut entry) = (MaybeUninit::uninit(), std::ptr::null_mut());
+        // SAFETY: for this request dladdr1 leaves `entry` null or pointing at a symbol.
+        let bytes = unsafe {
+            libc::dladdr1(address, info.as_mut_ptr(), &mut entry, RTLD_DL_SYMENT);
+            entry.cast::<libc::Elf64_Sym>().as_ref()?.st_size
+        };
+        Some(DeviceRange { start: DeviceAddress(address as usize), bytes: bytes as usize })
+    }
+
+    fn function(&self, name: &str) -> Result<Option<Function>> {
+        Ok(self
+            .symbol(name)
+            .map(|address| Function { handle: address as usize, ..Function::default() }))
+    }
+}
+
+/// Does its work at once. Kernels run on a thread of their own, so that libomp gives each a fresh
+/// initial task, whatever region the host thread is in.
+struct Immediate {
+    runner: Option<Runner>,
+}
+
+struct Runner {
+    calls: mpsc::Sender<(usize, Vec<usize>)>,
+    done: mpsc::Receiver<()>,
+}
+
+impl Runner {
+    fn start() -> Result<Runner> {
+        let (calls, requests) = mpsc::channel::<(usize, Vec<usize>)>();
+        let (finished, done) = mpsc::channel();
+        std::thread::Builder::new()
+            .name("berth-device".into())
+            .stack_size(KERNEL_STACK_BYTES)
+            .spawn(move || {
+                for (function, arguments) in requests {
+                    call(function, arguments);
+                    _ = finished.send(());
+                }
+            })?;
+        Ok(Runner { calls, done })
+    }
+}
+
+fn call(function: usize, mut arguments: Vec<usize>) {
+    #[repr(C)]
+    struct OnStack([usize; STACK_ARGUMENTS]);
+    type Kernel = extern "C" fn(usize, usize, usize, usize, usize, usize, OnStack);
+    const _: () = assert!(cfg!(target_arch = "x86_64"), "the CPU device needs x86-64");
+
+    arguments.resize(REGISTER_ARGUMENTS + STACK_ARGUMENTS, 0);
+    let rest = OnStack(std::array::from_fn(|index| arguments[REGISTER_ARGUMENTS + index]));
+    // SAFETY: a kernel's parameters are all words. The System V ABI passes the first six in
+    // registers and lays the rest out as it does a large structure; the caller removes them.
+    let kernel = unsafe { std::mem::transmute::<usize, Kernel>(function) };
+    kernel(
+        arguments[0],
+        arguments[1],
+        arguments[2],
+        arguments[3],
+        arguments[4],
+        arguments[5],
+        rest,
+    );
+}
+
+impl Queue for Immediate {
+    fn upload(&mut self, from: HostRange, to: DeviceAddress) -> Result<()> {
+        from.copy_to(HostAddress(to.0));
+        Ok(())
+    }
+
+    fn download(&mut self, from: DeviceAddress, to: HostRange) -> Result<()> {
+        on_host(DeviceRange { start: from, bytes: to.bytes }).copy_to(to.start);
+        Ok(())
+    }
+
+    fn copy_within(&mut self, from: DeviceRange, to: DeviceAddress) -> Result<()> {
+        self.upload(on_host(from), to)
+    }
+
+    fn launch(&mut self, function: &Function, _: Grid, arguments: &[usize]) -> Result<()> {
+        let most = REGISTER_ARGUMENTS + STACK_ARGUMENTS;
+        ensure!(
+            arguments.len() <= most,
+            "it has more than {most} arguments; put some in a structure"
+        );
+        let runner = match &mut self.runner {
+            Some(runner) => runner,
+            empty => empty.insert(Runner::start()?),
+        };
+        runner.calls.send((function.handle, arguments.to_vec()))?;
+        Ok(runner.done.recv()?)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,336 @@
+//! NVIDIA GPUs. Each type here owns one of the driver's objects.
+
+pub use super::cuda_context::gpu_count;
+
+use super::cuda_context::{Context, describe};
+use super::{Allocation, Backend, Function, Grid, Image, MACHINE_CUDA, Queue, Texture, machine_of};
+use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
+use anyhow::{Context as _, Result, bail};
+use berth_summary::Texel;
+use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult::*};
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+
+/// The block size for which the driver is asked how many threads stay resident.
+const OCCUPANCY_THREADS: u32 = 128;
+
+pub struct Gpu {
+    context: Context,
+    memory_bytes: usize,
+    most_texels: usize,
+}
+
+impl Gpu {
+    pub fn open(ordinal: usize, heap_bytes: Option<usize>) -> Result<Gpu> {
+        let context = Context::retain(ordinal)?;
+        if let Some(bytes) = heap_bytes {
+            // SAFETY: it takes no pointer.
+            let set =
+                || unsafe { sys::cuCtxSetLimit(sys::CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE, bytes) };
+            context.check(set).context("BERTH_DEVICE_HEAP")?;
+        }
+        let most_texels =
+            context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)? as usize;
+        Ok(Gpu { context, memory_bytes: context.memory_bytes()?, most_texels })
+    }
+
+    fn architecture(&self) -> Result<u32> {
+        let major = self.context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        Ok(10 * major + self.context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+    }
+}
+
+/// The `NN` of a cubin's `sm_NN`, which moved within the ELF flags at version 8 of NVIDIA's ABI.
+fn architecture_of(cubin: &[u8]) -> Option<u32> {
+    let (abi_version, flags) = (*cubin.get(8)?, cubin.get(48..50)?);
+    (machine_of(cubin) == Some(MACHINE_CUDA)).then(|| flags[usize::from(abi_version >= 8)].into())
+}
+
+/// The newest image that runs on a GPU: one of its major version, and no later minor one.
+fn best_image<'a>(images: &[&'a [u8]], gpu: u32) -> Option<&'a [u8]> {
+    let runs = |image: &&[u8]| {
+        architecture_of(image).is_some_and(|code| code / 10 == gpu / 10 && code <= gpu)
+    };
+    images.iter().copied().filter(runs).max_by_key(|image| architecture_of(image))
+}
+
+impl Backend for Gpu {
+    fn memory_bytes(&self) -> usize {
+        self.memory_bytes
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
+        let mut start = 0;
+        // SAFETY: the driver writes `start`.
+        match self.context.status(|| unsafe { sys::cuMemAlloc_v2(&mut start, bytes) }) {
+            CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
+            status => {
+                status.result().map_err(describe)?;
+                Ok(Some(Box::new(Memory { context: self.context, start })))
+            }
+        }
+    }
+
+    fn pin(&self, range: HostRange) -> bool {
+        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+        // SAFETY: the caller unpins the memory before it is freed.
+        self.context.status(|| unsafe {
+            sys::cuMemHostRegister_v2(range.start.as_ptr(), range.bytes, flags)
+        }) == CUDA_SUCCESS
+    }
+
+    fn unpin(&self, start: HostAddress) {
+        // SAFETY: no copy is using the memory. It fails only once the driver has shut down.
+        self.context.status(|| unsafe { sys::cuMemHostUnregister(start.as_ptr()) });
+    }
+
+    fn is_pinned_by_program(&self, range: HostRange) -> bool {
+        use sys::CUpointer_attribute::*;
+        let mut wanted = [CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE];
+        let mut known = HostRange { start: HostAddress(0), bytes: 0 };
+        let mut results = [(&raw mut known.start).cast::<c_void>(), (&raw mut known.bytes).cast()];
+        // SAFETY: both results are words. They stay 0 for memory that the driver does not know.
+        self.context.status(|| unsafe {
+            sys::cuPointerGetAttributes(
+                2,
+                wanted.as_mut_ptr(),
+                results.as_mut_ptr(),
+                range.start.0 as u64,
+            )
+        });
+        known.contains(range)
+    }
+
+    fn new_queue(&self) -> Result<Box<dyn Queue>> {
+        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
+        // SAFETY: the driver writes `stream`.
+        self.context.check(|| unsafe { sys::cuStreamCreate(&mut stream, flags as u32) })?;
+        Ok(Box::new(Stream { context: self.context, raw: stream as usize }))
+    }
+
+    fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
+        let gpu = self.architecture()?;
+        let Some(image) = best_image(images, gpu) else {
+            let built: Vec<_> = images
+                .iter()
+                .filter_map(|image| architecture_of(image))
+                .map(|code| format!("sm_{code}"))
+                .collect();
+            let built =
+                if built.is_empty() { "the CPU device".into() } else { built.join(" and ") };
+            bail!(
+                "the program was built for {built}, but the {} is sm_{gpu}; compile with --offload-arch=sm_{gpu}",
+                self.context.name()?
+            );
+        };
+        let mut module = null_mut();
+        // SAFETY: the image is a whole cubin, and the driver writes `module`.
+        self.context.check(|| unsafe { sys::cuModuleLoadData(&mut module, image.as_ptr().cast()) }).with_context(|| {
+            format!("the driver refuses the code for sm_{gpu}; if the CUDA toolkit is newer than the driver, compile with an older one")
+        })?;
+        Ok(Box::new(Module { context: self.context, raw: module as usize }))
+    }
+
+    fn new_texture(&self, range: DeviceRange, texel: Texel) -> Option<Box<dyn Texture>> {
+        use sys::CUarray_format::*;
+        let texels = range.bytes / texel.bytes() as usize;
+        // SAFETY: zero is a valid value of both C structures.
+        let (mut resource, mut reading): (sys::CUDA_RESOURCE_DESC, sys::CUDA_TEXTURE_DESC) =
+            unsafe { std::mem::zeroed() };
+        resource.resType = sys::CUresourcetype::CU_RESOURCE_TYPE_LINEAR;
+        resource.res.linear.devPtr = range.start.0 as u64;
+        resource.res.linear.numChannels = 1;
+        resource.res.linear.sizeInBytes = texels * texel.bytes() as usize;
+        resource.res.linear.format = match texel {
+            Texel::U8 => CU_AD_FORMAT_UNSIGNED_INT8,
+            Texel::U16 => CU_AD_FORMAT_UNSIGNED_INT16,
+            Texel::U32 => CU_AD_FORMAT_UNSIGNED_INT32,
+            Texel::F32 => CU_AD_FORMAT_FLOAT,
+        };
+        reading.flags = sys::CU_TRSF_READ_AS_INTEGER;
+        let mut handle = 0;
+        // SAFETY: the descriptions are filled in, and the driver writes `handle`.
+        let create = || unsafe {
+            sys::cuTexObjectCreate(&mut handle, &resource, &reading, std::ptr::null())
+        };
+        let made = texels <= self.most_texels && self.context.status(create) == CUDA_SUCCESS;
+        made.then(|| Box::new(TextureObject { context: self.context, handle }) as _)
+    }
+}
+
+struct Memory {
+    context: Context,
+    start: sys::CUdeviceptr,
+}
+
+impl Allocation for Memory {
+    fn start(&self) -> DeviceAddress {
+        DeviceAddress(self.start as usize)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: this owns the memory.
+        self.context.status(|| unsafe { sys::cuMemFree_v2(self.start) });
+    }
+}
+
+struct TextureObject {
+    context: Context,
+    handle: sys::CUtexObject,
+}
+
+impl Texture for TextureObject {
+    fn handle(&self) -> usize {
+        self.handle as usize
+    }
+}
+
+impl Drop for TextureObject {
+    fn drop(&mut self) {
+        // SAFETY: this owns the texture.
+        self.context.status(|| unsafe { sys::cuTexObjectDestroy(self.handle) });
+    }
+}
+
+struct Module {
+    context: Context,
+    raw: usize,
+}
+
+impl Image for Module {
+    fn variable(&self, name: &str) -> Option<DeviceRange> {
+        let (name, mut start, mut bytes) = (CString::new(name).ok()?, 0, 0);
+        // SAFETY: the module is loaded, and the driver writes `start` and `bytes`.
+        let find = || unsafe {
+            sys::cuModuleGetGlobal_v2(&mut start, &mut bytes, self.raw as _, name.as_ptr())
+        };
+        (self.context.status(find) == CUDA_SUCCESS)
+            .then_some(DeviceRange { start: DeviceAddress(start as usize), bytes })
+    }
+
+    fn function(&self, name: &str) -> Result<Option<Function>> {
+        let (context, name, mut function) = (self.context, CString::new(name)?, null_mut());
+        // SAFETY: the module is loaded, and the driver writes `function`.
+        match context.status(|| unsafe {
+            sys::cuModuleGetFunction(&mut function, self.raw as _, name.as_ptr())
+        }) {
+            CUDA_ERROR_NOT_FOUND => return Ok(None),
+            status => status.result().map_err(describe)?,
+        }
+        let (mut max_threads, mut blocks) = (0, 0);
+        let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+        // SAFETY: the function is loaded, and the driver writes `max_threads`.
+        context.check(|| unsafe { sys::cuFuncGetAttribute(&mut max_threads, most, function) })?;
+        let threads = OCCUPANCY_THREADS.min(max_threads as u32);
+        // SAFETY: the function is loaded, and the driver writes `blocks`.
+        context.check(|| unsafe {
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                function,
+                threads as i32,
+                0,
+            )
+        })?;
+        Ok(Some(Function {
+            handle: function as usize,
+            max_threads: max_threads as u32,
+            multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            resident_threads: blocks as u32 * threads,
+            resident_blocks: context
+                .attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+        }))
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: this owns the module.
+        self.context.status(|| unsafe { sys::cuModuleUnload(self.raw as _) });
+    }
+}
+
+struct Stream {
+    context: Context,
+    raw: usize,
+}
+
+impl Queue for Stream {
+    fn upload(&mut self, from: HostRange, to: DeviceAddress) -> Result<()> {
+        // SAFETY: the caller keeps both ranges alive until `wait`.
+        self.context.check(|| unsafe {
+            sys::cuMemcpyAsync(to.0 as u64, from.start.0 as u64, from.bytes, self.raw as _)
+        })
+    }
+
+    fn download(&mut self, from: DeviceAddress, to: HostRange) -> Result<()> {
+        // SAFETY: the caller keeps both ranges alive until `wait`.
+        self.context.check(|| unsafe {
+            sys::cuMemcpyAsync(to.start.0 as u64, from.0 as u64, to.bytes, self.raw as _)
+        })
+    }
+
+    fn copy_within(&mut self, from: DeviceRange, to: DeviceAddress) -> Result<()> {
+        // SAFETY: the caller keeps both ranges alive until `wait`.
+        self.context.check(|| unsafe {
+            sys::cuMemcpyAsync(to.0 as u64, from.start.0 as u64, from.bytes, self.raw as _)
+        })
+    }
+
+    fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
+        let mut addresses: Vec<*mut c_void> =
+            arguments.iter().map(|one| std::ptr::from_ref(one).cast_mut().cast()).collect();
+        let (function, stream) = (function.handle as _, self.raw as _);
+        // SAFETY: there is one word for each of the kernel's parameters, which the driver copies.
+        self.context.check(|| unsafe {
+            sys::cuLaunchKernel(
+                function,
+                grid.blocks,
+                1,
+                1,
+                grid.threads,
+                1,
+                1,
+                0,
+                stream,
+                addresses.as_mut_ptr(),
+                null_mut(),
+            )
+        })
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        // SAFETY: this owns the stream.
+        self.context.check(|| unsafe { sys::cuStreamSynchronize(self.raw as _) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: this owns the stream.
+        self.context.status(|| unsafe { sys::cuStreamDestroy_v2(self.raw as _) });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cubin(abi_version: u8, flags: [u8; 2]) -> Vec<u8> {
+        let mut header = vec![0; 64];
+        header[..4].copy_from_slice(b"\x7fELF");
+        header[8] = abi_version;
+        header[18..20].copy_from_slice(&MACHINE_CUDA.to_le_bytes());
+        header[48..50].copy_from_slice(&flags);
+        header
+    }
+
+    #[test]
+    fn a_gpu_takes_the_newest_code_of_its_family() {
+        let (sm_80, sm_86, sm_90) = (cubin(7, [80, 5]), cubin(8, [4, 86]), cubin(8, [4, 90]));
+        let images = [&sm_80[..], &sm_86, &sm_90, b"not ELF"];
+        let chosen = |gpu| best_image(&images, gpu).and_then(architecture_of);
+        assert_eq!([80, 89, 90, 75, 100].map(chosen), [Some(80), Some(86), Some(90), None, None]);
+    }
+}

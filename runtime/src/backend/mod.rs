@@ -1,0 +1,95 @@
+//! What the rest of the runtime needs of a device, with one implementation for each kind.
+
+pub mod cpu;
+pub mod cuda;
+mod cuda_context;
+
+use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
+use anyhow::Result;
+use berth_summary::Texel;
+
+/// ELF's numbers for the two kinds of device code.
+pub const MACHINE_X86_64: u16 = 62;
+pub const MACHINE_CUDA: u16 = 190;
+
+/// The processor that an ELF image is for.
+pub fn machine_of(image: &[u8]) -> Option<u16> {
+    image.starts_with(b"\x7fELF").then_some(u16::from_le_bytes([*image.get(18)?, *image.get(19)?]))
+}
+
+pub trait Backend: Send + Sync {
+    fn memory_bytes(&self) -> usize;
+
+    /// `None` if the device has no room. The memory is aligned to at least 512 bytes.
+    fn allocate(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>>;
+
+    /// Is told of memory that is handed out anew, and so holds nothing that a program may rely on.
+    fn mark_undefined(&self, _: DeviceRange) {}
+
+    /// Lets every device copy straight from and to host memory, and reach it at the same address.
+    fn pin(&self, range: HostRange) -> bool;
+
+    fn unpin(&self, start: HostAddress);
+
+    /// The program has pinned this memory itself.
+    fn is_pinned_by_program(&self, _: HostRange) -> bool {
+        false
+    }
+
+    fn new_queue(&self) -> Result<Box<dyn Queue>>;
+
+    /// Loads whichever of the images is for this device.
+    fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>>;
+
+    /// `None` if the device cannot make such a texture.
+    fn new_texture(&self, _: DeviceRange, _: Texel) -> Option<Box<dyn Texture>> {
+        None
+    }
+}
+
+/// Device memory, which is freed when this is dropped.
+pub trait Allocation: Send + Sync {
+    fn start(&self) -> DeviceAddress;
+}
+
+pub trait Texture: Send + Sync {
+    fn handle(&self) -> usize;
+}
+
+/// Loaded device code, which is unloaded when this is dropped.
+pub trait Image: Send + Sync {
+    fn variable(&self, name: &str) -> Option<DeviceRange>;
+
+    fn function(&self, name: &str) -> Result<Option<Function>>;
+}
+
+/// Valid while its image is loaded.
+#[derive(Clone, Copy, Default)]
+pub struct Function {
+    handle: usize,
+    /// The most threads that a block may have.
+    pub max_threads: u32,
+    pub multiprocessors: u32,
+    /// How many threads of this function, and how many blocks, a multiprocessor holds at once.
+    pub resident_threads: u32,
+    pub resident_blocks: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    pub blocks: u32,
+    pub threads: u32,
+}
+
+/// Work that is done in order. Host memory must be pinned, and stay untouched until [`Queue::wait`].
+pub trait Queue: Send {
+    fn upload(&mut self, from: HostRange, to: DeviceAddress) -> Result<()>;
+
+    fn download(&mut self, from: DeviceAddress, to: HostRange) -> Result<()>;
+
+    fn copy_within(&mut self, from: DeviceRange, to: DeviceAddress) -> Result<()>;
+
+    fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()>;
+
+    fn wait(&mut self) -> Result<()>;
+}

@@ -1,0 +1,237 @@
+//! One device: its table, memory and loaded code, and the carrying out of the table's plans.
+//!
+//! The table is locked only to plan. While a plan fills or drains a mapping, constructs that need
+//! that mapping wait, and all others go on.
+
+use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::backend::Backend;
+use crate::copy::{self, BorrowedLane, Direction, Lanes};
+use crate::mapping::{Item, Mapping, Plan, Table, Transfer};
+use crate::memory::{Block, Memory};
+use crate::module::Module;
+use crate::program::{self, Library};
+use anyhow::{Context, Result, ensure};
+use berth_summary::MapType;
+use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+pub struct Device {
+    pub number: usize,
+    pub backend: Arc<dyn Backend>,
+    pub memory: Arc<Memory>,
+    /// For the results of reductions, which then need no copy.
+    pub host_memory: Arc<Memory>,
+    pub lanes: Lanes,
+    table: Mutex<Table>,
+    settled: Condvar,
+    modules: RwLock<Vec<Arc<Module>>>,
+    loaded_generation: AtomicUsize,
+    /// From `omp_target_alloc`.
+    allocations: RwLock<BTreeMap<DeviceAddress, Arc<Block>>>,
+    /// The program holds a device address that is outside the block it stands for.
+    has_stray_address: AtomicBool,
+}
+
+impl Device {
+    pub fn new(number: usize, backend: Arc<dyn Backend>) -> Device {
+        Device {
+            number,
+            memory: Memory::on_device(backend.clone()),
+            host_memory: Memory::on_host(backend.clone()),
+            lanes: Lanes::new(backend.clone()),
+            backend,
+            table: Mutex::default(),
+            settled: Condvar::new(),
+            modules: RwLock::default(),
+            loaded_generation: AtomicUsize::new(0),
+            allocations: RwLock::default(),
+            has_stray_address: AtomicBool::new(false),
+        }
+    }
+
+    /// `target data` and `target enter data`. Returns the index and device address of each item of
+    /// a `use_device_ptr` or `use_device_addr` clause; one that is not present keeps its own.
+    pub fn enter(&self, items: &[Item]) -> Result<Vec<(usize, DeviceAddress)>> {
+        let mut table = self.table_for(items);
+        let (plan, _) = table.enter(items, |_, item| self.block_for(item))?;
+        let address_of = |item: &Item| {
+            table
+                .find(item)
+                .map_or(DeviceAddress(item.base.0), |mapping| self.hand_out(mapping, item.base))
+        };
+        let asking = items
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| item.kind.contains(MapType::RETURN_ADDRESS));
+        let addresses = asking.map(|(index, item)| (index, address_of(item))).collect();
+        self.carry_out(table, &plan, &mut self.lanes.borrow()?)?;
+        Ok(addresses)
+    }
+
+    pub fn exit(&self, items: &[Item]) -> Result<()> {
+        let mut table = self.table_for(items);
+        let plan = table.exit(items, None)?;
+        self.carry_out(table, &plan, &mut self.lanes.borrow()?)
+    }
+
+    pub fn update(&self, items: &[Item]) -> Result<()> {
+        let table = self.table_for(items);
+        let plan = table.update(items)?;
+        self.carry_out(table, &plan, &mut self.lanes.borrow()?)
+    }
+
+    pub fn block_for(&self, item: &Item) -> Result<Arc<Block>> {
+        self.memory.block(item.range.bytes, item.range.start - item.base)
+    }
+
+    /// Locks the table, once no mapping that the items need is being filled or drained.
+    pub fn table_for(&self, items: &[Item]) -> MutexGuard<'_, Table> {
+        let mut table = self.table.lock();
+        self.settled.wait_while(&mut table, |table| table.must_wait(items));
+        table
+    }
+
+    /// Unlocks the table, and makes the plan's copies.
+    pub fn carry_out(
+        &self,
+        mut table: MutexGuard<Table>,
+        plan: &Plan,
+        lane: &mut BorrowedLane,
+    ) -> Result<()> {
+        if plan.transfers.is_empty() && plan.patches.is_empty() {
+            return Ok(());
+        }
+        table.unsettle(&plan.unsettled);
+        drop(table);
+        let kept: Vec<_> = plan.kept_pointers.iter().map(|pointer| pointer.read_word()).collect();
+        plan.transfers.iter().try_for_each(|one| transfer(lane, one))?;
+        for patch in &plan.patches {
+            lane.write(&patch.value.0.to_ne_bytes(), patch.slot)?;
+        }
+        lane.finish()?;
+        plan.kept_pointers.iter().zip(kept).for_each(|(pointer, value)| pointer.write_word(value));
+        let uploaded = plan
+            .transfers
+            .iter()
+            .filter(|one| one.direction == Direction::ToDevice)
+            .map(|one| &one.block);
+        uploaded
+            .chain(plan.patches.iter().map(|patch| &patch.block))
+            .for_each(|block| block.mark_changed());
+        if !plan.unsettled.is_empty() {
+            self.table.lock().settle(&plan.unsettled);
+            self.settled.notify_all();
+        }
+        Ok(())
+    }
+
+    /// Gives the program the device address of a host address.
+    pub fn hand_out(&self, mapping: &Mapping, host: HostAddress) -> DeviceAddress {
+        mapping.block.expose();
+        if !mapping.host.holds(host) {
+            self.has_stray_address.store(true, SeqCst);
+        }
+        mapping.translate(host)
+    }
+
+    pub fn allocate(&self, bytes: usize) -> Result<DeviceAddress> {
+        let block = self.memory.block(bytes, 0)?;
+        block.expose();
+        let start = block.range.start;
+        self.allocations.write().insert(start, block);
+        Ok(start)
+    }
+
+    pub fn free(&self, start: DeviceAddress) -> Result<()> {
+        let block = self.allocations.write().remove(&start);
+        block.map(drop).with_context(|| {
+            format!(
+                "{start} is not from omp_target_alloc on device {}, or is already freed",
+                self.number
+            )
+        })
+    }
+
+    /// The allocation that a device address from the program is known to point into.
+    pub fn allocation_at(&self, address: DeviceAddress) -> Option<Arc<Block>> {
+        let allocations = self.allocations.read();
+        let (_, block) = allocations.range(..=address).next_back()?;
+        (address <= block.range.end() && !self.has_stray_address.load(SeqCst))
+            .then(|| block.clone())
+    }
+
+    pub fn module_with(&self, kernel: HostAddress) -> Result<Arc<Module>> {
+        let module = self.modules.read().iter().find(|module| module.has_kernel(kernel)).cloned();
+        module.context("this target region has no device code; link with berth-cc -fopenmp")
+    }
+
+    /// Loads the libraries that were registered since the last call, and unloads those that are gone.
+    pub fn load_libraries(&self) -> Result<()> {
+        let generation = program::generation();
+        if self.loaded_generation.load(SeqCst) == generation {
+            return Ok(());
+        }
+        let mut modules = self.modules.write();
+        program::with_libraries(|libraries| -> Result<()> {
+            let is_of = |module: &Module, library| Arc::ptr_eq(&module.library, library);
+            for gone in modules
+                .extract_if(.., |module| !libraries.iter().any(|library| is_of(module, library)))
+            {
+                gone.library
+                    .variables
+                    .iter()
+                    .for_each(|(range, _)| drop(self.table.lock().remove(range.start)));
+            }
+            for library in libraries {
+                if !modules.iter().any(|module| is_of(module, library)) {
+                    modules.push(Arc::new(self.load(library)?));
+                }
+            }
+            Ok(())
+        })?;
+        self.loaded_generation.store(generation, SeqCst);
+        Ok(())
+    }
+
+    fn load(&self, library: &Arc<Library>) -> Result<Module> {
+        let module = Module::new(library.clone(), self.backend.load(&library.images)?);
+        let mut lane = self.lanes.borrow()?;
+        if let Some(identity) = module.variable("__berth_device") {
+            let numbers =
+                [self.number, program::device_count()].map(|number| (number as i32).to_ne_bytes());
+            lane.write(numbers.as_flattened(), identity.start)?;
+            lane.finish()?;
+        }
+        for (host, name) in &library.variables {
+            let device = module
+                .variable(name)
+                .with_context(|| format!("the device code has no variable '{name}'"))?;
+            ensure!(
+                device.bytes == host.bytes,
+                "'{name}' has {} bytes on the host and {} on the device",
+                host.bytes,
+                device.bytes
+            );
+            let mut table = self.table.lock();
+            if table.overlapping(*host).is_none() {
+                table.insert(Mapping::permanent(*host, module.global_block(device)));
+            }
+        }
+        Ok(module)
+    }
+}
+
+fn transfer(
+    lane: &mut BorrowedLane,
+    Transfer { direction, host, device, block }: &Transfer,
+) -> Result<()> {
+    let Some(start) = block.on_host(*device) else { return lane.copy(*direction, *host, *device) };
+    copy::count(*direction, host.bytes);
+    match direction {
+        Direction::ToDevice => host.copy_to(start),
+        Direction::ToHost => HostRange { start, bytes: host.bytes }.copy_to(host.start),
+    }
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! The structures that Clang 22 passes, from `OMPKinds.def` and `Frontend/Offloading/Utility.h`.
+
+use crate::address::{HostAddress, HostRange};
+use crate::mapping::Item;
+use crate::program::Library;
+use anyhow::{Result, ensure};
+use berth_summary::MapType;
+use std::ffi::{CStr, c_char};
+use std::slice;
+
+const OPENMP_ENTRY: u16 = 1;
+const KERNEL_ARGUMENTS_VERSION: u32 = 3;
+
+#[repr(C)]
+pub struct Ident {
+    _flags: [i32; 4],
+    /// `;file;function;line;column;;`
+    source: *const c_char,
+}
+
+#[repr(C)]
+pub struct Descriptor {
+    image_count: i32,
+    images: *const Image,
+    entries: Span<Entry>,
+}
+
+#[repr(C)]
+struct Image {
+    bytes: Span<u8>,
+    _entries: Span<Entry>,
+}
+
+#[repr(C)]
+struct Span<T> {
+    begin: *const T,
+    end: *const T,
+}
+
+#[repr(C)]
+struct Entry {
+    reserved: u64,
+    version: u16,
+    kind: u16,
+    _flags: u32,
+    address: HostAddress,
+    name: *const c_char,
+    bytes: usize,
+    _data: [u64; 2],
+}
+
+/// The parallel arrays that describe a construct's items.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Clauses {
+    pub bases: *mut HostAddress,
+    pub starts: *const HostAddress,
+    pub sizes: *const usize,
+    pub kinds: *const u64,
+    /// `;expression;file;line;column;;` for each, or null.
+    pub names: *const *const c_char,
+    pub mappers: *const usize,
+}
+
+#[repr(C)]
+pub struct KernelArguments {
+    version: u32,
+    pub count: i32,
+    pub clauses: Clauses,
+    pub trip_count: u64,
+    _flags: u64,
+    pub teams: [i32; 3],
+    pub thread_limit: [i32; 3],
+}
+
+/// The `;`-separated fields of one of Clang's strings, or none if it is null or unknown.
+///
+/// # Safety
+/// `text` is null, or a C string that outlives the result.
+unsafe fn fields<'a>(text: *const c_char) -> Option<impl Iterator<Item = &'a str>> {
+    // SAFETY: the caller's promise.
+    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })?.to_str().ok()?;
+    (!text.starts_with(";unknown;")).then(|| text.split(';').skip(1))
+}
+
+impl Ident {
+    /// `file:line`, if the program was compiled with `-g`.
+    pub fn position(&self) -> Option<String> {
+        // SAFETY: Clang makes this a C string.
+        let mut fields = unsafe { fields(self.source) }?;
+        Some(format!("{}:{}", fields.next()?, fields.nth(1)?))
+    }
+}
+
+impl<T> Span<T> {
+    /// # Safety
+    /// The elements must outlive the result.
+    unsafe fn get<'a>(&self) -> &'a [T] {
+        let count = (self.end as usize - self.begin as usize) / size_of::<T>();
+        // SAFETY: the caller's promise.
+        if count == 0 { &[] } else { unsafe { slice::from_raw_parts(self.begin, count) } }
+    }
+}
+
+impl Descriptor {
+    pub fn key(&self) -> HostAddress {
+        HostAddress(std::ptr::from_ref(self) as usize)
+    }
+
+    pub fn library(&self) -> Result<Library> {
+        // SAFETY: all of it is in the registering file, which stays loaded until it unregisters.
+        let (images, entries) = unsafe {
+            let images = slice::from_raw_parts(self.images, self.image_count as usize);
+            (images.iter().map(|image| image.bytes.get()).collect(), self.entries.get())
+        };
+        let mut library =
+            Library { key: self.key(), images, kernels: Vec::new(), variables: Vec::new() };
+        for entry in entries {
+            ensure!(
+                entry.reserved == 0 && entry.version <= 1,
+                "part of the program is from a Clang other than 22; recompile it with berth-cc"
+            );
+            if entry.kind != OPENMP_ENTRY || entry.address == HostAddress(0) {
+                continue;
+            }
+            // SAFETY: an entry with an address has a name.
+            let name = unsafe { CStr::from_ptr(entry.name) }.to_string_lossy().into_owned();
+            match entry.bytes {
+                0 => library.kernels.push((entry.address, name)),
+                bytes => library.variables.push((HostRange { start: entry.address, bytes }, name)),
+            }
+        }
+        Ok(library)
+    }
+}
+
+impl KernelArguments {
+    pub fn check_version(&self) -> Result<()> {
+        let version = self.version;
+        ensure!(
+            version == KERNEL_ARGUMENTS_VERSION,
+            "this kernel's arguments have version {version}, from another Clang; recompile it with berth-cc"
+        );
+        Ok(())
+    }
+}
+
+impl Clauses {
+    /// # Safety
+    /// Each array is null where Clang allows that, or has `count` elements.
+    pub unsafe fn items<'a>(self, count: i32) -> Result<Vec<Item<'a>>> {
+        let mut items = Vec::with_capacity(count as usize);
+        for index in 0..count as usize {
+            // SAFETY: the caller's promise.
+            let (base, start, bytes, kind, name, mapper) = unsafe {
+                let name = self.names.as_ref().and_then(|_| fields(*self.names.add(index))?.next());
+                let mapper = self.mappers.as_ref().map_or(0, |_| *self.mappers.add(index));
+                (
+                    *self.bases.add(index),
+                    *self.starts.add(index),
+                    *self.sizes.add(index),
+                    *self.kinds.add(index),
+                    name,
+                    mapper,
+                )
+            };
+            let item =
+                item(base, HostRange { start, bytes }, MapType::from_bits_retain(kind), name);
+            ensure!(mapper == 0, "{item} has a mapper, which Berth does not support");
+            ensure!(
+                !item.kind.contains(MapType::NON_CONTIGUOUS),
+                "{item} has a stride, which Berth does not support"
+            );
+            items.push(item);
+        }
+        Ok(items)
+    }
+}
+
+fn item(base: HostAddress, mut range: HostRange, kind: MapType, name: Option<&str>) -> Item<'_> {
+    if !kind.intersects(MapType::POINTER_AND_OBJECT | MapType::ATTACH) {
+        return Item { range, base, pointer: None, kind, name };
+    }
+    // The size of an attachment is the pointer's.
+    if kind.contains(MapType::ATTACH) {
+        range.bytes = 0;
+    }
+    Item { range, base: HostAddress(base.read_word()), pointer: Some(base), kind, name }
+}

@@ -1,0 +1,27 @@
+//! The functions that programs call. Each decodes its arguments and calls safe code.
+
+mod abi;
+#[cfg(not(test))]
+mod allocator;
+mod constructs;
+mod pins;
+mod routines;
+
+use crate::os;
+use anyhow::{Error, Result, anyhow};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Runs the body of an entry point. An error or a panic ends the program with a message.
+fn or_fail<T>(body: impl FnOnce() -> Result<T>) -> T {
+    let outcome = catch_unwind(AssertUnwindSafe(body));
+    let outcome = outcome.unwrap_or_else(|_| {
+        Err(anyhow!("internal error; please report it, and try BERTH_DISABLE=all"))
+    });
+    outcome.unwrap_or_else(|error| fail(&error))
+}
+
+pub fn fail(error: &Error) -> ! {
+    os::flush_program_output();
+    eprintln!("berth: error: {error:#}");
+    os::exit_with_failure()
+}

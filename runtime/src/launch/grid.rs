@@ -1,0 +1,104 @@
+//! How many blocks and threads a GPU kernel is launched with.
+
+use crate::backend::{Function, Grid};
+use berth_summary::{Execution, Shape};
+
+const WARP: u32 = 32;
+const LOOP_THREADS: u32 = 256;
+/// For a team with code of its own, during which most of its threads wait.
+const TEAM_THREADS: u32 = 128;
+const MOST_BLOCKS: u64 = i32::MAX as u64;
+/// What the teams of one launch may have of scratch memory, unless the program sets their number.
+const TEAM_SCRATCH_BYTES: u64 = 1 << 30;
+
+/// What the program asks for, by clauses or by environment variables.
+#[derive(Clone, Copy, Default)]
+pub struct Request {
+    pub teams: Option<u32>,
+    pub thread_limit: Option<u32>,
+    /// Of the loop that is distributed among the teams; 0 if there is none.
+    pub trip_count: u64,
+}
+
+pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
+    let main_warp = if shape.execution == Execution::Workers { WARP } else { 0 };
+    let team_threads = match shape.execution {
+        Execution::Serial => 1,
+        _ => request.thread_limit.unwrap_or_else(|| default_threads(shape, function, request)),
+    };
+    let team_threads = team_threads.min(function.max_threads.saturating_sub(main_warp)).max(1);
+    let threads = team_threads + main_warp;
+
+    let each = (function.resident_threads / threads.next_multiple_of(WARP))
+        .clamp(1, function.resident_blocks);
+    let resident = u64::from(each * function.multiprocessors);
+    let needed = match request.trip_count {
+        0 => resident,
+        trips if shape.loop_on_threads => trips.div_ceil(threads.into()),
+        trips => trips,
+    };
+    // Every team of a reduction or with scratch memory has a cost, so they loop and are fewer.
+    let most = match (shape.reduction_bytes, shape.team_bytes) {
+        (0, 0) => MOST_BLOCKS,
+        (reduction, team) => resident.min(TEAM_SCRATCH_BYTES / (reduction + team)).max(1),
+    };
+    Grid { blocks: request.teams.unwrap_or(needed.min(most) as u32), threads }
+}
+
+/// A short loop gets small blocks, so that it still reaches every multiprocessor.
+fn default_threads(shape: Shape, function: &Function, request: Request) -> u32 {
+    if !shape.loop_on_threads {
+        return TEAM_THREADS.max(shape.threads_wanted);
+    }
+    if request.trip_count == 0 || request.teams.is_some() {
+        return LOOP_THREADS;
+    }
+    let spread = request.trip_count / u64::from(2 * function.multiprocessors);
+    1 << spread.clamp(WARP.into(), LOOP_THREADS.into()).ilog2()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LOOP: Shape = Shape {
+        execution: Execution::Spmd,
+        loop_on_threads: true,
+        threads_wanted: 0,
+        reduction_bytes: 0,
+        team_bytes: 0,
+    };
+
+    fn grid(shape: Shape, request: Request) -> (u32, u32) {
+        let mut function = Function::default();
+        (function.max_threads, function.multiprocessors) = (512, 100);
+        (function.resident_threads, function.resident_blocks) = (2048, 32);
+        let Grid { blocks, threads } = choose(shape, &function, request);
+        (blocks, threads)
+    }
+
+    fn trips(trip_count: u64) -> Request {
+        Request { trip_count, ..Request::default() }
+    }
+
+    #[test]
+    fn a_loop_gets_a_thread_for_each_iteration() {
+        assert_eq!(grid(LOOP, trips(1 << 20)), (4096, 256));
+        assert_eq!(grid(LOOP, trips(1000)), (32, 32));
+        assert_eq!(grid(LOOP, trips(u64::MAX)).0, i32::MAX as u32);
+    }
+
+    #[test]
+    fn a_reduction_fills_the_gpu_once() {
+        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(1 << 30)), (800, 256));
+    }
+
+    #[test]
+    fn requests_hold_within_what_the_kernel_can_have() {
+        let request = Request { teams: Some(3), thread_limit: Some(1000), trip_count: 1 << 20 };
+        assert_eq!(grid(LOOP, request), (3, 512));
+        assert_eq!(grid(Shape { execution: Execution::Serial, ..LOOP }, request), (3, 1));
+        let workers = Shape { execution: Execution::Workers, ..LOOP };
+        assert_eq!(grid(workers, Request { thread_limit: Some(5), ..request }), (3, 37));
+    }
+}

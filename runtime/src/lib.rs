@@ -1,0 +1,25 @@
+//! Berth's offload runtime.
+//!
+//! A call comes in through [`entry`], finds its [`device`] in the [`program`], changes the
+//! [`mapping`] table, and has the [`copy`] and [`launch`] layers carry that out on a [`backend`].
+
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+mod address;
+#[allow(unsafe_code)]
+mod backend;
+mod copy;
+mod device;
+#[allow(unsafe_code)]
+mod entry;
+mod launch;
+mod mapping;
+mod memory;
+mod module;
+#[allow(unsafe_code)]
+mod os;
+mod pinning;
+mod program;
+mod report;
+mod settings;

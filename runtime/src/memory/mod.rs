@@ -1,0 +1,135 @@
+//! A device's memory: pooled allocation, and the blocks that hold the program's data.
+
+mod block;
+mod pool;
+
+pub use block::{Block, Stamp, mark_all_changed};
+
+use crate::address::{DeviceAddress, DeviceRange};
+use crate::backend::{Allocation, Backend};
+use crate::pinning::PinnedBuffer;
+use crate::{report, settings};
+use anyhow::{Context, Result, bail};
+use berth_summary::Optimisation;
+use parking_lot::Mutex;
+use pool::{ALIGNMENT, Pool};
+use std::sync::Arc;
+
+pub struct Memory {
+    backend: Arc<dyn Backend>,
+    /// Pinned host memory that kernels reach across the bus, and not the device's own.
+    on_host: bool,
+    pool: Mutex<Pool<Box<dyn Allocation>>>,
+}
+
+/// Goes back to the pool when it is dropped.
+pub struct Lease {
+    memory: Arc<Memory>,
+    pub range: DeviceRange,
+}
+
+/// Counts a chunk for the report.
+struct Held(Box<dyn Allocation>, usize);
+
+impl Memory {
+    pub fn on_device(backend: Arc<dyn Backend>) -> Arc<Memory> {
+        Arc::new(Memory { backend, on_host: false, pool: Mutex::new(Pool::new()) })
+    }
+
+    pub fn on_host(backend: Arc<dyn Backend>) -> Arc<Memory> {
+        Arc::new(Memory { backend, on_host: true, pool: Mutex::new(Pool::new()) })
+    }
+
+    /// A block of `bytes`, placed so that the address `offset` bytes before it is well aligned.
+    pub fn block(self: &Arc<Self>, bytes: usize, offset: usize) -> Result<Arc<Block>> {
+        let padding = offset % ALIGNMENT;
+        // One byte more, so that a pointer to the end of a block is never in the next.
+        let lease = self.lease(bytes.saturating_add(padding + 1))?;
+        let range = lease.range.part(padding, bytes);
+        self.backend.mark_undefined(range);
+        Ok(Arc::new(Block::leased(range, lease)))
+    }
+
+    pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
+        let capacity = self.backend.memory_bytes();
+        if bytes <= capacity {
+            let rounded = bytes.next_multiple_of(ALIGNMENT);
+            let pooled = self.pool.lock().take(rounded);
+            if let Some(range) =
+                pooled.map_or_else(|| self.grow(rounded), |range| Ok(Some(range)))?
+            {
+                return Ok(Lease { memory: self.clone(), range });
+            }
+        }
+        bail!(
+            "out of device memory ({capacity} bytes in all); map less at a time, or free what is no longer needed"
+        )
+    }
+
+    /// When the device is full, idle chunks go first, and then the new one is no larger than needed.
+    fn grow(&self, bytes: usize) -> Result<Option<DeviceRange>> {
+        let usual =
+            if settings::is_on(Optimisation::Pool) { pool::chunk_for(bytes) } else { bytes };
+        let (chunk, size) = match self.new_chunk(usual)? {
+            Some(chunk) => (Some(chunk), usual),
+            None => {
+                self.trim(0);
+                (self.new_chunk(bytes)?, bytes)
+            }
+        };
+        Ok(chunk.map(|chunk| {
+            let range = DeviceRange { start: chunk.start(), bytes: size };
+            self.pool.lock().take_from_new(chunk, range, bytes)
+        }))
+    }
+
+    fn new_chunk(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
+        if self.on_host {
+            let buffer = PinnedBuffer::new(self.backend.clone(), bytes);
+            return Ok(Some(Box::new(buffer.context("cannot pin host memory for results")?)));
+        }
+        let chunk = self.backend.allocate(bytes)?;
+        Ok(chunk.map(|chunk| {
+            report::HELD.raise(bytes);
+            Box::new(Held(chunk, bytes)) as _
+        }))
+    }
+
+    fn trim(&self, keep: usize) {
+        let chunks = self.pool.lock().trim(keep);
+        drop(chunks);
+    }
+
+    fn keep_limit(&self) -> usize {
+        match settings::get().keep_limit {
+            _ if self.on_host => usize::MAX,
+            _ if !settings::is_on(Optimisation::Pool) => 0,
+            limit => limit.unwrap_or(self.backend.memory_bytes() / 4),
+        }
+    }
+}
+
+impl Lease {
+    fn is_on_host(&self) -> bool {
+        self.memory.on_host
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.memory.pool.lock().give_back(self.range);
+        self.memory.trim(self.memory.keep_limit());
+    }
+}
+
+impl Allocation for Held {
+    fn start(&self) -> DeviceAddress {
+        self.0.start()
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        report::HELD.lower(self.1);
+    }
+}

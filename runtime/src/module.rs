@@ -1,0 +1,123 @@
+//! A library's code as it is loaded on one device, and its kernels with their summaries.
+
+use crate::address::{DeviceAddress, DeviceRange, HostAddress};
+use crate::backend::{Function, Image};
+use crate::copy::Lane;
+use crate::launch::Arena;
+use crate::memory::Block;
+use crate::program::Library;
+use crate::settings;
+use anyhow::{Context, Result};
+use berth_summary::{ARENA_SYMBOL, Optimisation, Source, Summary, globals_symbol, summary_symbol};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+pub struct Module {
+    pub library: Arc<Library>,
+    pub arena: Arena,
+    image: Box<dyn Image>,
+    /// One block for each global, so that all kernels see each other's changes to it.
+    globals: Mutex<HashMap<DeviceAddress, Arc<Block>>>,
+    /// By the address that the host launches it by: a kernel's symbol, and the kernel once loaded.
+    kernels: HashMap<HostAddress, (String, OnceLock<Kernel>)>,
+}
+
+pub struct Kernel {
+    pub summary: Summary,
+    /// The address of each global operand, with its block if its size is known.
+    pub globals: Vec<(DeviceAddress, Option<Arc<Block>>)>,
+    /// The summary's variants, then the general one. Each is loaded at its first launch.
+    functions: Vec<OnceLock<Function>>,
+}
+
+impl Module {
+    pub fn new(library: Arc<Library>, image: Box<dyn Image>) -> Module {
+        let kernels = library
+            .kernels
+            .iter()
+            .map(|(key, symbol)| (*key, (symbol.clone(), OnceLock::new())))
+            .collect();
+        Module {
+            library,
+            arena: Arena::new(image.variable(ARENA_SYMBOL)),
+            image,
+            globals: Mutex::default(),
+            kernels,
+        }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<DeviceRange> {
+        self.image.variable(name)
+    }
+
+    pub fn global_block(&self, range: DeviceRange) -> Arc<Block> {
+        self.globals
+            .lock()
+            .entry(range.start)
+            .or_insert_with(|| Arc::new(Block::borrowed(range)))
+            .clone()
+    }
+
+    pub fn has_kernel(&self, key: HostAddress) -> bool {
+        self.kernels.contains_key(&key)
+    }
+
+    pub fn kernel(&self, key: HostAddress, lane: &mut Lane) -> Result<&Kernel> {
+        let (symbol, kernel) = &self.kernels[&key];
+        once(kernel, || {
+            self.load_kernel(symbol, lane)
+                .with_context(|| format!("cannot load the kernel {symbol}"))
+        })
+    }
+
+    /// `None` is the general variant.
+    pub fn function<'k>(&self, kernel: &'k Kernel, variant: Option<usize>) -> Result<&'k Function> {
+        let Summary { entry, variants, .. } = &kernel.summary;
+        let symbol = variant.map_or(entry, |index| &variants[index].entry);
+        once(&kernel.functions[variant.unwrap_or(variants.len())], || {
+            self.image
+                .function(symbol)?
+                .with_context(|| format!("the device code has no function {symbol}"))
+        })
+    }
+
+    fn load_kernel(&self, symbol: &str, lane: &mut Lane) -> Result<Kernel> {
+        let summary = self.variable(&summary_symbol(symbol)).context(
+            "it has no code for this device; compile every file with berth-cc and the same --offload-arch or --berth-device",
+        )?;
+        let summary = Summary::decode(&lane.read(summary)?)?;
+        let addresses = self
+            .variable(&globals_symbol(&summary.entry))
+            .map(|table| lane.read(table))
+            .transpose()?
+            .unwrap_or_default();
+        let addresses =
+            addresses.as_chunks().0.iter().map(|&word| DeviceAddress(usize::from_le_bytes(word)));
+        let operands =
+            summary.operands.iter().filter(|operand| matches!(operand.source, Source::Global(_)));
+        let globals = addresses.zip(operands).map(|(start, operand)| {
+            let sized = operand
+                .bytes
+                .map(|bytes| self.global_block(DeviceRange { start, bytes: bytes as usize }));
+            (start, sized.or_else(|| self.globals.lock().get(&start).cloned()))
+        });
+        let globals = globals.collect();
+        let functions = (0..=summary.variants.len()).map(|_| OnceLock::new()).collect();
+        Ok(Kernel { summary, globals, functions })
+    }
+}
+
+impl Kernel {
+    pub fn may_use(&self, optimisation: Optimisation) -> bool {
+        settings::is_on_for(optimisation, &self.summary.name)
+    }
+}
+
+/// Two threads may both make the value; one is kept.
+fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}

@@ -1,0 +1,161 @@
+//! Decides which host memory is pinned, and when.
+//!
+//! A pin must end before its memory does: a freed block often comes back at the same address, and
+//! the driver would go on copying the old pages. So only blocks in the [`registry`] are pinned.
+
+mod registry;
+pub mod stack;
+
+use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::backend::{Allocation, Backend};
+use crate::os::{self, Pages};
+use crate::{copy, report, settings};
+use berth_summary::{Optimisation, PIN_BYTES};
+use registry::{Slot, State};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+/// An expected block is pinned once this share of it has moved, so not for a glance at a corner.
+const EXPECTED_SHARE: usize = 64;
+/// Pinning costs about as much as staging a block this many times, when it has no huge pages.
+const BREAK_EVEN_COPIES: usize = 2;
+/// After this many small blocks were freed before their pins paid, small blocks have to earn them.
+const WASTED_PINS_ALLOWED: usize = 8;
+const SMALL_BLOCK_BYTES: usize = 16 << 20;
+
+/// The device through which memory is pinned for all, and the process that its driver works in.
+static PINNER: OnceLock<(Arc<dyn Backend>, u32)> = OnceLock::new();
+static BUDGET_USED: AtomicUsize = AtomicUsize::new(0);
+static WASTED_PINS: AtomicUsize = AtomicUsize::new(0);
+
+/// The program allocates and frees through this library, and not past it.
+pub fn sees_the_heap() -> bool {
+    static SEES: LazyLock<bool> = LazyLock::new(|| {
+        [c"malloc", c"posix_memalign", c"realloc", c"free"].into_iter().all(os::is_interposed)
+    });
+    *SEES
+}
+
+/// Called for every allocation that the program makes.
+pub fn allocated(range: HostRange) {
+    if range.bytes >= PIN_BYTES as usize && range.start != HostAddress(0) {
+        forget(range.start);
+        registry::insert(range, true);
+    }
+}
+
+/// Called before any block ends.
+pub fn forget(start: HostAddress) {
+    registry::remove(start, |block, slot| {
+        let Some((backend, process)) = PINNER.get().filter(|_| slot.is(State::Pinned)) else {
+            return;
+        };
+        if *process == std::process::id() {
+            backend.unpin(start);
+        }
+        BUDGET_USED.fetch_sub(block.bytes, Relaxed);
+        report::PINNED.lower(block.bytes);
+        if slot.bytes_moved.load(Relaxed) <= BREAK_EVEN_COPIES * block.bytes {
+            WASTED_PINS.fetch_add(1, Relaxed);
+        }
+    });
+}
+
+/// The compiler found that the block which starts here reaches a transfer.
+pub fn expect(start: HostAddress) {
+    if let Some((block, slot)) =
+        registry::starting_at(start).filter(|_| settings::is_on(Optimisation::Pin))
+    {
+        slot.expected.store(true, Relaxed);
+        if block.bytes >= os::HUGE_PAGE {
+            os::use_huge_pages(block);
+        }
+    }
+}
+
+/// Adds a local or global array, which must be forgotten before it ends.
+pub fn add_expected(array: HostRange) {
+    if array.bytes >= PIN_BYTES as usize && registry::starting_at(array.start).is_none() {
+        registry::insert(array, false);
+        expect(array.start);
+    }
+}
+
+/// Tells whether a range that is about to be copied is pinned, and pins its block if that is due.
+pub fn prepare(backend: &Arc<dyn Backend>, range: HostRange) -> bool {
+    stack::end_dead();
+    let Some((block, slot)) = registry::containing(range) else {
+        return backend.is_pinned_by_program(range);
+    };
+    let moved = slot.bytes_moved.fetch_add(range.bytes, Relaxed) + range.bytes;
+    if slot.is(State::Unpinned) && is_due(block, slot, moved) && slot.claim() {
+        pin(backend, block, slot);
+    }
+    slot.is(State::Pinned) || (slot.is(State::Unpinned) && backend.is_pinned_by_program(range))
+}
+
+fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {
+    let has_to_earn =
+        block.bytes < SMALL_BLOCK_BYTES && WASTED_PINS.load(Relaxed) >= WASTED_PINS_ALLOWED;
+    let is_worth_it = match slot.expected.load(Relaxed) && !has_to_earn {
+        true => moved >= block.bytes / EXPECTED_SHARE,
+        false => moved > BREAK_EVEN_COPIES * block.bytes,
+    };
+    is_worth_it
+        && settings::is_on(Optimisation::Pin)
+        && (!slot.on_heap.load(Relaxed) || sees_the_heap())
+}
+
+fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
+    let within_budget =
+        |used: usize| used.checked_add(block.bytes).filter(|&sum| sum <= settings::get().pin_limit);
+    if BUDGET_USED.fetch_update(Relaxed, Relaxed, within_budget).is_err() {
+        return slot.set_state(State::Unpinned);
+    }
+    // The driver would fault the pages in one by one, on one thread.
+    if block.bytes >= SMALL_BLOCK_BYTES {
+        let pieces: Vec<_> = block.pieces(block.bytes.div_ceil(copy::thread_count())).collect();
+        std::thread::scope(|scope| {
+            for &piece in &pieces {
+                _ = std::thread::Builder::new()
+                    .spawn_scoped(scope, move || os::make_resident(piece));
+            }
+        });
+    }
+    let (pinner, _) = PINNER.get_or_init(|| (backend.clone(), std::process::id()));
+    if pinner.pin(block) {
+        report::PINNED.raise(block.bytes);
+        slot.set_state(State::Pinned);
+    } else {
+        BUDGET_USED.fetch_sub(block.bytes, Relaxed);
+    }
+}
+
+/// Pinned memory of the runtime's own, which the budget does not count.
+pub struct PinnedBuffer {
+    backend: Arc<dyn Backend>,
+    pages: Pages,
+}
+
+impl PinnedBuffer {
+    pub fn new(backend: Arc<dyn Backend>, bytes: usize) -> Option<PinnedBuffer> {
+        let pages = Pages::new(bytes)?;
+        backend.pin(pages.range).then(|| PinnedBuffer { backend, pages })
+    }
+
+    pub fn range(&self) -> HostRange {
+        self.pages.range
+    }
+}
+
+impl Allocation for PinnedBuffer {
+    fn start(&self) -> DeviceAddress {
+        DeviceAddress(self.pages.range.start.0)
+    }
+}
+
+impl Drop for PinnedBuffer {
+    fn drop(&mut self) {
+        self.backend.unpin(self.pages.range.start);
+    }
+}

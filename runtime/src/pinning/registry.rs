@@ -1,0 +1,113 @@
+//! The large host blocks whose end the runtime will hear of, and which it may therefore pin.
+//!
+//! Every `free` in the program looks here, from any thread and after `fork`, so the table has a
+//! fixed size, no lock and no allocation. A block that finds its bucket full is never pinned.
+
+use crate::address::{HostAddress, HostRange};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+
+const BUCKET_BITS: u32 = 9;
+const BUCKET: usize = 8;
+const SLOTS: usize = BUCKET << BUCKET_BITS;
+const EMPTY: usize = 0;
+const FILLING: usize = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Unpinned,
+    /// A thread is pinning it, or has failed to.
+    Claimed,
+    Pinned,
+}
+
+pub struct Slot {
+    bytes: AtomicUsize,
+    state: AtomicU8,
+    /// The compiler found that it reaches a transfer.
+    pub expected: AtomicBool,
+    pub on_heap: AtomicBool,
+    pub bytes_moved: AtomicUsize,
+}
+
+/// A bucket's starts fill one cache line.
+#[repr(align(64))]
+struct Starts([AtomicUsize; SLOTS]);
+
+static STARTS: Starts = Starts([const { AtomicUsize::new(EMPTY) }; SLOTS]);
+static DETAILS: [Slot; SLOTS] = [const {
+    Slot {
+        bytes: AtomicUsize::new(0),
+        state: AtomicU8::new(0),
+        expected: AtomicBool::new(false),
+        on_heap: AtomicBool::new(false),
+        bytes_moved: AtomicUsize::new(0),
+    }
+}; SLOTS];
+
+fn bucket(start: HostAddress) -> std::ops::Range<usize> {
+    let first =
+        (start.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - BUCKET_BITS)) * BUCKET;
+    first..first + BUCKET
+}
+
+fn index_of(start: HostAddress) -> Option<usize> {
+    bucket(start)
+        .find(|&index| STARTS.0[index].load(Acquire) == start.0)
+        .filter(|_| start.0 > FILLING)
+}
+
+pub fn insert(range: HostRange, on_heap: bool) {
+    let claim =
+        |&index: &usize| STARTS.0[index].compare_exchange(EMPTY, FILLING, AcqRel, Acquire).is_ok();
+    if let Some(index) = bucket(range.start).find(claim) {
+        let slot = &DETAILS[index];
+        slot.bytes.store(range.bytes, Release);
+        slot.set_state(State::Unpinned);
+        slot.expected.store(false, Release);
+        slot.on_heap.store(on_heap, Release);
+        slot.bytes_moved.store(0, Release);
+        STARTS.0[index].store(range.start.0, Release);
+    }
+}
+
+/// Shows the block's slot to `last_look`, and then frees it.
+pub fn remove(start: HostAddress, last_look: impl FnOnce(HostRange, &Slot)) {
+    if let Some(index) = index_of(start) {
+        last_look(HostRange { start, bytes: DETAILS[index].bytes.load(Acquire) }, &DETAILS[index]);
+        STARTS.0[index].store(EMPTY, Release);
+    }
+}
+
+pub fn starting_at(start: HostAddress) -> Option<(HostRange, &'static Slot)> {
+    index_of(start).and_then(block_in)
+}
+
+/// The caller keeps `range` alive, so its block is not removed meanwhile.
+pub fn containing(range: HostRange) -> Option<(HostRange, &'static Slot)> {
+    let holds = |(block, _): &(HostRange, _)| block.contains(range);
+    starting_at(range.start).filter(holds).or_else(|| (0..SLOTS).filter_map(block_in).find(holds))
+}
+
+fn block_in(index: usize) -> Option<(HostRange, &'static Slot)> {
+    let start = Some(STARTS.0[index].load(Acquire)).filter(|&start| start > FILLING)?;
+    let range = HostRange { start: HostAddress(start), bytes: DETAILS[index].bytes.load(Acquire) };
+    (STARTS.0[index].load(Acquire) == start).then_some((range, &DETAILS[index]))
+}
+
+impl Slot {
+    pub fn is(&self, state: State) -> bool {
+        self.state.load(Acquire) == state as u8
+    }
+
+    pub fn set_state(&self, state: State) {
+        self.state.store(state as u8, Release);
+    }
+
+    /// True for the one thread that may now pin the block.
+    pub fn claim(&self) -> bool {
+        self.state
+            .compare_exchange(State::Unpinned as u8, State::Claimed as u8, AcqRel, Acquire)
+            .is_ok()
+    }
+}

@@ -1,0 +1,130 @@
+//! The device code that the program has registered, and the devices that can run it.
+
+use crate::address::{HostAddress, HostRange};
+use crate::backend::cpu::Cpu;
+use crate::backend::cuda::{self, Gpu};
+use crate::backend::{Backend, MACHINE_CUDA, machine_of};
+use crate::device::Device;
+use crate::os;
+use crate::settings::{self, Offload};
+use anyhow::{Context, Result, anyhow, bail};
+use parking_lot::{Mutex, RwLock};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+
+/// OpenMP's `omp_initial_device`, which Clang also passes for a construct with no `device` clause.
+const UNNAMED_DEVICE: i64 = -1;
+
+/// The device code of the executable or of one shared library. It is borrowed from that file, and
+/// is not read once the library is unregistered.
+pub struct Library {
+    pub key: HostAddress,
+    pub images: Vec<&'static [u8]>,
+    /// The address that the host launches each kernel by, and the kernel's symbol.
+    pub kernels: Vec<(HostAddress, String)>,
+    /// The `declare target` variables.
+    pub variables: Vec<(HostRange, String)>,
+}
+
+static LIBRARIES: RwLock<Vec<Arc<Library>>> = RwLock::new(Vec::new());
+/// Rises whenever `LIBRARIES` changes.
+static GENERATION: AtomicUsize = AtomicUsize::new(0);
+
+struct Devices {
+    are_gpus: bool,
+    slots: Vec<OnceLock<Device>>,
+    opening: Mutex<()>,
+    /// Why there are none.
+    absence: Option<String>,
+}
+
+pub fn register(library: Library) {
+    LIBRARIES.write().push(Arc::new(library));
+    GENERATION.fetch_add(1, SeqCst);
+}
+
+/// Devices unload its code at their next construct, so nothing calls the driver during exit.
+pub fn unregister(key: HostAddress) {
+    LIBRARIES.write().retain(|library| library.key != key);
+    GENERATION.fetch_add(1, SeqCst);
+}
+
+pub fn generation() -> usize {
+    GENERATION.load(SeqCst)
+}
+
+/// No library is unregistered while `visit` runs.
+pub fn with_libraries<T>(visit: impl FnOnce(&[Arc<Library>]) -> T) -> T {
+    visit(&LIBRARIES.read())
+}
+
+/// Starts the CUDA driver, but no context.
+fn devices() -> &'static Devices {
+    static DEVICES: OnceLock<Devices> = OnceLock::new();
+    DEVICES.get_or_init(|| {
+        let is_for_gpu = |library: &Arc<Library>| {
+            library.images.iter().any(|image| machine_of(image) == Some(MACHINE_CUDA))
+        };
+        let are_gpus = with_libraries(|libraries| libraries.iter().all(is_for_gpu));
+        let count = match settings::get() {
+            settings if settings.offload == Offload::Disabled => {
+                Err(anyhow!("OMP_TARGET_OFFLOAD=disabled"))
+            }
+            _ if are_gpus => cuda::gpu_count(),
+            settings if settings.cpu_devices == 0 => Err(anyhow!("BERTH_CPU_DEVICES=0")),
+            settings => Ok(settings.cpu_devices),
+        };
+        let slots = (0..*count.as_ref().unwrap_or(&0)).map(|_| OnceLock::new()).collect();
+        Devices {
+            are_gpus,
+            slots,
+            opening: Mutex::new(()),
+            absence: count.err().map(|error| error.to_string()),
+        }
+    })
+}
+
+pub fn device_count() -> usize {
+    devices().slots.len()
+}
+
+/// The device that a construct runs on, or `None` for the host.
+pub fn device_for_construct(number: i64) -> Result<Option<&'static Device>> {
+    let number = if number == UNNAMED_DEVICE { os::default_device().into() } else { number };
+    match (&devices().absence, settings::get().offload) {
+        (Some(absence), Offload::Mandatory) => bail!(
+            "OMP_TARGET_OFFLOAD=mandatory, but there is no device: {absence}; run where there is a GPU, compile with --berth-device=cpu, or unset the variable"
+        ),
+        (Some(_), _) => Ok(None),
+        (None, _) => device(number),
+    }
+}
+
+/// The device that an `omp_target_*` routine names, or `None` for the host.
+pub fn device(number: i64) -> Result<Option<&'static Device>> {
+    let (devices, count) = (devices(), device_count());
+    if number == count as i64 || number == UNNAMED_DEVICE {
+        return Ok(None);
+    }
+    let slot = usize::try_from(number).ok().and_then(|index| devices.slots.get(index));
+    let slot = slot.with_context(|| format!("there is no device {number}: omp_get_num_devices() is {count}, which is the host's number"))?;
+    if slot.get().is_none() {
+        let _one_at_a_time = devices.opening.lock();
+        if slot.get().is_none() {
+            let backend = open(devices.are_gpus, number as usize)
+                .with_context(|| format!("cannot start device {number}"))?;
+            _ = slot.set(Device::new(number as usize, backend));
+        }
+    }
+    let device = slot.get().expect("just opened");
+    device.load_libraries()?;
+    Ok(Some(device))
+}
+
+fn open(is_gpu: bool, number: usize) -> Result<Arc<dyn Backend>> {
+    let settings = settings::get();
+    Ok(match is_gpu {
+        true => Arc::new(Gpu::open(number, settings.device_heap)?),
+        false => Arc::new(Cpu::new(settings.cpu_memory.unwrap_or_else(os::usable_memory))),
+    })
+}

@@ -1,0 +1,137 @@
+//! Counts what the runtime does, and writes it at exit for `BERTH_REPORT`.
+
+use crate::settings::{self, Report};
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// The version of the JSON report. Fields may be added without a new one.
+const VERSION: u32 = 1;
+
+pub struct Counter(AtomicUsize);
+
+/// An amount that rises and falls, with the most that it has been.
+pub struct Level {
+    now: AtomicUsize,
+    peak: AtomicUsize,
+}
+
+pub static BYTES_TO_DEVICE: Counter = Counter::new();
+pub static BYTES_TO_HOST: Counter = Counter::new();
+pub static BYTES_NOT_COPIED_BACK: Counter = Counter::new();
+pub static BYTES_STAGED: Counter = Counter::new();
+pub static COPIES: Counter = Counter::new();
+pub static MAPPED: Level = Level::new();
+pub static HELD: Level = Level::new();
+pub static PINNED: Level = Level::new();
+
+static KERNELS: Mutex<BTreeMap<String, KernelCounts>> = Mutex::new(BTreeMap::new());
+
+impl Counter {
+    const fn new() -> Counter {
+        Counter(AtomicUsize::new(0))
+    }
+
+    pub fn add(&self, amount: usize) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+}
+
+impl Level {
+    const fn new() -> Level {
+        Level { now: AtomicUsize::new(0), peak: AtomicUsize::new(0) }
+    }
+
+    pub fn raise(&self, amount: usize) {
+        self.peak.fetch_max(self.now.fetch_add(amount, Relaxed) + amount, Relaxed);
+    }
+
+    pub fn lower(&self, amount: usize) {
+        self.now.fetch_sub(amount, Relaxed);
+    }
+}
+
+/// How a launch ran.
+#[derive(Clone, Copy, Default)]
+pub struct Launch {
+    pub fast: bool,
+    pub constant: bool,
+    pub texture: bool,
+    /// Why it did not take the kernel's best variant.
+    pub fallback: Option<&'static str>,
+}
+
+#[derive(Clone, Default, Serialize)]
+struct KernelCounts {
+    launches: usize,
+    fast_launches: usize,
+    constant_launches: usize,
+    texture_launches: usize,
+    fallbacks: BTreeMap<&'static str, usize>,
+}
+
+pub fn count_launch(kernel: &str, launch: Launch) {
+    if settings::get().report.is_none() {
+        return;
+    }
+    let mut kernels = KERNELS.lock();
+    let counts = kernels.entry(kernel.to_owned()).or_default();
+    counts.launches += 1;
+    counts.fast_launches += usize::from(launch.fast);
+    counts.constant_launches += usize::from(launch.constant);
+    counts.texture_launches += usize::from(launch.texture);
+    launch
+        .fallback
+        .into_iter()
+        .for_each(|reason| *counts.fallbacks.entry(reason).or_default() += 1);
+}
+
+pub fn write() -> Result<()> {
+    let Some(report) = &settings::get().report else { return Ok(()) };
+    let kernels = KERNELS.lock().clone();
+    let totals = [
+        ("bytes_to_device", BYTES_TO_DEVICE.0.load(Relaxed)),
+        ("bytes_to_host", BYTES_TO_HOST.0.load(Relaxed)),
+        ("bytes_not_copied_back", BYTES_NOT_COPIED_BACK.0.load(Relaxed)),
+        ("bytes_staged", BYTES_STAGED.0.load(Relaxed)),
+        ("copies", COPIES.0.load(Relaxed)),
+        ("launches", kernels.values().map(|counts| counts.launches).sum()),
+        ("peak_mapped_bytes", MAPPED.peak.load(Relaxed)),
+        ("peak_device_bytes", HELD.peak.load(Relaxed)),
+        ("peak_pinned_bytes", PINNED.peak.load(Relaxed)),
+    ];
+    let print_table = || {
+        crate::os::flush_program_output();
+        eprint!("{}", table(&totals, &kernels));
+    };
+    let Report::Json(path) = report else {
+        print_table();
+        return Ok(());
+    };
+    let json = serde_json::json!({"version": VERSION, "totals": BTreeMap::from(totals), "kernels": kernels});
+    std::fs::write(path, format!("{json:#}\n")).inspect_err(|_| print_table()).with_context(|| {
+        format!("BERTH_REPORT: cannot write {}, so the report is above", path.display())
+    })
+}
+
+fn table(totals: &[(&str, usize)], kernels: &BTreeMap<String, KernelCounts>) -> String {
+    let mut text = String::from("Berth report\n");
+    for (name, total) in totals {
+        _ = writeln!(text, "  {name:<22}{total:>16}");
+    }
+    if !kernels.is_empty() {
+        text.push_str("  launches      fast  constant   texture  kernel\n");
+    }
+    for (name, one) in kernels {
+        let counts = [one.launches, one.fast_launches, one.constant_launches, one.texture_launches];
+        counts.iter().for_each(|count| _ = write!(text, "{count:>10}"));
+        _ = writeln!(text, "  {name}");
+        for (reason, count) in &one.fallbacks {
+            _ = writeln!(text, "{:42}  {count} fell back: {reason}", "");
+        }
+    }
+    text
+}

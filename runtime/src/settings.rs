@@ -1,0 +1,153 @@
+//! The environment variables, read once at the first use of the runtime.
+
+use crate::os;
+use anyhow::{Context, Result, anyhow, bail};
+use berth_summary::{Disabled, Optimisation};
+use parking_lot::RwLock;
+use std::env;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+/// Where MPI launchers and Slurm say how many ranks share this node.
+const LOCAL_RANKS: [&str; 4] = [
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MPI_LOCALNRANKS",
+    "MV2_COMM_WORLD_LOCAL_SIZE",
+    "SLURM_NTASKS_PER_NODE",
+];
+const MOST_CPU_DEVICES: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Offload {
+    Default,
+    Mandatory,
+    Disabled,
+}
+
+pub enum Report {
+    Table,
+    Json(PathBuf),
+}
+
+pub struct Settings {
+    pub offload: Offload,
+    pub report: Option<Report>,
+    pub pin_limit: usize,
+    /// By default it depends on the device.
+    pub keep_limit: Option<usize>,
+    pub device_heap: Option<usize>,
+    pub cpu_devices: usize,
+    pub cpu_memory: Option<usize>,
+    pub teams: Option<u32>,
+    pub team_threads: Option<u32>,
+    disabled: Disabled,
+}
+
+static SETTINGS: LazyLock<Settings> =
+    LazyLock::new(|| Settings::read().unwrap_or_else(|error| crate::entry::fail(&error)));
+
+/// From `--berth-disable`, as objects are loaded.
+static COMPILED_OUT: LazyLock<RwLock<Disabled>> = LazyLock::new(RwLock::default);
+
+pub fn get() -> &'static Settings {
+    &SETTINGS
+}
+
+pub fn disable(list: &str) -> Result<()> {
+    COMPILED_OUT.write().extend(list.parse()?);
+    Ok(())
+}
+
+pub fn is_on(optimisation: Optimisation) -> bool {
+    !get().disabled.for_program(optimisation) && !COMPILED_OUT.read().for_program(optimisation)
+}
+
+pub fn is_on_for(optimisation: Optimisation, kernel: &str) -> bool {
+    !get().disabled.for_kernel(optimisation, kernel)
+        && !COMPILED_OUT.read().for_kernel(optimisation, kernel)
+}
+
+impl Settings {
+    fn read() -> Result<Settings> {
+        let disabled: Disabled = variable("BERTH_DISABLE", str::parse)?.unwrap_or_default();
+        if let Some(name) = disabled.named().find(|one| one.is_compile_time_only()) {
+            bail!("BERTH_DISABLE: '{name}' is decided when compiling; use --berth-disable={name}");
+        }
+        Ok(Settings {
+            offload: variable("OMP_TARGET_OFFLOAD", offload)?.unwrap_or(Offload::Default),
+            report: env::var_os("BERTH_REPORT").and_then(|value| {
+                match value.to_str().map(str::trim) {
+                    Some("" | "0") => None,
+                    Some("1") => Some(Report::Table),
+                    _ => Some(Report::Json(
+                        std::path::absolute(&value).unwrap_or_else(|_| value.into()),
+                    )),
+                }
+            }),
+            pin_limit: variable("BERTH_PIN_LIMIT", size)?.unwrap_or_else(default_pin_limit),
+            keep_limit: variable("BERTH_KEEP_LIMIT", size)?,
+            device_heap: variable("BERTH_DEVICE_HEAP", size)?,
+            cpu_devices: variable("BERTH_CPU_DEVICES", device_count)?.unwrap_or(1),
+            cpu_memory: variable("BERTH_CPU_MEMORY", size)?,
+            teams: variable("OMP_NUM_TEAMS", positive)?,
+            team_threads: variable("OMP_TEAMS_THREAD_LIMIT", positive)?,
+            disabled,
+        })
+    }
+}
+
+/// An empty variable counts as unset.
+fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+    let value = env::var_os(name).unwrap_or_default();
+    let value = value.to_string_lossy();
+    let text = Some(value.trim()).filter(|text| !text.is_empty());
+    text.map(|text| parse(text).with_context(|| format!("{name}={text}"))).transpose()
+}
+
+fn offload(text: &str) -> Result<Offload> {
+    match text.to_ascii_lowercase().as_str() {
+        "default" => Ok(Offload::Default),
+        "mandatory" => Ok(Offload::Mandatory),
+        "disabled" => Ok(Offload::Disabled),
+        _ => bail!("expected default, mandatory or disabled"),
+    }
+}
+
+fn size(text: &str) -> Result<usize> {
+    let bytes = parse_size::Config::new().with_binary().parse_size(text);
+    bytes
+        .map(|bytes| bytes as usize)
+        .map_err(|_| anyhow!("expected a size such as 0, 4096, 512M or 2G"))
+}
+
+fn positive(text: &str) -> Result<u32> {
+    text.parse().map(NonZeroU32::get).map_err(|_| anyhow!("expected a positive whole number"))
+}
+
+fn device_count(text: &str) -> Result<usize> {
+    let count = text.parse().ok().filter(|&count| count <= MOST_CPU_DEVICES);
+    count.with_context(|| format!("expected a number from 0 to {MOST_CPU_DEVICES}"))
+}
+
+fn default_pin_limit() -> usize {
+    let ranks = LOCAL_RANKS.iter().find_map(|name| variable(name, positive).ok().flatten());
+    os::usable_memory() / 2 / ranks.unwrap_or(1) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_binary_and_never_guessed() {
+        for (text, bytes) in
+            [("0", 0), ("4096", 4096), ("512M", 512 << 20), ("1.5 GiB", 3 << 29), ("2kb", 2048)]
+        {
+            assert_eq!(size(text).unwrap(), bytes, "{text}");
+        }
+        for text in ["-1", "lots", "1,5G", "50%"] {
+            assert!(size(text).is_err(), "{text}");
+        }
+    }
+}

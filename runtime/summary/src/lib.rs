@@ -1,0 +1,212 @@
+//! What the compiler tells the runtime: a summary beside each kernel, and the switches that both
+//! understand.
+//!
+//! A summary is JSON in a global of the device image, named by [`summary_symbol`]. A new field
+//! needs a `serde` default that claims nothing, so that older objects keep working. A change that
+//! an older runtime would misread needs a new [`VERSION`].
+
+mod map_type;
+mod switches;
+
+pub use map_type::MapType;
+pub use switches::{Disabled, Optimisation, Place};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+/// The newest summary format that this Berth reads, and the one it writes.
+pub const VERSION: u32 = 1;
+
+/// The constant memory of one linked GPU image.
+pub const CONSTANT_BYTES: u64 = 64 << 10;
+
+/// The largest table that goes to constant memory.
+pub const TABLE_BYTES: u64 = 16 << 10;
+
+/// The part of constant memory that the user's own constants leave. The device link defines it.
+pub const ARENA_SYMBOL: &str = "__berth_constants";
+
+/// The smallest array that is pinned. Below it, copying through a pinned buffer is cheaper.
+pub const PIN_BYTES: u64 = 256 << 10;
+
+/// Bytes before the first record in a launch's scratch memory; `Launch` in the device runtime.
+pub const SCRATCH_HEADER: u64 = 256;
+
+pub fn summary_symbol(kernel: &str) -> String {
+    format!("{kernel}_berth_summary")
+}
+
+/// Names an array with the address of each global operand, in the summary's order.
+pub fn globals_symbol(entry: &str) -> String {
+    format!("{entry}_globals")
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub version: u32,
+    /// `function:line`, as remarks, reports and switches name the kernel.
+    pub name: String,
+    /// The symbol of the general variant, which is right for every launch.
+    pub entry: String,
+    pub operands: Vec<Operand>,
+    /// The kernel may read through a pointer that is not traced to an operand.
+    pub reads_elsewhere: bool,
+    /// The kernel may write through such a pointer, and so to any device memory.
+    pub writes_elsewhere: bool,
+    /// Absent in code for the CPU device.
+    pub shape: Option<Shape>,
+    /// The fast variants, best first.
+    pub variants: Vec<Variant>,
+}
+
+/// A pointer argument or a global that a kernel may reach memory through.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Operand {
+    pub name: String,
+    pub source: Source,
+    pub access: Access,
+    /// The size of the object, where its type gives one.
+    pub bytes: Option<u64>,
+    /// An estimate of how many reads one thread makes.
+    pub reads: u64,
+    /// How many of those have one address across a warp.
+    pub uniform_reads: u64,
+    /// One thread alone touches it, to store a reduction's result.
+    pub result_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// Counts the kernel's parameters from 0, which is the launch's scratch memory.
+    Parameter(usize),
+    /// An index into the array that [`globals_symbol`] names.
+    Global(usize),
+}
+
+/// Ordered so that the greater of two covers both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Unused,
+    Read,
+    Written,
+    Unknown,
+}
+
+impl Access {
+    pub fn may_write(self) -> bool {
+        self >= Access::Written
+    }
+}
+
+/// What a GPU kernel needs of its launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    pub execution: Execution,
+    /// The trip count of a launch is shared among threads, not only among teams.
+    pub loop_on_threads: bool,
+    /// The largest constant `num_threads` in the kernel, or 0.
+    pub threads_wanted: u32,
+    /// Scratch memory for each team's part of a reduction.
+    pub reduction_bytes: u64,
+    /// Scratch memory for each team's variables that do not fit in shared memory.
+    pub team_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Execution {
+    /// No parallel region: one thread for each team.
+    Serial,
+    /// Every thread runs the whole kernel.
+    Spmd,
+    /// A main thread in a warp of its own hands parallel regions to waiting workers.
+    Workers,
+}
+
+/// A kernel that is right only if no operand that it reads alone shares bytes with one it writes.
+///
+/// After the general variant's parameters it takes, for each table, the offset in the arena that
+/// the operand's address stands for; then, for each texture, its handle and the operand's index.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    pub entry: String,
+    /// Indices of the operands that are read from constant memory, most used first.
+    pub tables: Vec<usize>,
+    pub textures: Vec<Texture>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Texture {
+    pub operand: usize,
+    pub texel: Texel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Texel {
+    U8,
+    U16,
+    U32,
+    F32,
+}
+
+impl Texel {
+    pub fn bytes(self) -> u64 {
+        match self {
+            Texel::U8 => 1,
+            Texel::U16 => 2,
+            Texel::U32 | Texel::F32 => 4,
+        }
+    }
+}
+
+impl Summary {
+    pub fn encode(&self) -> Result<String> {
+        Ok(serde_json::to_string(self)?)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Summary> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let Header { version } = serde_json::from_slice(bytes).context("damaged summary")?;
+        ensure!(
+            version <= VERSION,
+            "its summary has format {version} and this runtime reads up to format {VERSION}; \
+             run with the libberth.so of the Berth that compiled it, or recompile"
+        );
+        serde_json::from_slice(bytes).context("damaged summary")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT_1: &str = r#"{"version":1,"name":"f:3","entry":"k","operands":[
+        {"name":"a","source":{"parameter":1},"access":"read","bytes":null,"reads":9,
+         "uniform_reads":9,"result_only":false},
+        {"name":"g","source":{"global":0},"access":"written","bytes":8,"reads":0,
+         "uniform_reads":0,"result_only":true}],
+        "reads_elsewhere":false,"writes_elsewhere":false,
+        "shape":{"execution":"spmd","loop_on_threads":true,"threads_wanted":0,
+                 "reduction_bytes":8,"team_bytes":0},
+        "variants":[{"entry":"k1","tables":[0],"textures":[{"operand":0,"texel":"f32"}]}]}"#;
+
+    #[test]
+    fn format_1_opens_whole() {
+        let summary = Summary::decode(FORMAT_1.as_bytes()).unwrap();
+        assert_eq!(summary.operands[1].source, Source::Global(0));
+        assert_eq!(summary.variants[0].textures[0].texel, Texel::F32);
+        assert_eq!(Summary::decode(summary.encode().unwrap().as_bytes()).unwrap(), summary);
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_by_name() {
+        let error = Summary::decode(br#"{"version":99,"other":[]}"#).unwrap_err();
+        assert!(error.to_string().contains("format 99"));
+    }
+}
