@@ -35,3 +35,14 @@ pip_install() {
     --target "$folder" "$@"
   echo "$*" >"$folder/requirements"
 }
+
+llvm=$wheels/llvm
+
+install_test_tools() {
+  [[ -x $llvm/bin/FileCheck ]] || apt_install llvm-22-tools
+  pip_install lit lit==18.1.8
+}
+
+lit() {
+  PYTHONPATH=$wheels/lit python3 "$wheels/lit/bin/lit" "$@"
+}

@@ -5,7 +5,8 @@
 
 use anyhow::{Context, Result, ensure};
 use berth_summary::{ARENA_SYMBOL, CONSTANT_BYTES};
-use object::{Object, ObjectSection, ObjectSymbol};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -38,7 +39,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitStatus> {
         .filter_map(|argument| std::fs::read(argument).ok());
     if let Some(bytes) = arena_bytes(inputs) {
         let architecture = value_of("-arch", &arguments).context("nvlink was given no -arch")?;
-        arguments.push(assemble_arena(&tools, architecture, bytes, folder.path())?.into());
+        arguments.insert(0, assemble_arena(&tools, architecture, bytes, folder.path())?.into());
     }
     let nvlink = tools.join("nvlink");
     Command::new(&nvlink)
@@ -53,18 +54,18 @@ fn value_of<'a>(option: &str, arguments: &'a [OsString]) -> Option<&'a OsString>
 
 /// `None` if no kernel has a table.
 fn arena_bytes(inputs: impl Iterator<Item = Vec<u8>>) -> Option<u64> {
-    let (mut taken, mut is_wanted) = (0, false);
+    let (mut taken, mut alignment, mut is_wanted) = (0_u64, ARENA_ALIGNMENT, false);
     for input in inputs {
         let Ok(cubin) = object::File::parse(&*input) else { continue };
         is_wanted |= cubin
             .symbols()
             .any(|symbol| symbol.is_undefined() && symbol.name() == Ok(ARENA_SYMBOL));
-        let constants = cubin.sections().filter(|section| section.name() == Ok(CONSTANT_SECTION));
-        taken = constants.fold(taken, |taken: u64, section| {
-            taken.next_multiple_of(section.align().max(1)) + section.size()
-        });
+        for section in cubin.sections().filter(|section| section.name() == Ok(CONSTANT_SECTION)) {
+            taken = taken.next_multiple_of(section.align().max(1)) + section.size();
+            alignment = alignment.max(section.align());
+        }
     }
-    is_wanted.then(|| CONSTANT_BYTES.saturating_sub(taken.next_multiple_of(ARENA_ALIGNMENT)))
+    is_wanted.then(|| CONSTANT_BYTES.saturating_sub(taken.next_multiple_of(alignment)))
 }
 
 fn assemble_arena(
@@ -74,11 +75,12 @@ fn assemble_arena(
     folder: &Path,
 ) -> Result<PathBuf> {
     let (source, cubin) = (folder.join("arena.ptx"), folder.join("arena.cubin"));
+    let declared = bytes.max(1);
     let header = ".version 6.3\n.target sm_70\n.address_size 64";
     std::fs::write(
         &source,
         format!(
-            "{header}\n.visible .const .align {ARENA_ALIGNMENT} .b8 {ARENA_SYMBOL}[{bytes}];\n"
+            "{header}\n.visible .const .align {ARENA_ALIGNMENT} .b8 {ARENA_SYMBOL}[{declared}];\n"
         ),
     )?;
     let mut ptxas = Command::new(tools.join("ptxas"));
@@ -93,5 +95,23 @@ fn assemble_arena(
         status.context("cannot run ptxas")?.success(),
         "ptxas could not assemble the constant arena"
     );
+    if bytes == 0 {
+        let mut image = std::fs::read(&cubin)?;
+        make_empty(&mut image).context("cannot read the constant arena's object")?;
+        std::fs::write(&cubin, image)?;
+    }
     Ok(cubin)
+}
+
+/// PTX has no empty array, so this zeroes the sizes of the arena's section and symbol.
+fn make_empty(image: &mut [u8]) -> Option<()> {
+    let cubin = ElfFile64::<Endianness>::parse(&*image).ok()?;
+    let section = &cubin.section_by_name(CONSTANT_SECTION)?.elf_section_header().sh_size;
+    let symbol = &cubin.symbol_by_name(ARENA_SYMBOL)?.elf_symbol().st_size;
+    for size in
+        [section, symbol].map(|field| std::ptr::from_ref(field).addr() - image.as_ptr().addr())
+    {
+        image[size..][..size_of::<u64>()].fill(0);
+    }
+    Some(())
 }

@@ -135,7 +135,8 @@ impl Found {
         if let Some(cuda) = &self.cuda {
             // Clang's wrapper takes nvlink from this toolkit, where it is `device_link`.
             let for_nvlink = [
-                joined("-L", &support), joined("--cuda-path=", &support),
+                joined("-L", &support),
+                joined("--cuda-path=", &support),
                 joined("--ptxas-path=", cuda.join("bin")),
                 joined("--berth-cuda=", cuda),
             ];

@@ -5,6 +5,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
 
 using namespace llvm;
 
@@ -12,6 +13,7 @@ namespace {
 
 struct Pipeline {
   PassBuilder *Builder;
+  ModuleAnalysisManager *ModuleAnalyses;
   FunctionAnalysisManager *Analyses;
 };
 
@@ -39,7 +41,7 @@ struct BerthPass : PassInfoMixin<BerthPass> {
   BerthPass(StringRef Name, PassBuilder &Builder) : Name(Name), Builder(&Builder) {}
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
-    Pipeline P{Builder, &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
+    Pipeline P{Builder, &Manager, &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
     const Options O{text(Runtime), text(Disable), text(Place)};
     berthRunPass(text(Name), &M, &P, &O);
     return PreservedAnalyses::none();
@@ -86,6 +88,11 @@ bool berthRunFunctionPasses(Pipeline *P, Function *F, Text Passes) {
   P->Analyses->clear(*F, F->getName());
   Manager.run(*F, *P->Analyses);
   return true;
+}
+
+void berthRemoveDeadGlobals(Pipeline *P, Module *M) {
+  P->Analyses->clear();
+  GlobalDCEPass().run(*M, *P->ModuleAnalyses);
 }
 
 void berthRemark(Function *F, Instruction *At, bool Missed, Text Id, Text Message) {

@@ -3,11 +3,13 @@
 use anyhow::{Context, Result};
 use berth_driver::arguments::Arguments;
 use berth_driver::flags::Flags;
-use berth_driver::options::Options;
+use berth_driver::options::{Device, Options};
 use berth_driver::toolchain::{Clang, Home};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
+
+const OVERRIDE: &str = "CCC_OVERRIDE_OPTIONS";
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
@@ -27,11 +29,17 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
         let link = if request.stops_before_link { Vec::new() } else { link };
         command
             .arg("--start-no-unused-arguments")
-            .args(offload).args(compile)
+            .args(offload)
+            .args(compile)
             .args(link)
             .arg("--end-no-unused-arguments");
     }
     command.args(rest);
+    // For the CPU device, Clang 22 hands a linker's -rpath=DIR to a second Clang as --rpath, which
+    // that one rejects. This has it edit its own command line, quietly.
+    if options.device == Device::Cpu && std::env::var_os(OVERRIDE).is_none() {
+        command.env(OVERRIDE, "#s/^--rpath$/-rpath/");
+    }
 
     let cannot_run = || format!("cannot run {}", clang.program.display());
     if rewritten.is_none() && !request.version && !request.help {

@@ -37,6 +37,9 @@ pub enum Known {
     Print,
 }
 
+/// Clang leaves these as declarations under `-S`.
+const LIBDEVICE: &str = "__nv_";
+
 const INERT: &[&str] = &[
     "__assert",
     "__berth_",
@@ -104,7 +107,8 @@ pub fn known(call: Value) -> Option<Known> {
         _ if starts_with_any(INERT) => Known::Inert,
         _ if starts_with_any(USES_ARGUMENTS) => Known::UsesArguments,
         _ if name.starts_with("omp_") && name.contains("_lock") => Known::UsesArguments,
-        _ if starts_with_any(&["omp_", "llvm.nvvm."]) && !takes_pointer => Known::Inert,
+        _ if starts_with_any(&["omp_", "llvm.nvvm.", LIBDEVICE]) && !takes_pointer => Known::Inert,
+        _ if name.starts_with(LIBDEVICE) => Known::UsesArguments,
         _ if !takes_pointer && is_libm(call, callee) => Known::Inert,
         _ => return None,
     })

@@ -251,6 +251,12 @@ impl Module {
         Ok(())
     }
 
+    /// Handles on what it removes must not be used again.
+    pub fn remove_dead_globals(&self) {
+        // SAFETY: the module and the pipeline are live.
+        unsafe { shim::berthRemoveDeadGlobals(self.pipeline, self.raw()) }
+    }
+
     /// Links in what this module uses of a bitcode library, and makes those functions internal.
     pub fn link_library(&self, path: &Path) -> Result<()> {
         let library =

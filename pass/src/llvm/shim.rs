@@ -62,6 +62,7 @@ pub fn collect_values(query: impl FnOnce(Visitor, *mut c_void)) -> Vec<Value> {
 unsafe extern "C" {
     pub fn berthRegister(builder: *mut c_void);
     pub fn berthRunFunctionPasses(pipeline: *mut c_void, f: LLVMValueRef, passes: Text) -> bool;
+    pub fn berthRemoveDeadGlobals(pipeline: *mut c_void, module: LLVMModuleRef);
     pub fn berthRemark(f: LLVMValueRef, at: LLVMValueRef, missed: bool, id: Text, message: Text);
     pub fn berthError(module: LLVMModuleRef, message: Text);
 

@@ -10,12 +10,15 @@ const DEVICE_FIELDS: [(&str, u64); 3] =
     [("omp_get_device_num", 0), ("omp_get_num_devices", 4), ("omp_get_initial_device", 4)];
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
+    // LLVM's OpenMP optimiser acts on modules with this flag. In device code it assumes LLVM's own
+    // GPU runtime, and for the CPU it drops stores to variables that a parallel region shares.
+    module.remove_flag("openmp");
     if !module.is_nvptx() {
         answer_as_device(module);
         return Ok(());
     }
-    // LLVM's OpenMP optimiser acts on modules with this flag, and assumes LLVM's device runtime.
-    module.remove_flag("openmp");
+    // What is inlined or replaced by now may still name entry points that Berth does not have.
+    module.remove_dead_globals();
     module.link_library(options.runtime.as_deref().context("-berth-runtime is not set")?)
 }
 

@@ -12,6 +12,8 @@ use crate::options::Options;
 use anyhow::Result;
 
 const FIND_STATE: &str = "__berth_thread";
+/// Removes the paths for other kinds of kernel, and then the arrays that only those needed.
+const FOLD: &str = "sroa,sccp,simplifycfg,sroa,early-cse,simplifycfg";
 
 pub fn run(module: &Module, _: &Options) -> Result<()> {
     let kernels: Vec<_> = kernels(module).into_iter().filter(Kernel::is_optimised).collect();
@@ -36,6 +38,7 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
             .into_iter()
             .for_each(|call| call.replace_with(publish.operand(0)));
         publish.erase();
+        module.run_passes(function, FOLD)?;
     }
     Ok(())
 }

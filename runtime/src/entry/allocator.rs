@@ -7,65 +7,70 @@
 use crate::address::{HostAddress, HostRange};
 use crate::pinning;
 use std::ffi::{CStr, c_int, c_void};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::LazyLock;
 
-/// The next definition of a function after this library's, with the function's own type.
-macro_rules! next {
-    ($name:literal as fn($($kind:ty),*) $(-> $result:ty)?) => {{
-        static ADDRESS: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
-        // SAFETY: the C library defines the function, with this type.
-        unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn($($kind),*) $(-> $result)?>(find_next(&ADDRESS, $name)) }
-    }};
+type Pointer = *mut c_void;
+
+/// The definitions that come after this library's.
+struct Next {
+    malloc: extern "C" fn(usize) -> Pointer,
+    calloc: extern "C" fn(usize, usize) -> Pointer,
+    aligned_alloc: extern "C" fn(usize, usize) -> Pointer,
+    memalign: extern "C" fn(usize, usize) -> Pointer,
+    valloc: extern "C" fn(usize) -> Pointer,
+    posix_memalign: unsafe extern "C" fn(*mut Pointer, usize, usize) -> c_int,
+    realloc: unsafe extern "C" fn(Pointer, usize) -> Pointer,
+    free: unsafe extern "C" fn(Pointer),
 }
 
-/// `dlsym` allocates only when it fails, from glibc 2.34 on.
-fn find_next(cache: &AtomicPtr<c_void>, name: &CStr) -> *mut c_void {
-    if cache.load(Relaxed).is_null() {
-        // SAFETY: dlsym only reads the name.
-        cache.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }, Relaxed);
-    }
-    cache.load(Relaxed)
+/// All are found at the process's first allocation, because `dlsym` frees the message of an earlier
+/// failure. From glibc 2.34 on it allocates nothing when it succeeds.
+static NEXT: LazyLock<Next> = LazyLock::new(|| Next {
+    malloc: next(c"malloc"),
+    calloc: next(c"calloc"),
+    aligned_alloc: next(c"aligned_alloc"),
+    memalign: next(c"memalign"),
+    valloc: next(c"valloc"),
+    posix_memalign: next(c"posix_memalign"),
+    realloc: next(c"realloc"),
+    free: next(c"free"),
+});
+
+fn next<Function>(name: &CStr) -> Function {
+    // SAFETY: the C library defines each function, with the type that `Next` gives it.
+    unsafe { std::mem::transmute_copy(&libc::dlsym(libc::RTLD_NEXT, name.as_ptr())) }
 }
 
-fn noted(memory: *mut c_void, bytes: usize) -> *mut c_void {
+fn noted(memory: Pointer, bytes: usize) -> Pointer {
     pinning::allocated(HostRange { start: HostAddress(memory as usize), bytes });
     memory
 }
 
 /// Defines an allocation function that returns `$bytes` of new memory.
 macro_rules! allocating {
-    ($($name:ident $symbol:literal ($($parameter:ident),*) => $bytes:expr;)*) => {$(
+    ($($name:ident($($parameter:ident),*) => $bytes:expr;)*) => {$(
         #[unsafe(no_mangle)]
         #[inline(never)]
-        extern "C" fn $name($($parameter: usize),*) -> *mut c_void {
-            let next = next!($symbol as fn($(allocating!(@word $parameter)),*) -> *mut c_void);
-            // SAFETY: it takes no pointer.
-            noted(unsafe { next($($parameter),*) }, $bytes)
+        extern "C" fn $name($($parameter: usize),*) -> Pointer {
+            noted((NEXT.$name)($($parameter),*), $bytes)
         }
     )*};
-    (@word $parameter:ident) => { usize };
 }
 
 allocating! {
-    malloc c"malloc" (bytes) => bytes;
-    calloc c"calloc" (count, bytes) => count.wrapping_mul(bytes);
-    aligned_alloc c"aligned_alloc" (alignment, bytes) => bytes;
-    memalign c"memalign" (alignment, bytes) => bytes;
-    valloc c"valloc" (bytes) => bytes;
+    malloc(bytes) => bytes;
+    calloc(count, bytes) => count.wrapping_mul(bytes);
+    aligned_alloc(alignment, bytes) => bytes;
+    memalign(alignment, bytes) => bytes;
+    valloc(bytes) => bytes;
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C" fn posix_memalign(
-    result: *mut *mut c_void,
-    alignment: usize,
-    bytes: usize,
-) -> c_int {
-    let next = next!(c"posix_memalign" as fn(*mut *mut c_void, usize, usize) -> c_int);
+unsafe extern "C" fn posix_memalign(result: *mut Pointer, alignment: usize, bytes: usize) -> c_int {
     // SAFETY: the program made this very call, which sets `result` when it succeeds.
     unsafe {
-        let status = next(result, alignment, bytes);
+        let status = (NEXT.posix_memalign)(result, alignment, bytes);
         if status == 0 {
             noted(*result, bytes);
         }
@@ -75,18 +80,16 @@ unsafe extern "C" fn posix_memalign(
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C" fn realloc(memory: *mut c_void, bytes: usize) -> *mut c_void {
+unsafe extern "C" fn realloc(memory: Pointer, bytes: usize) -> Pointer {
     pinning::forget(HostAddress(memory as usize));
-    let next = next!(c"realloc" as fn(*mut c_void, usize) -> *mut c_void);
     // SAFETY: the program made this very call.
-    noted(unsafe { next(memory, bytes) }, bytes)
+    noted(unsafe { (NEXT.realloc)(memory, bytes) }, bytes)
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C" fn free(memory: *mut c_void) {
+unsafe extern "C" fn free(memory: Pointer) {
     pinning::forget(HostAddress(memory as usize));
-    let next = next!(c"free" as fn(*mut c_void));
     // SAFETY: the program made this very call.
-    unsafe { next(memory) }
+    unsafe { (NEXT.free)(memory) }
 }

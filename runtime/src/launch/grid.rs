@@ -40,9 +40,17 @@ pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
     // Every team of a reduction or with scratch memory has a cost, so they loop and are fewer.
     let most = match (shape.reduction_bytes, shape.team_bytes) {
         (0, 0) => MOST_BLOCKS,
+        (_, 0) if would_wrap(request.trip_count, resident * u64::from(threads)) => MOST_BLOCKS,
         (reduction, team) => resident.min(TEAM_SCRATCH_BYTES / (reduction + team)).max(1),
     };
     Grid { blocks: request.teams.unwrap_or(needed.min(most) as u32), threads }
+}
+
+/// Clang's loop would step past the end of a 32-bit index, unless each team has one chunk.
+fn would_wrap(trip_count: u64, step: u64) -> bool {
+    [1 << 31, 1 << 32]
+        .iter()
+        .any(|&end: &u64| (end.saturating_sub(step)..=end).contains(&trip_count))
 }
 
 /// A short loop gets small blocks, so that it still reaches every multiprocessor.
@@ -91,6 +99,7 @@ mod tests {
     #[test]
     fn a_reduction_fills_the_gpu_once() {
         assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(1 << 30)), (800, 256));
+        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(i32::MAX as u64)).0, 1 << 23);
     }
 
     #[test]

@@ -1,0 +1,148 @@
+#!/usr/bin/env python3
+"""Runs the workloads on this machine's GPU, checks their checksums and prints the ratios."""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+BUNDLE = Path(__file__).resolve().parent
+BENCH = BUNDLE / "bench"
+# These have builds of their own. BERTH_DISABLE turns off the others.
+COMPILED = ["texture", "spmd", "fuse-reductions", "all"]
+SWITCHES = ["constant", "read-only", "pin", "parallel-copy", "copy-back", "host-result", "pool"]
+STOCK = ["stock", "stock-tuned"]
+
+
+@dataclass
+class Runs:
+    """Seconds, for each run of one build of one workload."""
+
+    region: list[float] = field(default_factory=list)
+    total: list[float] = field(default_factory=list)
+
+    def median(self, figure: str) -> float:
+        return float(statistics.median(getattr(self, figure)))
+
+    def cell(self, figure: str) -> str:
+        """The median in milliseconds, and the range as a share of it."""
+        values = getattr(self, figure)
+        spread = (max(values) - min(values)) / self.median(figure)
+        return f"{1000 * self.median(figure):.1f} ({spread:.0%})"
+
+
+Results = dict[str, dict[str, Runs]]
+
+
+def environment(build: str, stock_libraries: str) -> dict[str, str]:
+    libraries = stock_libraries if build in STOCK else str(BUNDLE / "lib")
+    paths = os.pathsep.join(filter(None, [libraries, os.environ.get("LD_LIBRARY_PATH")]))
+    variables = {**os.environ, "OMP_TARGET_OFFLOAD": "mandatory", "LD_LIBRARY_PATH": paths}
+    if build in SWITCHES:
+        variables["BERTH_DISABLE"] = build
+    if build == "stock-tuned":
+        variables["LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"] = str(1 << 32)
+    return variables
+
+
+def run_once(name: str, build: str, stock_libraries: str) -> dict[str, float]:
+    program = BENCH / ("berth" if build in SWITCHES else build) / name
+    variables = environment(build, stock_libraries)
+    done = subprocess.run([program], env=variables, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{name} ({build}) failed with status {done.returncode}:\n{done.stderr}")
+    return {line.split()[0]: float(line.split()[1]) for line in done.stdout.splitlines()}
+
+
+def measure(name: str, builds: list[str], count: int, stock_libraries: str) -> dict[str, Runs]:
+    """The builds take turns, so that a drift in the machine's speed reaches them alike."""
+    runs = {build: Runs() for build in ["twin", *builds]}
+    expected = None
+    for _ in range(count):
+        for build, seen in runs.items():
+            printed = run_once(name, build, stock_libraries)
+            expected = printed["checksum"] if expected is None else expected
+            if not math.isclose(printed["checksum"], expected, rel_tol=1e-6):
+                sys.exit(f"{name} ({build}): checksum {printed['checksum']}, not {expected}")
+            seen.region.append(printed["region"])
+            seen.total.append(printed["total"])
+    return runs
+
+
+def print_table(title: str, rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print(f"\n{title}")
+    for row in rows:
+        print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))
+
+
+def print_ratios(results: Results, figure: str) -> None:
+    rows, ratios = [], []
+    for name, runs in results.items():
+        stocks = [runs[build] for build in STOCK if build in runs]
+        stock = sorted(stocks, key=lambda one: one.median(figure))[:1]
+        berth = runs["berth"].median(figure)
+        ratios.append([berth / runs["twin"].median(figure)])
+        ratios[-1] += [one.median(figure) / berth for one in stock]
+        cells = [one.cell(figure) for one in [runs["twin"], runs["berth"], *stock]]
+        rows.append([name, *cells, *(f"{ratio:.2f}" for ratio in ratios[-1])])
+    means = [f"{statistics.geometric_mean(column):.2f}" for column in zip(*ratios, strict=True)]
+    head = ["", *["twin", "Berth", "stock"][: len(means) + 1]]
+    head += ["Berth/twin", "stock/Berth"][: len(means)]
+    last = ["geometric mean", *[""] * (len(means) + 1), *means]
+    print_table(f"{figure}: median ms (spread)", [head, *rows, last])
+
+
+def print_variants(results: Results, variants: list[str]) -> None:
+    rows = [
+        [name, *(f"{runs[one].median('region') / runs['berth'].median('region'):.2f}" for one in variants)]
+        for name, runs in results.items()
+    ]
+    title = "region over Berth's, with an optimisation off (texture: with textures on)"
+    print_table(title, [["", *variants], *rows])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = sorted(program.name for program in (BENCH / "berth").iterdir())
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD")
+    parser.add_argument("--runs", type=int, choices=range(1, 100), default=3, metavar="N")
+    parser.add_argument("--no-stock", action="store_true", help="leave out stock Clang")
+    parser.add_argument(
+        "--off", nargs="*", choices=SWITCHES + COMPILED, help="repeat with these off, or with each"
+    )
+    parser.add_argument("--json", type=Path, help="write every run's times here")
+    options = parser.parse_args()
+
+    variants = [] if options.off is None else options.off or SWITCHES + COMPILED
+    archive = BENCH / "stock-lib.tar.xz"
+    stock = STOCK if archive.exists() and not options.no_stock else []
+    with tempfile.TemporaryDirectory() as libraries:
+        if stock:
+            with tarfile.open(archive) as packed:
+                for member in packed:
+                    contents = packed.extractfile(member)
+                    if contents:
+                        Path(libraries, Path(member.name).name).write_bytes(contents.read())
+        builds = ["berth", *stock, *variants]
+        results = {name: measure(name, builds, options.runs, libraries) for name in options.only}
+    if options.json:
+        options.json.write_text(json.dumps(results, default=asdict))
+    print("Every checksum matches its twin's.")
+    print_ratios(results, "region")
+    print_ratios(results, "total")
+    if variants:
+        print_variants(results, variants)
+    print(flush=True)
+    subprocess.check_call([BENCH / "copy-rate"], env=environment("berth", ""))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+#ifndef COUNT
+#define COUNT 100
+#endif

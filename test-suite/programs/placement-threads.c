@@ -1,0 +1,30 @@
+// Host threads run one kernel at once, each with tables of its own, more than constant memory holds.
+// RUN: %build %cc -O2 %s -o %t
+// RUN: %run %report %t 2>&1 | FileCheck %s --check-prefix=%kind
+// CPU: 160 0 0 0 main
+// GPU: 160 160 {{[1-9][0-9]*}} 0 main
+#include "Inputs/check.h"
+
+enum { N = 2048, TAPS = 4096 };
+
+int main(void) {
+#pragma omp parallel for num_threads(8)
+  for (int thread = 0; thread < 8; thread++) {
+    int *weights = malloc(TAPS * sizeof(int)), *out = malloc(N * sizeof(int)), taps = TAPS;
+    for (int round = 0; round < 20; round++) {
+      for (int i = 0; i < TAPS; i++)
+        weights[i] = 100 * thread + round;
+#pragma omp target teams distribute parallel for map(to : weights[ : TAPS]) map(from : out[ : N]) firstprivate(taps)
+      for (int i = 0; i < N; i++) {
+        int sum = i;
+        for (int row = 0; row < taps; row += 64)
+          for (int tap = row; tap < row + taps / 64; tap++)
+            sum += weights[tap];
+        out[i] = sum;
+      }
+      for (int i = 0; i < N; i++)
+        EXPECT(out[i], i + TAPS * (100 * thread + round));
+    }
+    free(weights), free(out);
+  }
+}
