@@ -4,6 +4,7 @@
 set(BERTH_OPTIONS "" CACHE STRING "Options for Berth, such as --offload-arch=sm_90")
 find_program(BERTH_EXECUTABLE berth HINTS "${CMAKE_CURRENT_LIST_DIR}/../target/release")
 
+# Tells find_package why Berth cannot be used.
 macro(_berth_not_found message)
   set(Berth_FOUND FALSE)
   set(Berth_NOT_FOUND_MESSAGE "${message}")
@@ -27,10 +28,11 @@ if(NOT BERTH_EXECUTABLE)
   return()
 endif()
 
-foreach(_berth_language C CXX)
-  set(_berth_compiler "${CMAKE_${_berth_language}_COMPILER_ID} ${CMAKE_${_berth_language}_COMPILER_VERSION}")
-  if(CMAKE_${_berth_language}_COMPILER_LOADED AND NOT _berth_compiler MATCHES "^Clang 22\\.")
-    _berth_not_found("Berth needs Clang 22, not ${_berth_compiler}; set CMAKE_${_berth_language}_COMPILER")
+foreach(lang C CXX)
+  set(_berth_compiler
+      "${CMAKE_${lang}_COMPILER_ID} ${CMAKE_${lang}_COMPILER_VERSION}")
+  if(CMAKE_${lang}_COMPILER_LOADED AND NOT _berth_compiler MATCHES "^Clang 22\\.")
+    _berth_not_found("Berth needs Clang 22, not ${_berth_compiler}: set CMAKE_${lang}_COMPILER")
     return()
   endif()
 endforeach()

@@ -45,7 +45,10 @@ def configure_compiler_tests(config: Any) -> None:
         ("%opt", f"opt -load-pass-plugin={plugin} -berth-runtime={runtime} -S"),
         ("%plugin", plugin),
         ("%device", "berth-cc -O2 -fopenmp --offload-arch=sm_90 --offload-device-only -S -o -"),
-        ("%host", "berth-cc -O2 -fopenmp --berth-device=cpu --offload-host-only -S -emit-llvm -o -"),
+        (
+            "%host",
+            "berth-cc -O2 -fopenmp --berth-device=cpu --offload-host-only -S -emit-llvm -o -",
+        ),
         ("%remarks", "-Rpass=berth -Rpass-missed=berth -fno-caret-diagnostics 2>&1 >/dev/null"),
     ]
 

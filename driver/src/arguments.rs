@@ -4,10 +4,10 @@ use crate::options::Options;
 use crate::response_file;
 use anyhow::{Context, Result};
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-use tempfile::NamedTempFile;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
 
 /// Options whose value is the next argument, which is therefore neither an option nor an input.
 const TAKES_VALUE: &[&str] = &[
@@ -56,16 +56,13 @@ const TAKES_VALUE: &[&str] = &[
     "-z",
 ];
 const TAKES_VALUE_AFTER_SUFFIX: &[&str] = &["-Xarch_", "-Xoffload-", "-Xopenmp-target"];
+const ONLY_PREPROCESSES: &[&str] = &["--preprocess", "-E", "-M", "-MM"];
 const STOPS_BEFORE_LINK: &[&str] = &[
     "--analyze",
     "--assemble",
     "--compile",
     "--offload-device-only",
     "--precompile",
-    "--preprocess",
-    "-E",
-    "-M",
-    "-MM",
     "-S",
     "-c",
     "-emit-ast",
@@ -78,6 +75,7 @@ pub struct Request {
     pub openmp: bool,
     pub has_input: bool,
     pub stops_before_link: bool,
+    pub only_preprocesses: bool,
     /// The values of `--offload-arch`.
     pub architectures: Vec<String>,
     /// The values of `-fopenmp-targets`.
@@ -94,28 +92,63 @@ pub struct Arguments {
     pub request: Request,
     /// For Clang.
     pub rest: Vec<OsString>,
-    /// Stands in for the user's response files, when those hold options of Berth's.
-    pub rewritten: Option<NamedTempFile>,
+    /// Holds files that `rest` names, if there are any.
+    pub temporary: Option<TempDir>,
 }
 
 impl Arguments {
+    /// Clang gets the user's own response files, unless something in them has to change.
     pub fn read(given: &[OsString]) -> Result<Arguments> {
-        let (request, ours, theirs) = scan(&response_file::expand(given)?);
+        let Scan { request, ours, mut theirs, standard_input } =
+            scan(&response_file::expand(given)?);
         let options = Options::read(&ours)?;
-        let (_, ours_in_sight, rest) = scan(given);
-        if ours_in_sight == ours {
-            return Ok(Arguments { options, request, rest, rewritten: None });
+        let standard_input =
+            standard_input.filter(|_| request.openmp && !request.only_preprocesses);
+        let in_sight = scan(given);
+        if in_sight.ours == ours && standard_input.is_none() {
+            return Ok(Arguments { options, request, rest: in_sight.theirs, temporary: None });
         }
-        let mut file = NamedTempFile::new().context("cannot make a response file")?;
-        file.write_all(&response_file::join(&theirs)).context("cannot write a response file")?;
-        let rest = vec![crate::flags::joined("@", file.path())];
-        Ok(Arguments { options, request, rest, rewritten: Some(file) })
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        if let Some(index) = standard_input {
+            theirs[index] = save_standard_input(folder.path())
+                .context("cannot save the standard input")?
+                .into();
+            theirs.insert(0, "-iquote.".into());
+        }
+        let path = folder.path().join("arguments");
+        std::fs::write(&path, response_file::join(&theirs))
+            .context("cannot write a response file")?;
+        Ok(Arguments {
+            options,
+            request,
+            rest: vec![crate::flags::joined("@", path)],
+            temporary: Some(folder),
+        })
     }
 }
 
-/// Also returns Berth's arguments and Clang's.
-fn scan(arguments: &[OsString]) -> (Request, Vec<OsString>, Vec<OsString>) {
-    let (mut request, mut ours, mut theirs) = (Request::default(), Vec::new(), Vec::new());
+/// Clang reads a source once for the host and once for the device, which a pipe does not allow.
+fn save_standard_input(folder: &Path) -> Result<PathBuf> {
+    let (path, mut source) = (folder.join("-"), Vec::new());
+    std::io::stdin().read_to_end(&mut source)?;
+    std::fs::write(
+        &path,
+        [b"#line 1 \"<stdin>\"\n", response_file::without_bom(&source)].concat(),
+    )?;
+    Ok(path)
+}
+
+#[derive(Default)]
+struct Scan {
+    request: Request,
+    ours: Vec<OsString>,
+    theirs: Vec<OsString>,
+    /// Where `-` is an input among `theirs`.
+    standard_input: Option<usize>,
+}
+
+fn scan(arguments: &[OsString]) -> Scan {
+    let Scan { mut request, mut ours, mut theirs, mut standard_input } = Scan::default();
     let mut arguments = arguments.iter().cloned();
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy().into_owned();
@@ -124,6 +157,7 @@ fn scan(arguments: &[OsString]) -> (Request, Vec<OsString>, Vec<OsString>) {
             continue;
         }
         request.note(&text, &argument);
+        standard_input = standard_input.or((text == "-").then_some(theirs.len()));
         theirs.push(argument);
         if text == "--" {
             theirs.extend(&mut arguments);
@@ -138,7 +172,7 @@ fn scan(arguments: &[OsString]) -> (Request, Vec<OsString>, Vec<OsString>) {
             theirs.extend(value);
         }
     }
-    (request, ours, theirs)
+    Scan { request, ours, theirs, standard_input }
 }
 
 impl Request {
@@ -157,6 +191,9 @@ impl Request {
             }
             ("--version", _) => self.version = true,
             ("--help" | "-help", _) => self.help = true,
+            _ if ONLY_PREPROCESSES.contains(&text) => {
+                (self.only_preprocesses, self.stops_before_link) = (true, true);
+            }
             _ if STOPS_BEFORE_LINK.contains(&text) => self.stops_before_link = true,
             _ => {
                 self.has_input |=
@@ -177,7 +214,7 @@ mod tests {
     #[test]
     fn values_are_not_read_as_options() {
         let line = "-o --berth-x -Xlinker -fopenmp -MT -c -Xarch_host -S --berth-device=cpu";
-        let (request, ours, theirs) = scan(&words(line));
+        let Scan { request, ours, theirs, .. } = scan(&words(line));
         assert_eq!(request, Request::default());
         assert_eq!(ours, ["--berth-device=cpu"]);
         assert_eq!(theirs, words(line)[..8]);
@@ -185,7 +222,7 @@ mod tests {
 
     #[test]
     fn the_last_word_on_openmp_counts() {
-        let openmp = |line| scan(&words(line)).0.openmp;
+        let openmp = |line| scan(&words(line)).request.openmp;
         assert!(openmp("-fno-openmp -fopenmp=libomp"));
         assert!(
             !openmp("-fopenmp -fno-openmp")

@@ -26,9 +26,13 @@ fn expand_to_depth(arguments: &[OsString], depth: usize) -> Result<Vec<OsString>
     Ok(expanded)
 }
 
+pub fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
 /// Unlike in a shell, a backslash escapes inside both kinds of quote, and `#` starts no comment.
 fn split(text: &[u8]) -> Vec<OsString> {
-    let mut bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).iter().copied();
+    let mut bytes = without_bom(text).iter().copied();
     let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
     while let Some(byte) = bytes.next() {
         match byte {

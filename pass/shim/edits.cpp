@@ -60,7 +60,9 @@ void berthExits(Function *F, Visitor Visit, void *Context) {
     Visit(Context, &*Builder->GetInsertPoint(), 0);
 }
 
-void berthRunAtLoad(Function *F, int Priority) { appendToGlobalCtors(*F->getParent(), F, Priority); }
+void berthRunAtLoad(Function *F, int Priority) {
+  appendToGlobalCtors(*F->getParent(), F, Priority);
+}
 
 void berthRunAtUnload(Function *F, int Priority) {
   appendToGlobalDtors(*F->getParent(), F, Priority);

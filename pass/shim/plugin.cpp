@@ -26,7 +26,8 @@ struct Options {
 extern "C" bool berthHasPass(Text Name);
 extern "C" void berthRunPass(Text Name, Module *M, Pipeline *P, const Options *O);
 
-static cl::opt<std::string> Runtime("berth-runtime", cl::desc("Berth's device runtime, as bitcode"));
+static cl::opt<std::string> Runtime("berth-runtime",
+                                    cl::desc("Berth's device runtime, as bitcode"));
 static cl::opt<std::string> Disable("berth-disable", cl::desc("Optimisations to turn off"));
 static cl::opt<std::string> Place("berth-place", cl::desc("Where read-only arrays go"));
 
@@ -41,7 +42,8 @@ struct BerthPass : PassInfoMixin<BerthPass> {
   BerthPass(StringRef Name, PassBuilder &Builder) : Name(Name), Builder(&Builder) {}
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
-    Pipeline P{Builder, &Manager, &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
+    Pipeline P{Builder, &Manager,
+               &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
     const Options O{text(Runtime), text(Disable), text(Place)};
     berthRunPass(text(Name), &M, &P, &O);
     return PreservedAnalyses::none();
@@ -71,13 +73,13 @@ void berthRegister(PassBuilder &Builder) {
   Builder.registerOptimizerEarlyEPCallback([&Builder](ModulePassManager &Passes, auto...) {
     Passes.addPass(BerthPass("berth-late", Builder));
   });
-  Builder.registerPipelineParsingCallback(
-      [&Builder](StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
-        if (!berthHasPass(text(Name)))
-          return false;
-        Passes.addPass(BerthPass(Name, Builder));
-        return true;
-      });
+  Builder.registerPipelineParsingCallback([&Builder](StringRef Name, ModulePassManager &Passes,
+                                                     ArrayRef<PassBuilder::PipelineElement>) {
+    if (!berthHasPass(text(Name)))
+      return false;
+    Passes.addPass(BerthPass(Name, Builder));
+    return true;
+  });
 }
 
 bool berthRunFunctionPasses(Pipeline *P, Function *F, Text Passes) {

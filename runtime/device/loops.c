@@ -20,16 +20,16 @@ static inline bool is_chunked(int32_t schedule) {
                                    Index *lower, Index *upper, Count *stride, Count chunk) {       \
     Count first = *lower, last = (Count) * upper - first;                                          \
     if (chunked) {                                                                                 \
-      Count start = member, round = members; \
-      /* Capped, so that a large chunk times many members does not wrap around. */ \
-      if (chunk != 1 && (__builtin_mul_overflow(member, chunk, &start) || start > last)) \
-        start = last + 1; \
-      if (chunk != 1 && (__builtin_mul_overflow(members, chunk, &round) || round > last)) \
-        round = last + 1 - start; \
-      *is_last = last / chunk % members == member; \
-      *lower = first + start; \
-      *upper = first + start + chunk - 1; \
-      *stride = round; \
+      Count start = member, round = members;                                                       \
+      /* Capped, so that a large chunk times many members does not wrap around. */                 \
+      if (chunk != 1 && (__builtin_mul_overflow(member, chunk, &start) || start > last))           \
+        start = last + 1;                                                                          \
+      if (chunk != 1 && (__builtin_mul_overflow(members, chunk, &round) || round > last))          \
+        round = last + 1 - start;                                                                  \
+      *is_last = last / chunk % members == member;                                                 \
+      *lower = first + start;                                                                      \
+      *upper = first + start + chunk - 1;                                                          \
+      *stride = round;                                                                             \
       return;                                                                                      \
     }                                                                                              \
     Count each = (last + 1) / members, spare = (last + 1) % members;                               \

@@ -24,8 +24,8 @@ static inline uint32_t team_size_for(const Thread *self, int32_t condition, int3
 
 // Replaces __kmpc_parallel_60. Where every thread runs the team's code, all of them call this, and
 // the plugin adds the barriers that are needed around it.
-ENTRY void __berth_parallel(int32_t condition, int32_t num_threads, Region region,
-                            void **arguments, size_t count) {
+ENTRY void __berth_parallel(int32_t condition, int32_t num_threads, Region region, void **arguments,
+                            size_t count) {
   Thread *self = __berth_thread();
   uint32_t team_size = team_size_for(self, condition, num_threads);
   bool whole_block = self->level == 0 && !self->has_workers;

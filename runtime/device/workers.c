@@ -42,8 +42,8 @@ ENTRY int32_t __berth_start_workers(Thread *self, Launch *launch) {
 
 ENTRY void __berth_fork(uint32_t team_size, Region region, void **arguments, size_t count) {
   // The workers cannot read the main thread's frame, where the arguments are.
-  void **copy = count <= ARGUMENT_SLOTS ? work()->slots
-                                        : (void **)__berth_allocate(count * sizeof(void *));
+  void **copy =
+      count <= ARGUMENT_SLOTS ? work()->slots : (void **)__berth_allocate(count * sizeof(void *));
   for (size_t i = 0; i < count; i++)
     copy[i] = arguments[i];
   work()->region = region;

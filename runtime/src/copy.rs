@@ -20,6 +20,7 @@ const DIRECT_BYTES: usize = 16 << 10;
 /// Each thread of a parallel copy moves at least this much.
 const THREAD_BYTES: usize = 4 << 20;
 const MOST_THREADS: usize = 8;
+const HOST_ALIGNMENT: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -89,7 +90,13 @@ impl BorrowedLane<'_> {
     ) -> Result<()> {
         count(direction, host.bytes);
         if host.bytes >= DIRECT_BYTES && pinning::prepare(&self.lanes.backend, host) {
-            return self.enqueue(direction, host, device);
+            // The bus writes unaligned host memory a fifth slower, so the odd start goes apart.
+            let is_long = direction == Direction::ToHost && host.bytes >= BUFFER_BYTES;
+            let head = if is_long { host.start.0.wrapping_neg() % HOST_ALIGNMENT } else { 0 };
+            if head > 0 {
+                self.enqueue(direction, host.part(0, head), device)?;
+            }
+            return self.enqueue(direction, host.part(head, host.bytes), device + head);
         }
         report::BYTES_STAGED.add(host.bytes);
         let threads = thread_count().min(host.bytes / THREAD_BYTES);

@@ -14,7 +14,11 @@ WORKLOADS = HERE.parent / "workloads"
 RELEASE = HERE.parent.parent / "target/release"
 # Every Linux machine has these, and its own copies must be the ones that are used.
 SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|cuda)\.so")
-TUNED = ["-foffload-lto", "-fopenmp-assume-no-thread-state", "-fopenmp-assume-no-nested-parallelism"]
+TUNED = [
+    "-foffload-lto",
+    "-fopenmp-assume-no-thread-state",
+    "-fopenmp-assume-no-nested-parallelism",
+]
 
 Command = list[str | Path]
 
@@ -43,7 +47,13 @@ def twin_compiler(arch: str) -> Command:
     cuda = (RELEASE / "berth-support/cuda").resolve()
     runtime = min(cuda.glob("lib*/libcudart.so.*"))
     linking = ["-cudart=none", f"-L{runtime.parent}", f"-l:{runtime.name}"]
-    return [cuda / "bin/nvcc", "-O3", f"-arch={arch}", *linking, f"-Xlinker=-s,-rpath,{runtime.parent}"]
+    return [
+        cuda / "bin/nvcc",
+        "-O3",
+        f"-arch={arch}",
+        *linking,
+        f"-Xlinker=-s,-rpath,{runtime.parent}",
+    ]
 
 
 def libraries_of(program: Path) -> list[Path]:

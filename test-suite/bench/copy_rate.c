@@ -64,5 +64,6 @@ int main(void) {
   measure("malloc", malloc(BYTES));
   measure("calloc", calloc(1, BYTES));
   measure("malloc, unseen by Berth", unseen_malloc(BYTES));
-  measure("mmap, staged", mmap(0, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  measure("mmap, staged",
+          mmap(0, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }

@@ -2,6 +2,7 @@
 """Runs the workloads on this machine's GPU, checks their checksums and prints the ratios."""
 
 import argparse
+import ctypes
 import json
 import math
 import os
@@ -73,6 +74,7 @@ def measure(name: str, builds: list[str], count: int, stock_libraries: str) -> d
                 sys.exit(f"{name} ({build}): checksum {printed['checksum']}, not {expected}")
             seen.region.append(printed["region"])
             seen.total.append(printed["total"])
+    print(f"{name}: {runs['berth'].cell('region')} ms", file=sys.stderr, flush=True)
     return runs
 
 
@@ -102,7 +104,13 @@ def print_ratios(results: Results, figure: str) -> None:
 
 def print_variants(results: Results, variants: list[str]) -> None:
     rows = [
-        [name, *(f"{runs[one].median('region') / runs['berth'].median('region'):.2f}" for one in variants)]
+        [
+            name,
+            *(
+                f"{runs[one].median('region') / runs['berth'].median('region'):.2f}"
+                for one in variants
+            ),
+        ]
         for name, runs in results.items()
     ]
     title = "region over Berth's, with an optimisation off (texture: with textures on)"
@@ -121,6 +129,9 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="write every run's times here")
     options = parser.parse_args()
 
+    # A driver that no process holds open takes a second to start for each run.
+    if ctypes.CDLL("libcuda.so.1").cuInit(0) != 0:
+        sys.exit("the NVIDIA driver finds no GPU")
     variants = [] if options.off is None else options.off or SWITCHES + COMPILED
     archive = BENCH / "stock-lib.tar.xz"
     stock = STOCK if archive.exists() and not options.no_stock else []

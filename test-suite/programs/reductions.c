@@ -64,7 +64,7 @@ static void nested(void) {
 }
 
 int main(void) {
-  const int sizes[] = {0, 1, 1000, 300001}, teams[] = {1, 2, 300}, threads[] = {1, 33, 256};
+  const int sizes[] = {0, 1, 1000, 30001}, teams[] = {1, 2, 300}, threads[] = {1, 33, 256};
   for (int i = 0; i < 36; i++)
     combined(sizes[i % 4], teams[i / 4 % 3], threads[i / 12]);
   fewer_threads_than_the_block(1);

@@ -19,7 +19,7 @@ fn main() -> ExitCode {
 }
 
 fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
-    let Arguments { options, request, rest, rewritten } = Arguments::read(given)?;
+    let Arguments { options, request, rest, temporary } = Arguments::read(given)?;
     let home = Home::find()?;
     let clang = Clang::find(&home, options.clang.as_deref())?;
     let mut command = Command::new(&clang.program);
@@ -42,7 +42,7 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
     }
 
     let cannot_run = || format!("cannot run {}", clang.program.display());
-    if rewritten.is_none() && !request.version && !request.help {
+    if temporary.is_none() && !request.version && !request.help {
         return Err(command.exec()).with_context(cannot_run);
     }
     let status = command.status().with_context(cannot_run)?;

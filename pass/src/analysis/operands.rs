@@ -62,9 +62,11 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
     let uses_of = |object| uses.get(&object).map_or(&[][..], Vec::as_slice);
     let outside =
         |kind| uses_of(Object::Outside).iter().find(|one| one.kind == kind).map(|one| one.at);
-    let calls_unseen = uses_of(Object::Outside)
-        .iter()
-        .any(|one| one.kind == UseKind::Write && one.at.is_call() && is_unseen(one.at));
+    let writes = uses_of(Object::Outside).iter().filter(|one| one.kind == UseKind::Write);
+    let unseen_call = writes
+        .map(|one| one.at)
+        .filter(|&at| at.is_call() && is_unseen(at))
+        .max_by_key(|at| at.callee().is_some());
 
     // Constants that only go to calls are format strings and source locations.
     let matters = |&global: &Value| {
@@ -83,14 +85,15 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
         } else {
             Object::Parameter(one.value)
         };
-        let hidden = pointers.has_escaped(object) || (calls_unseen && one.value.is_global());
+        let hidden =
+            pointers.has_escaped(object) || (unseen_call.is_some() && one.value.is_global());
         one.set_access(uses_of(object), hidden);
         one.count_reads(uses_of(object), kernel, &pointers, &reads);
     }
     Classification {
         operands,
         reads_elsewhere: outside(UseKind::Read).is_some(),
-        writes_elsewhere: outside(UseKind::Write).map(Elsewhere::At),
+        writes_elsewhere: unseen_call.or(outside(UseKind::Write)).map(Elsewhere::At),
     }
 }
 

@@ -28,9 +28,10 @@ pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<O
         let argument = |index| pointers.of(call.operand(index));
         let moved = if name.starts_with("__tgt_target_kernel") {
             let field = |offset| pointers.stored_at(&argument(5), Some(offset));
-            moved_items(&pointers, &field(KERNEL_POINTERS), &field(KERNEL_MAP_TYPES))
+            let tables = field(KERNEL_MAP_TYPES).into_keys().filter_map(Object::value);
+            moved_items(&pointers, &field(KERNEL_POINTERS), tables)
         } else if name.starts_with("__tgt_target_data_") && call.arguments().len() > 6 {
-            moved_items(&pointers, &argument(4), &argument(6))
+            moved_items(&pointers, &argument(4), [call.operand(6)].into_iter())
         } else {
             call.arguments().into_iter().take(2).map(|pointer| pointers.of(pointer)).collect()
         };
@@ -39,8 +40,12 @@ pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<O
     Some(found)
 }
 
-fn moved_items(pointers: &PointsTo, items: &Targets, map_types: &Targets) -> Vec<Targets> {
-    let mut tables = map_types.keys().filter_map(|object| object.value()?.initializer());
+fn moved_items(
+    pointers: &PointsTo,
+    items: &Targets,
+    map_types: impl Iterator<Item = Value>,
+) -> Vec<Targets> {
+    let mut tables = map_types.filter_map(Value::initializer);
     let (Some(table), None) = (tables.next(), tables.next()) else {
         return vec![pointers.stored_at(items, None)];
     };

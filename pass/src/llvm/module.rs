@@ -25,10 +25,8 @@ impl Module {
     /// Both must outlive the result.
     pub(super) unsafe fn borrow(module: LLVMModuleRef, pipeline: *mut c_void) -> Module {
         // SAFETY: the caller's promise; the wrapper is never dropped.
-        Module {
-            inner: ManuallyDrop::new(unsafe { inkwell::module::Module::new(module) }),
-            pipeline,
-        }
+        let inner = unsafe { inkwell::module::Module::new(module) };
+        Module { inner: ManuallyDrop::new(inner), pipeline }
     }
 
     fn raw(&self) -> LLVMModuleRef {

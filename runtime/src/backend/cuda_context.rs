@@ -13,10 +13,8 @@ pub struct Context {
 /// The number of GPUs, or why there are none.
 pub fn gpu_count() -> Result<usize> {
     // SAFETY: it only tries to load the driver's library, without which cudarc panics.
-    ensure!(
-        unsafe { sys::is_culib_present() },
-        "the NVIDIA driver (libcuda.so.1) is not installed"
-    );
+    let has_driver = unsafe { sys::is_culib_present() };
+    ensure!(has_driver, "the NVIDIA driver (libcuda.so.1) is not installed");
     let count = result::init().and_then(|()| result::device::get_count()).map_err(describe)?;
     ensure!(count > 0, "the NVIDIA driver sees no GPU");
     Ok(count as usize)

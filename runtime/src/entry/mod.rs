@@ -1,7 +1,6 @@
 //! The functions that programs call. Each decodes its arguments and calls safe code.
 
 mod abi;
-#[cfg(not(test))]
 mod allocator;
 mod constructs;
 mod pins;
