@@ -40,6 +40,7 @@ llvm=$wheels/llvm
 
 install_test_tools() {
   [[ -x $llvm/bin/FileCheck ]] || apt_install llvm-22-tools
+  command -v gfortran >/dev/null || apt_install gfortran
   pip_install lit lit==18.1.8
 }
 

@@ -21,6 +21,13 @@ def has_gpu() -> bool:
         return False
 
 
+def find_cublas() -> str | None:
+    """In the machine's toolkit, or among the packages of the Python that runs the tests."""
+    folders = [Path("/usr/local/cuda/lib64"), *(Path(path, "nvidia") for path in sys.path)]
+    found = (library for folder in folders for library in folder.glob("**/libcublas.so.*"))
+    return next(map(str, found), None)
+
+
 def configure(config: Any, name: str, sources: Path, outputs: Path, tools: list[Path]) -> None:
     config.name = name
     config.test_format = lit.formats.ShTest(execute_external=True)
@@ -69,11 +76,21 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         config.environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
     architecture = lit_config.params.get("arch")
     target = f"--offload-arch={architecture}" if architecture else f"--berth-device={device}"
+    cublas = find_cublas()
+    if cublas or not run:
+        config.available_features.add("cublas")
+    cuda = shlex.quote(str(RELEASE / "berth-support/cuda"))
+    plain = f"--offload-arch={architecture or 'sm_90'} -foffload-lto --cuda-path={cuda}"
+    if device == "cpu":
+        plain = "-fopenmp-targets=x86_64-pc-linux-gnu -mllvm -openmp-opt-disable"
     config.substitutions += [
         ("%build", "") if build else ("%build.*", "true"),
         ("%run", "") if run else ("%run.*", "true"),
         ("%cc", f"berth-cc -fopenmp -fverify-intermediate-code {target}"),
         ("%cxx", f"berth-c++ -fopenmp -fverify-intermediate-code {target}"),
+        ("%plain", f"clang -fopenmp -Wno-unknown-cuda-version {plain}"),
+        ("%cublas", shlex.quote(cublas or "")),
+        ("%cuda", cuda),
         ("%report", "env BERTH_REPORT=1"),
         ("%kind", device.upper()),
     ]

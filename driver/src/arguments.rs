@@ -1,6 +1,6 @@
 //! Reads the little that Berth must know from Clang's command line, and sets its own options apart.
 
-use crate::options::Options;
+use crate::options::{Device, Options};
 use crate::response_file;
 use anyhow::{Context, Result};
 use std::ffi::{OsStr, OsString};
@@ -105,7 +105,9 @@ impl Arguments {
         let standard_input =
             standard_input.filter(|_| request.openmp && !request.only_preprocesses);
         let in_sight = scan(given);
-        if in_sight.ours == ours && standard_input.is_none() {
+        // So that a build's own flags need no change to try it on the CPU device.
+        let drops_gpus = options.device == Device::Cpu && !request.architectures.is_empty();
+        if in_sight.ours == ours && standard_input.is_none() && !drops_gpus {
             return Ok(Arguments { options, request, rest: in_sight.theirs, temporary: None });
         }
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
@@ -115,6 +117,9 @@ impl Arguments {
                 .into();
             theirs.insert(0, "-iquote.".into());
         }
+        theirs.retain(|argument| {
+            !(drops_gpus && argument.as_bytes().starts_with(b"--offload-arch="))
+        });
         let path = folder.path().join("arguments");
         std::fs::write(&path, response_file::join(&theirs))
             .context("cannot write a response file")?;

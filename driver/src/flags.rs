@@ -68,10 +68,8 @@ fn choose_target(
             cpu_targets == targets.len(),
             "a program is for GPUs or for the CPU device, not both; leave out -fopenmp-targets"
         );
-        // So that a build's own flags need no change to try it on the CPU device.
-        let dropped = architectures.iter().map(|name| format!("--no-offload-arch={name}"));
         let named = targets.is_empty().then(|| format!("-fopenmp-targets={CPU_TRIPLE}"));
-        return Ok((Device::Cpu, named.into_iter().chain(dropped).collect()));
+        return Ok((Device::Cpu, named.into_iter().collect()));
     }
     for name in architectures.iter().filter(|name| *name != "native") {
         let number = name
@@ -109,16 +107,20 @@ impl Found {
             joined("-fpass-plugin=", home.plugin()),
             "-fno-discard-value-names".into(),
         ]);
+        // This only makes Clang track source locations, and so pass names and lines to the runtime.
+        flags.extend(["-Xclang=-opt-record-format".into(), "-Xclang=yaml".into()]);
+        flags.push(joined("-idirafter", home.support().join("include")));
         if self.cuda.is_some() {
             // The plugin links the device runtime itself, after it has seen the calls.
             flags.push(joined("--libomptarget-nvptx-bc-path=", home.support().join("empty.bc")));
         }
         let runtime = joined("-berth-runtime=", home.device_runtime());
         let place = options.place.map(|place| joined("-berth-place=", place.to_string()));
+        let heap = options.heap.map(|heap| joined("-berth-memory=", heap.to_string()));
         let disable = (!options.disable.is_empty())
             .then(|| joined("-berth-disable=", options.disable.join(",")));
         // A bare -mllvm would also reach the linker, which does not load the plugin.
-        for option in [runtime].into_iter().chain(place).chain(disable) {
+        for option in [runtime].into_iter().chain(place).chain(heap).chain(disable) {
             flags.extend([joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]);
         }
         flags
@@ -133,9 +135,12 @@ impl Found {
             flags.extend(["-rpath".into(), folder.into()]);
         }
         if let Some(cuda) = &self.cuda {
-            // Clang's wrapper takes nvlink from this toolkit, where it is `device_link`.
+            // Clang's wrapper takes nvlink from this toolkit, where it is `device_link`. LLVM's
+            // OpenMP optimiser assumes LLVM's device runtime.
             let for_nvlink = [
                 joined("-L", &support),
+                "-lompdevice".into(),
+                "--plugin-opt=-openmp-opt-disable".into(),
                 joined("--cuda-path=", &support),
                 joined("--ptxas-path=", cuda.join("bin")),
                 joined("--berth-cuda=", cuda),

@@ -1,7 +1,7 @@
 //! The `--berth-` options.
 
 use anyhow::{Result, anyhow};
-use berth_summary::{Disabled, Place};
+use berth_summary::{Disabled, Heap, Place};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser, ValueEnum};
 use std::ffi::OsString;
@@ -30,6 +30,10 @@ pub struct Options {
     #[arg(long = "berth-place", value_name = "PLACE", require_equals = true, value_parser = place)]
     pub place: Option<Place>,
 
+    /// What heap allocations are made of: host or managed
+    #[arg(long = "berth-memory", value_name = "MEMORY", require_equals = true, value_parser = heap)]
+    pub heap: Option<Heap>,
+
     /// Optimisations to turn off, such as pin,constant@filter or all
     #[arg(long = "berth-disable", value_name = "NAMES", require_equals = true, value_parser = names)]
     pub disable: Vec<String>,
@@ -41,6 +45,10 @@ pub struct Options {
 
 fn place(text: &str) -> Result<Place> {
     text.parse().map_err(|_| anyhow!("expected auto or texture"))
+}
+
+fn heap(text: &str) -> Result<Heap> {
+    text.parse().map_err(|_| anyhow!("expected host or managed"))
 }
 
 fn names(text: &str) -> Result<String> {

@@ -18,7 +18,7 @@ struct Pipeline {
 };
 
 struct Options {
-  Text Runtime, Disable, Place;
+  Text Runtime, Disable, Place, Memory;
 };
 
 } // namespace
@@ -29,7 +29,10 @@ extern "C" void berthRunPass(Text Name, Module *M, Pipeline *P, const Options *O
 static cl::opt<std::string> Runtime("berth-runtime",
                                     cl::desc("Berth's device runtime, as bitcode"));
 static cl::opt<std::string> Disable("berth-disable", cl::desc("Optimisations to turn off"));
-static cl::opt<std::string> Place("berth-place", cl::desc("Where read-only arrays go"));
+static cl::opt<std::string> Place("berth-place", cl::desc("Where read-only arrays go"),
+                                  cl::init("auto"));
+static cl::opt<std::string> Memory("berth-memory", cl::desc("What the heap is made of"),
+                                   cl::init("host"));
 
 static Text text(StringRef String) { return {String.data(), String.size()}; }
 
@@ -44,7 +47,7 @@ struct BerthPass : PassInfoMixin<BerthPass> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
-    const Options O{text(Runtime), text(Disable), text(Place)};
+    const Options O{text(Runtime), text(Disable), text(Place), text(Memory)};
     berthRunPass(text(Name), &M, &P, &O);
     return PreservedAnalyses::none();
   }

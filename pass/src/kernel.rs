@@ -33,6 +33,11 @@ pub fn is_device_code(module: &Module) -> bool {
     module.has_flag("openmp-device")
 }
 
+/// A kernel, its copy for the host, or a region that is outlined from either.
+pub fn is_in_target_region(function: Value) -> bool {
+    function.name().starts_with(PREFIX)
+}
+
 /// The kernels that have no summary yet.
 pub fn kernels(module: &Module) -> Vec<Kernel> {
     let functions = module.defined_functions().into_iter();

@@ -1,7 +1,7 @@
 //! The plugin's command-line options, which the driver sets.
 
 use anyhow::{Context, Result};
-use berth_summary::{Disabled, Place};
+use berth_summary::{Disabled, Heap, Place};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
@@ -13,18 +13,17 @@ pub struct Options {
     /// `disabled` as it was written, for the runtime.
     pub disabled_list: String,
     pub place: Place,
+    pub heap: Heap,
 }
 
 impl Options {
-    pub fn parse(runtime: &OsStr, disable: &str, place: &str) -> Result<Options> {
+    pub fn parse(runtime: &OsStr, disable: &str, place: &str, memory: &str) -> Result<Options> {
         Ok(Options {
             runtime: (!runtime.is_empty()).then(|| runtime.into()),
             disabled: disable.parse()?,
             disabled_list: disable.to_owned(),
-            place: match place {
-                "" => Place::default(),
-                _ => place.parse().ok().context("-berth-place takes auto or texture")?,
-            },
+            place: place.parse().ok().context("-berth-place takes auto or texture")?,
+            heap: memory.parse().ok().context("-berth-memory takes host or managed")?,
         })
     }
 }

@@ -4,8 +4,8 @@ use crate::kernel::is_device_code;
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    flatten, frame_variables, parallel_calls, pin, placement, runtime_link, summarise, switches,
-    team_code, thread_state,
+    constructors, flatten, frame_variables, libomp_loops, managed, parallel_calls, pin, placement,
+    runtime_link, strides, summarise, switches, team_code, thread_state,
 };
 use anyhow::{Context, Result};
 
@@ -17,12 +17,16 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-late", late),
     ("berth-flatten", flatten::run),
     ("berth-team-code", team_code::run),
+    ("berth-constructors", constructors::run),
     ("berth-frame-variables", frame_variables::run),
     ("berth-parallel-calls", parallel_calls::run),
     ("berth-link-runtime", runtime_link::run),
     ("berth-thread-state", thread_state::run),
     ("berth-classify", summarise::explain),
     ("berth-place", placement::run),
+    ("berth-libomp-loops", libomp_loops::run),
+    ("berth-strides", strides::run),
+    ("berth-managed", managed::run),
     ("berth-pin", pin::run),
     ("berth-switches", switches::run),
 ];
@@ -38,14 +42,21 @@ pub fn run(name: &str, module: &Module, options: &Options) -> Result<()> {
 
 /// Before LLVM's first pass, while calls to the OpenMP runtime are as Clang wrote them.
 fn early(module: &Module, options: &Options) -> Result<()> {
-    if options.runtime.is_none() || !is_device_code(module) {
+    if options.runtime.is_none() {
         return Ok(());
+    }
+    if !module.is_nvptx() {
+        libomp_loops::run(module, options)?;
+    }
+    if !is_device_code(module) {
+        return strides::run(module, options);
     }
     if !module.is_nvptx() {
         return runtime_link::run(module, options);
     }
     flatten::run(module, options)?;
     team_code::run(module, options)?;
+    constructors::run(module, options)?;
     frame_variables::run(module, options)?;
     parallel_calls::run(module, options)?;
     runtime_link::run(module, options)?;
@@ -57,7 +68,11 @@ fn late(module: &Module, options: &Options) -> Result<()> {
     match (is_device_code(module), options.runtime.is_some()) {
         (true, true) => placement::run(module, options),
         (true, false) => summarise::explain(module, options),
-        (false, true) => pin::run(module, options).and_then(|()| switches::run(module, options)),
+        (false, true) => {
+            managed::run(module, options)?;
+            pin::run(module, options)?;
+            switches::run(module, options)
+        }
         (false, false) => Ok(()),
     }
 }

@@ -10,6 +10,7 @@ pub enum Id {
     ReadOnly,
     Texture,
     Pin,
+    Managed,
     Spmd,
     FuseReductions,
     TeamMemory,

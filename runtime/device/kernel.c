@@ -7,8 +7,7 @@ ENTRY void __berth_start(Thread *self, Launch *launch, bool has_workers) {
                    .team_size = 1,
                    .active_size = 1,
                    .max_active_levels = 1,
-                   .schedule = 1,
-                   .schedule_chunk = 1};
+                   .schedule = 1};
 }
 
 // Returns -1 to the threads that run the kernel's code, as __kmpc_target_init does.

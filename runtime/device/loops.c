@@ -1,13 +1,6 @@
 // Loops with a static schedule. Clang has normalised them: they count up by one and are not empty.
 #include "runtime.h"
 
-enum {
-  STATIC_CHUNKED = 33,
-  STATIC_BALANCED_CHUNKED = 45,
-  DISTRIBUTE_CHUNKED = 91,
-  SCHEDULE_MODIFIERS = 3 << 29,
-};
-
 static inline bool is_chunked(int32_t schedule) {
   schedule &= ~SCHEDULE_MODIFIERS;
   return schedule == STATIC_CHUNKED || schedule == STATIC_BALANCED_CHUNKED ||

@@ -1,13 +1,16 @@
 // Variables that cannot stay in a thread's frame, because other threads of its team may use them.
 #include "runtime.h"
 
+ENTRY void __berth_out_of_heap(size_t bytes) {
+  vprintf("berth: error: the device heap has no room for %lu bytes; raise BERTH_DEVICE_HEAP\n",
+          &bytes);
+  __builtin_trap();
+}
+
 ENTRY void *__berth_allocate(size_t bytes) {
   void *memory = malloc(bytes ? bytes : 1);
-  if (!memory) {
-    vprintf("berth: error: the device heap has no room for %lu bytes; raise BERTH_DEVICE_HEAP\n",
-            &bytes);
-    __builtin_trap();
-  }
+  if (!memory)
+    __berth_out_of_heap(bytes);
   return memory;
 }
 

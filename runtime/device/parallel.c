@@ -7,7 +7,7 @@ ENTRY void __berth_enter_region(uint32_t team_size) {
   self->level++;
   self->team_size = team_size;
   self->number = 0;
-  self->in_final = false;
+  self->in_task = self->in_final = false;
   if (team_size > 1) {
     self->number = thread_in_block();
     self->active_level = self->level;
@@ -49,5 +49,10 @@ ENTRY void __berth_parallel(int32_t condition, int32_t num_threads, Region regio
   *self = outer;
 }
 
+// The host has already launched the kernel with these.
 ENTRY void __kmpc_push_num_teams(Ident *at, int32_t id, int32_t teams, int32_t thread_limit) {}
 ENTRY void __kmpc_push_proc_bind(Ident *at, int32_t id, int32_t policy) {}
+
+ENTRY void __kmpc_push_num_teams_51(Ident *at, int32_t id, int32_t least, int32_t most,
+                                    int32_t thread_limit) {}
+ENTRY void __kmpc_set_thread_limit(Ident *at, int32_t id, int32_t limit) {}

@@ -40,3 +40,32 @@ ENTRY int omp_get_team_size(int level) {
     return -1;
   return level > 0 && level == (int)self->active_level ? (int)self->active_size : 1;
 }
+
+ENTRY int omp_get_max_teams(void) { return omp_get_num_teams(); }
+ENTRY int omp_get_teams_thread_limit(void) { return omp_get_thread_limit(); }
+ENTRY int omp_get_default_device(void) { return omp_get_device_num(); }
+
+ENTRY int omp_get_supported_active_levels(void) { return 1; }
+ENTRY int omp_get_max_active_levels(void) { return (int)__berth_thread()->max_active_levels; }
+ENTRY void omp_set_max_active_levels(int levels) {
+  __berth_thread()->max_active_levels = levels > 0;
+}
+
+// Neither nesting nor dynamic team sizes, cancellation or thread affinity is supported.
+ENTRY void omp_set_nested(int enabled) {}
+ENTRY int omp_get_nested(void) { return 0; }
+ENTRY void omp_set_dynamic(int enabled) {}
+ENTRY int omp_get_dynamic(void) { return 0; }
+ENTRY int omp_get_cancellation(void) { return 0; }
+ENTRY int omp_get_proc_bind(void) { return 0; }
+ENTRY int omp_get_num_places(void) { return 0; }
+ENTRY int omp_get_place_num(void) { return -1; }
+ENTRY int omp_get_place_num_procs(int place) { return 0; }
+ENTRY void omp_get_place_proc_ids(int place, int *ids) {}
+ENTRY int omp_get_partition_num_places(void) { return 0; }
+ENTRY void omp_get_partition_place_nums(int *places) {}
+
+uint64_t nanoseconds(void) __asm__("llvm.nvvm.read.ptx.sreg.globaltimer");
+
+ENTRY double omp_get_wtick(void) { return 1e-9; }
+ENTRY double omp_get_wtime(void) { return (double)nanoseconds() * omp_get_wtick(); }

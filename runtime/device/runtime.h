@@ -10,7 +10,22 @@
 #define ENTRY __attribute__((always_inline))
 #define SHARED __attribute__((address_space(3), loader_uninitialized, weak))
 
-enum { WARP = 32 };
+enum {
+  WARP = 32,
+  // What the plugin and the host reserve for a Thread.
+  THREAD_BYTES = 128,
+};
+
+// Clang's kinds of loop schedule.
+enum {
+  STATIC_CHUNKED = 33,
+  STATIC = 34,
+  RUNTIME = 37,
+  STATIC_BALANCED_CHUNKED = 45,
+  ORDERED = 32, // Added to the kinds above.
+  DISTRIBUTE_CHUNKED = 91,
+  SCHEDULE_MODIFIERS = 3 << 29,
+};
 
 // Clang's source location, which the runtime never reads.
 typedef struct Ident Ident;
@@ -31,7 +46,7 @@ typedef struct {
 typedef struct {
   Launch *launch;
   bool has_workers; // A main thread hands parallel regions to workers.
-  bool in_final;
+  bool in_task, in_final;
   uint32_t level;
   uint32_t number, team_size; // In the innermost parallel region.
   // Nested regions run on one thread, so at most one region is active. Its level is 0 if none is.
@@ -43,6 +58,15 @@ typedef struct {
 // Calls an outlined parallel region with the values in an array.
 typedef void (*Region)(void **arguments);
 
+// What a main thread hands to its workers.
+typedef struct {
+  Region region; // Null tells the workers to leave.
+  void **arguments;
+  void *slots[16];
+  uint32_t team_size;
+  Thread parent;
+} Work;
+
 __attribute__((pure)) Thread *__berth_thread(void);
 void __berth_start(Thread *self, Launch *launch, bool has_workers);
 uint32_t __berth_thread_limit(void);
@@ -52,12 +76,22 @@ void __berth_team_barrier(void);
 void __berth_reset_team_barrier(void);
 bool __berth_is_main(void);
 void __berth_fork(uint32_t team_size, Region region, void **arguments, size_t count);
+[[noreturn]] void __berth_out_of_heap(size_t bytes);
 void *__berth_allocate(size_t bytes);
+void *__berth_team_scratch(Launch *launch, uint64_t reduction_bytes, uint64_t team_bytes);
+void __berth_publish_array(void *first, uint32_t stride);
+void __berth_parallel(int32_t condition, int32_t num_threads, Region region, void **arguments,
+                      size_t count);
+int32_t __berth_start_workers(Thread *self, Launch *launch);
+Work *__berth_work(void);
+bool __berth_join_work(Thread *self);
 
 // The CUDA driver provides these.
 void *malloc(size_t bytes);
 void free(void *memory);
 int vprintf(const char *format, void *arguments);
+void __assertfail(const char *message, const char *file, unsigned line, const char *function,
+                  size_t character_bytes);
 
 static inline uint32_t thread_in_block(void) { return __nvvm_read_ptx_sreg_tid_x(); }
 static inline uint32_t block_size(void) { return __nvvm_read_ptx_sreg_ntid_x(); }

@@ -1,12 +1,20 @@
 // Finds the Thread of code that the plugin could not inline into its kernel.
 #include "runtime.h"
 
-// The plugin reserves this much of a kernel's frame.
-static_assert(sizeof(Thread) <= 128 && alignof(Thread) <= 8);
+static_assert(sizeof(Thread) <= THREAD_BYTES && alignof(Thread) <= 8);
 
-// A kernel's frame has one address in all its threads, and each reaches its own copy through it.
-Thread *SHARED __berth_current;
+// With a stride of 0 the Thread is in the kernel's frame, which has one address in all threads.
+// Each of them reaches its own copy through it.
+char *SHARED __berth_states;
+SHARED uint32_t __berth_state_stride;
 
-ENTRY void __berth_publish(Thread *self) { __berth_current = self; }
+ENTRY void __berth_publish_array(void *first, uint32_t stride) {
+  __berth_states = first;
+  __berth_state_stride = stride;
+}
 
-ENTRY Thread *__berth_thread(void) { return __berth_current; }
+ENTRY void __berth_publish(Thread *self) { __berth_publish_array(self, 0); }
+
+ENTRY Thread *__berth_thread(void) {
+  return (Thread *)(__berth_states + (size_t)__berth_state_stride * thread_in_block());
+}

@@ -29,6 +29,14 @@ ENTRY void __berth_team_barrier(void) {
 
 ENTRY void __kmpc_barrier(Ident *at, int32_t id) { __berth_team_barrier(); }
 
+// Cancellation is never enabled.
+ENTRY int32_t __kmpc_cancel(Ident *at, int32_t id, int32_t kind) { return 0; }
+ENTRY int32_t __kmpc_cancellationpoint(Ident *at, int32_t id, int32_t kind) { return 0; }
+ENTRY int32_t __kmpc_cancel_barrier(Ident *at, int32_t id) {
+  __berth_team_barrier();
+  return 0;
+}
+
 ENTRY void __kmpc_flush(Ident *at) { __nvvm_membar_gl(); }
 
 ENTRY int32_t __kmpc_masked(Ident *at, int32_t id, int32_t filter) {

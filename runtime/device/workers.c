@@ -2,19 +2,20 @@
 // other warps wait for parallel regions. Each region takes two block barriers: start and end.
 #include "runtime.h"
 
-enum { ARGUMENT_SLOTS = 16 };
+SHARED Work __berth_shared_work;
 
-typedef struct {
-  Region region; // Null tells the workers to leave.
-  void **arguments;
-  void *slots[ARGUMENT_SLOTS];
-  uint32_t team_size;
-  Thread parent;
-} Work;
+static inline Work *work(void) { return (Work *)&__berth_shared_work; }
 
-SHARED Work __berth_work;
+ENTRY Work *__berth_work(void) { return work(); }
 
-static inline Work *work(void) { return (Work *)&__berth_work; }
+// Tells whether this worker is in the region's team, and makes it a member if it is.
+ENTRY bool __berth_join_work(Thread *self) {
+  if (thread_in_block() >= work()->team_size)
+    return false;
+  *self = work()->parent;
+  __berth_enter_region(work()->team_size);
+  return true;
+}
 
 ENTRY bool __berth_is_main(void) {
   const Thread *self = __berth_thread();
@@ -30,11 +31,8 @@ ENTRY int32_t __berth_start_workers(Thread *self, Launch *launch) {
     __berth_block_barrier();
     if (!work()->region)
       break;
-    if (thread_in_block() < work()->team_size) {
-      *self = work()->parent;
-      __berth_enter_region(work()->team_size);
+    if (__berth_join_work(self))
       work()->region(work()->arguments);
-    }
     __berth_block_barrier();
   }
   return (int32_t)thread_in_block();
@@ -42,8 +40,8 @@ ENTRY int32_t __berth_start_workers(Thread *self, Launch *launch) {
 
 ENTRY void __berth_fork(uint32_t team_size, Region region, void **arguments, size_t count) {
   // The workers cannot read the main thread's frame, where the arguments are.
-  void **copy =
-      count <= ARGUMENT_SLOTS ? work()->slots : (void **)__berth_allocate(count * sizeof(void *));
+  bool fits = count * sizeof(void *) <= sizeof work()->slots;
+  void **copy = fits ? work()->slots : (void **)__berth_allocate(count * sizeof(void *));
   for (size_t i = 0; i < count; i++)
     copy[i] = arguments[i];
   work()->region = region;
@@ -53,7 +51,7 @@ ENTRY void __berth_fork(uint32_t team_size, Region region, void **arguments, siz
   __berth_reset_team_barrier();
   __berth_block_barrier();
   __berth_block_barrier();
-  if (count > ARGUMENT_SLOTS)
+  if (!fits)
     free((void *)copy);
 }
 

@@ -15,7 +15,7 @@ use std::sync::{Arc, LazyLock};
 const BUFFER_BYTES: usize = os::HUGE_PAGE;
 /// The device copies one piece of a buffer while the host fills the next.
 const PIECE_BYTES: usize = 256 << 10;
-/// Below this, staging costs less than finding out whether the memory is pinned.
+/// Below this, staging costs less than finding the block that the memory is in.
 const DIRECT_BYTES: usize = 16 << 10;
 /// Each thread of a parallel copy moves at least this much.
 const THREAD_BYTES: usize = 4 << 20;
@@ -89,7 +89,14 @@ impl BorrowedLane<'_> {
         device: DeviceAddress,
     ) -> Result<()> {
         count(direction, host.bytes);
-        if host.bytes >= DIRECT_BYTES && pinning::prepare(&self.lanes.backend, host) {
+        let backend = &self.lanes.backend;
+        // A program may also map memory from cudaMalloc, which the host cannot read.
+        let is_direct = if host.bytes < DIRECT_BYTES {
+            backend.is_known(host)
+        } else {
+            pinning::prepare(backend, host)
+        };
+        if is_direct {
             // The bus writes unaligned host memory a fifth slower, so the odd start goes apart.
             let is_long = direction == Direction::ToHost && host.bytes >= BUFFER_BYTES;
             let head = if is_long { host.start.0.wrapping_neg() % HOST_ALIGNMENT } else { 0 };

@@ -3,17 +3,18 @@
 //! The table is locked only to plan. While a plan fills or drains a mapping, constructs that need
 //! that mapping wait, and all others go on.
 
-use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::backend::Backend;
 use crate::copy::{self, BorrowedLane, Direction, Lanes};
 use crate::mapping::{Item, Mapping, Plan, Table, Transfer};
-use crate::memory::{Block, Memory};
+use crate::memory::{Block, Kind, Memory};
 use crate::module::Module;
 use crate::program::{self, Library};
+use crate::unified;
 use anyhow::{Context, Result, ensure};
 use berth_summary::MapType;
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
@@ -30,6 +31,8 @@ pub struct Device {
     loaded_generation: AtomicUsize,
     /// From `omp_target_alloc`.
     allocations: RwLock<BTreeMap<DeviceAddress, Arc<Block>>>,
+    /// From `omp_target_associate_ptr`.
+    associated: Mutex<BTreeSet<HostAddress>>,
     /// The program holds a device address that is outside the block it stands for.
     has_stray_address: AtomicBool,
 }
@@ -38,8 +41,8 @@ impl Device {
     pub fn new(number: usize, backend: Arc<dyn Backend>) -> Device {
         Device {
             number,
-            memory: Memory::on_device(backend.clone()),
-            host_memory: Memory::on_host(backend.clone()),
+            memory: Memory::new(backend.clone(), Kind::Device),
+            host_memory: Memory::new(backend.clone(), Kind::Host),
             lanes: Lanes::new(backend.clone()),
             backend,
             table: Mutex::default(),
@@ -47,6 +50,7 @@ impl Device {
             modules: RwLock::default(),
             loaded_generation: AtomicUsize::new(0),
             allocations: RwLock::default(),
+            associated: Mutex::default(),
             has_stray_address: AtomicBool::new(false),
         }
     }
@@ -162,6 +166,26 @@ impl Device {
             .then(|| block.clone())
     }
 
+    /// Tells whether the host range is now associated with these device bytes.
+    pub fn associate(&self, host: HostRange, start: DeviceAddress) -> bool {
+        let mut table = self.table.lock();
+        if let Some(other) = table.overlapping(host) {
+            return other.references.is_none()
+                && other.host == host
+                && other.block.range.start == start;
+        }
+        let block = Arc::new(Block::borrowed(DeviceRange { start, bytes: host.bytes }));
+        block.expose();
+        self.associated.lock().insert(host.start);
+        table.insert(Mapping::permanent(host, block));
+        true
+    }
+
+    pub fn disassociate(&self, host: HostAddress) -> bool {
+        let was_associated = self.associated.lock().remove(&host);
+        was_associated && self.table.lock().remove(host).is_some()
+    }
+
     pub fn module_with(&self, kernel: HostAddress) -> Result<Arc<Module>> {
         let module = self.modules.read().iter().find(|module| module.has_kernel(kernel)).cloned();
         module.context("this target region has no device code; link with berth-cc -fopenmp")
@@ -202,7 +226,6 @@ impl Device {
             let numbers =
                 [self.number, program::device_count()].map(|number| (number as i32).to_ne_bytes());
             lane.write(numbers.as_flattened(), identity.start)?;
-            lane.finish()?;
         }
         for (host, name) in &library.variables {
             let device = module
@@ -214,12 +237,29 @@ impl Device {
                 host.bytes,
                 device.bytes
             );
+            if unified::is_required() && name.ends_with("_decl_tgt_ref_ptr") {
+                lane.write(&host.start.read_word().to_ne_bytes(), device.start)?;
+                continue;
+            }
             let mut table = self.table.lock();
             if table.overlapping(*host).is_none() {
                 table.insert(Mapping::permanent(*host, module.global_block(device)));
             }
         }
+        lane.finish()?;
+        module
+            .run_array("init", &self.memory, &mut lane)
+            .context("a constructor of a device variable failed")?;
         Ok(module)
+    }
+
+    pub fn destroy_globals(&self, library: HostAddress) -> Result<()> {
+        let module =
+            self.modules.read().iter().find(|module| module.library.key == library).cloned();
+        let Some(module) = module else { return Ok(()) };
+        module
+            .run_array("fini", &self.memory, &mut *self.lanes.borrow()?)
+            .context("a destructor of a device variable failed")
     }
 }
 

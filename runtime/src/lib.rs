@@ -14,6 +14,7 @@ mod device;
 #[allow(unsafe_code)]
 mod entry;
 mod launch;
+mod managed;
 mod mapping;
 mod memory;
 mod module;
@@ -23,3 +24,4 @@ mod pinning;
 mod program;
 mod report;
 mod settings;
+mod unified;

@@ -1,14 +1,17 @@
 //! A library's code as it is loaded on one device, and its kernels with their summaries.
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress};
-use crate::backend::{Function, Image};
+use crate::backend::{Function, Grid, Image};
 use crate::copy::Lane;
 use crate::launch::Arena;
-use crate::memory::Block;
+use crate::memory::{Block, Memory};
 use crate::program::Library;
-use crate::settings;
+use crate::{settings, unified};
 use anyhow::{Context, Result};
-use berth_summary::{ARENA_SYMBOL, Optimisation, Source, Summary, globals_symbol, summary_symbol};
+use berth_summary::{
+    ARENA_SYMBOL, Execution, Optimisation, Shape, Source, Summary, THREAD_BYTES, VERSION,
+    globals_symbol, summary_symbol,
+};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -82,11 +85,84 @@ impl Module {
         })
     }
 
+    /// What can be said of a kernel that Clang built without the plugin.
+    fn summarise_plain(&self, symbol: &str, lane: &mut Lane) -> Result<Summary> {
+        const GENERIC: u8 = 1;
+        const SPMD: u8 = 2;
+        let function = self.image.function(symbol)?.context("it has no code for this device; compile every file with the same --offload-arch or --berth-device")?;
+        let environment = self
+            .variable(&format!("{symbol}_kernel_environment"))
+            .map(|range| lane.read(range))
+            .transpose()?;
+        let shape = |environment: Vec<u8>| {
+            let mode = *environment.get(2)?;
+            Some(Shape {
+                execution: if mode & SPMD != 0 { Execution::Spmd } else { Execution::Workers },
+                loop_on_threads: mode & GENERIC == 0,
+                threads_wanted: 0,
+                reduction_bytes: u32::from_le_bytes(environment.get(20..24)?.try_into().ok()?)
+                    .into(),
+                team_bytes: THREAD_BYTES * u64::from(function.max_threads),
+            })
+        };
+        Ok(Summary {
+            version: VERSION,
+            name: symbol.to_owned(),
+            entry: symbol.to_owned(),
+            operands: Vec::new(),
+            reads_elsewhere: true,
+            writes_elsewhere: true,
+            shape: environment.and_then(shape),
+            variants: Vec::new(),
+        })
+    }
+
+    /// Runs the constructors (`init`) or destructors (`fini`) of a GPU's globals, as LLVM lays them out.
+    pub fn run_array(&self, kind: &str, memory: &Arc<Memory>, lane: &mut Lane) -> Result<()> {
+        let mut names = self.image.names_from(&format!("__{kind}_array_object_"));
+        if names.is_empty() {
+            return Ok(());
+        }
+        names.sort_by_key(|name| {
+            name.rsplit('_').next().and_then(|priority| priority.parse::<u32>().ok())
+        });
+        let variable = |name: &str| {
+            self.variable(name).with_context(|| format!("the device code has no {name}"))
+        };
+        let mut functions = Vec::new();
+        for name in &names {
+            functions.extend(lane.read(variable(name)?)?);
+        }
+        let array = memory.lease(functions.len())?;
+        lane.write(&functions, array.range.start)?;
+        for (bound, offset) in [("start", 0), ("end", functions.len())] {
+            lane.write(
+                &(array.range.start + offset).0.to_ne_bytes(),
+                variable(&format!("__{kind}_array_{bound}"))?.start,
+            )?;
+        }
+        let runner = self
+            .image
+            .function(&format!("nvptx$device${kind}"))?
+            .context("the device code cannot run them")?;
+        lane.busy_queue().launch(&runner, Grid { blocks: 1, threads: 1 }, &[])?;
+        lane.finish()
+    }
+
+    /// Under unified shared memory, the host variables that the device code has pointers to.
+    pub fn shared_variables(&self) -> impl Iterator<Item = (HostAddress, &str)> {
+        let variables = self.library.variables.iter().filter(|_| unified::is_required());
+        variables.filter_map(|(pointer, name)| {
+            name.strip_suffix("_decl_tgt_ref_ptr")
+                .map(|name| (HostAddress(pointer.start.read_word()), name))
+        })
+    }
+
     fn load_kernel(&self, symbol: &str, lane: &mut Lane) -> Result<Kernel> {
-        let summary = self.variable(&summary_symbol(symbol)).context(
-            "it has no code for this device; compile every file with berth-cc and the same --offload-arch or --berth-device",
-        )?;
-        let summary = Summary::decode(&lane.read(summary)?)?;
+        let summary = match self.variable(&summary_symbol(symbol)) {
+            Some(summary) => Summary::decode(&lane.read(summary)?)?,
+            None => self.summarise_plain(symbol, lane)?,
+        };
         let addresses = self
             .variable(&globals_symbol(&summary.entry))
             .map(|table| lane.read(table))

@@ -76,6 +76,31 @@ pub fn usable_memory() -> usize {
     limits.fold(physical as usize, usize::min)
 }
 
+/// The process's readable mappings, each with whether it is writable.
+pub fn readable_regions() -> Vec<(HostRange, bool)> {
+    let region = |line: &str| {
+        let (range, rest) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let (start, end) =
+            (usize::from_str_radix(start, 16).ok()?, usize::from_str_radix(end, 16).ok()?);
+        rest.starts_with('r').then_some((
+            HostRange { start: HostAddress(start), bytes: end - start },
+            rest.starts_with("rw"),
+        ))
+    };
+    String::from_utf8_lossy(&std::fs::read("/proc/self/maps").unwrap_or_default())
+        .lines()
+        .filter_map(region)
+        .collect()
+}
+
+/// An address in the calling function's frame, or near it.
+#[inline(always)]
+pub fn stack_position() -> HostAddress {
+    let here = 0_u8;
+    HostAddress(&raw const here as usize)
+}
+
 /// The stack that the calling thread was started with.
 pub fn thread_stack() -> Option<HostRange> {
     let mut attributes = MaybeUninit::uninit();
@@ -95,25 +120,72 @@ fn find_symbol(name: &CStr) -> *mut c_void {
     unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
 }
 
-/// The program's calls of this function come to this library.
-pub fn is_interposed(name: &CStr) -> bool {
-    let library_of = |address: *const c_void| {
-        let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-        // SAFETY: dladdr fills `info` when it succeeds.
-        unsafe {
-            (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init().dli_fbase)
-        }
-    };
-    library_of(find_symbol(name)) == library_of(is_interposed as *const c_void)
+fn library_of(address: *const c_void) -> Option<libc::Dl_info> {
+    let mut info = MaybeUninit::uninit();
+    // SAFETY: dladdr fills `info` when it succeeds.
+    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
-/// The calling task's `default-device-var`, which libomp keeps.
-pub fn default_device() -> i32 {
-    static QUERY: LazyLock<Option<extern "C" fn() -> c_int>> = LazyLock::new(|| {
-        // SAFETY: null becomes `None`, and OpenMP fixes the routine's type.
-        unsafe { std::mem::transmute(find_symbol(c"omp_get_default_device")) }
+/// The program's calls of this function come to this library.
+pub fn is_interposed(name: &CStr) -> bool {
+    let base = |address| library_of(address).map(|info| info.dli_fbase);
+    base(find_symbol(name)) == base(is_interposed as *const c_void)
+}
+
+/// Every `operator new` and `operator delete` is the C++ library's, and so rests on `malloc` and `free`.
+pub fn has_standard_new() -> bool {
+    static IS_STANDARD: LazyLock<bool> = LazyLock::new(|| {
+        let in_cxx_library = |info: libc::Dl_info| {
+            // SAFETY: dladdr gives the library's path as a C string.
+            unsafe { CStr::from_ptr(info.dli_fname) }.to_string_lossy().contains("c++")
+        };
+        let operators =
+            [c"_Znwm", c"_Znam", c"_ZnwmSt11align_val_t", c"_ZdlPv", c"_ZdlPvm", c"_ZdaPv"];
+        operators.into_iter().all(|name| library_of(find_symbol(name)).is_none_or(in_cxx_library))
     });
-    QUERY.map_or(0, |query| query())
+    *IS_STANDARD
+}
+
+/// Defines a function that asks libomp for a number, and gives 0 in a program without libomp.
+macro_rules! libomp_query {
+    ($($(#[$doc:meta])* $name:ident = $routine:literal;)*) => {$(
+        $(#[$doc])*
+        pub fn $name() -> i32 {
+            static QUERY: LazyLock<Option<extern "C" fn() -> c_int>> = LazyLock::new(|| {
+                // SAFETY: null becomes `None`, and OpenMP fixes the routine's type.
+                unsafe { std::mem::transmute(find_symbol($routine)) }
+            });
+            QUERY.map_or(0, |query| query())
+        }
+    )*};
+}
+
+libomp_query! {
+    /// The calling task's `default-device-var`.
+    default_device = c"omp_get_default_device";
+    /// From `OMP_NUM_TEAMS` or `omp_set_num_teams`; otherwise 0.
+    default_teams = c"omp_get_max_teams";
+    /// From `OMP_TEAMS_THREAD_LIMIT` or `omp_set_teams_thread_limit`; otherwise 0.
+    default_team_threads = c"omp_get_teams_thread_limit";
+}
+
+/// Waits for the sibling tasks that a task with these depend objects would wait for.
+///
+/// # Safety
+/// Each is an initialised `omp_depend_t`.
+pub unsafe fn wait_for_dependences(objects: &[*const [usize; 3]]) {
+    type Thread = extern "C" fn(*const c_void) -> i32;
+    type Wait = unsafe extern "C" fn(*const c_void, i32, i32, *mut [usize; 3], i32, *const c_void);
+    // SAFETY: these are libomp's types, and a depend object points to one `kmp_depend_info_t`.
+    unsafe {
+        let thread: Option<Thread> = std::mem::transmute(find_symbol(c"__kmpc_global_thread_num"));
+        let wait: Option<Wait> = std::mem::transmute(find_symbol(c"__kmpc_omp_wait_deps"));
+        let (mut list, none): (Vec<_>, _) =
+            (objects.iter().map(|&object| *object).collect(), std::ptr::null());
+        if let Some((thread, wait)) = thread.zip(wait) {
+            wait(none, thread(none), list.len() as i32, list.as_mut_ptr(), 0, none);
+        }
+    }
 }
 
 /// Writes what the program has printed so far, so that the runtime's output comes after it.

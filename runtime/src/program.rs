@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 /// OpenMP's `omp_initial_device`, which Clang also passes for a construct with no `device` clause.
-const UNNAMED_DEVICE: i64 = -1;
+pub const UNNAMED_DEVICE: i64 = -1;
 
 /// The device code of the executable or of one shared library. It is borrowed from that file, and
 /// is not read once the library is unregistered.
@@ -30,6 +30,8 @@ static LIBRARIES: RwLock<Vec<Arc<Library>>> = RwLock::new(Vec::new());
 /// Rises whenever `LIBRARIES` changes.
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
+static DEVICES: OnceLock<Devices> = OnceLock::new();
+
 struct Devices {
     are_gpus: bool,
     slots: Vec<OnceLock<Device>>,
@@ -43,10 +45,14 @@ pub fn register(library: Library) {
     GENERATION.fetch_add(1, SeqCst);
 }
 
-/// Devices unload its code at their next construct, so nothing calls the driver during exit.
-pub fn unregister(key: HostAddress) {
+/// Runs the library's destructors on the devices. They unload its code at their next construct.
+pub fn unregister(key: HostAddress, devices_work: bool) -> Result<()> {
+    let opened =
+        DEVICES.get().into_iter().flat_map(|devices| &devices.slots).filter_map(OnceLock::get);
+    opened.filter(|_| devices_work).try_for_each(|device| device.destroy_globals(key))?;
     LIBRARIES.write().retain(|library| library.key != key);
     GENERATION.fetch_add(1, SeqCst);
+    Ok(())
 }
 
 pub fn generation() -> usize {
@@ -60,7 +66,6 @@ pub fn with_libraries<T>(visit: impl FnOnce(&[Arc<Library>]) -> T) -> T {
 
 /// Starts the CUDA driver, but no context.
 fn devices() -> &'static Devices {
-    static DEVICES: OnceLock<Devices> = OnceLock::new();
     DEVICES.get_or_init(|| {
         let is_for_gpu = |library: &Arc<Library>| {
             library.images.iter().any(|image| machine_of(image) == Some(MACHINE_CUDA))

@@ -39,8 +39,7 @@ pub struct Settings {
     pub device_heap: Option<usize>,
     pub cpu_devices: usize,
     pub cpu_memory: Option<usize>,
-    pub teams: Option<u32>,
-    pub team_threads: Option<u32>,
+    pub thread_limit: Option<u32>,
     disabled: Disabled,
 }
 
@@ -90,8 +89,8 @@ impl Settings {
             device_heap: variable("BERTH_DEVICE_HEAP", size)?,
             cpu_devices: variable("BERTH_CPU_DEVICES", device_count)?.unwrap_or(1),
             cpu_memory: variable("BERTH_CPU_MEMORY", size)?,
-            teams: variable("OMP_NUM_TEAMS", positive)?,
-            team_threads: variable("OMP_TEAMS_THREAD_LIMIT", positive)?,
+            // libomp warns of a bad value.
+            thread_limit: variable("OMP_THREAD_LIMIT", positive).unwrap_or_default(),
             disabled,
         })
     }

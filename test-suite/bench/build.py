@@ -88,13 +88,13 @@ def main() -> None:
         for name in names:
             source = f"cuda/{name}.cu" if build == "twin" else f"openmp/{name}.c"
             jobs.append([*compiler, WORKLOADS / source, "-lm", "-o", folder / build / name])
-    copy_rate: Command = [HERE / "copy_rate.c", "-ldl", "-o", folder / "copy-rate"]
-    jobs.append([*compilers(options)["berth"], *copy_rate])
+    for probe in ("copy_rate", "mapping_cost"):
+        jobs.append([*compilers(options)["berth"], HERE / f"{probe}.c", "-o", folder / probe])
     with ThreadPoolExecutor() as pool:
         list(pool.map(subprocess.check_call, jobs))
 
     (options.folder / "lib").mkdir(exist_ok=True)
-    for library in libraries_of(folder / "copy-rate") + libraries_of(folder / "twin" / names[0]):
+    for library in libraries_of(folder / "copy_rate") + libraries_of(folder / "twin" / names[0]):
         shutil.copy(library, options.folder / "lib")
     if options.stock:
         pack_stock_libraries(folder)

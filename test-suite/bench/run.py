@@ -152,7 +152,8 @@ def main() -> None:
     if variants:
         print_variants(results, variants)
     print(flush=True)
-    subprocess.check_call([BENCH / "copy-rate"], env=environment("berth", ""))
+    for probe in ("copy_rate", "mapping_cost"):
+        subprocess.check_call([BENCH / probe], env=environment("berth", ""))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// RUN: %build %cc -O2 -g %s -o %t
+// RUN: %build %cc -O2 %s -o %t
 // RUN: %run not env BERTH_CPU_MEMORY=1G %t huge 2>&1 | FileCheck %s --check-prefix=HUGE
 // RUN: %run not %t negative 2>&1 | FileCheck %s --check-prefix=NEGATIVE
 // RUN: %run not %t extend 2>&1 | FileCheck %s --check-prefix=EXTEND

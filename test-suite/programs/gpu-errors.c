@@ -4,7 +4,7 @@
 // RUN: %run not %t 2>&1 | FileCheck %s --check-prefix=FAULT
 // RUN: %run not %t.old 2>&1 | FileCheck %s --check-prefix=OLD
 // RUN: %run not env CUDA_VISIBLE_DEVICES=-1 %t 2>&1 | FileCheck %s --check-prefix=HIDDEN
-// FAULT: berth: error: kernel main:[[#@LINE+6]]: it failed on the device{{.*}}illegal memory access
+// FAULT: berth: error: {{.*}}kernel main:[[#@LINE+6]]: it failed on the device{{.*}}illegal memory access
 // OLD: built for sm_75, but the {{.*}} is sm_[[GPU:[0-9]+]]; compile with --offload-arch=sm_[[GPU]]
 // HIDDEN: mandatory, but there is no device
 

@@ -30,6 +30,12 @@ int main(void) {
     VISIT(long, teams distribute parallel for num_threads(5) dist_schedule(static, 100));
     VISIT(unsigned, teams distribute parallel for schedule(static));
     VISIT(int, teams distribute parallel for schedule(static, 7));
+    VISIT(int, teams distribute parallel for schedule(static, 1) num_threads(1));
+    VISIT(long, teams distribute parallel for schedule(static, 1));
+    VISIT(int, teams distribute parallel for schedule(dynamic, 3));
+    VISIT(long, parallel for schedule(guided));
+    VISIT(unsigned, parallel for schedule(runtime) num_threads(7));
+    VISIT(int, parallel for schedule(auto));
     VISIT(int, teams distribute);
     VISIT(int, teams distribute dist_schedule(static, 1 << 24) num_teams(2));
     VISIT(int, parallel for);

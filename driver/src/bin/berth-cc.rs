@@ -5,6 +5,7 @@ use berth_driver::arguments::Arguments;
 use berth_driver::flags::Flags;
 use berth_driver::options::{Device, Options};
 use berth_driver::toolchain::{Clang, Home};
+use berth_summary::Heap;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -33,6 +34,8 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
             .args(compile)
             .args(link)
             .arg("--end-no-unused-arguments");
+    } else if request.has_input && options.heap == Some(Heap::Managed) {
+        eprintln!("warning: --berth-memory=managed has no effect without -fopenmp");
     }
     command.args(rest);
     // For the CPU device, Clang 22 hands a linker's -rpath=DIR to a second Clang as --rpath, which

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use berth_driver::arguments::Request;
 use berth_driver::flags::Flags;
-use berth_driver::options::Options;
+use berth_driver::options::{Device, Options};
 use berth_driver::toolchain::{Clang, Home};
 use clap::{ArgGroup, Args, Parser};
 use std::ffi::OsString;
@@ -60,7 +60,13 @@ fn print_flags(home: Home, command: FlagsCommand) -> Result<()> {
     let request = Request { architectures: offload_arch, cuda_path, ..Request::default() };
     let flags = Flags::find(home, &clang, &options, &request)?;
     let mut words: Vec<OsString> = vec!["-fopenmp".into(), "--start-no-unused-arguments".into()];
-    words.extend(request.architectures.iter().map(|name| format!("--offload-arch={name}").into()));
+    words.extend(
+        request
+            .architectures
+            .iter()
+            .filter(|_| options.device == Device::Gpu)
+            .map(|name| format!("--offload-arch={name}").into()),
+    );
     words.extend(flags.offload);
     words.extend(flags.compile.into_iter().filter(|_| compile));
     words.extend(flags.link.into_iter().filter(|_| link));

@@ -98,7 +98,10 @@ fn is_arithmetic(call: Value) -> bool {
 
 fn is_replicated_call(call: Value) -> bool {
     let name = call.callee_name();
-    let is_query = name.starts_with("omp_") && name != "omp_get_wtime";
+    let is_query = ["omp_get_", "omp_in_", "omp_is_", "omp_set_"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+        && name != "omp_get_wtime";
     REPLICATED_CALLS.iter().any(|prefix| name.starts_with(prefix))
         || (is_query && library::known(call) == Some(Known::Inert))
         || is_arithmetic(call)

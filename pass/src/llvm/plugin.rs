@@ -25,6 +25,7 @@ struct RawOptions {
     runtime: Text,
     disable: Text,
     place: Text,
+    memory: Text,
 }
 
 #[unsafe(no_mangle)]
@@ -52,12 +53,12 @@ unsafe extern "C" fn berthRunPass(
     options: &RawOptions,
 ) {
     // SAFETY: the shim passes a live module, its pipeline and strings that outlive this call.
-    let (module, name, runtime, disable, place) = unsafe {
-        let RawOptions { runtime, disable, place } = options;
-        (Module::borrow(module, pipeline), name.get(), runtime.bytes(), disable.get(), place.get())
+    let (module, name, runtime, [disable, place, memory]) = unsafe {
+        let words = [options.disable, options.place, options.memory].map(|text| text.get());
+        (Module::borrow(module, pipeline), name.get(), options.runtime.bytes(), words)
     };
     let run = || -> Result<()> {
-        let options = Options::parse(OsStr::from_bytes(runtime), &disable, &place)?;
+        let options = Options::parse(OsStr::from_bytes(runtime), &disable, &place, &memory)?;
         pipeline::run(&name, &module, &options)
     };
     let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {

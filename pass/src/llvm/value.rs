@@ -410,6 +410,18 @@ impl Type {
         }
     }
 
+    /// Of an array of named structures.
+    pub fn element_name(self) -> Option<String> {
+        // SAFETY: each query is of the kind of type that it applies to, and a name is a C string.
+        unsafe {
+            let element = (self.kind() == LLVMTypeKind::LLVMArrayTypeKind)
+                .then(|| Type(LLVMGetElementType(self.0)))?;
+            let name = (element.kind() == LLVMTypeKind::LLVMStructTypeKind)
+                .then(|| LLVMGetStructName(element.0))?;
+            (!name.is_null()).then(|| std::ffi::CStr::from_ptr(name).to_string_lossy().into_owned())
+        }
+    }
+
     pub fn array(self, length: u64) -> Type {
         // SAFETY: types live as long as their context.
         Type(unsafe { LLVMArrayType2(self.0, length) })

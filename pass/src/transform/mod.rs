@@ -1,15 +1,19 @@
 //! Transforms, one to a file. [`crate::pipeline`] has their order.
 
 mod constant;
+pub mod constructors;
 pub mod flatten;
 pub mod frame_variables;
 mod fuse_reductions;
 mod guards;
+pub mod libomp_loops;
+pub mod managed;
 pub mod parallel_calls;
 pub mod pin;
 pub mod placement;
 mod read_only;
 pub mod runtime_link;
+pub mod strides;
 pub mod summarise;
 pub mod switches;
 pub mod team_code;

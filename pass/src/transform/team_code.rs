@@ -4,18 +4,16 @@
 //! sight runs on every thread ([`crate::analysis::team_plan`]). Any other has a main thread and
 //! workers.
 
-use super::{fuse_reductions, guards, team_memory};
+use super::{fuse_reductions, guards, team_memory, thread_state};
 use crate::analysis::points_to::PointsTo;
 use crate::analysis::team_plan::{self, Callees};
 use crate::kernel::{Kernel, PARALLEL, kernels};
-use crate::llvm::{Builder, Module, Value};
+use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
 use berth_summary::{Execution, Optimisation, Shape};
 
-/// The device runtime's `Thread` fits in this.
-const THREAD_STATE_BYTES: u64 = 128;
 /// A lone thread keeps variables up to this size in its frame.
 const SERIAL_FRAME_BYTES: u64 = 1024;
 /// Clang's bound on the threads of a kernel whose source sets none.
@@ -106,16 +104,8 @@ fn choose(
 fn start(module: &Module, kernel: &Kernel, execution: Execution) {
     let function = kernel.function;
     let Some(init) = kernel.target_init() else { return };
-    let state = Builder::at_start(module, function).alloca(THREAD_STATE_BYTES, 8);
-    let builder = Builder::before(module, init);
-    builder.call_void("__berth_publish", &[state]);
     let has_workers = execution == Execution::Workers;
-    let entry = if has_workers { "__berth_start_workers" } else { "__berth_start_spmd" };
-    init.replace_with(builder.call_named(
-        entry,
-        init.type_of(),
-        &[state, function.parameters()[0]],
-    ));
+    init.replace_with(thread_state::start(module, init, function.parameters()[0], has_workers));
 
     // Teams talk to each other through their scratch memory.
     function.remove_parameter_attribute(0, "noalias");

@@ -7,9 +7,10 @@ use super::flatten::inline_all;
 use crate::analysis::call_graph::{calls_any, functions_reaching};
 use crate::analysis::library::is_unseen;
 use crate::kernel::{Kernel, kernels};
-use crate::llvm::{Module, Value};
+use crate::llvm::{Builder, Module, Value};
 use crate::options::Options;
 use anyhow::Result;
+use berth_summary::THREAD_BYTES;
 
 const FIND_STATE: &str = "__berth_thread";
 /// Removes the paths for other kinds of kernel, and then the arrays that only those needed.
@@ -41,6 +42,16 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
         module.run_passes(function, FOLD)?;
     }
     Ok(())
+}
+
+/// Sets up the state before an instruction. The result is -1 for the threads that are to go on.
+pub fn start(module: &Module, before: Value, launch: Value, has_workers: bool) -> Value {
+    let first = before.function().blocks()[0].contents()[0];
+    let state = Builder::before(module, first).alloca(THREAD_BYTES, 8);
+    let builder = Builder::before(module, before);
+    builder.call_void("__berth_publish", &[state]);
+    let entry = if has_workers { "__berth_start_workers" } else { "__berth_start_spmd" };
+    builder.call_named(entry, module.integer(32), &[state, launch])
 }
 
 fn is_indirect(call: Value) -> bool {

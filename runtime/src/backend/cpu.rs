@@ -47,6 +47,14 @@ impl Backend for Cpu {
         Ok(fits.then(|| Box::new(memory) as _))
     }
 
+    fn allocate_managed(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
+        self.allocate(bytes)
+    }
+
+    fn reaches_all_memory(&self) -> bool {
+        true
+    }
+
     fn mark_undefined(&self, range: DeviceRange) {
         // SAFETY: the range is in an allocation of this device, and nothing uses it yet.
         unsafe { on_host(range).start.as_ptr::<u8>().write_bytes(UNDEFINED_BYTE, range.bytes) }

@@ -8,6 +8,8 @@ use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::{Context as _, Result, bail};
 use berth_summary::Texel;
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult::*};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol, SymbolKind};
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
@@ -32,6 +34,28 @@ impl Gpu {
         let most_texels =
             context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)? as usize;
         Ok(Gpu { context, memory_bytes: context.memory_bytes()?, most_texels })
+    }
+
+    fn allocate_with(
+        &self,
+        allocate: impl FnOnce(&mut sys::CUdeviceptr) -> sys::CUresult,
+    ) -> Result<Option<Box<dyn Allocation>>> {
+        let mut start = 0;
+        match self.context.status(|| allocate(&mut start)) {
+            CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
+            status => {
+                status.result().map_err(describe)?;
+                Ok(Some(Box::new(Memory { context: self.context, start })))
+            }
+        }
+    }
+
+    fn register(&self, range: HostRange, flags: u32) -> bool {
+        let flags = flags | sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+        // SAFETY: the caller unpins the memory before it is freed.
+        let register =
+            || unsafe { sys::cuMemHostRegister_v2(range.start.as_ptr(), range.bytes, flags) };
+        self.context.status(register) == CUDA_SUCCESS
     }
 
     fn architecture(&self) -> Result<u32> {
@@ -60,23 +84,22 @@ impl Backend for Gpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
-        let mut start = 0;
         // SAFETY: the driver writes `start`.
-        match self.context.status(|| unsafe { sys::cuMemAlloc_v2(&mut start, bytes) }) {
-            CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
-            status => {
-                status.result().map_err(describe)?;
-                Ok(Some(Box::new(Memory { context: self.context, start })))
-            }
-        }
+        self.allocate_with(|start| unsafe { sys::cuMemAlloc_v2(start, bytes) })
+    }
+
+    fn allocate_managed(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
+        let anywhere = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+        // SAFETY: the driver writes `start`.
+        self.allocate_with(|start| unsafe { sys::cuMemAllocManaged(start, bytes, anywhere) })
     }
 
     fn pin(&self, range: HostRange) -> bool {
-        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
-        // SAFETY: the caller unpins the memory before it is freed.
-        self.context.status(|| unsafe {
-            sys::cuMemHostRegister_v2(range.start.as_ptr(), range.bytes, flags)
-        }) == CUDA_SUCCESS
+        self.register(range, 0)
+    }
+
+    fn pin_read_only(&self, range: HostRange) -> bool {
+        self.register(range, sys::CU_MEMHOSTREGISTER_READ_ONLY)
     }
 
     fn unpin(&self, start: HostAddress) {
@@ -84,7 +107,7 @@ impl Backend for Gpu {
         self.context.status(|| unsafe { sys::cuMemHostUnregister(start.as_ptr()) });
     }
 
-    fn is_pinned_by_program(&self, range: HostRange) -> bool {
+    fn is_known(&self, range: HostRange) -> bool {
         use sys::CUpointer_attribute::*;
         let mut wanted = [CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE];
         let mut known = HostRange { start: HostAddress(0), bytes: 0 };
@@ -102,7 +125,8 @@ impl Backend for Gpu {
     }
 
     fn new_queue(&self) -> Result<Box<dyn Queue>> {
-        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
+        // Such a stream keeps its order with the default stream, where the program's CUDA calls go.
+        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_DEFAULT);
         // SAFETY: the driver writes `stream`.
         self.context.check(|| unsafe { sys::cuStreamCreate(&mut stream, flags as u32) })?;
         Ok(Box::new(Stream { context: self.context, raw: stream as usize }))
@@ -128,7 +152,13 @@ impl Backend for Gpu {
         self.context.check(|| unsafe { sys::cuModuleLoadData(&mut module, image.as_ptr().cast()) }).with_context(|| {
             format!("the driver refuses the code for sm_{gpu}; if the CUDA toolkit is newer than the driver, compile with an older one")
         })?;
-        Ok(Box::new(Module { context: self.context, raw: module as usize }))
+        let cubin = ElfFile64::<Endianness>::parse(image).context("damaged device code")?;
+        let names = cubin
+            .symbols()
+            .filter(|symbol| symbol.kind() != SymbolKind::Text)
+            .filter_map(|symbol| Some(symbol.name().ok()?.to_owned()))
+            .collect();
+        Ok(Box::new(Module { context: self.context, raw: module as usize, names }))
     }
 
     fn new_texture(&self, range: DeviceRange, texel: Texel) -> Option<Box<dyn Texture>> {
@@ -197,9 +227,14 @@ impl Drop for TextureObject {
 struct Module {
     context: Context,
     raw: usize,
+    names: Vec<String>,
 }
 
 impl Image for Module {
+    fn names_from(&self, prefix: &str) -> Vec<String> {
+        self.names.iter().filter(|name| name.starts_with(prefix)).cloned().collect()
+    }
+
     fn variable(&self, name: &str) -> Option<DeviceRange> {
         let (name, mut start, mut bytes) = (CString::new(name).ok()?, 0, 0);
         // SAFETY: the module is loaded, and the driver writes `start` and `bytes`.

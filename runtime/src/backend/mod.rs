@@ -23,6 +23,9 @@ pub trait Backend: Send + Sync {
     /// `None` if the device has no room. The memory is aligned to at least 512 bytes.
     fn allocate(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>>;
 
+    /// Memory that the host and every device reach at one address.
+    fn allocate_managed(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>>;
+
     /// Is told of memory that is handed out anew, and so holds nothing that a program may rely on.
     fn mark_undefined(&self, _: DeviceRange) {}
 
@@ -31,8 +34,18 @@ pub trait Backend: Send + Sync {
 
     fn unpin(&self, start: HostAddress);
 
-    /// The program has pinned this memory itself.
-    fn is_pinned_by_program(&self, _: HostRange) -> bool {
+    /// As [`Backend::pin`], for memory that the host cannot write.
+    fn pin_read_only(&self, range: HostRange) -> bool {
+        self.pin(range)
+    }
+
+    /// The driver knows the memory: it is pinned, managed or a device's own.
+    fn is_known(&self, _: HostRange) -> bool {
+        false
+    }
+
+    /// Kernels can use any host address.
+    fn reaches_all_memory(&self) -> bool {
         false
     }
 
@@ -61,6 +74,11 @@ pub trait Image: Send + Sync {
     fn variable(&self, name: &str) -> Option<DeviceRange>;
 
     fn function(&self, name: &str) -> Result<Option<Function>>;
+
+    /// The variables whose names start with `prefix`, in the order in which they were linked.
+    fn names_from(&self, _prefix: &str) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// Valid while its image is loaded.

@@ -1,14 +1,18 @@
 //! The structures that Clang 22 passes, from `OMPKinds.def` and `Frontend/Offloading/Utility.h`.
 
+use super::clauses::Clauses;
 use crate::address::{HostAddress, HostRange};
-use crate::mapping::Item;
+
 use crate::program::Library;
+use crate::unified;
 use anyhow::{Result, ensure};
-use berth_summary::MapType;
+use berth_summary::REQUIRES_UNIFIED_MEMORY;
 use std::ffi::{CStr, c_char};
 use std::slice;
 
 const OPENMP_ENTRY: u16 = 1;
+const INDIRECT_FUNCTION: u32 = 0x8;
+const REQUIREMENTS: u32 = 0x10;
 const KERNEL_ARGUMENTS_VERSION: u32 = 3;
 
 #[repr(C)]
@@ -42,24 +46,12 @@ struct Entry {
     reserved: u64,
     version: u16,
     kind: u16,
-    _flags: u32,
+    flags: u32,
     address: HostAddress,
     name: *const c_char,
     bytes: usize,
-    _data: [u64; 2],
-}
-
-/// The parallel arrays that describe a construct's items.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Clauses {
-    pub bases: *mut HostAddress,
-    pub starts: *const HostAddress,
-    pub sizes: *const usize,
-    pub kinds: *const u64,
-    /// `;expression;file;line;column;;` for each, or null.
-    pub names: *const *const c_char,
-    pub mappers: *const usize,
+    data: u64,
+    _auxiliary: usize,
 }
 
 #[repr(C)]
@@ -77,7 +69,7 @@ pub struct KernelArguments {
 ///
 /// # Safety
 /// `text` is null, or a C string that outlives the result.
-unsafe fn fields<'a>(text: *const c_char) -> Option<impl Iterator<Item = &'a str>> {
+pub unsafe fn fields<'a>(text: *const c_char) -> Option<impl Iterator<Item = &'a str>> {
     // SAFETY: the caller's promise.
     let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })?.to_str().ok()?;
     (!text.starts_with(";unknown;")).then(|| text.split(';').skip(1))
@@ -120,6 +112,16 @@ impl Descriptor {
                 entry.reserved == 0 && entry.version <= 1,
                 "part of the program is from a Clang other than 22; recompile it with berth-cc"
             );
+            if entry.flags & REQUIREMENTS != 0
+                && entry.kind == OPENMP_ENTRY
+                && entry.data & REQUIRES_UNIFIED_MEMORY != 0
+            {
+                unified::require();
+            }
+            ensure!(
+                entry.kind != OPENMP_ENTRY || entry.flags & INDIRECT_FUNCTION == 0,
+                "Berth does not support 'declare target indirect'; call the function by name"
+            );
             if entry.kind != OPENMP_ENTRY || entry.address == HostAddress(0) {
                 continue;
             }
@@ -143,47 +145,4 @@ impl KernelArguments {
         );
         Ok(())
     }
-}
-
-impl Clauses {
-    /// # Safety
-    /// Each array is null where Clang allows that, or has `count` elements.
-    pub unsafe fn items<'a>(self, count: i32) -> Result<Vec<Item<'a>>> {
-        let mut items = Vec::with_capacity(count as usize);
-        for index in 0..count as usize {
-            // SAFETY: the caller's promise.
-            let (base, start, bytes, kind, name, mapper) = unsafe {
-                let name = self.names.as_ref().and_then(|_| fields(*self.names.add(index))?.next());
-                let mapper = self.mappers.as_ref().map_or(0, |_| *self.mappers.add(index));
-                (
-                    *self.bases.add(index),
-                    *self.starts.add(index),
-                    *self.sizes.add(index),
-                    *self.kinds.add(index),
-                    name,
-                    mapper,
-                )
-            };
-            let item =
-                item(base, HostRange { start, bytes }, MapType::from_bits_retain(kind), name);
-            ensure!(mapper == 0, "{item} has a mapper, which Berth does not support");
-            ensure!(
-                !item.kind.contains(MapType::NON_CONTIGUOUS),
-                "{item} has a stride, which Berth does not support"
-            );
-            items.push(item);
-        }
-        Ok(items)
-    }
-}
-
-fn item(base: HostAddress, mut range: HostRange, kind: MapType, name: Option<&str>) -> Item<'_> {
-    if !kind.intersects(MapType::POINTER_AND_OBJECT | MapType::ATTACH) {
-        return Item { range, base, pointer: None, kind, name };
-    }
-    // The size of an attachment is the pointer's.
-    if kind.contains(MapType::ATTACH) {
-        range.bytes = 0;
-    }
-    Item { range, base: HostAddress(base.read_word()), pointer: Some(base), kind, name }
 }

@@ -1,11 +1,14 @@
-//! Stands in front of the program's allocator, to learn where large blocks begin and end.
+//! Stands in front of the program's allocator, to learn where large blocks begin and end, and to take
+//! back managed ones.
 //!
-//! These run for every allocation of every library, so they take no lock, allocate nothing and use
-//! no thread-local storage. They are never inlined: this library's own calls of `malloc` must reach
+//! These run for every allocation of every library, so for ordinary memory they take no lock,
+//! allocate nothing and use no thread-local storage.
+//! They are never inlined: this library's own calls of `malloc` must reach
 //! the allocator that the program uses, which need not be this one.
 
+use super::or_fail;
 use crate::address::{HostAddress, HostRange};
-use crate::pinning;
+use crate::{managed, pinning};
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::LazyLock;
 
@@ -21,6 +24,7 @@ struct Next {
     posix_memalign: unsafe extern "C" fn(*mut Pointer, usize, usize) -> c_int,
     realloc: unsafe extern "C" fn(Pointer, usize) -> Pointer,
     free: unsafe extern "C" fn(Pointer),
+    malloc_usable_size: unsafe extern "C" fn(Pointer) -> usize,
 }
 
 /// All are found at the process's first allocation, because `dlsym` frees the message of an earlier
@@ -34,6 +38,7 @@ static NEXT: LazyLock<Next> = LazyLock::new(|| Next {
     posix_memalign: next(c"posix_memalign"),
     realloc: next(c"realloc"),
     free: next(c"free"),
+    malloc_usable_size: next(c"malloc_usable_size"),
 });
 
 fn next<Function>(name: &CStr) -> Function {
@@ -81,6 +86,9 @@ unsafe extern "C" fn posix_memalign(result: *mut Pointer, alignment: usize, byte
 #[unsafe(no_mangle)]
 #[inline(never)]
 unsafe extern "C" fn realloc(memory: Pointer, bytes: usize) -> Pointer {
+    if let Some(start) = as_managed(memory) {
+        return super::managed::reallocate(start, bytes).as_ptr();
+    }
     pinning::forget(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
     noted(unsafe { (NEXT.realloc)(memory, bytes) }, bytes)
@@ -89,7 +97,24 @@ unsafe extern "C" fn realloc(memory: Pointer, bytes: usize) -> Pointer {
 #[unsafe(no_mangle)]
 #[inline(never)]
 unsafe extern "C" fn free(memory: Pointer) {
+    if let Some(start) = as_managed(memory) {
+        return or_fail(|| managed::free(start));
+    }
     pinning::forget(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
     unsafe { (NEXT.free)(memory) }
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn malloc_usable_size(memory: Pointer) -> usize {
+    match as_managed(memory) {
+        Some(start) => or_fail(|| managed::block(start)).bytes,
+        // SAFETY: the program made this very call.
+        None => unsafe { (NEXT.malloc_usable_size)(memory) },
+    }
+}
+
+fn as_managed(memory: Pointer) -> Option<HostAddress> {
+    Some(HostAddress(memory as usize)).filter(|&start| managed::owns(start))
 }

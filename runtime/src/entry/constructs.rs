@@ -2,13 +2,14 @@
 //!
 //! Clang wraps a `nowait` construct in a task of libomp's, so those entry points may wait as well.
 
-use super::abi::{Clauses, Descriptor, Ident, KernelArguments};
+use super::abi::{Descriptor, Ident, KernelArguments};
+use super::clauses::{Clauses, Mapper};
 use super::or_fail;
 use crate::address::HostAddress;
 use crate::device::Device;
 use crate::launch::{self, Request};
 use crate::mapping::Item;
-use crate::{program, report, settings};
+use crate::{os, program, report, settings, unified};
 use anyhow::Result;
 use std::ffi::{c_char, c_void};
 use std::sync::{Once, OnceLock};
@@ -18,12 +19,17 @@ const NO_TEAMS: i32 = -1;
 const RAN_ON_DEVICE: i32 = 0;
 const RUN_ON_HOST: i32 = 1;
 
-/// The process that writes the report: the one that offloads, or else the one that was started.
+/// Of a program that forks, only one process writes the report and cleans up on the devices: the one
+/// that offloads, or else the one that was started.
 static STARTED: OnceLock<u32> = OnceLock::new();
 static OFFLOADING: OnceLock<u32> = OnceLock::new();
 
+fn is_offloading_process() -> bool {
+    OFFLOADING.get().or(STARTED.get()) == Some(&std::process::id())
+}
+
 extern "C" fn write_report() {
-    if OFFLOADING.get().or(STARTED.get()) == Some(&std::process::id()) {
+    if is_offloading_process() {
         or_fail(report::write);
     }
 }
@@ -41,7 +47,7 @@ extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_unregister_lib(descriptor: &Descriptor) {
-    program::unregister(descriptor.key());
+    or_fail(|| program::unregister(descriptor.key(), is_offloading_process()));
 }
 
 /// libomp looks this up by name.
@@ -65,7 +71,11 @@ unsafe fn construct<T>(
     let on_device = || {
         let Some(device) = program::device_for_construct(device)? else { return Ok(None) };
         // SAFETY: the caller's promise.
-        run(device, &unsafe { clauses.items(count) }?).map(Some)
+        let mut items = unsafe { clauses.items(count) };
+        if unified::is_required() {
+            unified::share(device, &mut items);
+        }
+        run(device, &items).map(Some)
     };
     or_fail(|| {
         on_device().map_err(|error| match at.and_then(Ident::position) {
@@ -90,9 +100,11 @@ unsafe extern "C" fn __tgt_target_kernel(
         teams: if teams == NO_TEAMS {
             Some(1)
         } else {
-            positive(arguments.teams[0]).or(settings::get().teams)
+            positive(arguments.teams[0]).or_else(|| positive(os::default_teams()))
         },
-        thread_limit: positive(arguments.thread_limit[0]).or(settings::get().team_threads),
+        thread_limit: positive(arguments.thread_limit[0])
+            .or_else(|| positive(os::default_team_threads())),
+        most_threads: settings::get().thread_limit,
         trip_count: arguments.trip_count,
     };
     let run = |device: &Device, items: &[Item]| launch::target(device, kernel, items, request);
@@ -114,7 +126,7 @@ macro_rules! data_construct {
             sizes: *const usize,
             kinds: *const u64,
             names: *const *const c_char,
-            mappers: *const usize,
+            mappers: *const Option<Mapper>,
         ) {
             let clauses = Clauses { bases, starts, sizes, kinds, names, mappers };
             // SAFETY: Clang passes the clauses.

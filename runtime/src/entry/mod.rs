@@ -2,7 +2,9 @@
 
 mod abi;
 mod allocator;
+mod clauses;
 mod constructs;
+mod managed;
 mod pins;
 mod routines;
 

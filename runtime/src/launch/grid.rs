@@ -16,6 +16,8 @@ const TEAM_SCRATCH_BYTES: u64 = 1 << 30;
 pub struct Request {
     pub teams: Option<u32>,
     pub thread_limit: Option<u32>,
+    /// A bound that, unlike `thread_limit`, is no wish for that many.
+    pub most_threads: Option<u32>,
     /// Of the loop that is distributed among the teams; 0 if there is none.
     pub trip_count: u64,
 }
@@ -26,7 +28,10 @@ pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
         Execution::Serial => 1,
         _ => request.thread_limit.unwrap_or_else(|| default_threads(shape, function, request)),
     };
-    let team_threads = team_threads.min(function.max_threads.saturating_sub(main_warp)).max(1);
+    let team_threads = team_threads
+        .min(request.most_threads.unwrap_or(u32::MAX))
+        .min(function.max_threads.saturating_sub(main_warp))
+        .max(1);
     let threads = team_threads + main_warp;
 
     let each = (function.resident_threads / threads.next_multiple_of(WARP))
@@ -104,7 +109,8 @@ mod tests {
 
     #[test]
     fn requests_hold_within_what_the_kernel_can_have() {
-        let request = Request { teams: Some(3), thread_limit: Some(1000), trip_count: 1 << 20 };
+        let request = Request { teams: Some(3), thread_limit: Some(1000), ..trips(1 << 20) };
+        assert_eq!(grid(LOOP, Request { most_threads: Some(9), ..request }), (3, 9));
         assert_eq!(grid(LOOP, request), (3, 512));
         assert_eq!(grid(Shape { execution: Execution::Serial, ..LOOP }, request), (3, 1));
         let workers = Shape { execution: Execution::Workers, ..LOOP };

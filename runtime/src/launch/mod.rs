@@ -15,7 +15,7 @@ use crate::device::Device;
 use crate::mapping::{Item, Plan};
 use crate::memory::{self, Stamp};
 use crate::module::{Kernel, Module};
-use crate::report;
+use crate::{os, report, unified};
 use anyhow::{Context, Result};
 use arguments::Argument;
 use berth_summary::{MapType, Optimisation, SCRATCH_HEADER, Shape, Source};
@@ -27,7 +27,7 @@ pub fn target(device: &Device, key: HostAddress, items: &[Item], request: Reques
     let module = device.module_with(key)?;
     let mut lane = device.lanes.borrow()?;
     let kernel = module.kernel(key, &mut lane)?;
-    let items = &named(items, kernel);
+
     run(device, &module, kernel, items, request, &mut lane)
         .with_context(|| format!("kernel {}", kernel.summary.name))
 }
@@ -41,11 +41,12 @@ fn run(
     lane: &mut BorrowedLane,
 ) -> Result<()> {
     let mut table = device.table_for(items);
-    let (uploads, entered) =
-        table.enter(items, |index, item| match is_host_result(kernel, items, index) {
+    let (uploads, entered) = table.enter(items, |index, item| {
+        match is_host_result(kernel, items, index) && !device.backend.is_known(item.range) {
             true => device.host_memory.block(item.range.bytes, item.range.start - item.base),
             false => device.block_for(item),
-        })?;
+        }
+    })?;
     let pending = arguments::resolve(device, &table, items);
     let is_fresh = |host: HostRange| {
         table.holding(host.start).is_some_and(|mapping| entered.has_created(mapping))
@@ -56,7 +57,9 @@ fn run(
     let fresh: Vec<_> =
         fresh.iter().filter_map(|one| Some((one.host, one.block.stamp()?))).collect();
 
+    let reach = unified::reach(&*device.backend, shared_addresses(module, kernel, items))?;
     launch(device, module, kernel, &arguments, request, lane)?;
+    drop(reach);
 
     let mut table = device.table_for(items);
     let mut downloads = table.exit(items, Some(&entered))?;
@@ -89,7 +92,10 @@ fn launch(
     let words: Vec<_> =
         [scratch.0].into_iter().chain(values).chain(choice.parameters.iter().copied()).collect();
     lane.busy_queue().launch(function, grid, &words).context("cannot launch")?;
-    lane.finish().context("it failed on the device; look for data that is not mapped or an index out of range, with -g and compute-sanitizer")?;
+    lane.finish().with_context(|| match unified::is_required() {
+        true => format!("it failed on the device; {}", unified::LIMITS),
+        false => "it failed on the device; look for data that is not mapped or an index out of range, with -g and compute-sanitizer".to_owned(),
+    })?;
 
     for (_, operand) in
         summary.operands.iter().zip(&operands).filter(|(one, _)| one.access.may_write())
@@ -115,18 +121,19 @@ fn operand_for<'k>(
     kernel.summary.operands.iter().find(|operand| operand.source == source)
 }
 
-/// Without `-g` Clang names no item, but the summary names the kernel's arguments.
-fn named<'a>(items: &[Item<'a>], kernel: &'a Kernel) -> Vec<Item<'a>> {
-    let name = |index, item: &Item| {
-        (item.range.bytes > 0).then(|| operand_for(kernel, items, index)).flatten()
-    };
-    let items = items.iter().enumerate();
-    items
-        .map(|(index, item)| Item {
-            name: item.name.or_else(|| Some(&name(index, item)?.name)),
-            ..*item
-        })
-        .collect()
+/// Under unified shared memory, the host addresses that the launch is seen to use, with their names.
+fn shared_addresses<'a>(
+    module: &'a Module,
+    kernel: &Kernel,
+    items: &'a [Item],
+) -> impl Iterator<Item = (HostAddress, &'a str)> {
+    let follows_pointers = kernel.summary.reads_elsewhere || kernel.summary.writes_elsewhere;
+    let named = items
+        .iter()
+        .filter(|item| item.is_shared)
+        .map(|item| (item.range.start, item.name.unwrap_or("a variable")));
+    let stack = follows_pointers.then(|| (os::stack_position(), "the stack"));
+    named.chain(module.shared_variables().filter(move |_| follows_pointers)).chain(stack)
 }
 
 fn is_host_result(kernel: &Kernel, items: &[Item], index: usize) -> bool {

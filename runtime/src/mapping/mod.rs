@@ -24,13 +24,15 @@ pub struct Item<'a> {
     /// Where the pointer is stored that is to be attached to the item.
     pub pointer: Option<HostAddress>,
     pub kind: MapType,
-    /// The expression in the source, if the program was compiled with `-g`.
+    /// Under unified shared memory: it is now a literal, and kernels use the host's bytes.
+    pub is_shared: bool,
+    /// The expression in the source. Plain Clang gives it only with `-g`.
     pub name: Option<&'a str>,
 }
 
 impl Item<'_> {
     /// Takes part in reference counting.
-    fn is_mapped(&self) -> bool {
+    pub fn is_mapped(&self) -> bool {
         !self.kind.intersects(MapType::LITERAL | MapType::PRIVATE | MapType::ATTACH)
     }
 }

@@ -8,17 +8,24 @@ pub use block::{Block, Stamp, mark_all_changed};
 use crate::address::{DeviceAddress, DeviceRange};
 use crate::backend::{Allocation, Backend};
 use crate::pinning::PinnedBuffer;
-use crate::{report, settings};
+use crate::{managed, report, settings};
 use anyhow::{Context, Result, bail};
 use berth_summary::Optimisation;
 use parking_lot::Mutex;
 use pool::{ALIGNMENT, Pool};
 use std::sync::Arc;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Device,
+    /// Pinned host memory, which kernels reach across the bus.
+    Host,
+    Managed,
+}
+
 pub struct Memory {
     backend: Arc<dyn Backend>,
-    /// Pinned host memory that kernels reach across the bus, and not the device's own.
-    on_host: bool,
+    kind: Kind,
     pool: Mutex<Pool<Box<dyn Allocation>>>,
 }
 
@@ -32,12 +39,8 @@ pub struct Lease {
 struct Held(Box<dyn Allocation>, usize);
 
 impl Memory {
-    pub fn on_device(backend: Arc<dyn Backend>) -> Arc<Memory> {
-        Arc::new(Memory { backend, on_host: false, pool: Mutex::new(Pool::new()) })
-    }
-
-    pub fn on_host(backend: Arc<dyn Backend>) -> Arc<Memory> {
-        Arc::new(Memory { backend, on_host: true, pool: Mutex::new(Pool::new()) })
+    pub fn new(backend: Arc<dyn Backend>, kind: Kind) -> Arc<Memory> {
+        Arc::new(Memory { backend, kind, pool: Mutex::new(Pool::new()) })
     }
 
     /// A block of `bytes`, placed so that the address `offset` bytes before it is well aligned.
@@ -53,7 +56,11 @@ impl Memory {
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
         let capacity = self.backend.memory_bytes();
         if bytes <= capacity {
-            let rounded = bytes.next_multiple_of(ALIGNMENT);
+            let rounded = bytes.next_multiple_of(if self.kind == Kind::Managed {
+                managed::ALIGNMENT
+            } else {
+                ALIGNMENT
+            });
             let pooled = self.pool.lock().take(rounded);
             if let Some(range) =
                 pooled.map_or_else(|| self.grow(rounded), |range| Ok(Some(range)))?
@@ -68,8 +75,11 @@ impl Memory {
 
     /// When the device is full, idle chunks go first, and then the new one is no larger than needed.
     fn grow(&self, bytes: usize) -> Result<Option<DeviceRange>> {
-        let usual =
-            if settings::is_on(Optimisation::Pool) { pool::chunk_for(bytes) } else { bytes };
+        let usual = if self.kind != Kind::Device || settings::is_on(Optimisation::Pool) {
+            pool::chunk_for(bytes)
+        } else {
+            bytes
+        };
         let (chunk, size) = match self.new_chunk(usual)? {
             Some(chunk) => (Some(chunk), usual),
             None => {
@@ -84,11 +94,14 @@ impl Memory {
     }
 
     fn new_chunk(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
-        if self.on_host {
-            let buffer = PinnedBuffer::new(self.backend.clone(), bytes);
-            return Ok(Some(Box::new(buffer.context("cannot pin host memory for results")?)));
-        }
-        let chunk = self.backend.allocate(bytes)?;
+        let chunk = match self.kind {
+            Kind::Device => self.backend.allocate(bytes)?,
+            Kind::Managed => managed::new_chunk(&*self.backend, bytes)?,
+            Kind::Host => {
+                let buffer = PinnedBuffer::new(self.backend.clone(), bytes);
+                return Ok(Some(Box::new(buffer.context("cannot pin host memory for results")?)));
+            }
+        };
         Ok(chunk.map(|chunk| {
             report::HELD.raise(bytes);
             Box::new(Held(chunk, bytes)) as _
@@ -102,7 +115,7 @@ impl Memory {
 
     fn keep_limit(&self) -> usize {
         match settings::get().keep_limit {
-            _ if self.on_host => usize::MAX,
+            _ if self.kind == Kind::Host => usize::MAX,
             _ if !settings::is_on(Optimisation::Pool) => 0,
             limit => limit.unwrap_or(self.backend.memory_bytes() / 4),
         }
@@ -111,7 +124,7 @@ impl Memory {
 
 impl Lease {
     fn is_on_host(&self) -> bool {
-        self.memory.on_host
+        self.memory.kind == Kind::Host
     }
 }
 

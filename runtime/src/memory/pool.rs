@@ -38,7 +38,7 @@ impl<Chunk> Pool<Chunk> {
         }
     }
 
-    /// `bytes` is a positive multiple of [`ALIGNMENT`].
+    /// `bytes` is positive. If every size is a multiple of [`ALIGNMENT`], so is every address.
     pub fn take(&mut self, bytes: usize) -> Option<DeviceRange> {
         let gap = self.gaps_by_size.range((bytes, DeviceAddress(0))..).next().copied();
         if let Some((size, start)) = gap.filter(|_| is_small(bytes)) {

@@ -81,17 +81,22 @@ pub fn add_expected(array: HostRange) {
     }
 }
 
+/// The address is in a block that only the runtime would pin, and might unpin at any time.
+pub fn is_tracked(start: HostAddress) -> bool {
+    registry::containing(HostRange { start, bytes: 1 }).is_some()
+}
+
 /// Tells whether a range that is about to be copied is pinned, and pins its block if that is due.
 pub fn prepare(backend: &Arc<dyn Backend>, range: HostRange) -> bool {
     stack::end_dead();
     let Some((block, slot)) = registry::containing(range) else {
-        return backend.is_pinned_by_program(range);
+        return backend.is_known(range);
     };
     let moved = slot.bytes_moved.fetch_add(range.bytes, Relaxed) + range.bytes;
     if slot.is(State::Unpinned) && is_due(block, slot, moved) && slot.claim() {
         pin(backend, block, slot);
     }
-    slot.is(State::Pinned) || (slot.is(State::Unpinned) && backend.is_pinned_by_program(range))
+    slot.is(State::Pinned) || (slot.is(State::Unpinned) && backend.is_known(range))
 }
 
 fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {
@@ -102,6 +107,7 @@ fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {
         false => moved > BREAK_EVEN_COPIES * block.bytes,
     };
     is_worth_it
+        && !crate::unified::is_required()
         && settings::is_on(Optimisation::Pin)
         && (!slot.on_heap.load(Relaxed) || sees_the_heap())
 }

@@ -38,8 +38,7 @@ pub fn end_below(boundary: HostAddress) {
 
 /// Ends the pins of frames that are gone.
 pub fn end_dead() {
-    let here = 0_u8;
-    end_below(HostAddress(&raw const here as usize));
+    end_below(os::stack_position());
 }
 
 pub fn end_where(is_ended: impl Fn(HostRange) -> bool) {

@@ -9,7 +9,7 @@ mod map_type;
 mod switches;
 
 pub use map_type::MapType;
-pub use switches::{Disabled, Optimisation, Place};
+pub use switches::{Disabled, Heap, Optimisation, Place};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,12 @@ pub const PIN_BYTES: u64 = 256 << 10;
 
 /// Bytes before the first record in a launch's scratch memory; `Launch` in the device runtime.
 pub const SCRATCH_HEADER: u64 = 256;
+
+/// The device runtime's `Thread` fits in this.
+pub const THREAD_BYTES: u64 = 128;
+
+/// The bit for `unified_shared_memory` among the flags of a `requires` directive.
+pub const REQUIRES_UNIFIED_MEMORY: u64 = 8;
 
 pub fn summary_symbol(kernel: &str) -> String {
     format!("{kernel}_berth_summary")

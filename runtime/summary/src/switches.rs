@@ -1,4 +1,4 @@
-//! The names that `--berth-disable`, `BERTH_DISABLE` and `--berth-place` take.
+//! The names that `--berth-disable`, `BERTH_DISABLE`, `--berth-place` and `--berth-memory` take.
 
 use anyhow::{Result, anyhow, ensure};
 use std::str::FromStr;
@@ -38,6 +38,15 @@ pub enum Place {
     #[default]
     Auto,
     Texture,
+}
+
+/// What the program's heap allocations are made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Heap {
+    #[default]
+    Host,
+    Managed,
 }
 
 /// A list such as `pin,constant@filter,all@relax:6`.
