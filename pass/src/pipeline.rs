@@ -4,8 +4,9 @@ use crate::kernel::is_device_code;
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    constructors, flatten, frame_variables, libomp_loops, managed, parallel_calls, pin, placement,
-    runtime_link, strides, summarise, switches, team_code, thread_state,
+    constructors, flatten, frame_variables, libomp_loops, managed, memory_spaces, parallel_calls,
+    pin, placement, reduction_alignment, runtime_link, strides, summarise, switches, team_code,
+    thread_state,
 };
 use anyhow::{Context, Result};
 
@@ -25,6 +26,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-classify", summarise::explain),
     ("berth-place", placement::run),
     ("berth-libomp-loops", libomp_loops::run),
+    ("berth-memory-spaces", memory_spaces::run),
+    ("berth-reduction-alignment", reduction_alignment::run),
     ("berth-strides", strides::run),
     ("berth-managed", managed::run),
     ("berth-pin", pin::run),
@@ -47,6 +50,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     }
     if !module.is_nvptx() {
         libomp_loops::run(module, options)?;
+        memory_spaces::run(module, options)?;
     }
     if !is_device_code(module) {
         return strides::run(module, options);
@@ -54,6 +58,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     if !module.is_nvptx() {
         return runtime_link::run(module, options);
     }
+    reduction_alignment::run(module, options)?;
     flatten::run(module, options)?;
     team_code::run(module, options)?;
     constructors::run(module, options)?;

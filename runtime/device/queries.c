@@ -3,7 +3,7 @@
 
 // The host writes this when it loads the image.
 __attribute__((weak, visibility("protected"))) struct {
-  int32_t number, count;
+  int32_t number, count, max_teams;
 } __berth_device;
 
 ENTRY int omp_is_initial_device(void) { return 0; }
@@ -41,7 +41,7 @@ ENTRY int omp_get_team_size(int level) {
   return level > 0 && level == (int)self->active_level ? (int)self->active_size : 1;
 }
 
-ENTRY int omp_get_max_teams(void) { return omp_get_num_teams(); }
+ENTRY int omp_get_max_teams(void) { return __berth_device.max_teams; }
 ENTRY int omp_get_teams_thread_limit(void) { return omp_get_thread_limit(); }
 ENTRY int omp_get_default_device(void) { return omp_get_device_num(); }
 

@@ -10,7 +10,7 @@ use crate::mapping::{Item, Mapping, Plan, Table, Transfer};
 use crate::memory::{Block, Kind, Memory};
 use crate::module::Module;
 use crate::program::{self, Library};
-use crate::unified;
+use crate::{os, unified};
 use anyhow::{Context, Result, ensure};
 use berth_summary::MapType;
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
@@ -223,8 +223,8 @@ impl Device {
         let module = Module::new(library.clone(), self.backend.load(&library.images)?);
         let mut lane = self.lanes.borrow()?;
         if let Some(identity) = module.variable("__berth_device") {
-            let numbers =
-                [self.number, program::device_count()].map(|number| (number as i32).to_ne_bytes());
+            let numbers = [self.number as i32, program::device_count() as i32, os::default_teams()];
+            let numbers = numbers.map(i32::to_ne_bytes);
             lane.write(numbers.as_flattened(), identity.start)?;
         }
         for (host, name) in &library.variables {

@@ -126,6 +126,11 @@ fn library_of(address: *const c_void) -> Option<libc::Dl_info> {
     unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
+/// The address is in the code or the variables of the executable or of a library.
+pub fn is_in_file(address: HostAddress) -> bool {
+    library_of(address.as_ptr()).is_some()
+}
+
 /// The program's calls of this function come to this library.
 pub fn is_interposed(name: &CStr) -> bool {
     let base = |address| library_of(address).map(|info| info.dli_fbase);
@@ -144,6 +149,10 @@ pub fn has_standard_new() -> bool {
         operators.into_iter().all(|name| library_of(find_symbol(name)).is_none_or(in_cxx_library))
     });
     *IS_STANDARD
+}
+
+pub fn variable_of_libomp(name: &CStr) -> Option<HostAddress> {
+    Some(HostAddress(find_symbol(name) as usize)).filter(|address| address.0 != 0)
 }
 
 /// Defines a function that asks libomp for a number, and gives 0 in a program without libomp.

@@ -5,8 +5,8 @@ use crate::backend::cpu::Cpu;
 use crate::backend::cuda::{self, Gpu};
 use crate::backend::{Backend, MACHINE_CUDA, machine_of};
 use crate::device::Device;
-use crate::os;
 use crate::settings::{self, Offload};
+use crate::{entry, os};
 use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::{Mutex, RwLock};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -75,7 +75,7 @@ fn devices() -> &'static Devices {
             settings if settings.offload == Offload::Disabled => {
                 Err(anyhow!("OMP_TARGET_OFFLOAD=disabled"))
             }
-            _ if are_gpus => cuda::gpu_count(),
+            _ if are_gpus => entry::starting_driver(cuda::gpu_count),
             settings if settings.cpu_devices == 0 => Err(anyhow!("BERTH_CPU_DEVICES=0")),
             settings => Ok(settings.cpu_devices),
         };
@@ -129,7 +129,7 @@ pub fn device(number: i64) -> Result<Option<&'static Device>> {
 fn open(is_gpu: bool, number: usize) -> Result<Arc<dyn Backend>> {
     let settings = settings::get();
     Ok(match is_gpu {
-        true => Arc::new(Gpu::open(number, settings.device_heap)?),
+        true => Arc::new(entry::starting_driver(|| Gpu::open(number, settings.device_heap))?),
         false => Arc::new(Cpu::new(settings.cpu_memory.unwrap_or_else(os::usable_memory))),
     })
 }

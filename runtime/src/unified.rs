@@ -68,10 +68,14 @@ pub fn reach<'a, 'n>(
         .filter(|&(start, _)| start.0 != 0 && !backend.is_known(HostRange { start, bytes: 1 }))
     {
         let regions = regions.get_or_insert_with(os::readable_regions);
-        let Some(&(region, is_writable)) = regions.iter().find(|(region, _)| region.holds(start))
-        else {
+        let Some(index) = regions.iter().position(|(region, _)| region.holds(start)) else {
             continue;
         };
+        // A file's variables start in its last mapped page, and run on into an anonymous region.
+        let (region, is_writable) = regions[index];
+        let rest = regions.get(index + 1).map(|&(next, _)| next);
+        let rest = rest
+            .filter(|next| is_writable && next.start == region.end() && os::is_in_file(next.start));
         let pin = || if is_writable { backend.pin(region) } else { backend.pin_read_only(region) };
         ensure!(
             region.bytes <= LARGEST_REGION && pin(),
@@ -79,6 +83,7 @@ pub fn reach<'a, 'n>(
             region.bytes
         );
         reach.pinned.push(region.start);
+        reach.pinned.extend(rest.filter(|&rest| backend.pin(rest)).map(|rest| rest.start));
     }
     reach._alone = (!reach.pinned.is_empty()).then_some(alone);
     Ok(reach)

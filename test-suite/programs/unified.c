@@ -25,4 +25,12 @@ int main(int argc, char **argv) {
     on_stack[1] = mapped[1] = global[1] = global[0] + **heap + declared++ + copied;
   }
   EXPECT(local[1] + mapped[1] + global[1] + declared, 3 * 9 + 2);
+
+  static int large[1 << 14];
+  int *named = large, *allocated = omp_target_alloc(sizeof(int), 0);
+  *allocated = 3;
+#pragma omp target is_device_ptr(named, on_stack)
+  named[0] = named[(1 << 14) - 1] = on_stack[2] = *allocated;
+  EXPECT(large[0] + large[(1 << 14) - 1] + local[2], 9);
+  omp_target_free(allocated, 0);
 }

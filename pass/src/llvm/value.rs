@@ -226,7 +226,8 @@ impl Value {
     }
 
     fn has_alignment(self) -> bool {
-        self.is_variable() || self.is(Opcode::LLVMAlloca) || self.is(Opcode::LLVMLoad)
+        use Opcode::*;
+        self.is_variable() || matches!(self.opcode(), Some(LLVMAlloca | LLVMLoad | LLVMStore))
     }
 
     pub fn alignment(self) -> u64 {

@@ -38,7 +38,7 @@ fn answer_as_device(module: &Module) {
         {
             let device = module.variable("__berth_device").unwrap_or_else(|| {
                 let device =
-                    module.define_variable("__berth_device", int.array(2).zero(), space::GENERIC);
+                    module.define_variable("__berth_device", int.array(3).zero(), space::GENERIC);
                 device.export();
                 device
             });

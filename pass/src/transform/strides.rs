@@ -3,6 +3,9 @@
 //! For each dimension Clang passes an index, a count and a step in bytes, from which the start cannot
 //! be worked out when the stride is not 1. It does store the start, and then overwrites it. This keeps
 //! it in the index of the last dimension, which stands for the element and is otherwise 0.
+//!
+//! Clang passes the number of dimensions only if the section's size is a constant, so that goes in
+//! the index of the first, negated.
 
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
@@ -24,7 +27,9 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
             continue;
         };
         let builder = Builder::before(module, store);
-        let last = module.size(module.size_of(dimensions.value_type()) - DIMENSION_BYTES);
+        let bytes = module.size_of(dimensions.value_type());
+        builder.store(module.size((bytes / DIMENSION_BYTES).wrapping_neg()), dimensions);
+        let last = module.size(bytes - DIMENSION_BYTES);
         builder.store(
             builder.load(module.pointer(), store.operand(1)),
             builder.add_bytes(dimensions, last),

@@ -11,7 +11,8 @@ use std::ffi::{CStr, c_char};
 use std::slice;
 
 const OPENMP_ENTRY: u16 = 1;
-const INDIRECT_FUNCTION: u32 = 0x8;
+/// For a function that is `indirect`, or for a table of virtual ones. Clang's code uses neither.
+const INDIRECT: u32 = 0x8 | 0x20;
 const REQUIREMENTS: u32 = 0x10;
 const KERNEL_ARGUMENTS_VERSION: u32 = 3;
 
@@ -118,11 +119,7 @@ impl Descriptor {
             {
                 unified::require();
             }
-            ensure!(
-                entry.kind != OPENMP_ENTRY || entry.flags & INDIRECT_FUNCTION == 0,
-                "Berth does not support 'declare target indirect'; call the function by name"
-            );
-            if entry.kind != OPENMP_ENTRY || entry.address == HostAddress(0) {
+            if entry.kind != OPENMP_ENTRY || entry.address.0 == 0 || entry.flags & INDIRECT != 0 {
                 continue;
             }
             // SAFETY: an entry with an address has a name.

@@ -41,8 +41,8 @@ static NEXT: LazyLock<Next> = LazyLock::new(|| Next {
     malloc_usable_size: next(c"malloc_usable_size"),
 });
 
-fn next<Function>(name: &CStr) -> Function {
-    // SAFETY: the C library defines each function, with the type that `Next` gives it.
+pub(super) fn next<Function>(name: &CStr) -> Function {
+    // SAFETY: the C library defines each function, with the type that its caller gives it.
     unsafe { std::mem::transmute_copy(&libc::dlsym(libc::RTLD_NEXT, name.as_ptr())) }
 }
 

@@ -23,8 +23,8 @@ pub struct Clauses {
     pub mappers: *const Option<Mapper>,
 }
 
-/// One dimension of a strided section. The last is the element, and the plugin puts the address of
-/// the section's first element in its index.
+/// One dimension of a strided section. The last is the element. In its index the plugin puts the
+/// address of the section's first element, and in the first's the number of dimensions, negated.
 #[repr(C)]
 struct Dimension {
     index: usize,
@@ -48,10 +48,12 @@ impl Clauses {
                 let (bytes, kind) = (*self.sizes.add(index), *self.kinds.add(index));
                 let mut whole = item(base, start, bytes, kind, name);
                 if whole.kind.contains(MapType::NON_CONTIGUOUS) {
+                    let rank = Some(start.read_word() as isize).filter(|&index| index < 0);
+                    let rank = rank.map_or(bytes, isize::unsigned_abs);
                     push_strided(
                         &mut parts,
                         whole,
-                        std::slice::from_raw_parts(start.as_ptr(), bytes),
+                        std::slice::from_raw_parts(start.as_ptr(), rank),
                     );
                     whole.kind = MapType::LITERAL;
                 } else if let Some(mapper) = self

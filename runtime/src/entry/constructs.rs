@@ -28,10 +28,11 @@ fn is_offloading_process() -> bool {
     OFFLOADING.get().or(STARTED.get()) == Some(&std::process::id())
 }
 
-extern "C" fn write_report() {
+extern "C" fn at_exit() {
     if is_offloading_process() {
         or_fail(report::write);
     }
+    super::exit_order::run_held_back();
 }
 
 #[unsafe(no_mangle)]
@@ -40,7 +41,7 @@ extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
     AT_EXIT.call_once(|| {
         STARTED.get_or_init(std::process::id);
         // SAFETY: the C library runs the handler before this library is unloaded.
-        unsafe { libc::atexit(write_report) };
+        unsafe { libc::atexit(at_exit) };
     });
     program::register(or_fail(|| descriptor.library()));
 }

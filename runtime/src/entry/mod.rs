@@ -4,9 +4,12 @@ mod abi;
 mod allocator;
 mod clauses;
 mod constructs;
+mod exit_order;
 mod managed;
 mod pins;
 mod routines;
+
+pub use exit_order::starting_driver;
 
 use crate::os;
 use anyhow::{Error, Result, anyhow};

@@ -13,6 +13,9 @@ extern "C" fn omp_target_alloc(bytes: usize, device: c_int) -> usize {
     or_fail(|| {
         Ok(match program::device(device.into())? {
             _ if bytes == 0 => 0,
+            Some(_) if unified::is_required() => {
+                managed::allocate(bytes, managed::ALIGNMENT).ok().flatten().unwrap_or_default().0
+            }
             Some(device) => device.allocate(bytes).unwrap_or_default().0,
             // SAFETY: it takes no pointer.
             None => (unsafe { libc::malloc(bytes) }) as usize,
@@ -25,6 +28,7 @@ unsafe extern "C" fn omp_target_free(address: usize, device: c_int) {
     or_fail(|| {
         match program::device(device.into())? {
             _ if address == 0 => {}
+            _ if managed::owns(HostAddress(address)) => managed::free(HostAddress(address))?,
             Some(device) => device.free(DeviceAddress(address))?,
             // SAFETY: the program got it from `omp_target_alloc` for the host.
             None => unsafe { libc::free(HostAddress(address).as_ptr()) },
@@ -264,4 +268,13 @@ extern "C" fn llvm_omp_target_alloc_device(bytes: usize, device: c_int) -> usize
 unsafe extern "C" fn llvm_omp_target_free_device(address: usize, device: c_int) {
     // SAFETY: it is from the function above.
     unsafe { omp_target_free(address, device) }
+}
+
+/// Translates a memory space of Clang 22's `omp.h` for the libomp that is loaded.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_memory_space(space: usize) -> usize {
+    const DEFAULT_SPACE: usize = 99;
+    os::variable_of_libomp(c"omp_default_mem_space")
+        .filter(|_| space == DEFAULT_SPACE)
+        .map_or(space, HostAddress::read_word)
 }

@@ -124,14 +124,19 @@ fn operand_for<'k>(
 /// Under unified shared memory, the host addresses that the launch is seen to use, with their names.
 fn shared_addresses<'a>(
     module: &'a Module,
-    kernel: &Kernel,
+    kernel: &'a Kernel,
     items: &'a [Item],
 ) -> impl Iterator<Item = (HostAddress, &'a str)> {
     let follows_pointers = kernel.summary.reads_elsewhere || kernel.summary.writes_elsewhere;
     let named = items
         .iter()
-        .filter(|item| item.is_shared)
-        .map(|item| (item.range.start, item.name.unwrap_or("a variable")));
+        .enumerate()
+        .filter(move |&(index, item)| {
+            let is_pointer = || operand_for(kernel, items, index).is_some();
+            item.is_shared
+                || (unified::is_required() && item.kind.contains(MapType::LITERAL) && is_pointer())
+        })
+        .map(|(_, item)| (item.range.start, item.name.unwrap_or("a variable")));
     let stack = follows_pointers.then(|| (os::stack_position(), "the stack"));
     named.chain(module.shared_variables().filter(move |_| follows_pointers)).chain(stack)
 }

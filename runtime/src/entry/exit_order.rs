@@ -1,0 +1,50 @@
+//! Keeps the CUDA driver running until the program's own exit handlers are done.
+//!
+//! The driver shuts down in a handler that it registers when it starts, which is at the first
+//! offload. Handlers run last to first, so the destructor of a global that was made before then
+//! would find no device. This stands in front of `__cxa_atexit`, and holds the driver's back.
+
+use parking_lot::Mutex;
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::sync::LazyLock;
+
+type Handler = unsafe extern "C" fn(*mut c_void);
+type Register = unsafe extern "C" fn(Handler, *mut c_void, *mut c_void) -> c_int;
+
+static NEXT: LazyLock<Register> = LazyLock::new(|| super::allocator::next(c"__cxa_atexit"));
+static HELD_BACK: Mutex<Vec<(Handler, usize)>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static IS_STARTING_DRIVER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The handlers that `start` registers wait for [`run_held_back`].
+pub fn starting_driver<T>(start: impl FnOnce() -> T) -> T {
+    let was_starting = IS_STARTING_DRIVER.replace(true);
+    let started = start();
+    IS_STARTING_DRIVER.set(was_starting);
+    started
+}
+
+pub fn run_held_back() {
+    let handlers = std::mem::take(&mut *HELD_BACK.lock());
+    for (handler, argument) in handlers.into_iter().rev() {
+        // SAFETY: it was registered with this argument, and the driver is never unloaded.
+        unsafe { handler(argument as *mut c_void) }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __cxa_atexit(
+    handler: Handler,
+    argument: *mut c_void,
+    file: *mut c_void,
+) -> c_int {
+    if IS_STARTING_DRIVER.get() {
+        HELD_BACK.lock().push((handler, argument as usize));
+        return 0;
+    }
+    // SAFETY: the program made this very call.
+    unsafe { NEXT(handler, argument, file) }
+}
