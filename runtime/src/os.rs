@@ -131,6 +131,15 @@ pub fn is_in_file(address: HostAddress) -> bool {
     library_of(address.as_ptr()).is_some()
 }
 
+/// The address is in a file whose name contains `name`.
+pub fn is_in_library(address: *const c_void, name: &str) -> bool {
+    library_of(address).is_some_and(|info| {
+        // SAFETY: dladdr gives the file's path as a C string.
+        let path = unsafe { CStr::from_ptr(info.dli_fname) }.to_string_lossy();
+        path.rsplit('/').next().is_some_and(|file| file.contains(name))
+    })
+}
+
 /// The program's calls of this function come to this library.
 pub fn is_interposed(name: &CStr) -> bool {
     let base = |address| library_of(address).map(|info| info.dli_fbase);
@@ -140,13 +149,9 @@ pub fn is_interposed(name: &CStr) -> bool {
 /// Every `operator new` and `operator delete` is the C++ library's, and so rests on `malloc` and `free`.
 pub fn has_standard_new() -> bool {
     static IS_STANDARD: LazyLock<bool> = LazyLock::new(|| {
-        let in_cxx_library = |info: libc::Dl_info| {
-            // SAFETY: dladdr gives the library's path as a C string.
-            unsafe { CStr::from_ptr(info.dli_fname) }.to_string_lossy().contains("c++")
-        };
         let operators =
             [c"_Znwm", c"_Znam", c"_ZnwmSt11align_val_t", c"_ZdlPv", c"_ZdlPvm", c"_ZdaPv"];
-        operators.into_iter().all(|name| library_of(find_symbol(name)).is_none_or(in_cxx_library))
+        operators.map(find_symbol).into_iter().all(|one| one.is_null() || is_in_library(one, "c++"))
     });
     *IS_STANDARD
 }

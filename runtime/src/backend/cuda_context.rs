@@ -12,8 +12,9 @@ pub struct Context {
 
 /// The number of GPUs, or why there are none.
 pub fn gpu_count() -> Result<usize> {
-    // SAFETY: it only tries to load the driver's library, without which cudarc panics.
-    let has_driver = unsafe { sys::is_culib_present() };
+    // SAFETY: it only tries to load the driver's library, without which cudarc panics. The handle
+    // is never closed, since the library's exit handlers are held back.
+    let has_driver = !unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY) }.is_null();
     ensure!(has_driver, "the NVIDIA driver (libcuda.so.1) is not installed");
     let count = result::init().and_then(|()| result::device::get_count()).map_err(describe)?;
     ensure!(count > 0, "the NVIDIA driver sees no GPU");

@@ -4,6 +4,7 @@
 //! offload. Handlers run last to first, so the destructor of a global that was made before then
 //! would find no device. This stands in front of `__cxa_atexit`, and holds the driver's back.
 
+use crate::os;
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -19,7 +20,7 @@ thread_local! {
     static IS_STARTING_DRIVER: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The handlers that `start` registers wait for [`run_held_back`].
+/// The handlers that the driver registers during `start` wait for [`run_held_back`].
 pub fn starting_driver<T>(start: impl FnOnce() -> T) -> T {
     let was_starting = IS_STARTING_DRIVER.replace(true);
     let started = start();
@@ -41,7 +42,7 @@ unsafe extern "C" fn __cxa_atexit(
     argument: *mut c_void,
     file: *mut c_void,
 ) -> c_int {
-    if IS_STARTING_DRIVER.get() {
+    if IS_STARTING_DRIVER.get() && os::is_in_library(handler as *const c_void, "libcuda.so") {
         HELD_BACK.lock().push((handler, argument as usize));
         return 0;
     }
