@@ -2,6 +2,7 @@
 #include "shim.h"
 
 #include "llvm/IR/Module.h"
+#include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/EscapeEnumerator.h"
@@ -67,6 +68,8 @@ void berthRunAtLoad(Function *F, int Priority) {
 void berthRunAtUnload(Function *F, int Priority) {
   appendToGlobalDtors(*F->getParent(), F, Priority);
 }
+
+void berthExpandConstantUsers(Constant *Global) { convertUsersOfConstantsToInstructions(Global); }
 
 void berthKeep(GlobalValue *Global) { appendToUsed(*Global->getParent(), Global); }
 

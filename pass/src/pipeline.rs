@@ -4,9 +4,9 @@ use crate::kernel::is_device_code;
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    constructors, flatten, frame_variables, libomp_loops, managed, memory_spaces, parallel_calls,
-    pin, placement, reduction_alignment, runtime_link, strides, summarise, switches, team_code,
-    thread_state,
+    allocated_locals, constructors, flatten, frame_variables, libomp_loops, managed, memory_spaces,
+    parallel_calls, pin, placement, reduction_alignment, runtime_link, strides, summarise,
+    switches, team_code, thread_state,
 };
 use anyhow::{Context, Result};
 
@@ -16,6 +16,7 @@ type Pass = fn(&Module, &Options) -> Result<()>;
 const PASSES: &[(&str, Pass)] = &[
     ("berth-early", early),
     ("berth-late", late),
+    ("berth-allocated-locals", allocated_locals::run),
     ("berth-flatten", flatten::run),
     ("berth-team-code", team_code::run),
     ("berth-constructors", constructors::run),
@@ -59,6 +60,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
         return runtime_link::run(module, options);
     }
     reduction_alignment::run(module, options)?;
+    allocated_locals::run(module, options)?;
     flatten::run(module, options)?;
     team_code::run(module, options)?;
     constructors::run(module, options)?;

@@ -203,10 +203,11 @@ impl Device {
             for gone in modules
                 .extract_if(.., |module| !libraries.iter().any(|library| is_of(module, library)))
             {
-                gone.library
-                    .variables
-                    .iter()
-                    .for_each(|(range, _)| drop(self.table.lock().remove(range.start)));
+                let Library { variables, functions, .. } = &*gone.library;
+                let starts = variables.iter().map(|(range, _)| range.start);
+                for start in starts.chain(functions.iter().map(|&(start, _)| start)) {
+                    self.table.lock().remove(start);
+                }
             }
             for library in libraries {
                 if !modules.iter().any(|module| is_of(module, library)) {
@@ -245,6 +246,15 @@ impl Device {
             if table.overlapping(*host).is_none() {
                 table.insert(Mapping::permanent(*host, module.global_block(device)));
             }
+        }
+        // A pointer to such a function is then translated like a pointer to mapped data.
+        for &(start, ref name) in &library.functions {
+            let Some(pointer) = module.variable(name) else { continue };
+            let address = usize::from_le_bytes(lane.read(pointer)?.as_slice().try_into()?);
+            let block = Block::borrowed(DeviceRange { start: DeviceAddress(address), bytes: 1 });
+            self.table
+                .lock()
+                .insert(Mapping::permanent(HostRange { start, bytes: 1 }, block.into()));
         }
         lane.finish()?;
         module

@@ -17,6 +17,7 @@ pub const UNNAMED_DEVICE: i64 = -1;
 
 /// The device code of the executable or of one shared library. It is borrowed from that file, and
 /// is not read once the library is unregistered.
+#[derive(Default)]
 pub struct Library {
     pub key: HostAddress,
     pub images: Vec<&'static [u8]>,
@@ -24,6 +25,8 @@ pub struct Library {
     pub kernels: Vec<(HostAddress, String)>,
     /// The `declare target` variables.
     pub variables: Vec<(HostRange, String)>,
+    /// The `indirect` functions, each with the device variable that points to it.
+    pub functions: Vec<(HostAddress, String)>,
 }
 
 static LIBRARIES: RwLock<Vec<Arc<Library>>> = RwLock::new(Vec::new());

@@ -33,4 +33,8 @@ int main(int argc, char **argv) {
   named[0] = named[(1 << 14) - 1] = on_stack[2] = *allocated;
   EXPECT(large[0] + large[(1 << 14) - 1] + local[2], 9);
   omp_target_free(allocated, 0);
+
+#pragma omp target map(named)
+  named[1 << 13] = 4;
+  EXPECT(large[1 << 13], 4);
 }

@@ -93,6 +93,7 @@ unsafe extern "C" {
     pub fn berthExits(f: LLVMValueRef, visit: Visitor, context: *mut c_void);
     pub fn berthRunAtLoad(f: LLVMValueRef, priority: c_int);
     pub fn berthRunAtUnload(f: LLVMValueRef, priority: c_int);
+    pub fn berthExpandConstantUsers(global: LLVMValueRef);
     pub fn berthKeep(global: LLVMValueRef);
     pub fn berthRemoveModuleFlag(module: LLVMModuleRef, key: Text);
 }

@@ -32,7 +32,7 @@ impl Value {
         is_alias LLVMIsAGlobalAlias, is_global LLVMIsAGlobalValue,
         is_constant LLVMIsAConstant, is_instruction LLVMIsAInstruction,
         is_expression LLVMIsAConstantExpr, is_user LLVMIsAUser, is_integer LLVMIsAConstantInt,
-        is_block LLVMIsABasicBlock, is_assembly LLVMIsAInlineAsm);
+        is_block LLVMIsABasicBlock, is_assembly LLVMIsAInlineAsm, is_poison LLVMIsAPoisonValue);
 
     pub fn name(self) -> String {
         let mut size = 0;
@@ -103,6 +103,13 @@ impl Value {
         assert!(self.type_of() == new.type_of());
         // SAFETY: both are live and of one type.
         unsafe { LLVMReplaceAllUsesWith(self.0, new.0) }
+    }
+
+    /// Turns the constant expressions through which instructions use a global into instructions.
+    pub fn expand_constant_users(self) {
+        assert!(self.is_global());
+        // SAFETY: it is a constant.
+        unsafe { shim::berthExpandConstantUsers(self.0) }
     }
 
     /// Replaces an instruction, and erases it.

@@ -1,5 +1,6 @@
 //! Transforms, one to a file. [`crate::pipeline`] has their order.
 
+pub mod allocated_locals;
 mod constant;
 pub mod constructors;
 pub mod flatten;

@@ -11,8 +11,9 @@ use std::ffi::{CStr, c_char};
 use std::slice;
 
 const OPENMP_ENTRY: u16 = 1;
-/// For a function that is `indirect`, or for a table of virtual ones. Clang's code uses neither.
-const INDIRECT: u32 = 0x8 | 0x20;
+const INDIRECT_FUNCTION: u32 = 0x8;
+/// For a table of virtual functions, which Clang's device code does not use.
+const VIRTUAL_TABLE: u32 = 0x20;
 const REQUIREMENTS: u32 = 0x10;
 const KERNEL_ARGUMENTS_VERSION: u32 = 3;
 
@@ -106,8 +107,7 @@ impl Descriptor {
             let images = slice::from_raw_parts(self.images, self.image_count as usize);
             (images.iter().map(|image| image.bytes.get()).collect(), self.entries.get())
         };
-        let mut library =
-            Library { key: self.key(), images, kernels: Vec::new(), variables: Vec::new() };
+        let mut library = Library { key: self.key(), images, ..Library::default() };
         for entry in entries {
             ensure!(
                 entry.reserved == 0 && entry.version <= 1,
@@ -119,12 +119,18 @@ impl Descriptor {
             {
                 unified::require();
             }
-            if entry.kind != OPENMP_ENTRY || entry.address.0 == 0 || entry.flags & INDIRECT != 0 {
+            if entry.kind != OPENMP_ENTRY
+                || entry.address.0 == 0
+                || entry.flags & VIRTUAL_TABLE != 0
+            {
                 continue;
             }
             // SAFETY: an entry with an address has a name.
             let name = unsafe { CStr::from_ptr(entry.name) }.to_string_lossy().into_owned();
             match entry.bytes {
+                _ if entry.flags & INDIRECT_FUNCTION != 0 => {
+                    library.functions.push((entry.address, name))
+                }
                 0 => library.kernels.push((entry.address, name)),
                 bytes => library.variables.push((HostRange { start: entry.address, bytes }, name)),
             }

@@ -137,8 +137,14 @@ fn shared_addresses<'a>(
                 || (unified::is_required() && item.kind.contains(MapType::LITERAL) && is_pointer())
         })
         .map(|(_, item)| (item.range.start, item.name.unwrap_or("a variable")));
+    let is_pointer = |item: &&Item| item.is_shared && item.range == item.range.start.slot();
+    let pointees = (items.iter().filter(move |_| follows_pointers).filter(is_pointer))
+        .map(|item| (HostAddress(item.range.start.read_word()), "what a variable points to"));
     let stack = follows_pointers.then(|| (os::stack_position(), "the stack"));
-    named.chain(module.shared_variables().filter(move |_| follows_pointers)).chain(stack)
+    named
+        .chain(pointees)
+        .chain(module.shared_variables().filter(move |_| follows_pointers))
+        .chain(stack)
 }
 
 fn is_host_result(kernel: &Kernel, items: &[Item], index: usize) -> bool {
