@@ -14,6 +14,8 @@ fn main() {
         };
     }
     build.cpp(true).opt_level(1).debug(false).define("NDEBUG", None);
-    build.files(["shim/plugin.cpp", "shim/queries.cpp", "shim/edits.cpp"]).compile("berth_shim");
+    build
+        .files(["shim/plugin.cpp", "shim/queries.cpp", "shim/loops.cpp", "shim/edits.cpp"])
+        .compile("berth_shim");
     println!("cargo::rerun-if-changed=shim");
 }

@@ -92,5 +92,6 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         ("%cublas", shlex.quote(cublas or "")),
         ("%cuda", cuda),
         ("%report", "env BERTH_REPORT=1"),
+        ("%moves", shlex.join([sys.executable, str(SUITE / "programs/Inputs/moves.py")])),
         ("%kind", device.upper()),
     ]

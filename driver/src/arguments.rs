@@ -83,6 +83,10 @@ pub struct Request {
     /// The architecture is named in a way that Berth leaves to Clang.
     pub names_architecture_for_target: bool,
     pub cuda_path: Option<PathBuf>,
+    /// `-flto`, in the form that shows the linker the whole program at once.
+    pub full_lto: bool,
+    /// The value of `-fuse-ld` or `--ld-path`.
+    pub linker: Option<String>,
     pub version: bool,
     pub help: bool,
 }
@@ -194,6 +198,9 @@ impl Request {
                     .strip_prefix(b"--cuda-path=")
                     .map(|path| OsStr::from_bytes(path).into());
             }
+            ("-flto", kind) => self.full_lto = kind != "thin",
+            ("-fno-lto", _) => self.full_lto = false,
+            ("-fuse-ld" | "--ld-path", linker) => self.linker = Some(linker.to_owned()),
             ("--version", _) => self.version = true,
             ("--help" | "-help", _) => self.help = true,
             _ if ONLY_PREPROCESSES.contains(&text) => {

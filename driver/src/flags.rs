@@ -29,6 +29,8 @@ struct Found {
     cuda: Option<PathBuf>,
     /// The flags that choose the device, where the user's own do not.
     target: Vec<String>,
+    /// The host pass runs in the linker, where it sees all files.
+    at_link: bool,
 }
 
 pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
@@ -43,7 +45,10 @@ impl Flags {
         let cuda = (device == Device::Gpu)
             .then(|| toolchain::find_cuda(&home, request.cuda_path.as_deref()))
             .transpose()?;
-        let found = Found { home, libomp: clang.library_folder(), cuda, target };
+        let at_link = request.full_lto
+            && request.linker.as_ref().is_none_or(|linker| linker == "lld")
+            && clang.has_lld();
+        let found = Found { home, libomp: clang.library_folder(), cuda, target, at_link };
         Ok(Flags { offload: found.offload(), compile: found.compile(options), link: found.link() })
     }
 }
@@ -119,8 +124,9 @@ impl Found {
         let heap = options.heap.map(|heap| joined("-berth-memory=", heap.to_string()));
         let disable = (!options.disable.is_empty())
             .then(|| joined("-berth-disable=", options.disable.join(",")));
-        // A bare -mllvm would also reach the linker, which does not load the plugin.
-        for option in [runtime].into_iter().chain(place).chain(heap).chain(disable) {
+        let at_link = self.at_link.then(|| "-berth-at-link".into());
+        // A bare -mllvm would also reach the linker, which does not know these options.
+        for option in [runtime].into_iter().chain(place).chain(heap).chain(disable).chain(at_link) {
             flags.extend([joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]);
         }
         flags
@@ -133,6 +139,13 @@ impl Found {
         flags.extend([joined("-L", &support), joined("-L", &home.0)]);
         for folder in [&home.0].into_iter().chain(&self.libomp) {
             flags.extend(["-rpath".into(), folder.into()]);
+        }
+        if self.at_link {
+            flags.extend([
+                "-fuse-ld=lld".into(),
+                "-Xlinker".into(),
+                joined("--load-pass-plugin=", home.plugin()),
+            ]);
         }
         if let Some(cuda) = &self.cuda {
             // Clang's wrapper takes nvlink from this toolkit, where it is `device_link`. LLVM's

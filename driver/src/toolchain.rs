@@ -87,6 +87,11 @@ impl Clang {
         Some(self.program.canonicalize().ok()?.with_file_name(name))
     }
 
+    /// Of the linkers, only this LLVM's own can run the plugin.
+    pub fn has_lld(&self) -> bool {
+        self.tool("ld.lld").is_some_and(|lld| lld.exists())
+    }
+
     /// The folder of this LLVM's libomp.
     pub fn library_folder(&self) -> Option<PathBuf> {
         Some(self.tool("clang")?.parent()?.with_file_name("lib"))

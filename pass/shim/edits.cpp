@@ -1,6 +1,7 @@
 // LLVM's utilities that change the IR.
 #include "shim.h"
 
+#include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -38,9 +39,66 @@ Function *berthClone(Function *F, unsigned Extra) {
   return Copy;
 }
 
+// Removes what a function or a call claims about the memory that it touches or does not touch.
+void berthForgetEffects(Value *V) {
+  AttributeMask Claims;
+  for (auto Kind :
+       {Attribute::Memory, Attribute::NoFree, Attribute::NoSync, Attribute::Speculatable,
+        Attribute::NoAlias, Attribute::ReadNone, Attribute::ReadOnly, Attribute::WriteOnly,
+        Attribute::Captures, Attribute::Initializes, Attribute::DeadOnUnwind})
+    Claims.addAttribute(Kind);
+  auto Forget = [&](auto *Holder) {
+    Holder->removeFnAttrs(Claims);
+    for (unsigned Index = 0; Index < Holder->arg_size(); Index++)
+      Holder->removeParamAttrs(Index, Claims);
+  };
+  if (auto *F = dyn_cast<Function>(V))
+    Forget(F);
+  else
+    Forget(cast<CallBase>(V));
+}
+
 // Opens `if (Condition) {}` before an instruction, and returns the end of its body.
 Instruction *berthIfThen(Value *Condition, Instruction *Before) {
   return SplitBlockAndInsertIfThen(Condition, Before->getIterator(), false);
+}
+
+// Copies a loop in LCSSA form, whose header is the first of `Blocks`. At that header the original
+// goes on in the copy unless a condition holds. Returns the branch on it, which is `true` so far.
+Instruction *berthCopyLoop(BasicBlock *const *First, size_t Count, BasicBlock *Preheader) {
+  const ArrayRef<BasicBlock *> Blocks(First, Count);
+  BasicBlock *Header = Blocks.front();
+  Function *F = Header->getParent();
+  ValueToValueMapTy Map;
+  BasicBlock *Entry = BasicBlock::Create(F->getContext(), "berth.settled", F);
+  Map[Preheader] = Entry;
+  SmallVector<BasicBlock *> Copies;
+  for (BasicBlock *Block : Blocks)
+    Map[Block] = Copies.emplace_back(CloneBasicBlock(Block, Map, ".settled", F));
+  remapInstructionsInBlocks(Copies, Map);
+  SmallVector<MDNode *> Scopes;
+  identifyNoAliasScopesToClone(Blocks, Scopes);
+  cloneAndAdaptNoAliasScopes(Scopes, Copies, F->getContext(), "settled");
+
+  for (auto [Block, Copy] : zip(Blocks, Copies))
+    for (BasicBlock *Next : successors(Block))
+      if (!Map.count(Next) || Next == Preheader)
+        for (PHINode &Phi : Next->phis()) {
+          Value *Left = Phi.getIncomingValueForBlock(Block);
+          Value *Copied = MapValue(Left, Map, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals);
+          Phi.addIncoming(Copied ? Copied : Left, Copy);
+        }
+  for (PHINode &Phi : Header->phis())
+    cast<PHINode>(Map[&Phi])->setIncomingValueForBlock(Entry, &Phi);
+  // What the source says about vectorising the loop holds for the copy alone.
+  for (BasicBlock *Latch : predecessors(Header))
+    if (Latch != Preheader)
+      Latch->getTerminator()->setMetadata(LLVMContext::MD_loop, nullptr);
+  BranchInst::Create(Copies.front(), Entry);
+  BasicBlock *Body = Header->splitBasicBlock(Header->getFirstNonPHIIt());
+  auto *Branch = BranchInst::Create(Body, Entry, ConstantInt::getTrue(F->getContext()));
+  ReplaceInstWithInst(Header->getTerminator(), Branch);
+  return Branch;
 }
 
 // Returns the instruction that runs next when `Previous` ends normally, and at no other time.

@@ -1,6 +1,7 @@
 // Registers the passes and the options, runs LLVM's passes on request, and emits remarks.
 #include "shim.h"
 
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -19,6 +20,7 @@ struct Pipeline {
 
 struct Options {
   Text Runtime, Disable, Place, Memory;
+  bool AtLink;
 };
 
 } // namespace
@@ -34,6 +36,9 @@ static cl::opt<std::string> Place("berth-place", cl::desc("Where read-only array
 static cl::opt<std::string> Memory("berth-memory", cl::desc("What the heap is made of"),
                                    cl::init("host"));
 
+static cl::opt<bool> AtLink("berth-at-link",
+                            cl::desc("The linker runs the host pass, across files"));
+
 static Text text(StringRef String) { return {String.data(), String.size()}; }
 
 namespace {
@@ -47,7 +52,7 @@ struct BerthPass : PassInfoMixin<BerthPass> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
-    const Options O{text(Runtime), text(Disable), text(Place), text(Memory)};
+    const Options O{text(Runtime), text(Disable), text(Place), text(Memory), AtLink};
     berthRunPass(text(Name), &M, &P, &O);
     return PreservedAnalyses::none();
   }
@@ -56,10 +61,9 @@ struct BerthPass : PassInfoMixin<BerthPass> {
 };
 
 template <class Remark>
-void emit(const Function &F, const Instruction *At, StringRef Id, StringRef Message) {
-  const DiagnosticLocation Location = At && At->getDebugLoc()
-                                          ? DiagnosticLocation(At->getDebugLoc())
-                                          : DiagnosticLocation(F.getSubprogram());
+void emit(const Function &F, const DILocation *Line, StringRef Id, StringRef Message) {
+  const DiagnosticLocation Location =
+      Line ? DiagnosticLocation(DebugLoc(Line)) : DiagnosticLocation(F.getSubprogram());
   Remark R("berth", Id, Location, &F.getEntryBlock());
   R << Message;
   F.getContext().diagnose(R);
@@ -76,6 +80,10 @@ void berthRegister(PassBuilder &Builder) {
   Builder.registerOptimizerEarlyEPCallback([&Builder](ModulePassManager &Passes, auto...) {
     Passes.addPass(BerthPass("berth-late", Builder));
   });
+  Builder.registerFullLinkTimeOptimizationLastEPCallback(
+      [&Builder](ModulePassManager &Passes, auto...) {
+        Passes.addPass(BerthPass("berth-defer", Builder));
+      });
   Builder.registerPipelineParsingCallback([&Builder](StringRef Name, ModulePassManager &Passes,
                                                      ArrayRef<PassBuilder::PipelineElement>) {
     if (!berthHasPass(text(Name)))
@@ -100,11 +108,15 @@ void berthRemoveDeadGlobals(Pipeline *P, Module *M) {
   GlobalDCEPass().run(*M, *P->ModuleAnalyses);
 }
 
-void berthRemark(Function *F, Instruction *At, bool Missed, Text Id, Text Message) {
+// The remark is at the line of `At`, or of the call that it was inlined through, `Depth` calls up.
+void berthRemark(Function *F, Instruction *At, unsigned Depth, bool Missed, Text Id, Text Message) {
+  const DILocation *Line = At ? At->getDebugLoc().get() : nullptr;
+  for (; Line && Depth > 0; Depth--)
+    Line = Line->getInlinedAt();
   if (Missed)
-    emit<OptimizationRemarkMissed>(*F, At, Id.get(), Message.get());
+    emit<OptimizationRemarkMissed>(*F, Line, Id.get(), Message.get());
   else
-    emit<OptimizationRemark>(*F, At, Id.get(), Message.get());
+    emit<OptimizationRemark>(*F, Line, Id.get(), Message.get());
 }
 
 void berthError(Module *M, Text Message) { M->getContext().emitError(Message.get()); }

@@ -3,6 +3,7 @@
 
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/BranchProbabilityInfo.h"
+#include "llvm/Analysis/CaptureTracking.h"
 #include "llvm/Analysis/CycleAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -11,6 +12,7 @@
 #include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
@@ -98,6 +100,39 @@ bool berthConstantOffset(Module *M, GEPOperator *Address, int64_t *Offset) {
 
 Value *berthUnderlyingObject(Value *Pointer) { return getUnderlyingObject(Pointer, 0); }
 
+bool berthMayBeCaptured(Value *Object) {
+  return PointerMayBeCaptured(Object, true, /*MaxUsesToExplore=*/2000);
+}
+
+bool berthMayThrow(Instruction *I) { return I->mayThrow(); }
+
+// The size of the copy that a call makes of what this argument points to, or 0.
+uint64_t berthBytesByValue(CallBase *Call, unsigned Index) {
+  Type *Copied = Call->getParamByValType(Index);
+  return Copied ? Call->getDataLayout().getTypeAllocSize(Copied).getFixedValue() : 0;
+}
+
+uint64_t berthParameterBytesByValue(Argument *Parameter) {
+  return Parameter->getPassPointeeByValueCopySize(Parameter->getParent()->getDataLayout());
+}
+
+bool berthConstantString(Value *Pointer, Text *Result) {
+  StringRef String;
+  const bool Found = getConstantStringInfo(Pointer, String);
+  *Result = {String.data(), String.size()};
+  return Found;
+}
+
+// The file and line of an instruction, or of the call that it was inlined through `Depth` calls
+// out.
+unsigned berthSourceLine(Instruction *I, unsigned Depth, Text *File) {
+  const DILocation *At = I->getDebugLoc().get();
+  for (; At && Depth > 0; Depth--)
+    At = At->getInlinedAt();
+  *File = At ? Text{At->getFilename().data(), At->getFilename().size()} : Text{"", 0};
+  return At ? At->getLine() : 0;
+}
+
 // What a call may do to the memory that the program can name and that no argument points to.
 Effects berthCallEffects(CallBase *Call) {
   const ModRefInfo Other = Call->getMemoryEffects().getModRef(IRMemLocation::Other);
@@ -119,6 +154,8 @@ bool berthIsLibraryFunction(Function *F) {
 }
 
 bool berthIsInterposable(GlobalValue *Global) { return Global->isInterposable(); }
+
+bool berthIsDiscardable(GlobalValue *Global) { return Global->isDiscardableIfUnused(); }
 
 bool berthSameBody(Function *First, Function *Second) {
   GlobalNumberState Numbers;

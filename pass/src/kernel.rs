@@ -2,7 +2,7 @@
 
 use crate::llvm::{Module, Value, demangled};
 use anyhow::Result;
-use berth_summary::Shape;
+use berth_summary::{Footprint, Shape};
 
 pub const TARGET_INIT: &str = "__kmpc_target_init";
 /// Its arguments: location, thread, `if`, `num_threads`, `proc_bind`, region, wrapper, values, count.
@@ -14,6 +14,7 @@ pub const FREE_SHARED: &str = "__kmpc_free_shared";
 
 const PREFIX: &str = "__omp_offloading_";
 const SHAPE_NOTE: &str = "berth-shape";
+const FOOTPRINT_NOTE: &str = "berth-footprint";
 const SUMMARISED_NOTE: &str = "berth-summarised";
 
 pub struct Kernel {
@@ -77,6 +78,19 @@ impl Kernel {
 
     pub fn set_shape(&self, shape: Shape) -> Result<()> {
         self.function.set_note(SHAPE_NOTE, &serde_json::to_string(&shape)?);
+        Ok(())
+    }
+
+    pub fn footprint(&self) -> Result<Option<Footprint>> {
+        Ok(self
+            .function
+            .note(FOOTPRINT_NOTE)
+            .map(|note| serde_json::from_str(&note))
+            .transpose()?)
+    }
+
+    pub fn set_footprint(&self, footprint: &Footprint) -> Result<()> {
+        self.function.set_note(FOOTPRINT_NOTE, &serde_json::to_string(footprint)?);
         Ok(())
     }
 

@@ -14,16 +14,25 @@ pub struct Options {
     pub disabled_list: String,
     pub place: Place,
     pub heap: Heap,
+    /// The linker loads the plugin, which then sees the host code of all files at once.
+    pub at_link: bool,
 }
 
 impl Options {
-    pub fn parse(runtime: &OsStr, disable: &str, place: &str, memory: &str) -> Result<Options> {
+    pub fn parse(
+        runtime: &OsStr,
+        disable: &str,
+        place: &str,
+        memory: &str,
+        at_link: bool,
+    ) -> Result<Options> {
         Ok(Options {
             runtime: (!runtime.is_empty()).then(|| runtime.into()),
             disabled: disable.parse()?,
             disabled_list: disable.to_owned(),
             place: place.parse().ok().context("-berth-place takes auto or texture")?,
             heap: memory.parse().ok().context("-berth-memory takes host or managed")?,
+            at_link,
         })
     }
 }

@@ -4,9 +4,9 @@ use crate::kernel::is_device_code;
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    allocated_locals, constructors, flatten, frame_variables, libomp_loops, managed, memory_spaces,
-    parallel_calls, pin, placement, reduction_alignment, runtime_link, strides, summarise,
-    switches, team_code, thread_state,
+    allocated_locals, constructors, defer, flatten, footprints, frame_variables, libomp_loops,
+    managed, memory_spaces, parallel_calls, pin, placement, reduction_alignment, runtime_link,
+    strides, summarise, switches, team_code, thread_state,
 };
 use anyhow::{Context, Result};
 
@@ -16,6 +16,7 @@ type Pass = fn(&Module, &Options) -> Result<()>;
 const PASSES: &[(&str, Pass)] = &[
     ("berth-early", early),
     ("berth-late", late),
+    ("berth-footprints", footprints::run),
     ("berth-allocated-locals", allocated_locals::run),
     ("berth-flatten", flatten::run),
     ("berth-team-code", team_code::run),
@@ -33,6 +34,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-managed", managed::run),
     ("berth-pin", pin::run),
     ("berth-switches", switches::run),
+    ("berth-mark-constructs", defer::mark),
+    ("berth-defer", defer::run),
 ];
 
 pub fn has_pass(name: &str) -> bool {
@@ -48,6 +51,9 @@ pub fn run(name: &str, module: &Module, options: &Options) -> Result<()> {
 fn early(module: &Module, options: &Options) -> Result<()> {
     if options.runtime.is_none() {
         return Ok(());
+    }
+    if is_device_code(module) {
+        footprints::run(module, options)?;
     }
     if !module.is_nvptx() {
         libomp_loops::run(module, options)?;
@@ -78,7 +84,9 @@ fn late(module: &Module, options: &Options) -> Result<()> {
         (false, true) => {
             managed::run(module, options)?;
             pin::run(module, options)?;
-            switches::run(module, options)
+            switches::run(module, options)?;
+            defer::mark(module, options)?;
+            if options.at_link { Ok(()) } else { defer::run(module, options) }
         }
         (false, false) => Ok(()),
     }

@@ -14,14 +14,36 @@ pub enum Id {
     Spmd,
     FuseReductions,
     TeamMemory,
+    DeadCopy,
+    Keep,
 }
 
 pub fn done(function: Value, at: Option<Value>, id: Id, message: &str) {
-    function.remark(at, false, &format!("{id:?}"), message);
+    function.remark(at, depth_of_own_line(at), false, &format!("{id:?}"), message);
 }
 
 pub fn missed(function: Value, at: Option<Value>, id: Id, message: &str) {
-    function.remark(at, true, &format!("{id:?}"), message);
+    function.remark(at, depth_of_own_line(at), true, &format!("{id:?}"), message);
+}
+
+/// `file:line` in the user's own code, at an instruction or else at the next that has one.
+pub fn line_of(at: Value) -> String {
+    let following = std::iter::successors(Some(at), |one| one.next());
+    let found = following.flat_map(Value::source_lines).find(is_own_line);
+    found.map_or_else(
+        || crate::llvm::demangled(&at.function().name()),
+        |(file, line)| format!("{file}:{line}"),
+    )
+}
+
+/// As opposed to a line of a system header, whose code was inlined.
+fn is_own_line((file, line): &(String, u32)) -> bool {
+    *line > 0 && !file.contains("/include/c++/") && !file.starts_with("/usr/include/")
+}
+
+fn depth_of_own_line(at: Option<Value>) -> u32 {
+    let mut lines = at.into_iter().flat_map(Value::source_lines);
+    lines.position(|line| is_own_line(&line)).unwrap_or(0) as u32
 }
 
 impl Kernel {

@@ -8,6 +8,9 @@ static inline bool is_chunked(int32_t schedule) {
 }
 
 // Narrows [*lower, *upper] to the first chunk of one of `members`, and gives the step to its next.
+//
+// A slice of a kernel is some of the blocks of a launch with a thread for each iteration. In place
+// of scratch memory it gets twice the number of its first block, plus one.
 #define DEFINE_STATIC_LOOPS(suffix, Index, Count)                                                  \
   static inline void share##suffix(Count member, Count members, bool chunked, int32_t *is_last,    \
                                    Index *lower, Index *upper, Count *stride, Count chunk) {       \
@@ -43,8 +46,13 @@ static inline bool is_chunked(int32_t schedule) {
   ENTRY void __kmpc_distribute_static_init##suffix(Ident *at, int32_t id, int32_t schedule,        \
                                                    int32_t *is_last, Index *lower, Index *upper,   \
                                                    Count *stride, Count step, Count chunk) {       \
-    share##suffix(block_number(), block_count(), is_chunked(schedule), is_last, lower, upper,      \
-                  stride, chunk);                                                                  \
+    const uintptr_t slice = (uintptr_t)__berth_thread()->launch;                                   \
+    if (slice % 2)                                                                                 \
+      share##suffix(slice / 2 + block_number(), ((Count) * upper - *lower) / block_size() + 1,     \
+                    true, is_last, lower, upper, stride, block_size());                            \
+    else                                                                                           \
+      share##suffix(block_number(), block_count(), is_chunked(schedule), is_last, lower, upper,    \
+                    stride, chunk);                                                                \
   }
 
 DEFINE_STATIC_LOOPS(_4, int32_t, uint32_t)

@@ -76,6 +76,14 @@ impl<A: Copy + Ord + Add<usize, Output = A> + Sub<Output = usize>> Range<A> {
     pub fn pieces(self, bytes: usize) -> impl Iterator<Item = Self> {
         (0..self.bytes).step_by(bytes).map(move |offset| self.part(offset, bytes))
     }
+
+    pub fn between(std::ops::Range { start, end }: std::ops::Range<A>) -> Self {
+        Range { start, bytes: end - start }
+    }
+
+    pub fn span(self) -> std::ops::Range<A> {
+        self.start..self.end()
+    }
 }
 
 impl HostAddress {

@@ -2,13 +2,14 @@
 //! through pinned buffers, on several threads if there is enough to move.
 
 use crate::address::{DeviceAddress, DeviceRange, HostRange};
-use crate::backend::{Backend, Queue};
+use crate::backend::{Backend, Piece, Queue};
 use crate::memory::Lease;
 use crate::pinning::{self, PinnedBuffer};
 use crate::{os, report, settings};
 use anyhow::{Context, Result};
 use berth_summary::Optimisation;
 use parking_lot::Mutex;
+use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, LazyLock};
 
@@ -17,6 +18,8 @@ const BUFFER_BYTES: usize = os::HUGE_PAGE;
 const PIECE_BYTES: usize = 256 << 10;
 /// Below this, staging costs less than finding the block that the memory is in.
 const DIRECT_BYTES: usize = 16 << 10;
+/// A smaller copy takes the device less time than a call takes the driver.
+const BATCHED_BYTES: usize = 128 << 10;
 /// Each thread of a parallel copy moves at least this much.
 const THREAD_BYTES: usize = 4 << 20;
 const MOST_THREADS: usize = 8;
@@ -43,6 +46,9 @@ pub struct Lane {
     buffer_used: usize,
     /// Pieces of the buffer that downloads fill, and where each belongs.
     arriving: Vec<(HostRange, HostRange)>,
+    /// Small copies that go to the queue together, and where they go.
+    batch: Vec<Piece>,
+    batch_targets: HashSet<usize>,
     has_work: bool,
 }
 
@@ -59,15 +65,6 @@ pub fn thread_count() -> usize {
     *COUNT
 }
 
-/// Adds a copy of the program's data to the report.
-pub fn count(direction: Direction, bytes: usize) {
-    report::COPIES.add(1);
-    match direction {
-        Direction::ToDevice => report::BYTES_TO_DEVICE.add(bytes),
-        Direction::ToHost => report::BYTES_TO_HOST.add(bytes),
-    }
-}
-
 impl Lanes {
     pub fn new(backend: Arc<dyn Backend>) -> Lanes {
         Lanes { backend, idle: Mutex::default() }
@@ -81,14 +78,14 @@ impl Lanes {
 }
 
 impl BorrowedLane<'_> {
-    /// Copies the program's data. The copy is complete after [`Lane::finish`].
+    /// Copies the program's data, and tells whether the device itself will touch `host` for that.
+    /// The copy is complete after [`Lane::finish`].
     pub fn copy(
         &mut self,
         direction: Direction,
         host: HostRange,
         device: DeviceAddress,
-    ) -> Result<()> {
-        count(direction, host.bytes);
+    ) -> Result<bool> {
         let backend = &self.lanes.backend;
         // A program may also map memory from cudaMalloc, which the host cannot read.
         let is_direct = if host.bytes < DIRECT_BYTES {
@@ -103,8 +100,19 @@ impl BorrowedLane<'_> {
             if head > 0 {
                 self.enqueue(direction, host.part(0, head), device)?;
             }
-            return self.enqueue(direction, host.part(head, host.bytes), device + head);
+            self.enqueue(direction, host.part(head, host.bytes), device + head)?;
+        } else {
+            self.stage_on_threads(direction, host, device)?;
         }
+        Ok(is_direct)
+    }
+
+    fn stage_on_threads(
+        &mut self,
+        direction: Direction,
+        host: HostRange,
+        device: DeviceAddress,
+    ) -> Result<()> {
         report::BYTES_STAGED.add(host.bytes);
         let threads = thread_count().min(host.bytes / THREAD_BYTES);
         if threads < 2 || !settings::is_on(Optimisation::ParallelCopy) {
@@ -144,13 +152,20 @@ impl Lane {
             buffer,
             buffer_used: 0,
             arriving: Vec::new(),
+            batch: Vec::new(),
+            batch_targets: HashSet::new(),
             has_work: false,
         })
     }
 
-    /// Writes bytes of the runtime's own, which the report does not count.
+    /// Writes bytes of the runtime's own, which the report does not count. One that goes into what
+    /// an earlier copy writes needs a [`Lane::flush`] first.
     pub fn write(&mut self, bytes: &[u8], to: DeviceAddress) -> Result<()> {
         self.stage(Direction::ToDevice, HostRange::of(bytes), to)
+    }
+
+    pub fn copy_within(&mut self, from: DeviceRange, to: DeviceAddress) -> Result<()> {
+        self.busy_queue()?.copy_many(&[Piece { from: from.start.0, to: to.0, bytes: from.bytes }])
     }
 
     /// Reads bytes of the runtime's own, which the report does not count.
@@ -162,12 +177,25 @@ impl Lane {
     }
 
     /// The queue, for work that [`Lane::finish`] must wait for.
-    pub fn busy_queue(&mut self) -> &mut dyn Queue {
+    pub fn busy_queue(&mut self) -> Result<&mut dyn Queue> {
+        self.flush()?;
         self.has_work = true;
-        self.queue.as_mut()
+        Ok(self.queue.as_mut())
+    }
+
+    /// Hands the batch to the queue, so that later copies come after it.
+    pub fn flush(&mut self) -> Result<()> {
+        if !self.batch.is_empty() {
+            report::COPIES_BATCHED.add(if self.batch.len() > 1 { self.batch.len() } else { 0 });
+            self.queue.copy_many(&self.batch)?;
+            self.batch.clear();
+            self.batch_targets.clear();
+        }
+        Ok(())
     }
 
     pub fn finish(&mut self) -> Result<()> {
+        self.flush()?;
         self.buffer_used = 0;
         let arriving = std::mem::take(&mut self.arriving);
         if std::mem::take(&mut self.has_work) {
@@ -183,10 +211,21 @@ impl Lane {
         pinned: HostRange,
         device: DeviceAddress,
     ) -> Result<()> {
-        match direction {
-            Direction::ToDevice => self.busy_queue().upload(pinned, device),
-            Direction::ToHost => self.busy_queue().download(device, pinned),
+        let (from, to) = match direction {
+            Direction::ToDevice => (pinned.start.0, device.0),
+            Direction::ToHost => (device.0, pinned.start.0),
+        };
+        let piece = Piece { from, to, bytes: pinned.bytes };
+        if piece.bytes >= BATCHED_BYTES || !settings::is_on(Optimisation::Batch) {
+            return self.busy_queue()?.copy_many(&[piece]);
         }
+        if self.batch_targets.contains(&to) {
+            self.flush()?;
+        }
+        self.has_work = true;
+        self.batch_targets.insert(to);
+        self.batch.push(piece);
+        Ok(())
     }
 
     fn stage(

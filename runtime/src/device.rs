@@ -5,12 +5,12 @@
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::backend::Backend;
-use crate::copy::{self, BorrowedLane, Direction, Lanes};
-use crate::mapping::{Item, Mapping, Plan, Table, Transfer};
+use crate::copy::{BorrowedLane, Direction, Lanes};
+use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Block, Kind, Memory};
 use crate::module::Module;
 use crate::program::{self, Library};
-use crate::{os, unified};
+use crate::{coherence, os, unified};
 use anyhow::{Context, Result, ensure};
 use berth_summary::MapType;
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
@@ -109,21 +109,7 @@ impl Device {
         }
         table.unsettle(&plan.unsettled);
         drop(table);
-        let kept: Vec<_> = plan.kept_pointers.iter().map(|pointer| pointer.read_word()).collect();
-        plan.transfers.iter().try_for_each(|one| transfer(lane, one))?;
-        for patch in &plan.patches {
-            lane.write(&patch.value.0.to_ne_bytes(), patch.slot)?;
-        }
-        lane.finish()?;
-        plan.kept_pointers.iter().zip(kept).for_each(|(pointer, value)| pointer.write_word(value));
-        let uploaded = plan
-            .transfers
-            .iter()
-            .filter(|one| one.direction == Direction::ToDevice)
-            .map(|one| &one.block);
-        uploaded
-            .chain(plan.patches.iter().map(|patch| &patch.block))
-            .for_each(|block| block.mark_changed());
+        copy_at_once(plan, lane)?;
         if !plan.unsettled.is_empty() {
             self.table.lock().settle(&plan.unsettled);
             self.settled.notify_all();
@@ -141,7 +127,9 @@ impl Device {
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<DeviceAddress> {
-        let block = self.memory.block(bytes, 0)?;
+        let allocate = || self.memory.block(bytes, 0);
+        let block =
+            allocate().or_else(|_| coherence::eager().and_then(|_no_kept_blocks| allocate()))?;
         block.expose();
         let start = block.range.start;
         self.allocations.write().insert(start, block);
@@ -267,21 +255,29 @@ impl Device {
         let module =
             self.modules.read().iter().find(|module| module.library.key == library).cloned();
         let Some(module) = module else { return Ok(()) };
+        let _eager = coherence::eager()?;
         module
             .run_array("fini", &self.memory, &mut *self.lanes.borrow()?)
             .context("a destructor of a device variable failed")
     }
 }
 
-fn transfer(
-    lane: &mut BorrowedLane,
-    Transfer { direction, host, device, block }: &Transfer,
-) -> Result<()> {
-    let Some(start) = block.on_host(*device) else { return lane.copy(*direction, *host, *device) };
-    copy::count(*direction, host.bytes);
-    match direction {
-        Direction::ToDevice => host.copy_to(start),
-        Direction::ToHost => HostRange { start, bytes: host.bytes }.copy_to(host.start),
+/// Makes a plan's copies, and waits for them.
+pub fn copy_at_once(plan: &Plan, lane: &mut BorrowedLane) -> Result<()> {
+    let kept: Vec<_> = plan.kept_pointers.iter().map(|pointer| pointer.read_word()).collect();
+    for one in &plan.transfers {
+        one.row.asked(one.direction, one.host.bytes);
+        one.count();
+        if !one.make_on_host() {
+            lane.copy(one.direction, one.host, one.device)?;
+        }
     }
+    plan.write_patches(lane)?;
+    lane.finish()?;
+    plan.kept_pointers.iter().zip(kept).for_each(|(pointer, value)| pointer.write_word(value));
+    let uploads = plan.transfers.iter().filter(|one| one.direction == Direction::ToDevice);
+    let changed =
+        uploads.map(|one| &one.block).chain(plan.patches.iter().map(|patch| &patch.block));
+    changed.for_each(|block| block.mark_changed());
     Ok(())
 }

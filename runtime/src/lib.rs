@@ -1,7 +1,8 @@
 //! Berth's offload runtime.
 //!
 //! A call comes in through [`entry`], finds its [`device`] in the [`program`], changes the
-//! [`mapping`] table, and has the [`copy`] and [`launch`] layers carry that out on a [`backend`].
+//! [`mapping`] table, and has the [`copy`] and [`launch`] layers carry that out on a [`backend`]: at
+//! once, or when [`coherence`] finds that it has to.
 
 #![deny(unsafe_code)]
 
@@ -9,6 +10,7 @@
 mod address;
 #[allow(unsafe_code)]
 mod backend;
+mod coherence;
 mod copy;
 mod device;
 #[allow(unsafe_code)]
@@ -24,4 +26,5 @@ mod pinning;
 mod program;
 mod report;
 mod settings;
+mod sweep;
 mod unified;

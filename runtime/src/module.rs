@@ -2,7 +2,7 @@
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress};
 use crate::backend::{Function, Grid, Image};
-use crate::copy::Lane;
+use crate::copy::{Lane, Lanes};
 use crate::launch::Arena;
 use crate::memory::{Block, Memory};
 use crate::program::Library;
@@ -66,10 +66,10 @@ impl Module {
         self.kernels.contains_key(&key)
     }
 
-    pub fn kernel(&self, key: HostAddress, lane: &mut Lane) -> Result<&Kernel> {
+    pub fn kernel(&self, key: HostAddress, lanes: &Lanes) -> Result<&Kernel> {
         let (symbol, kernel) = &self.kernels[&key];
         once(kernel, || {
-            self.load_kernel(symbol, lane)
+            self.load_kernel(symbol, &mut *lanes.borrow()?)
                 .with_context(|| format!("cannot load the kernel {symbol}"))
         })
     }
@@ -114,6 +114,7 @@ impl Module {
             writes_elsewhere: true,
             shape: environment.and_then(shape),
             variants: Vec::new(),
+            footprint: None,
         })
     }
 
@@ -145,7 +146,7 @@ impl Module {
             .image
             .function(&format!("nvptx$device${kind}"))?
             .context("the device code cannot run them")?;
-        lane.busy_queue().launch(&runner, Grid { blocks: 1, threads: 1 }, &[])?;
+        lane.busy_queue()?.launch(&runner, Grid { blocks: 1, threads: 1 }, &[])?;
         lane.finish()
     }
 

@@ -156,7 +156,21 @@ pub fn has_standard_new() -> bool {
     *IS_STANDARD
 }
 
-pub fn variable_of_libomp(name: &CStr) -> Option<HostAddress> {
+/// A failing `operator new` would call the program's own code.
+pub fn has_new_handler() -> bool {
+    static GET: LazyLock<Option<extern "C" fn() -> usize>> = LazyLock::new(|| {
+        // SAFETY: null becomes `None`, and std::get_new_handler() returns a pointer.
+        unsafe { std::mem::transmute(find_symbol(c"_ZSt15get_new_handlerv")) }
+    });
+    GET.is_none_or(|get| get() != 0)
+}
+
+pub fn thread_identity() -> usize {
+    // SAFETY: it cannot fail.
+    unsafe { libc::pthread_self() as usize }
+}
+
+pub fn symbol(name: &CStr) -> Option<HostAddress> {
     Some(HostAddress(find_symbol(name) as usize)).filter(|address| address.0 != 0)
 }
 
@@ -177,6 +191,8 @@ macro_rules! libomp_query {
 libomp_query! {
     /// The calling task's `default-device-var`.
     default_device = c"omp_get_default_device";
+    /// Not 0 in a parallel region with several threads.
+    in_parallel = c"omp_in_parallel";
     /// From `OMP_NUM_TEAMS` or `omp_set_num_teams`; otherwise 0.
     default_teams = c"omp_get_max_teams";
     /// From `OMP_TEAMS_THREAD_LIMIT` or `omp_set_teams_thread_limit`; otherwise 0.

@@ -19,6 +19,7 @@ BENCH = BUNDLE / "bench"
 # These have builds of their own. BERTH_DISABLE turns off the others.
 COMPILED = ["texture", "spmd", "fuse-reductions", "all"]
 SWITCHES = ["constant", "read-only", "pin", "parallel-copy", "copy-back", "host-result", "pool"]
+SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch"]
 STOCK = ["stock", "stock-tuned"]
 
 

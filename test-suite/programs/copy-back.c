@@ -1,6 +1,6 @@
-// A copy back is dropped only where one construct created, uploaded and removed the mapping, and
+// An eager construct drops a copy back only where it created, uploaded and removed the mapping, and
 // nothing can have written it.
-// RUN: %build %cc -O2 %s -o %t
+// RUN: %build %cc -O2 %s -o %t --berth-disable=keep
 // RUN: %build %cc -O2 %s -o %t.off --berth-disable=copy-back
 // RUN: %run %report %t unwritten 2>&1 | FileCheck %s --check-prefix=DROPPED
 // RUN: %run %report BERTH_DISABLE=copy-back@main %t unwritten 2>&1 | FileCheck %s --check-prefix=DROPPED

@@ -1,8 +1,8 @@
 // Host threads run one kernel at once, each with tables of its own, more than constant memory holds.
 // RUN: %build %cc -O2 %s -o %t
 // RUN: %run %report %t 2>&1 | FileCheck %s --check-prefix=%kind
-// CPU: 160 0 0 0 main
-// GPU: 160 160 {{[1-9][0-9]*}} 0 main
+// CPU: 160 0 0 0 0 main
+// GPU: 160 160 {{[1-9][0-9]*}} 0 0 main
 #include "Inputs/check.h"
 
 enum { N = 2048, TAPS = 4096 };

@@ -2,13 +2,24 @@
 // RUN: %run env BERTH_REPORT="%t é.json" %t
 // RUN: %run %python -m json.tool "%t é.json" | FileCheck %s
 // RUN: %run test -z "$(%t 2>&1)"
-// CHECK:      "main:[[#@LINE+16]]": {
+// CHECK:      "arrays": [
+// CHECK:        "asked_to_device": 400,
+// CHECK-NEXT:   "asked_to_host": 400,
+// CHECK-NEXT:   "at": "{{.*}}report.c:[[#@LINE+24]]",
+// CHECK-NEXT:   "bytes_to_device": 400,
+// CHECK-NEXT:   "bytes_to_host": 400,
+// CHECK-NEXT:   "forced_back_by": {
+// CHECK-NEXT:     "{{.*}}report.c:[[#@LINE+22]]": 400
+// CHECK-NEXT:   },
+// CHECK-NEXT:   "name": "a"
+// CHECK:      "main:[[#@LINE+17]]": {
 // CHECK:      "totals": {
 // CHECK-NEXT:   "bytes_not_copied_back": 0,
 // CHECK-NEXT:   "bytes_staged": 1200,
 // CHECK-NEXT:   "bytes_to_device": 800,
 // CHECK-NEXT:   "bytes_to_host": 400,
 // CHECK-NEXT:   "copies": 3,
+// CHECK-NEXT:   "copies_batched": 2,
 // CHECK-NEXT:   "launches": 1,
 // CHECK-NEXT:   "peak_device_bytes": 2097152,
 // CHECK-NEXT:   "peak_mapped_bytes": 800,
@@ -20,5 +31,6 @@ int main(void) {
 
 #pragma omp target map(a) map(to : b)
   a[0] = b[0];
+  __asm__ volatile("" ::: "memory");
   return a[0] != 1;
 }

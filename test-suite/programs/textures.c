@@ -4,8 +4,8 @@
 // RUN: %build %cc -O3 %workloads/openmp/conv.c -o %t.conv --berth-place=texture
 // RUN: %build clang -O2 %workloads/openmp/conv.c -o %t.serial
 // RUN: %run %python %S/Inputs/same_checksum.py %t.serial %t.conv
-// CPU: 2 0 0 0 main
-// GPU: 2 2 0 2 main
+// CPU: 2 0 0 0 0 main
+// GPU: 2 2 0 2 0 main
 #include "Inputs/check.h"
 
 enum { N = 5000, FIRST = 77 };

@@ -111,7 +111,7 @@ pub fn known(call: Value) -> Option<Known> {
         _ if name.starts_with("omp_") && name.contains("_lock") => Known::UsesArguments,
         _ if starts_with_any(&["omp_", "llvm.nvvm.", LIBDEVICE]) && !takes_pointer => Known::Inert,
         _ if name.starts_with(LIBDEVICE) => Known::UsesArguments,
-        _ if !takes_pointer && is_libm(call, callee) => Known::Inert,
+        _ if is_libm(call, callee) => Known::Inert,
         _ => return None,
     })
 }
@@ -122,11 +122,13 @@ pub fn is_operator_new(function: Value) -> bool {
     (name.starts_with("_Znwm") || name.starts_with("_Znam")) && function.is_library_function()
 }
 
-fn is_libm(call: Value, callee: Value) -> bool {
+/// A function of numbers alone.
+pub fn is_libm(call: Value, callee: Value) -> bool {
+    let takes_pointer = call.arguments().iter().any(|one| one.type_of().is_pointer());
     let takes_real = call.arguments().iter().any(|one| one.type_of().is_floating_point());
     // LLVM's table of the C library lacks these.
     let unlisted = ["erfc", "erfcf", "lgamma", "lgammaf"].contains(&callee.name().as_str());
-    takes_real && (unlisted || callee.is_library_function())
+    takes_real && !takes_pointer && (unlisted || callee.is_library_function())
 }
 
 pub fn is_openmp_call(call: Value) -> bool {

@@ -83,6 +83,28 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildLoad2(self.raw(), loaded.0, address.0, UNNAMED) })
     }
 
+    /// Whether a word of 32 bits, which another thread may clear, is not 0.
+    pub fn is_set(&self, word: Value) -> Value {
+        let loaded = self.load(self.module.integer(32), word);
+        // SAFETY: the builder has a position, and `loaded` is a load.
+        Value(unsafe {
+            LLVMSetOrdering(loaded.0, llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingAcquire);
+            LLVMBuildIsNotNull(self.raw(), loaded.0, UNNAMED)
+        })
+    }
+
+    pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildSelect(self.raw(), condition.0, then.0, otherwise.0, UNNAMED) })
+    }
+
+    /// An integer as 64 bits.
+    pub fn widen(&self, value: Value, is_signed: bool) -> Value {
+        let to = self.module.integer(64).0;
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildIntCast2(self.raw(), value.0, to, is_signed.into(), UNNAMED) })
+    }
+
     pub fn store(&self, value: Value, address: Value) -> Value {
         // SAFETY: the builder has a position, and the values are live.
         Value(unsafe { LLVMBuildStore(self.raw(), value.0, address.0) })

@@ -21,13 +21,36 @@ impl Value {
 
     /// Has a body that is the one that will run, whatever is linked in later.
     pub fn has_final_body(self) -> bool {
-        // SAFETY: it is a function.
-        !self.is_declaration() && unsafe { !shim::berthIsInterposable(self.as_function()) }
+        self.is_function() && self.is_final()
     }
 
     pub fn is_library_function(self) -> bool {
         // SAFETY: it is a function.
         unsafe { shim::berthIsLibraryFunction(self.as_function()) }
+    }
+
+    /// A copy could stand in for it: its arguments are fixed, and nothing ties it to its own frame
+    /// or its own blocks.
+    pub fn can_be_copied(self) -> bool {
+        let must_tail = llvm_sys::LLVMTailCallKind::LLVMTailCallKindMustTail;
+        // SAFETY: it is a function, and only a `call` is asked about its tail.
+        let is_tied = unsafe {
+            LLVMIsFunctionVarArg(self.value_type().0) != 0
+                || self.instructions().into_iter().any(|one| {
+                    one.is(Opcode::LLVMIndirectBr)
+                        || (one.is(Opcode::LLVMCall) && LLVMGetTailCallKind(one.0) == must_tail)
+                })
+        };
+        self.has_final_body()
+            && !is_tied
+            && !self.has_attribute("naked")
+            && !self.has_attribute("presplitcoroutine")
+    }
+
+    pub fn erase_function(self) {
+        assert!(self.users().is_empty());
+        // SAFETY: it is a function that nothing uses.
+        unsafe { LLVMDeleteFunction(self.as_function()) }
     }
 
     pub fn has_same_body_as(self, other: Value) -> bool {
@@ -208,11 +231,18 @@ impl Value {
     }
 
     /// Emits a remark at an instruction of this function, or else at the function.
-    pub fn remark(self, at: Option<Value>, missed: bool, id: &str, message: &str) {
+    pub fn remark(self, at: Option<Value>, depth: u32, missed: bool, id: &str, message: &str) {
         let at = at.filter(|at| at.is_instruction()).map_or(std::ptr::null_mut(), |at| at.0);
         // SAFETY: it is a function, and both strings outlive the call.
         unsafe {
-            shim::berthRemark(self.as_function(), at, missed, Text::new(id), Text::new(message))
+            shim::berthRemark(
+                self.as_function(),
+                at,
+                depth,
+                missed,
+                Text::new(id),
+                Text::new(message),
+            )
         }
     }
 }

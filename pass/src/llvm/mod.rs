@@ -5,7 +5,9 @@
 //! value is erased or its call is inlined.
 
 mod builder;
+mod effects;
 mod function;
+mod loops;
 mod module;
 mod plugin;
 mod shim;
@@ -13,7 +15,9 @@ mod value;
 
 pub use builder::Builder;
 pub use function::demangled;
+pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;
+pub use loops::{Evolution, Kind, Loop, Loops};
 pub use module::Module;
 pub use value::{Type, Value};
 

@@ -9,7 +9,7 @@ use inkwell::values::AsValueRef;
 use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
-use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout};
+use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType};
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::path::Path;
@@ -116,6 +116,12 @@ impl Module {
                 _ => LLVMABISizeOfType(LLVMGetModuleDataLayout(self.raw()), of.0),
             }
         }
+    }
+
+    /// What a load or a store of this type touches, which leaves out padding at the end.
+    pub fn stored_size_of(&self, of: Type) -> u64 {
+        // SAFETY: the module is live, and what is loaded or stored has a size.
+        unsafe { LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self.raw()), of.0) }
     }
 
     /// The size of a global or of an `alloca`, if it is known and not 0.

@@ -26,6 +26,7 @@ struct RawOptions {
     disable: Text,
     place: Text,
     memory: Text,
+    at_link: bool,
 }
 
 #[unsafe(no_mangle)]
@@ -58,7 +59,8 @@ unsafe extern "C" fn berthRunPass(
         (Module::borrow(module, pipeline), name.get(), options.runtime.bytes(), words)
     };
     let run = || -> Result<()> {
-        let options = Options::parse(OsStr::from_bytes(runtime), &disable, &place, &memory)?;
+        let options =
+            Options::parse(OsStr::from_bytes(runtime), &disable, &place, &memory, options.at_link)?;
         pipeline::run(&name, &module, &options)
     };
     let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {

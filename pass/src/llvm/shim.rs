@@ -20,8 +20,12 @@ impl Text {
     /// # Safety
     /// The bytes must outlive the result.
     pub unsafe fn bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: the shim passes the data and size of a live string.
-        unsafe { std::slice::from_raw_parts(self.data, self.size) }
+        if self.size == 0 {
+            &[]
+        } else {
+            // SAFETY: the shim passes the data and size of a live string.
+            unsafe { std::slice::from_raw_parts(self.data, self.size) }
+        }
     }
 
     /// # Safety
@@ -63,7 +67,14 @@ unsafe extern "C" {
     pub fn berthRegister(builder: *mut c_void);
     pub fn berthRunFunctionPasses(pipeline: *mut c_void, f: LLVMValueRef, passes: Text) -> bool;
     pub fn berthRemoveDeadGlobals(pipeline: *mut c_void, module: LLVMModuleRef);
-    pub fn berthRemark(f: LLVMValueRef, at: LLVMValueRef, missed: bool, id: Text, message: Text);
+    pub fn berthRemark(
+        f: LLVMValueRef,
+        at: LLVMValueRef,
+        depth: c_uint,
+        missed: bool,
+        id: Text,
+        message: Text,
+    );
     pub fn berthError(module: LLVMModuleRef, message: Text);
 
     pub fn berthBlockFrequencies(f: LLVMValueRef, visit: Visitor, context: *mut c_void);
@@ -77,6 +88,13 @@ unsafe extern "C" {
     pub fn berthDominatedBlocks(root: LLVMValueRef, visit: Visitor, context: *mut c_void);
     pub fn berthConstantOffset(module: LLVMModuleRef, gep: LLVMValueRef, offset: *mut i64) -> bool;
     pub fn berthUnderlyingObject(pointer: LLVMValueRef) -> LLVMValueRef;
+    pub fn berthMayBeCaptured(object: LLVMValueRef) -> bool;
+    pub fn berthMayThrow(instruction: LLVMValueRef) -> bool;
+    pub fn berthBytesByValue(call: LLVMValueRef, index: c_uint) -> u64;
+    pub fn berthParameterBytesByValue(parameter: LLVMValueRef) -> u64;
+    pub fn berthConstantString(pointer: LLVMValueRef, result: *mut Text) -> bool;
+    pub fn berthSourceLine(instruction: LLVMValueRef, depth: c_uint, file: *mut Text) -> c_uint;
+    pub fn berthIsDiscardable(global: LLVMValueRef) -> bool;
     pub fn berthCallEffects(call: LLVMValueRef) -> Effects;
     pub fn berthArgumentEffects(call: LLVMValueRef, index: c_uint) -> Effects;
     pub fn berthAccessesMemory(call: LLVMValueRef) -> bool;
@@ -87,6 +105,12 @@ unsafe extern "C" {
 
     pub fn berthInline(call: LLVMValueRef, visit: Visitor, context: *mut c_void) -> bool;
     pub fn berthClone(f: LLVMValueRef, extra: c_uint) -> LLVMValueRef;
+    pub fn berthForgetEffects(function_or_call: LLVMValueRef);
+    pub fn berthCopyLoop(
+        blocks: *const LLVMValueRef,
+        count: usize,
+        preheader: LLVMValueRef,
+    ) -> LLVMValueRef;
     pub fn berthIfThen(condition: LLVMValueRef, before: LLVMValueRef) -> LLVMValueRef;
     pub fn berthAfter(previous: LLVMValueRef) -> LLVMValueRef;
     pub fn berthMoveBefore(moved: LLVMValueRef, before: LLVMValueRef);

@@ -1,10 +1,10 @@
 //! Reading and editing single values: instructions, constants, globals and blocks.
 
-use super::Opcode;
-use super::shim::{self, Effects};
+use super::shim;
+use super::{Opcode, Predicate};
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMTypeRef, LLVMValueRef};
-use llvm_sys::{LLVMAtomicOrdering, LLVMLinkage, LLVMTypeKind, LLVMVisibility};
+use llvm_sys::{LLVMLinkage, LLVMTypeKind, LLVMVisibility};
 use std::iter::successors;
 
 /// The order of handles changes from run to run, so no output may follow it.
@@ -196,40 +196,12 @@ impl Value {
         self.operands().take(unsafe { LLVMGetNumArgOperands(self.0) } as usize).collect()
     }
 
-    /// The new function must have the old one's type.
+    /// The new function, or the one that the value points to, must have the old one's type.
     pub fn set_callee(self, function: Value) {
-        assert!(self.callee().is_some_and(|old| old.value_type() == function.value_type()));
+        let fits =
+            |old: Value| !function.is_function() || old.value_type() == function.value_type();
+        assert!(self.callee().is_some_and(fits));
         self.set_operand(self.operand_count() - 1, function);
-    }
-
-    /// What a call does to memory that none of its arguments points to.
-    pub fn call_effects(self) -> Effects {
-        assert!(self.is_call());
-        // SAFETY: it is a call.
-        unsafe { shim::berthCallEffects(self.0) }
-    }
-
-    /// Counts state that the program cannot name, such as a clock.
-    pub fn accesses_memory(self) -> bool {
-        assert!(self.is_call());
-        // SAFETY: it is a call.
-        unsafe { shim::berthAccessesMemory(self.0) }
-    }
-
-    pub fn argument_effects(self, index: usize) -> Effects {
-        assert!(index < self.arguments().len());
-        // SAFETY: it is a call with such an argument.
-        unsafe { shim::berthArgumentEffects(self.0, index as u32) }
-    }
-
-    /// A load or store that is atomic or volatile.
-    pub fn is_ordered(self) -> bool {
-        // SAFETY: it is a load or a store.
-        (self.is(Opcode::LLVMLoad) || self.is(Opcode::LLVMStore))
-            && unsafe {
-                LLVMGetVolatile(self.0) != 0
-                    || LLVMGetOrdering(self.0) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
-            }
     }
 
     fn has_alignment(self) -> bool {
@@ -269,6 +241,11 @@ impl Value {
         }
     }
 
+    pub fn unmark(self, name: &str) {
+        // SAFETY: `metadata_kind` checks that it is an instruction.
+        unsafe { LLVMSetMetadata(self.0, self.metadata_kind(name), std::ptr::null_mut()) }
+    }
+
     pub fn is_marked(self, name: &str) -> bool {
         // SAFETY: `metadata_kind` checks that it is an instruction.
         !unsafe { LLVMGetMetadata(self.0, self.metadata_kind(name)) }.is_null()
@@ -291,12 +268,34 @@ impl Value {
         unsafe { LLVMIsDeclaration(self.0) != 0 }
     }
 
+    /// This definition of a global is the one that counts, whatever is linked in later.
+    pub fn is_final(self) -> bool {
+        // SAFETY: `is_declaration` checks that it is a global.
+        !self.is_declaration() && unsafe { !shim::berthIsInterposable(self.0) }
+    }
+
     /// Other files cannot name this global.
     pub fn is_local(self) -> bool {
         assert!(self.is_global());
         // SAFETY: it is a global.
         let linkage = unsafe { LLVMGetLinkage(self.0) };
         matches!(linkage, LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage)
+    }
+
+    /// Any other file that uses this global has its own copy.
+    pub fn is_discardable(self) -> bool {
+        assert!(self.is_global());
+        // SAFETY: it is a global.
+        unsafe { shim::berthIsDiscardable(self.0) }
+    }
+
+    pub fn make_local(self) {
+        assert!(self.is_global() && !self.is_declaration());
+        // SAFETY: it is a global with a definition.
+        unsafe {
+            LLVMSetLinkage(self.0, LLVMLinkage::LLVMInternalLinkage);
+            llvm_sys::comdat::LLVMSetComdat(self.0, std::ptr::null_mut());
+        }
     }
 
     /// Lets the host find a global by name, and the linker keep one of many copies.
@@ -359,12 +358,27 @@ impl Value {
         })
     }
 
+    /// Of an `icmp`.
+    pub fn predicate(self) -> Option<Predicate> {
+        // SAFETY: it is a comparison.
+        self.is(Opcode::LLVMICmp).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
+    }
+
     /// The constant that an `icmp eq` compares with.
     pub fn equals_constant(self) -> Option<i64> {
-        // SAFETY: it is a comparison.
-        let equal = self.is(Opcode::LLVMICmp)
-            && unsafe { LLVMGetICmpPredicate(self.0) } == llvm_sys::LLVMIntPredicate::LLVMIntEQ;
-        equal.then(|| self.operand(1).as_integer()).flatten()
+        (self.predicate() == Some(Predicate::LLVMIntEQ)).then(|| self.operand(1).as_integer())?
+    }
+
+    /// What a block's last instruction branches on, if it has two ways.
+    pub fn condition(self) -> Option<Value> {
+        let end = self.terminator();
+        (end.is(Opcode::LLVMBr) && self.successors().len() == 2).then(|| end.operand(0))
+    }
+
+    /// A block once for each branch to this one.
+    pub fn predecessors(self) -> Vec<Value> {
+        assert!(self.is_block());
+        self.users().into_iter().filter(|user| user.is_instruction()).map(Value::block).collect()
     }
 }
 

@@ -1,12 +1,16 @@
 //! Transforms, one to a file. [`crate::pipeline`] has their order.
 
 pub mod allocated_locals;
+mod announce;
 mod constant;
 pub mod constructors;
+pub mod defer;
 pub mod flatten;
+pub mod footprints;
 pub mod frame_variables;
 mod fuse_reductions;
 mod guards;
+mod host_loops;
 pub mod libomp_loops;
 pub mod managed;
 pub mod memory_spaces;

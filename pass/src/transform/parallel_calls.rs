@@ -30,15 +30,20 @@ fn unpacker(module: &Module, region: Value) -> Value {
     // The device runtime ignores the thread numbers that a region is given.
     let zero = builder.alloca(4, 4);
     builder.store(module.integer(32).zero(), zero);
-    let mut arguments = vec![zero, zero];
-    for (index, parameter) in region.parameters().into_iter().skip(2).enumerate() {
-        let slot = builder.add_bytes(function.parameters()[0], module.size(8 * index as u64));
+    let values = unpack(module, &builder, region, function.parameters()[0]);
+    builder.call(region, &[vec![zero, zero], values].concat());
+    function
+}
+
+/// Loads from an array what a region takes after its thread numbers.
+pub fn unpack(module: &Module, builder: &Builder, region: Value, array: Value) -> Vec<Value> {
+    let load = |(index, parameter): (usize, Value)| {
+        let slot = builder.add_bytes(array, module.size(8 * index as u64));
         let value = builder.load(module.pointer(), slot);
-        arguments.push(match parameter.type_of() {
+        match parameter.type_of() {
             wanted if wanted.is_pointer() => value,
             wanted => builder.cast(Opcode::LLVMPtrToInt, value, wanted),
-        });
-    }
-    builder.call(region, &arguments);
-    function
+        }
+    };
+    region.parameters().into_iter().skip(2).enumerate().map(load).collect()
 }

@@ -78,6 +78,7 @@ pub fn emit(
         writes_elsewhere: classification.writes_elsewhere.is_some(),
         shape: kernel.shape()?,
         variants,
+        footprint: kernel.footprint()?,
     };
     // Several objects may hold this kernel, compiled with other flags, and nvlink keeps any one
     // function of a name. With the summary's hash in their names, it keeps those that fit.

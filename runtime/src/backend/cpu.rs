@@ -1,6 +1,7 @@
 //! The CPU device: memory of its own, real copies, and device code compiled for the host.
 
-use super::{Allocation, Backend, Function, Grid, Image, MACHINE_X86_64, Queue, machine_of};
+use super::cpu_queue::LazyQueue;
+use super::{Allocation, Backend, Function, Image, MACHINE_X86_64, Queue, machine_of};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::os::Pages;
 use anyhow::{Context, Result, ensure};
@@ -9,14 +10,11 @@ use std::fs::File;
 use std::io::Write;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
 
 /// Fills new memory, so that a missing upload shows in the results.
 const UNDEFINED_BYTE: u8 = 0xa5;
-const REGISTER_ARGUMENTS: usize = 6;
-const STACK_ARGUMENTS: usize = 506;
-const KERNEL_STACK_BYTES: usize = 256 << 20;
 /// glibc's request to `dladdr1` for a symbol's ELF entry.
 const RTLD_DL_SYMENT: c_int = 1;
 
@@ -67,7 +65,7 @@ impl Backend for Cpu {
     fn unpin(&self, _: HostAddress) {}
 
     fn new_queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(Immediate { runner: None }))
+        Ok(Box::new(LazyQueue::default()))
     }
 
     fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
@@ -141,89 +139,5 @@ impl Image for SharedObject {
         Ok(self
             .symbol(name)
             .map(|address| Function { handle: address as usize, ..Function::default() }))
-    }
-}
-
-/// Does its work at once. Kernels run on a thread of their own, so that libomp gives each a fresh
-/// initial task, whatever region the host thread is in.
-struct Immediate {
-    runner: Option<Runner>,
-}
-
-struct Runner {
-    calls: mpsc::Sender<(usize, Vec<usize>)>,
-    done: mpsc::Receiver<()>,
-}
-
-impl Runner {
-    fn start() -> Result<Runner> {
-        let (calls, requests) = mpsc::channel::<(usize, Vec<usize>)>();
-        let (finished, done) = mpsc::channel();
-        std::thread::Builder::new()
-            .name("berth-device".into())
-            .stack_size(KERNEL_STACK_BYTES)
-            .spawn(move || {
-                for (function, arguments) in requests {
-                    call(function, arguments);
-                    _ = finished.send(());
-                }
-            })?;
-        Ok(Runner { calls, done })
-    }
-}
-
-fn call(function: usize, mut arguments: Vec<usize>) {
-    #[repr(C)]
-    struct OnStack([usize; STACK_ARGUMENTS]);
-    type Kernel = extern "C" fn(usize, usize, usize, usize, usize, usize, OnStack);
-    const _: () = assert!(cfg!(target_arch = "x86_64"), "the CPU device needs x86-64");
-
-    arguments.resize(REGISTER_ARGUMENTS + STACK_ARGUMENTS, 0);
-    let rest = OnStack(std::array::from_fn(|index| arguments[REGISTER_ARGUMENTS + index]));
-    // SAFETY: a kernel's parameters are all words. The System V ABI passes the first six in
-    // registers and lays the rest out as it does a large structure; the caller removes them.
-    let kernel = unsafe { std::mem::transmute::<usize, Kernel>(function) };
-    kernel(
-        arguments[0],
-        arguments[1],
-        arguments[2],
-        arguments[3],
-        arguments[4],
-        arguments[5],
-        rest,
-    );
-}
-
-impl Queue for Immediate {
-    fn upload(&mut self, from: HostRange, to: DeviceAddress) -> Result<()> {
-        from.copy_to(HostAddress(to.0));
-        Ok(())
-    }
-
-    fn download(&mut self, from: DeviceAddress, to: HostRange) -> Result<()> {
-        on_host(DeviceRange { start: from, bytes: to.bytes }).copy_to(to.start);
-        Ok(())
-    }
-
-    fn copy_within(&mut self, from: DeviceRange, to: DeviceAddress) -> Result<()> {
-        self.upload(on_host(from), to)
-    }
-
-    fn launch(&mut self, function: &Function, _: Grid, arguments: &[usize]) -> Result<()> {
-        let most = REGISTER_ARGUMENTS + STACK_ARGUMENTS;
-        ensure!(
-            arguments.len() <= most,
-            "it has more than {most} arguments; put some in a structure"
-        );
-        let runner = match &mut self.runner {
-            Some(runner) => runner,
-            empty => empty.insert(Runner::start()?),
-        };
-        runner.calls.send((function.handle, arguments.to_vec()))?;
-        Ok(runner.done.recv()?)
-    }
-
-    fn wait(&mut self) -> Result<()> {
-        Ok(())
     }
 }

@@ -3,7 +3,8 @@
 pub use super::cuda_context::gpu_count;
 
 use super::cuda_context::{Context, describe};
-use super::{Allocation, Backend, Function, Grid, Image, MACHINE_CUDA, Queue, Texture, machine_of};
+use super::cuda_stream::Stream;
+use super::{Allocation, Backend, Function, Image, MACHINE_CUDA, Queue, Texture, machine_of};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::{Context as _, Result, bail};
 use berth_summary::Texel;
@@ -125,11 +126,7 @@ impl Backend for Gpu {
     }
 
     fn new_queue(&self) -> Result<Box<dyn Queue>> {
-        // Such a stream keeps its order with the default stream, where the program's CUDA calls go.
-        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_DEFAULT);
-        // SAFETY: the driver writes `stream`.
-        self.context.check(|| unsafe { sys::cuStreamCreate(&mut stream, flags as u32) })?;
-        Ok(Box::new(Stream { context: self.context, raw: stream as usize }))
+        Ok(Box::new(Stream::new(self.context)?))
     }
 
     fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
@@ -283,68 +280,6 @@ impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: this owns the module.
         self.context.status(|| unsafe { sys::cuModuleUnload(self.raw as _) });
-    }
-}
-
-struct Stream {
-    context: Context,
-    raw: usize,
-}
-
-impl Queue for Stream {
-    fn upload(&mut self, from: HostRange, to: DeviceAddress) -> Result<()> {
-        // SAFETY: the caller keeps both ranges alive until `wait`.
-        self.context.check(|| unsafe {
-            sys::cuMemcpyAsync(to.0 as u64, from.start.0 as u64, from.bytes, self.raw as _)
-        })
-    }
-
-    fn download(&mut self, from: DeviceAddress, to: HostRange) -> Result<()> {
-        // SAFETY: the caller keeps both ranges alive until `wait`.
-        self.context.check(|| unsafe {
-            sys::cuMemcpyAsync(to.start.0 as u64, from.0 as u64, to.bytes, self.raw as _)
-        })
-    }
-
-    fn copy_within(&mut self, from: DeviceRange, to: DeviceAddress) -> Result<()> {
-        // SAFETY: the caller keeps both ranges alive until `wait`.
-        self.context.check(|| unsafe {
-            sys::cuMemcpyAsync(to.0 as u64, from.start.0 as u64, from.bytes, self.raw as _)
-        })
-    }
-
-    fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
-        let mut addresses: Vec<*mut c_void> =
-            arguments.iter().map(|one| std::ptr::from_ref(one).cast_mut().cast()).collect();
-        let (function, stream) = (function.handle as _, self.raw as _);
-        // SAFETY: there is one word for each of the kernel's parameters, which the driver copies.
-        self.context.check(|| unsafe {
-            sys::cuLaunchKernel(
-                function,
-                grid.blocks,
-                1,
-                1,
-                grid.threads,
-                1,
-                1,
-                0,
-                stream,
-                addresses.as_mut_ptr(),
-                null_mut(),
-            )
-        })
-    }
-
-    fn wait(&mut self) -> Result<()> {
-        // SAFETY: this owns the stream.
-        self.context.check(|| unsafe { sys::cuStreamSynchronize(self.raw as _) })
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        // SAFETY: this owns the stream.
-        self.context.status(|| unsafe { sys::cuStreamDestroy_v2(self.raw as _) });
     }
 }
 

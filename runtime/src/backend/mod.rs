@@ -1,12 +1,15 @@
 //! What the rest of the runtime needs of a device, with one implementation for each kind.
 
 pub mod cpu;
+mod cpu_queue;
 pub mod cuda;
 mod cuda_context;
+mod cuda_stream;
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::Result;
 use berth_summary::Texel;
+use std::any::Any;
 
 /// ELF's numbers for the two kinds of device code.
 pub const MACHINE_X86_64: u16 = 62;
@@ -99,15 +102,29 @@ pub struct Grid {
     pub threads: u32,
 }
 
+/// Each kind of device has its own.
+pub type Event = Box<dyn Any + Send>;
+
+/// A copy between two addresses that the device reaches.
+#[derive(Clone, Copy)]
+pub struct Piece {
+    pub from: usize,
+    pub to: usize,
+    pub bytes: usize,
+}
+
 /// Work that is done in order. Host memory must be pinned, and stay untouched until [`Queue::wait`].
 pub trait Queue: Send {
-    fn upload(&mut self, from: HostRange, to: DeviceAddress) -> Result<()>;
-
-    fn download(&mut self, from: DeviceAddress, to: HostRange) -> Result<()>;
-
-    fn copy_within(&mut self, from: DeviceRange, to: DeviceAddress) -> Result<()>;
+    /// Makes copies that may happen in any order.
+    fn copy_many(&mut self, copies: &[Piece]) -> Result<()>;
 
     fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()>;
+
+    /// Stands for the end of all the work so far.
+    fn mark(&mut self) -> Result<Event>;
+
+    /// Later work waits for an event from another queue of this device.
+    fn follow(&mut self, event: &Event) -> Result<()>;
 
     fn wait(&mut self) -> Result<()>;
 }

@@ -62,7 +62,7 @@ pub struct KernelArguments {
     pub count: i32,
     pub clauses: Clauses,
     pub trip_count: u64,
-    _flags: u64,
+    flags: u64,
     pub teams: [i32; 3],
     pub thread_limit: [i32; 3],
 }
@@ -140,6 +140,10 @@ impl Descriptor {
 }
 
 impl KernelArguments {
+    pub fn is_nowait(&self) -> bool {
+        self.flags & 1 != 0
+    }
+
     pub fn check_version(&self) -> Result<()> {
         let version = self.version;
         ensure!(

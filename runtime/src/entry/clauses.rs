@@ -3,8 +3,12 @@
 use super::abi::fields;
 use crate::address::{HostAddress, HostRange};
 use crate::mapping::Item;
+use crate::report::Row;
 use berth_summary::MapType;
 use std::ffi::c_char;
+
+/// The base of such an item is the address of a pointer.
+const HAS_POINTER: MapType = MapType::POINTER_AND_OBJECT.union(MapType::ATTACH);
 
 /// Clang's function for a `declare mapper`, which pushes the components of an item.
 pub type Mapper =
@@ -33,6 +37,27 @@ struct Dimension {
 }
 
 impl Clauses {
+    /// The pointers that [`Clauses::items`] will read, or `None` if the construct must be eager: a
+    /// mapper runs the program's own code, and `use_device_ptr` hands out addresses.
+    ///
+    /// # Safety
+    /// As for [`Clauses::items`].
+    pub unsafe fn pointers_if_deferrable(self, count: i32) -> Option<Vec<HostRange>> {
+        let mut pointers = Vec::new();
+        for index in 0..count as usize {
+            // SAFETY: the caller's promise.
+            let (kind, base, mapper) = unsafe {
+                let mapper = self.mappers.as_ref().and_then(|_| *self.mappers.add(index));
+                (MapType::from_bits_retain(*self.kinds.add(index)), *self.bases.add(index), mapper)
+            };
+            if mapper.is_some() || kind.contains(MapType::RETURN_ADDRESS) {
+                return None;
+            }
+            pointers.extend(kind.intersects(HAS_POINTER).then(|| base.slot()));
+        }
+        Some(pointers)
+    }
+
     /// The first `count` items stand for Clang's, in order. The parts of those with a mapper or a
     /// stride follow, and the whole then only finds its mapping.
     ///
@@ -92,7 +117,7 @@ unsafe fn item<'a>(
     // SAFETY: the caller's promise.
     let name = unsafe { fields(name) }.and_then(|mut fields| fields.next());
     let kind = MapType::from_bits_retain(kind);
-    let pointer = kind.intersects(MapType::POINTER_AND_OBJECT | MapType::ATTACH).then_some(base);
+    let pointer = kind.intersects(HAS_POINTER).then_some(base);
     // The size of an attachment is the pointer's.
     let range = HostRange { start, bytes: if kind.contains(MapType::ATTACH) { 0 } else { bytes } };
     Item {
@@ -102,6 +127,7 @@ unsafe fn item<'a>(
         kind,
         is_shared: false,
         name,
+        row: Row::default(),
     }
 }
 

@@ -1,16 +1,20 @@
 //! What Clang calls for a program's device code, and for each construct.
 //!
 //! Clang wraps a `nowait` construct in a task of libomp's, so those entry points may wait as well.
+//! The host pass turns the calls that may be deferred into calls of `__berth_target_*`.
 
 use super::abi::{Descriptor, Ident, KernelArguments};
 use super::clauses::{Clauses, Mapper};
 use super::or_fail;
 use crate::address::HostAddress;
+use crate::coherence::{self, Cause, Deferred};
 use crate::device::Device;
-use crate::launch::{self, Request};
+use crate::launch::{self, Request, Target};
 use crate::mapping::Item;
-use crate::{os, program, report, settings, unified};
-use anyhow::Result;
+use crate::report::{self, Row};
+use crate::{os, program, settings, unified};
+use anyhow::{Context, Result};
+use berth_summary::{Optimisation, Touch};
 use std::ffi::{c_char, c_void};
 use std::sync::{Once, OnceLock};
 
@@ -18,6 +22,7 @@ use std::sync::{Once, OnceLock};
 const NO_TEAMS: i32 = -1;
 const RAN_ON_DEVICE: i32 = 0;
 const RUN_ON_HOST: i32 = 1;
+const NEEDED_TO_DEFER: [Optimisation; 2] = [Optimisation::Keep, Optimisation::CopyBack];
 
 /// Of a program that forks, only one process writes the report and cleans up on the devices: the one
 /// that offloads, or else the one that was started.
@@ -57,43 +62,80 @@ extern "C" fn __tgt_get_num_devices() -> i32 {
     or_fail(|| Ok(program::device_count() as i32))
 }
 
-/// Runs a construct on its device, and returns `None` if that is the host.
-///
-/// # Safety
-/// The clauses are as Clang passes them.
-unsafe fn construct<T>(
-    at: Option<&Ident>,
+struct Construct<'a> {
+    at: Option<&'a Ident>,
     device: i64,
     clauses: Clauses,
     count: i32,
-    run: impl FnOnce(&Device, &[Item]) -> Result<T>,
-) -> Option<T> {
-    OFFLOADING.get_or_init(std::process::id);
-    let on_device = || {
-        let Some(device) = program::device_for_construct(device)? else { return Ok(None) };
+}
+
+impl Construct<'_> {
+    /// Tells whether it ran on a device, as opposed to being left to the host.
+    fn on_device(&self, run: impl FnOnce(&'static Device) -> Result<()>) -> bool {
+        OFFLOADING.get_or_init(std::process::id);
+        let run = || match program::device_for_construct(self.device)? {
+            Some(device) => run(device).map(|()| true),
+            None => coherence::for_host(|deferred| deferred.settle(Cause::Eager)).map(|()| false),
+        };
+        or_fail(|| {
+            run().map_err(|error| match self.at.and_then(Ident::position) {
+                Some(position) => error.context(position),
+                None => error,
+            })
+        })
+    }
+
+    /// Runs one of its two forms.
+    ///
+    /// # Safety
+    /// The clauses are as Clang passes them.
+    unsafe fn run(
+        &self,
+        device: &'static Device,
+        may_defer: bool,
+        deferred: impl FnOnce(&mut Deferred, &[Item]) -> Result<()>,
+        eager: impl FnOnce(&[Item]) -> Result<()>,
+    ) -> Result<()> {
+        let may_defer = may_defer && !unified::is_required() && os::in_parallel() == 0;
         // SAFETY: the caller's promise.
-        let mut items = unsafe { clauses.items(count) };
+        let pointers =
+            may_defer.then(|| unsafe { self.clauses.pointers_if_deferrable(self.count) });
+        // SAFETY: the caller's promise.
+        let items = || self.with_rows(unsafe { self.clauses.items(self.count) });
+        if let Some(pointers) = pointers.flatten()
+            && let Some(mut state) = coherence::defer(device)?
+        {
+            state.touch(&pointers, Touch::Read, Cause::Construct)?;
+            deferred(&mut state, &items())?;
+            return state.keep_within_limit();
+        }
+        let _eager = coherence::eager()?;
+        let mut items = items();
         if unified::is_required() {
             unified::share(device, &mut items);
         }
-        run(device, &items).map(Some)
-    };
-    or_fail(|| {
-        on_device().map_err(|error| match at.and_then(Ident::position) {
-            Some(position) => error.context(position),
-            None => error,
-        })
-    })
+        eager(&items)
+    }
+
+    fn with_rows<'i>(&self, mut items: Vec<Item<'i>>) -> Vec<Item<'i>> {
+        if settings::get().report.is_some() {
+            let at = self.at.and_then(Ident::position).unwrap_or_else(|| "an unknown line".into());
+            items
+                .iter_mut()
+                .for_each(|item| item.row = Row::of(item.name.unwrap_or("an unnamed item"), &at));
+        }
+        items
+    }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __tgt_target_kernel(
-    at: Option<&Ident>,
-    device: i64,
+/// # Safety
+/// The arguments are as Clang passes them.
+unsafe fn target(
+    construct: Construct,
     teams: i32,
-    _thread_limit: i32,
-    kernel: HostAddress,
+    key: HostAddress,
     arguments: &KernelArguments,
+    is_marked: bool,
 ) -> i32 {
     or_fail(|| arguments.check_version());
     let positive = |number: i32| u32::try_from(number).ok().filter(|&number| number > 0);
@@ -108,15 +150,49 @@ unsafe extern "C" fn __tgt_target_kernel(
         most_threads: settings::get().thread_limit,
         trip_count: arguments.trip_count,
     };
-    let run = |device: &Device, items: &[Item]| launch::target(device, kernel, items, request);
-    // SAFETY: Clang passes the clauses.
-    unsafe { construct(at, device, arguments.clauses, arguments.count, run) }
-        .map_or(RUN_ON_HOST, |()| RAN_ON_DEVICE)
+    let ran = construct.on_device(|device| {
+        let module = &device.module_with(key)?;
+        let kernel = module.kernel(key, &device.lanes)?;
+        let may_defer = is_marked
+            && !arguments.is_nowait()
+            && NEEDED_TO_DEFER.iter().all(|&one| kernel.may_use(one));
+        let target = Target { device, module, kernel, items: &[], request };
+        let named = || format!("kernel {}", kernel.summary.name);
+        let deferred = |state: &mut Deferred, items: &[Item]| {
+            launch::deferred::run(&Target { items, ..target }, state).with_context(named)
+        };
+        let eager =
+            |items: &[Item]| launch::eager::run(&Target { items, ..target }).with_context(named);
+        // SAFETY: the caller's promise.
+        unsafe { construct.run(device, may_defer, deferred, eager) }
+    });
+    if ran { RAN_ON_DEVICE } else { RUN_ON_HOST }
 }
 
-/// Defines the entry points of a data construct, with and without `nowait`.
+/// Defines the entry points of a `target` construct, each with whether the host pass has marked it.
+macro_rules! target_construct {
+    ($($name:ident: $is_marked:literal),*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(
+            at: Option<&Ident>,
+            device: i64,
+            teams: i32,
+            _thread_limit: i32,
+            key: HostAddress,
+            arguments: &KernelArguments,
+        ) -> i32 {
+            let construct = Construct { at, device, clauses: arguments.clauses, count: arguments.count };
+            // SAFETY: Clang passes the arguments.
+            unsafe { target(construct, teams, key, arguments, $is_marked) }
+        }
+    )*};
+}
+
+target_construct!(__tgt_target_kernel: false, __berth_target_kernel: true);
+
+/// As `target_construct`, for a data construct.
 macro_rules! data_construct {
-    ($($name:ident),* => $run:expr) => {$(
+    ($($name:ident: $is_marked:literal),* => $deferred:expr, $eager:expr) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(
             at: Option<&Ident>,
@@ -130,15 +206,34 @@ macro_rules! data_construct {
             mappers: *const Option<Mapper>,
         ) {
             let clauses = Clauses { bases, starts, sizes, kinds, names, mappers };
-            // SAFETY: Clang passes the clauses.
-            unsafe { construct(at, device, clauses, count, |device, items| $run(device, items, clauses)) };
+            let construct = Construct { at, device, clauses, count };
+            construct.on_device(|device| {
+                let may_defer = $is_marked && NEEDED_TO_DEFER.into_iter().all(settings::is_on);
+                // SAFETY: Clang passes the clauses.
+                unsafe { construct.run(device, may_defer, $deferred, |items| $eager(device, items, clauses)) }
+            });
         }
     )*};
 }
 
-data_construct!(__tgt_target_data_begin_mapper, __tgt_target_data_begin_nowait_mapper => enter);
-data_construct!(__tgt_target_data_end_mapper, __tgt_target_data_end_nowait_mapper => |device, items, _| Device::exit(device, items));
-data_construct!(__tgt_target_data_update_mapper, __tgt_target_data_update_nowait_mapper => |device, items, _| Device::update(device, items));
+data_construct!(
+    __tgt_target_data_begin_mapper: false,
+    __tgt_target_data_begin_nowait_mapper: false,
+    __berth_target_data_begin_mapper: true
+    => Deferred::enter, enter
+);
+data_construct!(
+    __tgt_target_data_end_mapper: false,
+    __tgt_target_data_end_nowait_mapper: false,
+    __berth_target_data_end_mapper: true
+    => Deferred::exit, |device, items, _| Device::exit(device, items)
+);
+data_construct!(
+    __tgt_target_data_update_mapper: false,
+    __tgt_target_data_update_nowait_mapper: false,
+    __berth_target_data_update_mapper: true
+    => Deferred::update, |device, items, _| Device::update(device, items)
+);
 
 /// Clang reads the addresses that `use_device_ptr` asks for from the array of bases.
 fn enter(device: &Device, items: &[Item], clauses: Clauses) -> Result<()> {

@@ -5,11 +5,14 @@ mod allocator;
 mod clauses;
 mod constructs;
 mod exit_order;
+mod host;
 mod managed;
 mod pins;
 mod routines;
+mod streams;
 
 pub use exit_order::starting_driver;
+pub use host::PENDING;
 
 use crate::os;
 use anyhow::{Error, Result, anyhow};

@@ -3,7 +3,8 @@
 use super::or_fail;
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::copy::Direction;
-use crate::{managed, memory, os, pinning, program, unified};
+use crate::report::Row;
+use crate::{coherence, managed, memory, os, pinning, program, unified};
 use anyhow::Result;
 use std::ffi::c_int;
 use std::slice;
@@ -68,13 +69,18 @@ fn copy(to: usize, to_device: c_int, from: usize, from_device: c_int, bytes: usi
         on_host(from).copy_to(HostAddress(to));
         return Ok(());
     };
+    let _eager = coherence::eager()?;
     let mut lane = device.lanes.borrow()?;
+    let mut copy = |direction, host, device| {
+        Row::default().moved(direction, bytes);
+        lane.copy(direction, on_host(host), DeviceAddress(device)).map(drop)
+    };
     match (target, source) {
-        (Some(_), Some(_)) => lane
-            .busy_queue()
-            .copy_within(DeviceRange { start: DeviceAddress(from), bytes }, DeviceAddress(to))?,
-        (Some(_), None) => lane.copy(Direction::ToDevice, on_host(from), DeviceAddress(to))?,
-        (None, _) => lane.copy(Direction::ToHost, on_host(to), DeviceAddress(from))?,
+        (Some(_), Some(_)) => {
+            lane.copy_within(DeviceRange { start: DeviceAddress(from), bytes }, DeviceAddress(to))?
+        }
+        (Some(_), None) => copy(Direction::ToDevice, from, to)?,
+        (None, _) => copy(Direction::ToHost, to, from)?,
     }
     lane.finish()?;
     // A kernel may have told the program the address of any block.
@@ -240,6 +246,7 @@ extern "C" fn omp_get_mapped_ptr(address: HostAddress, device: c_int) -> usize {
         return 0;
     }
     let Some(device) = or_fail(|| program::device(device.into())) else { return address.0 };
+    let _eager = or_fail(coherence::eager);
     let unmapped = if unified::is_required() { address.0 } else { 0 };
     device
         .table_for(&[])
@@ -274,7 +281,7 @@ unsafe extern "C" fn llvm_omp_target_free_device(address: usize, device: c_int) 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_memory_space(space: usize) -> usize {
     const DEFAULT_SPACE: usize = 99;
-    os::variable_of_libomp(c"omp_default_mem_space")
+    os::symbol(c"omp_default_mem_space")
         .filter(|_| space == DEFAULT_SPACE)
         .map_or(space, HostAddress::read_word)
 }

@@ -2,8 +2,10 @@
 //!
 //! A slot is overwritten only when no launch holds it. A launch shares another's slot only once
 //! that launch has finished, so the copy is complete, and only if the table has not changed since.
+//! A deferred launch lets go of its slots when it is queued; the schedule orders their next use.
 
 use crate::address::{DeviceAddress, DeviceRange};
+use crate::coherence::Use;
 use crate::copy::Lane;
 use crate::memory::{Block, Stamp};
 use anyhow::Result;
@@ -86,12 +88,22 @@ impl Table<'_> {
         (self.slot + self.source.start.0 % ALIGNMENT).wrapping_add(address - self.source.start)
     }
 
+    fn place(&self) -> DeviceRange {
+        DeviceRange {
+            start: self.arena.range.start + self.offset_of(self.source.start),
+            ..self.source
+        }
+    }
+
+    /// Of filling it, and of reading it.
+    pub fn uses(&self) -> impl Iterator<Item = Use> {
+        let source = (!self.is_filled).then(|| Use::device(self.source, false));
+        source.into_iter().chain([Use::device(self.place(), !self.is_filled)])
+    }
+
     pub fn fill(&mut self, lane: &mut Lane) -> Result<()> {
         if !self.is_filled {
-            lane.busy_queue().copy_within(
-                self.source,
-                self.arena.range.start + self.offset_of(self.source.start),
-            )?;
+            lane.copy_within(self.source, self.place().start)?;
             self.is_filled = true;
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! The values of a kernel's arguments, and the memory that each is known to point into.
 
 use crate::address::{DeviceAddress, HostAddress};
-use crate::copy::{BorrowedLane, Direction};
+use crate::copy::Direction;
 use crate::device::Device;
-use crate::mapping::{Item, Table};
+use crate::mapping::{Item, Patch, Plan, Table, Transfer};
 use crate::memory::Block;
 use crate::module::Kernel;
 use anyhow::{Context, Result};
@@ -64,40 +64,52 @@ fn is_private_copy(item: &Item) -> bool {
 }
 
 impl Pending<'_> {
-    pub fn finish(self, device: &Device, lane: &mut BorrowedLane) -> Result<Vec<Argument>> {
-        let mut arguments = Vec::with_capacity(self.arguments.len());
+    /// Also returns the plan that fills the private copies and the lambdas. `allocate` is given a
+    /// size and an offset, as `Memory::block` is.
+    pub fn finish(
+        self,
+        mut allocate: impl FnMut(usize, usize) -> Result<Arc<Block>>,
+    ) -> Result<(Vec<Argument>, Plan)> {
+        let (mut arguments, mut plan) = (Vec::with_capacity(self.arguments.len()), Plan::default());
         for (item, argument) in self.arguments {
             arguments.push(match item.kind.contains(MapType::PRIVATE) {
-                true => private(device, lane, item, argument.value)
+                true => private(&mut allocate, &mut plan, item, argument.value)
                     .with_context(|| format!("cannot make a private copy of {item}"))?,
                 false => argument,
             });
         }
         for (lambda, offset, value) in self.captures {
-            lane.write(&value.0.to_ne_bytes(), arguments[lambda].value + offset)?;
-            arguments[lambda].block.iter().for_each(|block| block.mark_changed());
+            let Argument { value: start, block } = arguments[lambda].clone();
+            plan.patches.extend(block.map(|block| Patch { slot: start + offset, value, block }));
         }
-        Ok(arguments)
+        Ok((arguments, plan))
     }
 }
 
 /// A private pointer to a mapped section starts as `pointee`; anything else is copied.
 fn private(
-    device: &Device,
-    lane: &mut BorrowedLane,
+    allocate: impl FnOnce(usize, usize) -> Result<Arc<Block>>,
+    plan: &mut Plan,
     item: &Item,
     pointee: DeviceAddress,
 ) -> Result<Argument> {
-    let original = item.pointer.map_or(item.range, HostAddress::slot);
-    let offset = if item.pointer.is_some() { 0 } else { original.start - item.base };
-    let block = device.memory.block(original.bytes, offset)?;
-    let start = block.range.start;
+    let host = item.pointer.map_or(item.range, HostAddress::slot);
+    let offset = if item.pointer.is_some() { 0 } else { host.start - item.base };
+    let block = allocate(host.bytes, offset)?;
+    let device = block.range.start;
+    let argument = Argument { value: device + offset.wrapping_neg(), block: Some(block.clone()) };
     if item.pointer.is_some() {
-        lane.write(&pointee.0.to_ne_bytes(), start)?;
-    } else if item.kind.contains(MapType::TO) {
-        lane.copy(Direction::ToDevice, original, start)?;
+        plan.patches.push(Patch { slot: device, value: pointee, block });
+    } else if item.kind.contains(MapType::TO) && host.bytes > 0 {
+        plan.transfers.push(Transfer {
+            direction: Direction::ToDevice,
+            host,
+            device,
+            block,
+            row: item.row,
+        });
     }
-    Ok(Argument { value: start + offset.wrapping_neg(), block: Some(block) })
+    Ok(argument)
 }
 
 /// One for each of the summary's operands.

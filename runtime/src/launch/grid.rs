@@ -52,7 +52,7 @@ pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
 }
 
 /// Clang's loop would step past the end of a 32-bit index, unless each team has one chunk.
-fn would_wrap(trip_count: u64, step: u64) -> bool {
+pub fn would_wrap(trip_count: u64, step: u64) -> bool {
     [1 << 31, 1 << 32]
         .iter()
         .any(|&end: &u64| (end.saturating_sub(step)..=end).contains(&trip_count))

@@ -21,10 +21,22 @@ pub struct Choice<'m> {
     /// `None` is the general variant.
     pub variant: Option<usize>,
     /// What the variant takes after the kernel's own arguments.
-    pub parameters: Vec<usize>,
+    parameters: Vec<usize>,
     pub outcome: report::Launch,
-    /// Must be held until the kernel has finished.
-    _tables: Vec<Table<'m>>,
+    /// Held until the kernel has finished, or until the schedule orders their next use after it.
+    pub tables: Vec<Table<'m>>,
+}
+
+impl Choice<'_> {
+    /// The kernel's parameters.
+    pub fn words(&self, scratch: DeviceAddress, arguments: &[Argument]) -> Vec<usize> {
+        let values = arguments.iter().map(|argument| argument.value.0);
+        [scratch.0].into_iter().chain(values).chain(self.parameters.iter().copied()).collect()
+    }
+
+    pub fn fill_tables(&mut self, lane: &mut Lane) -> Result<()> {
+        self.tables.iter_mut().try_for_each(|table| table.fill(lane))
+    }
 }
 
 pub fn choose<'m>(
@@ -33,8 +45,7 @@ pub fn choose<'m>(
     kernel: &Kernel,
     operands: &[Argument],
     trip_count: u64,
-    lane: &mut Lane,
-) -> Result<Choice<'m>> {
+) -> Choice<'m> {
     let summary = &kernel.summary;
     let mut fallback = None;
     for (index, variant) in
@@ -46,8 +57,7 @@ pub fn choose<'m>(
         });
         match attempt {
             Err(refusal) => fallback = fallback.or(Some(refusal)),
-            Ok((mut tables, textures)) => {
-                tables.iter_mut().try_for_each(|table| table.fill(lane))?;
+            Ok((tables, textures)) => {
                 let offsets = tables
                     .iter()
                     .zip(&variant.tables)
@@ -56,21 +66,22 @@ pub fn choose<'m>(
                     fast: true,
                     constant: !tables.is_empty(),
                     texture: !textures.is_empty(),
+                    sliced: false,
                     fallback,
                 };
-                return Ok(Choice {
+                return Choice {
                     variant: Some(index),
                     parameters: offsets.chain(textures).collect(),
                     outcome,
-                    _tables: tables,
-                });
+                    tables,
+                };
             }
         }
     }
-    Ok(Choice {
+    Choice {
         outcome: report::Launch { fallback, ..report::Launch::default() },
         ..Choice::default()
-    })
+    }
 }
 
 /// Every variant takes the read-only path for what it does not place elsewhere.

@@ -3,7 +3,7 @@
 //! A construct changes each reference count once, however many of its items lie in the mapping.
 
 use super::{Item, Mapping, Patch, Plan, Table, Transfer};
-use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::address::{DeviceAddress, HostAddress};
 use crate::copy::Direction;
 use crate::memory::Block;
 use anyhow::{Context, Result, bail, ensure};
@@ -69,7 +69,7 @@ impl Table {
             if item.kind.contains(MapType::TO)
                 && (entered.has_created(mapping) || item.kind.contains(MapType::ALWAYS))
             {
-                plan.transfer(Direction::ToDevice, item.range, mapping);
+                plan.transfer(Direction::ToDevice, item, mapping);
             }
         }
         for &(start, is_hold) in &entered.counted {
@@ -114,7 +114,7 @@ impl Table {
             if item.kind.contains(MapType::FROM)
                 && (is_ending(mapping) || item.kind.contains(MapType::ALWAYS))
             {
-                plan.transfer(Direction::ToHost, item.range, mapping);
+                plan.transfer(Direction::ToHost, item, mapping);
             }
         }
         for (start, _) in released.into_keys() {
@@ -140,7 +140,7 @@ impl Table {
                 [(MapType::TO, Direction::ToDevice), (MapType::FROM, Direction::ToHost)]
             {
                 if item.kind.contains(flag) {
-                    plan.transfer(direction, item.range, mapping);
+                    plan.transfer(direction, item, mapping);
                 }
             }
         }
@@ -201,14 +201,15 @@ impl Table {
 }
 
 impl Plan {
-    fn transfer(&mut self, direction: Direction, range: HostRange, mapping: &Mapping) {
-        let Some(host) = range.intersection(mapping.host) else { return };
+    fn transfer(&mut self, direction: Direction, item: &Item, mapping: &Mapping) {
+        let Some(host) = item.range.intersection(mapping.host) else { return };
         let block = || mapping.block.clone();
         self.transfers.push(Transfer {
             direction,
             host,
             device: mapping.translate(host.start),
             block: block(),
+            row: item.row,
         });
         for (&pointer, &value) in mapping.attached.range(host.start..host.end()) {
             match direction {

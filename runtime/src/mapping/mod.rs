@@ -10,9 +10,12 @@ mod tests;
 pub use table::{Mapping, Table};
 
 use crate::address::{DeviceAddress, HostAddress, HostRange};
-use crate::copy::Direction;
+use crate::copy::{Direction, Lane};
 use crate::memory::Block;
+use crate::report::Row;
+use anyhow::Result;
 use berth_summary::MapType;
+use rangemap::RangeSet;
 use std::sync::Arc;
 
 /// One list item of a map or motion clause.
@@ -28,6 +31,8 @@ pub struct Item<'a> {
     pub is_shared: bool,
     /// The expression in the source. Plain Clang gives it only with `-g`.
     pub name: Option<&'a str>,
+    /// Where the report counts its bytes.
+    pub row: Row,
 }
 
 impl Item<'_> {
@@ -49,11 +54,39 @@ impl std::fmt::Display for Item<'_> {
     }
 }
 
+#[derive(Clone)]
 pub struct Transfer {
     pub direction: Direction,
     pub host: HostRange,
     pub device: DeviceAddress,
     pub block: Arc<Block>,
+    pub row: Row,
+}
+
+impl Transfer {
+    pub fn part(&self, offset: usize, bytes: usize) -> Transfer {
+        Transfer {
+            host: self.host.part(offset, bytes),
+            device: self.device + offset,
+            ..self.clone()
+        }
+    }
+
+    pub fn count(&self) {
+        self.row.moved(self.direction, self.host.bytes);
+    }
+
+    /// Makes the transfer if its block is in pinned host memory, and tells whether it is.
+    pub fn make_on_host(&self) -> bool {
+        let Some(start) = self.block.on_host(self.device) else { return false };
+        match self.direction {
+            Direction::ToDevice => self.host.copy_to(start),
+            Direction::ToHost => {
+                HostRange { start, bytes: self.host.bytes }.copy_to(self.host.start)
+            }
+        }
+        true
+    }
 }
 
 /// A pointer in device memory, and the value that it must get after the transfers.
@@ -73,4 +106,32 @@ pub struct Plan {
     pub unsettled: Vec<HostRange>,
     /// The memory of removed mappings, which is freed with the plan.
     pub removed: Vec<Arc<Block>>,
+}
+
+impl Plan {
+    /// The transfers, with the kept pointers cut out of the downloads.
+    pub fn transfers_around_pointers(&self) -> Vec<Transfer> {
+        let pointers: RangeSet<_> =
+            self.kept_pointers.iter().map(|pointer| pointer.slot().span()).collect();
+        let mut transfers = Vec::new();
+        for one in &self.transfers {
+            let span = one.host.span();
+            match one.direction {
+                Direction::ToHost => transfers.extend(
+                    pointers
+                        .gaps(&span)
+                        .map(|gap| one.part(gap.start - span.start, gap.end - gap.start)),
+                ),
+                Direction::ToDevice => transfers.push(one.clone()),
+            }
+        }
+        transfers
+    }
+
+    pub fn write_patches(&self, lane: &mut Lane) -> Result<()> {
+        lane.flush()?;
+        self.patches
+            .iter()
+            .try_for_each(|patch| lane.write(&patch.value.0.to_ne_bytes(), patch.slot))
+    }
 }

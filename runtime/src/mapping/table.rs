@@ -47,6 +47,7 @@ impl Mapping {
 impl Table {
     /// The mapping must overlap no other.
     pub fn insert(&mut self, mapping: Mapping) {
+        mapping.block.set_original(mapping.host.start);
         self.mappings.insert(mapping.host.start, mapping);
     }
 

@@ -72,7 +72,15 @@ impl Model {
 
 fn item((bytes, kind): &Clause) -> Item<'static> {
     let range = HostRange { start: HostAddress(FIRST + bytes.start), bytes: bytes.len() };
-    Item { range, base: range.start, pointer: None, kind: *kind, is_shared: false, name: None }
+    Item {
+        range,
+        base: range.start,
+        pointer: None,
+        kind: *kind,
+        is_shared: false,
+        name: None,
+        row: Row::default(),
+    }
 }
 
 /// Device addresses are host addresses plus a constant, so that a wrong translation shows.

@@ -1,11 +1,12 @@
 //! A piece of device memory that holds the program's data, and what is known of changes to it.
 
-use super::Lease;
-use crate::address::{DeviceAddress, DeviceRange, HostAddress};
+use super::{Lease, Memory};
+use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::backend::{Backend, Texture};
 use crate::report;
 use berth_summary::Texel;
 use parking_lot::Mutex;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 const TEXTURE_ALIGNMENT: usize = 512;
@@ -24,6 +25,10 @@ pub struct Block {
     changed: AtomicU64,
     /// The program knows its address, and may write it in ways that the runtime does not see.
     exposed: AtomicBool,
+    /// The host range that it is a copy of starts here. A private copy has none.
+    original: OnceLock<HostAddress>,
+    /// It is not mapped, and counts against the limit on kept copies.
+    kept: AtomicBool,
     /// Declared before the lease, so that they are destroyed first.
     textures: Mutex<Vec<(Texel, Box<dyn Texture>)>>,
     /// Absent for a global of an image, or for memory that the program owns.
@@ -45,7 +50,15 @@ impl Block {
 
     pub fn borrowed(range: DeviceRange) -> Block {
         let changed = CLOCK.fetch_add(1, SeqCst).into();
-        Block { range, changed, exposed: false.into(), textures: Mutex::default(), lease: None }
+        Block {
+            range,
+            changed,
+            exposed: false.into(),
+            original: OnceLock::new(),
+            kept: false.into(),
+            textures: Mutex::default(),
+            lease: None,
+        }
     }
 
     /// To be called once a write has finished.
@@ -57,9 +70,46 @@ impl Block {
         self.exposed.store(true, SeqCst);
     }
 
+    pub fn is_exposed(&self) -> bool {
+        self.exposed.load(SeqCst)
+    }
+
+    pub fn is_from(&self, memory: &Memory) -> bool {
+        self.lease.as_ref().is_some_and(|lease| std::ptr::eq(&*lease.memory, memory))
+    }
+
+    pub fn set_original(&self, start: HostAddress) {
+        _ = self.original.set(start);
+    }
+
+    /// The host bytes that a part of the block is a copy of.
+    pub fn original_of(&self, part: DeviceRange) -> Option<HostRange> {
+        let start = *self.original.get()? + (part.start - self.range.start);
+        Some(HostRange { start, bytes: part.bytes })
+    }
+
+    /// The part of the block that is a copy of these host bytes.
+    pub fn copy_of(&self, host: HostRange) -> DeviceRange {
+        let original = *self.original.get().expect("a copy of host memory");
+        DeviceRange { start: self.range.start + (host.start - original), bytes: host.bytes }
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.kept.load(SeqCst)
+    }
+
+    pub fn set_kept(&self, kept: bool) {
+        if let Some(lease) = self.lease.as_ref().filter(|_| self.kept.swap(kept, SeqCst) != kept) {
+            match kept {
+                true => lease.memory.kept_bytes.fetch_add(lease.range.bytes, SeqCst),
+                false => lease.memory.kept_bytes.fetch_sub(lease.range.bytes, SeqCst),
+            };
+        }
+    }
+
     /// `None` if it may change unseen.
     pub fn stamp(&self) -> Option<Stamp> {
-        (!self.exposed.load(SeqCst))
+        (!self.is_exposed())
             .then(|| Stamp(self.changed.load(SeqCst), CHANGED_ANYWHERE.load(SeqCst)))
     }
 
@@ -85,6 +135,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        self.set_kept(false);
         if self.lease.is_some() {
             report::MAPPED.lower(self.range.bytes);
         }

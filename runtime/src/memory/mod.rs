@@ -14,6 +14,7 @@ use berth_summary::Optimisation;
 use parking_lot::Mutex;
 use pool::{ALIGNMENT, Pool};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -27,6 +28,8 @@ pub struct Memory {
     backend: Arc<dyn Backend>,
     kind: Kind,
     pool: Mutex<Pool<Box<dyn Allocation>>>,
+    /// In blocks that are no longer mapped.
+    kept_bytes: AtomicUsize,
 }
 
 /// Goes back to the pool when it is dropped.
@@ -40,7 +43,7 @@ struct Held(Box<dyn Allocation>, usize);
 
 impl Memory {
     pub fn new(backend: Arc<dyn Backend>, kind: Kind) -> Arc<Memory> {
-        Arc::new(Memory { backend, kind, pool: Mutex::new(Pool::new()) })
+        Arc::new(Memory { backend, kind, pool: Mutex::new(Pool::new()), kept_bytes: 0.into() })
     }
 
     /// A block of `bytes`, placed so that the address `offset` bytes before it is well aligned.
@@ -51,6 +54,13 @@ impl Memory {
         let range = lease.range.part(padding, bytes);
         self.backend.mark_undefined(range);
         Ok(Arc::new(Block::leased(range, lease)))
+    }
+
+    /// [`Memory::block`] could have made this block from these numbers.
+    pub fn could_make(&self, block: &Block, bytes: usize, offset: usize) -> bool {
+        block.is_from(self)
+            && block.range.bytes == bytes
+            && block.range.start.0 % ALIGNMENT == offset % ALIGNMENT
     }
 
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
@@ -113,11 +123,17 @@ impl Memory {
         drop(chunks);
     }
 
-    fn keep_limit(&self) -> usize {
-        match settings::get().keep_limit {
-            _ if self.kind == Kind::Host => usize::MAX,
+    /// What the limit leaves beside the kept copies, unless they pass it.
+    pub fn room_to_keep(&self) -> Option<usize> {
+        let limit = settings::get().keep_limit.unwrap_or(self.backend.memory_bytes() / 4);
+        limit.checked_sub(self.kept_bytes.load(SeqCst))
+    }
+
+    fn most_idle_bytes(&self) -> usize {
+        match self.kind {
+            Kind::Host => usize::MAX,
             _ if !settings::is_on(Optimisation::Pool) => 0,
-            limit => limit.unwrap_or(self.backend.memory_bytes() / 4),
+            _ => self.room_to_keep().unwrap_or(0),
         }
     }
 }
@@ -131,7 +147,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         self.memory.pool.lock().give_back(self.range);
-        self.memory.trim(self.memory.keep_limit());
+        self.memory.trim(self.memory.most_idle_bytes());
     }
 }
 

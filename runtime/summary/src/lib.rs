@@ -5,9 +5,11 @@
 //! needs a `serde` default that claims nothing, so that older objects keep working. A change that
 //! an older runtime would misread needs a new [`VERSION`].
 
+mod footprint;
 mod map_type;
 mod switches;
 
+pub use footprint::{Condition, Footprint, Reach, Term, Touch};
 pub use map_type::MapType;
 pub use switches::{Disabled, Heap, Optimisation, Place};
 
@@ -34,6 +36,12 @@ pub const SCRATCH_HEADER: u64 = 256;
 
 /// The device runtime's `Thread` fits in this.
 pub const THREAD_BYTES: u64 = 128;
+
+/// The runtime's word that is 0 while nothing is put off, so that the host may touch any memory.
+pub const PENDING_SYMBOL: &str = "__berth_pending";
+
+/// The most nested loops whose accesses the host pass announces in one call.
+pub const SWEEP_LOOPS: usize = 3;
 
 /// The bit for `unified_shared_memory` among the flags of a `requires` directive.
 pub const REQUIRES_UNIFIED_MEMORY: u64 = 8;
@@ -63,6 +71,8 @@ pub struct Summary {
     pub shape: Option<Shape>,
     /// The fast variants, best first.
     pub variants: Vec<Variant>,
+    #[serde(default)]
+    pub footprint: Option<Footprint>,
 }
 
 /// A pointer argument or a global that a kernel may reach memory through.

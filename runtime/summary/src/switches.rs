@@ -17,6 +17,11 @@ pub enum Optimisation {
     Pool,
     Spmd,
     FuseReductions,
+    Keep,
+    DeadCopy,
+    Overlap,
+    Slice,
+    Batch,
 }
 
 impl Optimisation {
@@ -26,7 +31,7 @@ impl Optimisation {
     }
 
     fn is_program_wide(self) -> bool {
-        matches!(self, Self::Pin | Self::ParallelCopy | Self::Pool)
+        matches!(self, Self::Pin | Self::ParallelCopy | Self::Pool | Self::Overlap | Self::Batch)
     }
 }
 

@@ -1,5 +1,9 @@
 //! Counts what the runtime does, and writes it at exit for `BERTH_REPORT`.
 
+mod arrays;
+
+pub use arrays::Row;
+
 use crate::settings::{self, Report};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -19,11 +23,11 @@ pub struct Level {
     peak: AtomicUsize,
 }
 
-pub static BYTES_TO_DEVICE: Counter = Counter::new();
-pub static BYTES_TO_HOST: Counter = Counter::new();
-pub static BYTES_NOT_COPIED_BACK: Counter = Counter::new();
+static BYTES_TO_DEVICE: Counter = Counter::new();
+static BYTES_TO_HOST: Counter = Counter::new();
 pub static BYTES_STAGED: Counter = Counter::new();
-pub static COPIES: Counter = Counter::new();
+static COPIES: Counter = Counter::new();
+pub static COPIES_BATCHED: Counter = Counter::new();
 pub static MAPPED: Level = Level::new();
 pub static HELD: Level = Level::new();
 pub static PINNED: Level = Level::new();
@@ -60,6 +64,7 @@ pub struct Launch {
     pub fast: bool,
     pub constant: bool,
     pub texture: bool,
+    pub sliced: bool,
     /// Why it did not take the kernel's best variant.
     pub fallback: Option<&'static str>,
 }
@@ -70,6 +75,7 @@ struct KernelCounts {
     fast_launches: usize,
     constant_launches: usize,
     texture_launches: usize,
+    sliced_launches: usize,
     fallbacks: BTreeMap<&'static str, usize>,
 }
 
@@ -83,6 +89,7 @@ pub fn count_launch(kernel: &str, launch: Launch) {
     counts.fast_launches += usize::from(launch.fast);
     counts.constant_launches += usize::from(launch.constant);
     counts.texture_launches += usize::from(launch.texture);
+    counts.sliced_launches += usize::from(launch.sliced);
     launch
         .fallback
         .into_iter()
@@ -91,13 +98,14 @@ pub fn count_launch(kernel: &str, launch: Launch) {
 
 pub fn write() -> Result<()> {
     let Some(report) = &settings::get().report else { return Ok(()) };
-    let kernels = KERNELS.lock().clone();
+    let (kernels, arrays) = (KERNELS.lock().clone(), arrays::all());
     let totals = [
         ("bytes_to_device", BYTES_TO_DEVICE.0.load(Relaxed)),
         ("bytes_to_host", BYTES_TO_HOST.0.load(Relaxed)),
-        ("bytes_not_copied_back", BYTES_NOT_COPIED_BACK.0.load(Relaxed)),
+        ("bytes_not_copied_back", arrays::bytes_not_copied_back(&arrays)),
         ("bytes_staged", BYTES_STAGED.0.load(Relaxed)),
         ("copies", COPIES.0.load(Relaxed)),
+        ("copies_batched", COPIES_BATCHED.0.load(Relaxed)),
         ("launches", kernels.values().map(|counts| counts.launches).sum()),
         ("peak_mapped_bytes", MAPPED.peak.load(Relaxed)),
         ("peak_device_bytes", HELD.peak.load(Relaxed)),
@@ -105,13 +113,13 @@ pub fn write() -> Result<()> {
     ];
     let print_table = || {
         crate::os::flush_program_output();
-        eprint!("{}", table(&totals, &kernels));
+        eprint!("{}{}", table(&totals, &kernels), arrays::table(&arrays));
     };
     let Report::Json(path) = report else {
         print_table();
         return Ok(());
     };
-    let json = serde_json::json!({"version": VERSION, "totals": BTreeMap::from(totals), "kernels": kernels});
+    let json = serde_json::json!({"version": VERSION, "totals": BTreeMap::from(totals), "kernels": kernels, "arrays": arrays});
     std::fs::write(path, format!("{json:#}\n")).inspect_err(|_| print_table()).with_context(|| {
         format!("BERTH_REPORT: cannot write {}, so the report is above", path.display())
     })
@@ -123,14 +131,20 @@ fn table(totals: &[(&str, usize)], kernels: &BTreeMap<String, KernelCounts>) -> 
         _ = writeln!(text, "  {name:<22}{total:>16}");
     }
     if !kernels.is_empty() {
-        text.push_str("  launches      fast  constant   texture  kernel\n");
+        text.push_str("  launches      fast  constant   texture    sliced  kernel\n");
     }
     for (name, one) in kernels {
-        let counts = [one.launches, one.fast_launches, one.constant_launches, one.texture_launches];
+        let counts = [
+            one.launches,
+            one.fast_launches,
+            one.constant_launches,
+            one.texture_launches,
+            one.sliced_launches,
+        ];
         counts.iter().for_each(|count| _ = write!(text, "{count:>10}"));
         _ = writeln!(text, "  {name}");
         for (reason, count) in &one.fallbacks {
-            _ = writeln!(text, "{:42}  {count} fell back: {reason}", "");
+            _ = writeln!(text, "{:50}  {count} fell back: {reason}", "");
         }
     }
     text

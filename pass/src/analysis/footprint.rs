@@ -1,0 +1,240 @@
+//! Finds which bytes a kernel touches through each parameter, as terms that a launch evaluates.
+//!
+//! It reads a *model* of the kernel: a copy with all calls inlined, in which [`ITERATION`] stands for
+//! the number of the parallel loop's iteration. It relies on OpenMP running each iteration once. A
+//! parameter that is used for anything but loads and stores gets no terms.
+
+use super::accesses::{self, Access};
+use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Opcode, Predicate, Value};
+use berth_summary::{Condition, Reach, Term, Touch};
+use std::collections::HashSet;
+
+pub const ITERATION: &str = "berth.iteration";
+
+/// Past these a parameter gets no terms, which bounds the summary and the work of a launch.
+const MOST_ACCESSES: usize = 256;
+const MOST_REACHES: usize = 24;
+const MOST_NODES: usize = 200;
+
+pub struct Model<'m> {
+    module: &'m Module,
+    function: Value,
+    loops: Loops,
+}
+
+impl<'m> Model<'m> {
+    pub fn new(module: &'m Module, function: Value) -> Model<'m> {
+        Model { module, function, loops: Loops::of(function) }
+    }
+
+    /// What holds if and only if a block runs, where one path alone leads to it.
+    pub fn conditions(&self, mut block: Value) -> Option<Vec<Condition>> {
+        let (mut conditions, blocks) = (Vec::new(), self.function.blocks());
+        for _ in &blocks {
+            let [before] = block.predecessors()[..] else { break };
+            if before.successors().len() > 1 {
+                let (test, is_taken) = (before.condition()?, before.successors()[0] == block);
+                match test.as_integer() {
+                    Some(constant) => ((constant != 0) == is_taken).then_some(())?,
+                    None => conditions.push(self.condition(test, is_taken)?),
+                }
+            }
+            block = before;
+        }
+        (block == blocks[0]).then_some(conditions)
+    }
+
+    fn condition(&self, test: Value, is_true: bool) -> Option<Condition> {
+        use Predicate::*;
+        let predicate = test.predicate()?;
+        let holds_if = match predicate {
+            LLVMIntEQ => [false, true, false],
+            LLVMIntNE => [true, false, true],
+            LLVMIntSLT | LLVMIntULT => [true, false, false],
+            LLVMIntSLE | LLVMIntULE => [true, true, false],
+            LLVMIntSGT | LLVMIntUGT => [false, false, true],
+            LLVMIntSGE | LLVMIntUGE => [false, true, true],
+        };
+        let is_signed = !matches!(predicate, LLVMIntULT | LLVMIntULE | LLVMIntUGT | LLVMIntUGE);
+        let side = |index| self.number(test.operand(index), is_signed);
+        Some(Condition {
+            left: side(0)?,
+            right: side(1)?,
+            holds_if: holds_if.map(|holds| holds == is_true),
+        })
+    }
+
+    /// The value of an integer.
+    pub fn number(&self, value: Value, is_signed: bool) -> Option<Term> {
+        self.extended(self.loops.evolution(value)?, is_signed, value, &mut 0)
+    }
+
+    pub fn reaches(&self) -> Vec<Reach> {
+        let parameters = self.function.parameters().into_iter().enumerate().skip(1);
+        let pointers = parameters.filter(|(_, parameter)| parameter.type_of().is_pointer());
+        pointers
+            .filter_map(|(index, parameter)| self.reaches_of(index, parameter))
+            .flatten()
+            .collect()
+    }
+
+    fn reaches_of(&self, parameter: usize, pointer: Value) -> Option<Vec<Reach>> {
+        let accesses = self.accesses_through(pointer).filter(|all| all.len() <= MOST_ACCESSES)?;
+        let mut reaches = Vec::new();
+        for &(at, access) in &accesses {
+            let is_own_result = |&(store, other): &(Value, Access)| {
+                other.touch == Touch::Overwrite
+                    && store != at
+                    && other.bytes == access.bytes
+                    && self.loops.evolution(other.pointer) == self.loops.evolution(access.pointer)
+                    && self.loops.dominates(store, at)
+            };
+            if !accesses.iter().any(is_own_result) {
+                let reach = self.reach(parameter, at, access);
+                reaches.extend((!reaches.contains(&reach)).then_some(reach));
+            }
+        }
+        (reaches.len() <= MOST_REACHES).then_some(reaches)
+    }
+
+    /// In the order of the instructions.
+    fn accesses_through(&self, parameter: Value) -> Option<Vec<(Value, Access)>> {
+        use Opcode::*;
+        let (mut derived, mut pending) = (HashSet::from([parameter]), vec![parameter]);
+        while let Some(pointer) = pending.pop() {
+            for user in pointer.users() {
+                match user.opcode()? {
+                    LLVMGetElementPtr | LLVMPHI | LLVMSelect => {
+                        pending.extend(derived.insert(user).then_some(user))
+                    }
+                    LLVMICmp => {}
+                    LLVMStore if user.operand(0) == pointer => return None,
+                    _ => drop(accesses::of(self.module, user)?),
+                }
+            }
+        }
+        let all = self.function.instructions().into_iter().flat_map(|at| {
+            accesses::of(self.module, at).into_iter().flatten().map(move |access| (at, access))
+        });
+        Some(all.filter(|(_, access)| derived.contains(&access.pointer)).collect())
+    }
+
+    fn reach(
+        &self,
+        parameter: usize,
+        at: Value,
+        Access { touch, pointer, bytes }: Access,
+    ) -> Reach {
+        let bytes = bytes.as_integer().filter(|&bytes| bytes > 0);
+        let evolution = self.loops.evolution(pointer).filter(|_| bytes.is_some());
+        let address = evolution.and_then(|evolution| self.term(evolution, at, &mut 0));
+        let certain = address
+            .clone()
+            .filter(|_| touch == Touch::Overwrite)
+            .and_then(|address| self.if_certain(at, address));
+        let touch = if certain.is_some() { touch } else { touch.min(Touch::Write) };
+        let address = certain.or(address);
+        let bytes = bytes.filter(|_| address.is_some()).unwrap_or(0) as u64;
+        Reach { parameter, touch, address, bytes }
+    }
+
+    /// The address of an access that each iteration makes in every round of the loops around it. It
+    /// names all their counters, so that it is nowhere if one of them never runs.
+    fn if_certain(&self, at: Value, address: Term) -> Option<Term> {
+        let iteration = *self.function.calls_to(ITERATION).first()?;
+        let parallel = self.loops.around(iteration.block()).next()?;
+        let (mut terms, mut inner) = (vec![address], at);
+        for around in self.loops.around(at.block()) {
+            let runs_each_round = around.exiting() == Some(around.header())
+                && self.loops.dominates(inner, around.latch()?.terminator());
+            runs_each_round.then_some(())?;
+            if around == parallel {
+                return Some(Term::Sum(terms));
+            }
+            terms.push(Term::Product(vec![Term::Constant(0), self.counter(around, at, &mut 0)?]));
+            inner = around.header().terminator();
+        }
+        None
+    }
+
+    /// For an instruction in the body of a loop that is left only at its header, which tests first.
+    fn counter(&self, of: Loop, at: Value, nodes: &mut usize) -> Option<Term> {
+        let header = of.header();
+        let is_in_body = at.is_instruction()
+            && at.block() != header
+            && self.loops.around(at.block()).any(|around| around == of);
+        (is_in_body && of.exiting() == Some(header)).then_some(())?;
+        let runs = self.extended(self.loops.repeats(of, true)?, false, at, nodes)?;
+        let number = self.function.blocks().iter().position(|&block| block == header)?;
+        Some(Term::Counter(number, runs.into()))
+    }
+
+    fn extended(
+        &self,
+        evolution: Evolution,
+        is_signed: bool,
+        at: Value,
+        nodes: &mut usize,
+    ) -> Option<Term> {
+        let extend = if is_signed { Term::Signed } else { Term::Unsigned };
+        Some(extend(self.loops.node(evolution).bits, self.term(evolution, at, nodes)?.into()))
+    }
+
+    /// The values that it has at the instruction `at`.
+    fn term(&self, evolution: Evolution, at: Value, nodes: &mut usize) -> Option<Term> {
+        let node = self.loops.node(evolution);
+        *nodes += 1;
+        (node.bits <= 64 && *nodes <= MOST_NODES).then_some(())?;
+        let operands = node.operands.iter().map(|&operand| match node.kind {
+            Kind::Signed | Kind::SignedMax | Kind::SignedMin => {
+                self.extended(operand, true, at, nodes)
+            }
+            Kind::Sum | Kind::Product | Kind::Truncated | Kind::Recurrence => {
+                self.term(operand, at, nodes)
+            }
+            _ => self.extended(operand, false, at, nodes),
+        });
+        let mut operands: Vec<_> = operands.collect::<Option<_>>()?;
+        Some(match node.kind {
+            Kind::Value => self.leaf(node.value?, at, nodes)?,
+            Kind::Sum => Term::Sum(operands),
+            Kind::Product => Term::Product(operands),
+            Kind::Truncated | Kind::Signed | Kind::Unsigned => operands.pop()?,
+            Kind::SignedMax | Kind::UnsignedMax => Term::Greatest(operands),
+            Kind::SignedMin | Kind::UnsignedMin => Term::Least(operands),
+            Kind::Quotient => Term::Quotient(operands.remove(0).into(), operands.pop()?.into()),
+            Kind::Recurrence => {
+                let [start, step] = operands.try_into().ok()?;
+                Term::Sum(vec![
+                    start,
+                    Term::Product(vec![step, self.counter(node.in_loop?, at, nodes)?]),
+                ])
+            }
+            Kind::Other => return None,
+        })
+    }
+
+    /// Scalar evolution does not look into a signed division.
+    fn leaf(&self, value: Value, at: Value, nodes: &mut usize) -> Option<Term> {
+        if value.is(Opcode::LLVMSDiv) || value.is(Opcode::LLVMSRem) {
+            let mut side =
+                |index| self.extended(self.loops.evolution(value.operand(index))?, true, at, nodes);
+            let (dividend, divisor) = (side(0)?, side(1)?);
+            let quotient = Term::Quotient(dividend.clone().into(), divisor.clone().into());
+            return Some(match value.is(Opcode::LLVMSDiv) {
+                true => quotient,
+                false => Term::Sum(vec![
+                    dividend,
+                    Term::Product(vec![Term::Constant(-1), divisor, quotient]),
+                ]),
+            });
+        }
+        let parameter = || self.function.parameters().iter().position(|&one| one == value);
+        let iteration = || value.calls(ITERATION).then_some(Term::Iteration);
+        value
+            .as_integer()
+            .map(Term::Constant)
+            .or_else(|| parameter().map(Term::Parameter))
+            .or_else(iteration)
+    }
+}

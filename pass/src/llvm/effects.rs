@@ -1,0 +1,97 @@
+//! What instructions do to memory, and where they are in the source.
+
+use super::shim::{self, Effects, Text};
+use super::{Opcode, Value};
+use llvm_sys::LLVMAtomicOrdering;
+use llvm_sys::core::*;
+
+impl Value {
+    /// What a call does to memory that none of its arguments points to.
+    pub fn call_effects(self) -> Effects {
+        assert!(self.is_call());
+        // SAFETY: it is a call.
+        unsafe { shim::berthCallEffects(self.0) }
+    }
+
+    /// Counts state that the program cannot name, such as a clock.
+    pub fn accesses_memory(self) -> bool {
+        assert!(self.is_call());
+        // SAFETY: it is a call.
+        unsafe { shim::berthAccessesMemory(self.0) }
+    }
+
+    pub fn argument_effects(self, index: usize) -> Effects {
+        assert!(index < self.arguments().len());
+        // SAFETY: it is a call with such an argument.
+        unsafe { shim::berthArgumentEffects(self.0, index as u32) }
+    }
+
+    /// A load or store that is atomic or volatile.
+    pub fn is_ordered(self) -> bool {
+        // SAFETY: it is a load or a store.
+        (self.is(Opcode::LLVMLoad) || self.is(Opcode::LLVMStore))
+            && unsafe {
+                LLVMGetVolatile(self.0) != 0
+                    || LLVMGetOrdering(self.0) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+            }
+    }
+
+    pub fn is_volatile(self) -> bool {
+        // SAFETY: it is a load or a store.
+        self.is_ordered() && unsafe { LLVMGetVolatile(self.0) != 0 }
+    }
+
+    /// Of an `alloca`, a global or a call: its address may be stored, or passed to unknown code.
+    pub fn may_be_captured(self) -> bool {
+        assert!(self.type_of().is_pointer());
+        // SAFETY: it is a pointer.
+        unsafe { shim::berthMayBeCaptured(self.0) }
+    }
+
+    /// An exception may leave the function from this instruction.
+    pub fn may_throw(self) -> bool {
+        assert!(self.is_instruction());
+        // SAFETY: it is an instruction.
+        unsafe { shim::berthMayThrow(self.0) }
+    }
+
+    /// The arguments of a call, or the parameters of a function, that point to what is passed by
+    /// value, with its size.
+    pub fn passed_by_value(self) -> Vec<(Value, u64)> {
+        let all = if self.is_function() { self.parameters() } else { self.arguments() };
+        // SAFETY: each is a parameter, or an argument with that index.
+        let sized = all.into_iter().zip(0..).map(|(one, index)| unsafe {
+            match self.is_function() {
+                true => (one, shim::berthParameterBytesByValue(one.0)),
+                false => (one, shim::berthBytesByValue(self.0, index)),
+            }
+        });
+        sized.filter(|&(_, bytes)| bytes > 0).collect()
+    }
+
+    /// Removes what a function or a call claims about the memory that it touches.
+    pub fn forget_effects(self) {
+        assert!(self.is_function() || self.is_call());
+        // SAFETY: it is a function or a call.
+        unsafe { shim::berthForgetEffects(self.0) }
+    }
+
+    /// The C string in a constant that this points to.
+    pub fn constant_string(self) -> Option<String> {
+        let mut text = Text::new("");
+        // SAFETY: the shim leaves a string of the module's in `text`.
+        unsafe { shim::berthConstantString(self.0, &mut text).then(|| text.get().into_owned()) }
+    }
+
+    /// The file and line of an instruction, and then of each call that it was inlined through.
+    pub fn source_lines(self) -> impl Iterator<Item = (String, u32)> {
+        assert!(self.is_instruction());
+        (0..).map_while(move |depth| {
+            let mut file = Text::new("");
+            // SAFETY: it is an instruction, and the shim leaves a string of the module's in `file`.
+            let (line, file) =
+                unsafe { (shim::berthSourceLine(self.0, depth, &mut file), file.get()) };
+            (!file.is_empty()).then(|| (file.into_owned(), line))
+        })
+    }
+}

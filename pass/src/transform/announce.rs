@@ -1,0 +1,113 @@
+//! Makes the calls with which host code tells the runtime what it is about to touch.
+//!
+//! Each runs only while the runtime has work pending, so that settled code pays one load and a branch.
+
+use crate::analysis::accesses::Access;
+use crate::analysis::host_code::Need;
+use crate::analysis::host_library::Effect;
+use crate::llvm::{Builder, Module, Opcode, Value, space};
+use crate::remarks::line_of;
+use berth_summary::{PENDING_SYMBOL, Touch};
+use std::collections::HashMap;
+
+pub struct Announcer<'m> {
+    module: &'m Module,
+    lines: HashMap<String, Value>,
+    /// The calls that have no guard yet.
+    calls: Vec<Value>,
+}
+
+impl<'m> Announcer<'m> {
+    pub fn new(module: &'m Module) -> Announcer<'m> {
+        Announcer { module, lines: HashMap::new(), calls: Vec::new() }
+    }
+
+    pub fn is_pending(&self, builder: &Builder) -> Value {
+        let module = self.module;
+        let declare =
+            || module.declare_variable(PENDING_SYMBOL, module.integer(32), space::GENERIC);
+        builder.is_set(module.variable(PENDING_SYMBOL).unwrap_or_else(declare))
+    }
+
+    pub fn touch(&self, touch: Touch) -> Value {
+        self.module.integer(32).constant(touch as u64)
+    }
+
+    /// Calls `__berth_host_NAME`, on behalf of the instruction `cause`.
+    pub fn call(
+        &mut self,
+        builder: &Builder,
+        name: &str,
+        cause: Value,
+        arguments: &[Value],
+    ) -> Value {
+        let module = self.module;
+        let text = |line: &String| module.define_constant("berth.line", module.text(line, true));
+        let line = *self.lines.entry(line_of(cause)).or_insert_with_key(text);
+        let call =
+            builder.call_void(&format!("__berth_host_{name}"), &[&[line], arguments].concat());
+        self.calls.push(call);
+        call
+    }
+
+    /// Of any need but a construct's or a call's.
+    pub fn announce(&mut self, at: Value, need: &Need) {
+        let is_first = at.is(Opcode::LLVMLandingPad);
+        let builder = &if is_first {
+            Builder::after(self.module, at)
+        } else {
+            Builder::before(self.module, at)
+        };
+        let range = |touch, pointer, bytes| {
+            ("access", vec![self.touch(touch), pointer, builder.widen(bytes, false)])
+        };
+        let (name, arguments) = match *need {
+            Need::Access(Access { touch, pointer, bytes }) => range(touch, pointer, bytes),
+            Need::Facet(facet) => ("facet", vec![facet]),
+            Need::Stack(boundary) => ("stack", vec![boundary]),
+            Need::Settle(_) => ("settle", Vec::new()),
+            Need::Construct | Need::Call { .. } => return,
+            Need::Effect(effect) => match effect {
+                Effect::Fixed(touch, pointer, bytes) => {
+                    range(touch, at.operand(pointer), self.module.size(bytes))
+                }
+                Effect::Counted(touch, pointer, factors) => {
+                    let times = |bytes, &index: &usize| {
+                        builder.binary(
+                            Opcode::LLVMMul,
+                            bytes,
+                            builder.widen(at.operand(index), false),
+                        )
+                    };
+                    range(
+                        touch,
+                        at.operand(pointer),
+                        factors.iter().fold(self.module.size(1), times),
+                    )
+                }
+                Effect::String(pointer) => ("string", vec![at.operand(pointer)]),
+                Effect::Block(touch, pointer) => {
+                    ("block", vec![self.touch(touch), at.operand(pointer)])
+                }
+                Effect::Operator(deleted) => (
+                    "operator",
+                    vec![deleted.map_or(self.module.pointer().zero(), |index| at.operand(index))],
+                ),
+                Effect::File(Some(file)) => ("file", vec![at.operand(file)]),
+                Effect::File(None) => ("stdout", Vec::new()),
+                Effect::Stream(stream) => ("ostream", vec![at.operand(stream)]),
+                Effect::Wait => ("wait", Vec::new()),
+            },
+        };
+        self.call(builder, name, at, &arguments);
+    }
+
+    /// Splits blocks, so it comes after all that needs an analysis of loops.
+    pub fn guard_calls(&mut self) {
+        for call in std::mem::take(&mut self.calls) {
+            let builder = Builder::before(self.module, call);
+            let is_pending = self.is_pending(&builder);
+            call.move_before(builder.if_then(is_pending));
+        }
+    }
+}

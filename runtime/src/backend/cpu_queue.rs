@@ -1,0 +1,148 @@
+//! The CPU device's queue. It does its work as late as it may, when someone waits for it, so that a
+//! missing wait or a missing order between queues shows in the results without a GPU.
+
+use super::{Event, Function, Grid, Piece, Queue};
+use crate::address::{HostAddress, HostRange};
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::sync::{Arc, mpsc};
+
+const REGISTER_ARGUMENTS: usize = 6;
+const STACK_ARGUMENTS: usize = 506;
+const KERNEL_STACK_BYTES: usize = 256 << 20;
+
+#[derive(Default)]
+pub struct LazyQueue(Arc<Backlog>);
+
+#[derive(Default)]
+struct Backlog {
+    /// How many steps were taken from it, and the rest.
+    steps: Mutex<(usize, VecDeque<Step>)>,
+    runner: Mutex<Option<Runner>>,
+}
+
+enum Step {
+    Copy(Piece),
+    Call(usize, Vec<usize>),
+    Follow(Mark),
+}
+
+/// A queue's first so many steps.
+#[derive(Clone)]
+struct Mark(Arc<Backlog>, usize);
+
+impl LazyQueue {
+    fn push(&self, step: Step) -> Result<()> {
+        self.0.steps.lock().1.push_back(step);
+        Ok(())
+    }
+
+    fn end(&self) -> Mark {
+        let (taken, rest) = &*self.0.steps.lock();
+        Mark(self.0.clone(), taken + rest.len())
+    }
+}
+
+impl Queue for LazyQueue {
+    fn copy_many(&mut self, copies: &[Piece]) -> Result<()> {
+        // Backwards, since they may happen in any order.
+        copies.iter().rev().try_for_each(|&one| self.push(Step::Copy(one)))
+    }
+
+    fn launch(&mut self, function: &Function, _: Grid, arguments: &[usize]) -> Result<()> {
+        let most = REGISTER_ARGUMENTS + STACK_ARGUMENTS;
+        ensure!(
+            arguments.len() <= most,
+            "it has more than {most} arguments; put some in a structure"
+        );
+        self.push(Step::Call(function.handle, arguments.to_vec()))
+    }
+
+    fn mark(&mut self) -> Result<Event> {
+        Ok(Box::new(self.end()))
+    }
+
+    fn follow(&mut self, event: &Event) -> Result<()> {
+        let mark: &Mark = event.downcast_ref().context("an event of another device")?;
+        self.push(Step::Follow(mark.clone()))
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.end().reach()
+    }
+}
+
+impl Mark {
+    fn next_step(&self) -> Option<Step> {
+        let (taken, rest) = &mut *self.0.steps.lock();
+        (*taken < self.1).then(|| *taken += 1).and_then(|()| rest.pop_front())
+    }
+
+    fn reach(&self) -> Result<()> {
+        while let Some(step) = self.next_step() {
+            match step {
+                Step::Copy(Piece { from, to, bytes }) => {
+                    HostRange { start: HostAddress(from), bytes }.copy_to(HostAddress(to))
+                }
+                Step::Follow(other) => other.reach()?,
+                Step::Call(function, arguments) => {
+                    let mut runner = self.0.runner.lock();
+                    let runner = match &mut *runner {
+                        Some(runner) => runner,
+                        empty => empty.insert(Runner::start()?),
+                    };
+                    runner.calls.send((function, arguments))?;
+                    runner.done.recv()?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Kernels run on a thread of their own, so that libomp gives each a fresh initial task, whatever
+/// region the host thread is in.
+struct Runner {
+    calls: mpsc::Sender<(usize, Vec<usize>)>,
+    done: mpsc::Receiver<()>,
+}
+
+impl Runner {
+    fn start() -> Result<Runner> {
+        let (calls, requests) = mpsc::channel::<(usize, Vec<usize>)>();
+        let (finished, done) = mpsc::channel();
+        std::thread::Builder::new()
+            .name("berth-device".into())
+            .stack_size(KERNEL_STACK_BYTES)
+            .spawn(move || {
+                for (function, arguments) in requests {
+                    call(function, arguments);
+                    _ = finished.send(());
+                }
+            })?;
+        Ok(Runner { calls, done })
+    }
+}
+
+fn call(function: usize, mut arguments: Vec<usize>) {
+    #[repr(C)]
+    struct OnStack([usize; STACK_ARGUMENTS]);
+    type Kernel = extern "C" fn(usize, usize, usize, usize, usize, usize, OnStack);
+    const _: () = assert!(cfg!(target_arch = "x86_64"), "the CPU device needs x86-64");
+
+    arguments.resize(REGISTER_ARGUMENTS + STACK_ARGUMENTS, 0);
+    let rest = OnStack(std::array::from_fn(|index| arguments[REGISTER_ARGUMENTS + index]));
+    // SAFETY: a kernel's parameters are all words. The System V ABI passes the first six in
+    // registers and lays the rest out as it does a large structure; the caller removes them.
+    let kernel = unsafe { std::mem::transmute::<usize, Kernel>(function) };
+    kernel(
+        arguments[0],
+        arguments[1],
+        arguments[2],
+        arguments[3],
+        arguments[4],
+        arguments[5],
+        rest,
+    );
+}

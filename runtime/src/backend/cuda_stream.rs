@@ -1,0 +1,137 @@
+//! A GPU's queue, which is one of the driver's streams.
+
+use super::cuda_context::Context;
+use super::{Event, Function, Grid, Piece, Queue};
+use anyhow::{Context as _, Result};
+use cudarc::driver::sys;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::LazyLock;
+
+/// `CUmemcpyAttributes`: sources are read in the stream's order, with no hints and no flags.
+const IN_STREAM_ORDER: [u32; 6] = [1, 0, 0, 0, 0, 0];
+
+/// Takes targets, sources, sizes and their count; attributes, their first copies and their count.
+type CopyBatch = unsafe extern "C" fn(
+    *const usize,
+    *const usize,
+    *const usize,
+    usize,
+    *const [u32; 6],
+    *const usize,
+    usize,
+    sys::CUstream,
+) -> sys::CUresult;
+
+/// Drivers have it from CUDA 13 on.
+static COPY_BATCH: LazyLock<Option<CopyBatch>> = LazyLock::new(|| {
+    // SAFETY: the driver is loaded, and cuda.h gives the function this type.
+    unsafe { sys::culib().get::<CopyBatch>(b"cuMemcpyBatchAsync_v2\0") }.ok().map(|found| *found)
+});
+
+struct Mark {
+    context: Context,
+    raw: usize,
+}
+
+impl Drop for Mark {
+    fn drop(&mut self) {
+        // SAFETY: this owns the event. The driver keeps one that is still waited for.
+        self.context.status(|| unsafe { sys::cuEventDestroy_v2(self.raw as _) });
+    }
+}
+
+pub struct Stream {
+    context: Context,
+    raw: usize,
+}
+
+impl Stream {
+    /// It keeps its order with the default stream, where the program's CUDA calls go.
+    pub fn new(context: Context) -> Result<Stream> {
+        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_DEFAULT);
+        // SAFETY: the driver writes `stream`.
+        context.check(|| unsafe { sys::cuStreamCreate(&mut stream, flags as u32) })?;
+        Ok(Stream { context, raw: stream as usize })
+    }
+
+    fn copy(&self, Piece { from, to, bytes }: Piece) -> Result<()> {
+        // SAFETY: the caller keeps both ranges alive until `wait`.
+        self.context
+            .check(|| unsafe { sys::cuMemcpyAsync(to as u64, from as u64, bytes, self.raw as _) })
+    }
+}
+
+impl Queue for Stream {
+    fn copy_many(&mut self, copies: &[Piece]) -> Result<()> {
+        let Some(batch) = (copies.len() > 2).then(|| *COPY_BATCH).flatten() else {
+            return copies.iter().try_for_each(|&one| self.copy(one));
+        };
+        let column = |field: fn(&Piece) -> usize| copies.iter().map(field).collect::<Vec<_>>();
+        let (to, from, bytes) =
+            (column(|one| one.to), column(|one| one.from), column(|one| one.bytes));
+        // SAFETY: the arrays have one length, and the caller keeps the ranges alive until `wait`.
+        self.context.check(|| unsafe {
+            batch(
+                to.as_ptr(),
+                from.as_ptr(),
+                bytes.as_ptr(),
+                copies.len(),
+                &IN_STREAM_ORDER,
+                &0,
+                1,
+                self.raw as _,
+            )
+        })
+    }
+
+    fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
+        let mut addresses: Vec<*mut c_void> =
+            arguments.iter().map(|one| std::ptr::from_ref(one).cast_mut().cast()).collect();
+        let (function, stream) = (function.handle as _, self.raw as _);
+        // SAFETY: there is one word for each of the kernel's parameters, which the driver copies.
+        self.context.check(|| unsafe {
+            sys::cuLaunchKernel(
+                function,
+                grid.blocks,
+                1,
+                1,
+                grid.threads,
+                1,
+                1,
+                0,
+                stream,
+                addresses.as_mut_ptr(),
+                null_mut(),
+            )
+        })
+    }
+
+    fn mark(&mut self) -> Result<Event> {
+        let (mut event, flags) = (null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
+        // SAFETY: the driver writes `event`.
+        self.context.check(|| unsafe { sys::cuEventCreate(&mut event, flags as u32) })?;
+        let mark = Mark { context: self.context, raw: event as usize };
+        // SAFETY: both are live.
+        self.context.check(|| unsafe { sys::cuEventRecord(event, self.raw as _) })?;
+        Ok(Box::new(mark))
+    }
+
+    fn follow(&mut self, event: &Event) -> Result<()> {
+        let mark: &Mark = event.downcast_ref().context("an event of another device")?;
+        // SAFETY: both are live.
+        self.context.check(|| unsafe { sys::cuStreamWaitEvent(self.raw as _, mark.raw as _, 0) })
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        // SAFETY: this owns the stream.
+        self.context.check(|| unsafe { sys::cuStreamSynchronize(self.raw as _) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: this owns the stream.
+        self.context.status(|| unsafe { sys::cuStreamDestroy_v2(self.raw as _) });
+    }
+}

@@ -1,0 +1,264 @@
+//! What deferred constructs do to the ledger: their transfers link bytes, and their kernels part them.
+
+use super::ledger::{Holder, Link, Part};
+use super::{Cause, Deferred, Use};
+use crate::address::{DeviceRange, HostAddress, HostRange};
+use crate::copy::Direction;
+use crate::mapping::{Item, Plan, Transfer};
+use crate::memory::{Block, Memory};
+use crate::{managed, pinning};
+use anyhow::Result;
+use berth_summary::{MapType, Touch};
+use rangemap::RangeSet;
+use std::sync::Arc;
+
+/// A part of a block, and what a kernel does to it.
+pub struct Touched {
+    pub block: Arc<Block>,
+    pub range: DeviceRange,
+    pub touch: Touch,
+}
+
+impl Deferred {
+    /// `target data` and `target enter data`.
+    pub fn enter(&mut self, items: &[Item]) -> Result<()> {
+        let device = self.device;
+        let (plan, _) = device.table_for(items).enter(items, |_, item| {
+            self.block_for(&device.memory, item, item.kind.contains(MapType::TO))
+        })?;
+        self.carry_out(&plan)
+    }
+
+    pub fn exit(&mut self, items: &[Item]) -> Result<()> {
+        let plan = self.device.table_for(items).exit(items, None)?;
+        self.carry_out(&plan)
+    }
+
+    pub fn update(&mut self, items: &[Item]) -> Result<()> {
+        let plan = self.device.table_for(items).update(items)?;
+        self.carry_out(&plan)
+    }
+
+    /// The block for a new mapping: the kept copy of the same bytes, if `reuses`, or else a new one.
+    pub fn block_for(
+        &mut self,
+        memory: &Arc<Memory>,
+        item: &Item,
+        reuses: bool,
+    ) -> Result<Arc<Block>> {
+        let (bytes, offset) = (item.range.bytes, item.range.start - item.base);
+        let fits = |block: &Arc<Block>| {
+            reuses
+                && block.is_kept()
+                && block.original_of(block.range) == Some(item.range)
+                && memory.could_make(block, bytes, offset)
+        };
+        if let Some(block) = self
+            .ledger
+            .first_in(item.range)
+            .map(|link| &link.block)
+            .filter(|block| fits(block))
+            .cloned()
+        {
+            block.set_kept(false);
+            self.ledger.note_mapped(item.range);
+            return Ok(block);
+        }
+        self.schedule.reclaim(bytes)?;
+        self.with_room(|_| memory.block(bytes, offset))
+    }
+
+    /// If an allocation fails, gives up the kept blocks and tries once more.
+    pub fn with_room<T>(&mut self, allocate: impl Fn(&mut Deferred) -> Result<T>) -> Result<T> {
+        allocate(self).or_else(|_| self.settle(Cause::Room).and_then(|()| allocate(self)))
+    }
+
+    pub fn carry_out(&mut self, plan: &Plan) -> Result<()> {
+        let mut at_once = [Vec::new(), Vec::new()];
+        for one in plan.transfers_around_pointers() {
+            one.row.asked(one.direction, one.host.bytes);
+            self.link(one, &mut at_once)?;
+        }
+        for transfers in at_once {
+            self.schedule.copy(transfers, None)?;
+        }
+        self.patch(plan)?;
+        plan.removed.iter().for_each(|block| self.unmap(block));
+        Ok(())
+    }
+
+    /// To be called once the construct's plans are dropped.
+    pub fn keep_within_limit(&mut self) -> Result<()> {
+        match self.device.memory.room_to_keep() {
+            Some(_) => Ok(()),
+            None => self.settle(Cause::Room),
+        }
+    }
+
+    /// Enters a transfer in the ledger, or adds it to those that are made at once, by direction.
+    fn link(&mut self, transfer: Transfer, at_once: &mut [Vec<Transfer>; 2]) -> Result<()> {
+        let Transfer { direction, host, ref block, row, .. } = transfer;
+        let parts = self.ledger.apart_from(host, block);
+        let is_upload = direction == Direction::ToDevice;
+        let is_new = |(_, link): &(_, Option<Link>)| link.is_none();
+        if block.is_exposed()
+            || block.original_of(block.range).is_none()
+            || (parts.iter().any(is_new) && self.others_may_touch(host))
+        {
+            self.touch(
+                &[host],
+                if is_upload { Touch::Read } else { Touch::Overwrite },
+                Cause::Construct,
+            )?;
+            at_once[usize::from(is_upload)].push(transfer);
+            return Ok(());
+        }
+        for (part, old) in parts {
+            let link = match old {
+                _ if !is_upload => Link { block: block.clone(), holder: Holder::Device, row },
+                Some(old) if old.holder != Holder::Host => {
+                    self.copy_within(part, &old.block, block)?;
+                    Link { block: block.clone(), ..old }
+                }
+                _ => Link { block: block.clone(), holder: Holder::Host, row },
+            };
+            self.ledger.set(part, link);
+        }
+        Ok(())
+    }
+
+    /// Kernels can reach this host memory at its own address, where no footprint shows it.
+    fn others_may_touch(&self, host: HostRange) -> bool {
+        managed::owns(host.start)
+            || (self.device.backend.is_known(host) && !pinning::is_tracked(host.start))
+    }
+
+    fn copy_within(&mut self, part: HostRange, from: &Arc<Block>, to: &Arc<Block>) -> Result<()> {
+        let (source, target) = (from.copy_of(part), to.copy_of(part));
+        let uses = [Use::device(source, false), Use::device(target, true)];
+        to.mark_changed();
+        let lane = self.schedule.lane_for(&uses);
+        self.schedule.run(lane, &uses, [from, to], |lane| lane.copy_within(source, target.start))
+    }
+
+    fn patch(&mut self, plan: &Plan) -> Result<()> {
+        if plan.patches.is_empty() {
+            return Ok(());
+        }
+        let mut uses = Vec::new();
+        for patch in &plan.patches {
+            let range = DeviceRange { start: patch.slot, bytes: size_of::<usize>() };
+            let parts = self.linked(&patch.block, range, |_| true);
+            self.part(parts, &RangeSet::new())?;
+            patch.block.mark_changed();
+            uses.push(Use::device(range, true));
+        }
+        let (lane, blocks) =
+            (self.schedule.lane_for(&uses), plan.patches.iter().map(|patch| &patch.block));
+        self.schedule.run(lane, &uses, blocks, |lane| plan.write_patches(lane))
+    }
+
+    /// Its uploads are no longer owed. It lives on while anything is linked to it.
+    fn unmap(&mut self, block: &Arc<Block>) {
+        for (part, _) in self.linked(block, block.range, |link| link.holder == Holder::Host) {
+            self.ledger.remove(part);
+        }
+        block.original_of(block.range).into_iter().for_each(|host| self.ledger.note_unmapped(host));
+        block.set_kept(true);
+    }
+
+    fn linked(
+        &self,
+        block: &Arc<Block>,
+        range: DeviceRange,
+        wanted: fn(&Link) -> bool,
+    ) -> Vec<Part> {
+        let host = block.original_of(range).filter(|_| !self.ledger.is_empty());
+        host.map_or_else(Vec::new, |host| {
+            self.ledger.within(host, |link| link.is_to(block) && wanted(link))
+        })
+    }
+
+    pub fn has_links(&self, block: &Block) -> bool {
+        block.original_of(block.range).is_some_and(|host| self.ledger.first_in(host).is_some())
+    }
+
+    fn owed_uploads<'t>(&self, touched: impl IntoIterator<Item = &'t Touched>) -> Vec<Part> {
+        let owed =
+            |one: &Touched| self.linked(&one.block, one.range, |link| link.holder == Holder::Host);
+        touched.into_iter().flat_map(owed).collect()
+    }
+
+    /// What must be uploaded before a kernel reads.
+    pub fn bytes_to_supply(&self, touched: &[Touched]) -> usize {
+        let owed = self.owed_uploads(touched.iter().filter(|one| one.touch == Touch::Read));
+        let spans: RangeSet<_> = owed.iter().map(|(part, _)| part.span()).collect();
+        spans.into_iter().map(|span| span.end - span.start).sum()
+    }
+
+    /// Uploads what is owed of these ranges, for a kernel in `lane`.
+    pub fn supply<'t>(
+        &mut self,
+        touched: impl IntoIterator<Item = &'t Touched>,
+        lane: usize,
+    ) -> Result<()> {
+        self.upload(self.owed_uploads(touched), Some(lane))
+    }
+
+    /// Makes current what a kernel reads, and parts what it writes from the host's bytes. The
+    /// construct will link again the bytes that are `copied_back`.
+    pub fn prepare(
+        &mut self,
+        touched: &[Touched],
+        copied_back: &RangeSet<HostAddress>,
+        lane: usize,
+    ) -> Result<()> {
+        let with = |touch| touched.iter().filter(move |one| one.touch == touch);
+        self.supply(with(Touch::Read), lane)?;
+        for one in with(Touch::Overwrite) {
+            self.part(self.linked(&one.block, one.range, |_| true), copied_back)?;
+        }
+        self.supply(with(Touch::Write), lane)?;
+        with(Touch::Write).try_for_each(|one| {
+            self.part(self.linked(&one.block, one.range, |_| true), copied_back)
+        })
+    }
+
+    /// As [`Deferred::prepare`], for a kernel that may read every mapping, and perhaps write it.
+    pub fn prepare_all(
+        &mut self,
+        writes: bool,
+        copied_back: &RangeSet<HostAddress>,
+        lane: usize,
+    ) -> Result<()> {
+        let owed = self.ledger.take_owed_uploads();
+        self.upload(owed, Some(lane))?;
+        let written = if writes { self.ledger.take_mapped() } else { Vec::new() };
+        self.part(written, copied_back)
+    }
+
+    /// Unlinks bytes that the device is about to write. Where it alone holds the host's value, that
+    /// is first saved in a block of its own or, if there is no room, on the host.
+    fn part(&mut self, parts: Vec<Part>, copied_back: &RangeSet<HostAddress>) -> Result<()> {
+        for (range, link) in parts {
+            self.ledger.remove(range);
+            let span = range.span();
+            for needed in copied_back.gaps(&span).filter(|_| link.holder == Holder::Device) {
+                let (needed, memory) = (HostRange::between(needed), &self.device.memory);
+                let has_room = memory.room_to_keep() >= Some(needed.bytes);
+                if let Some(block) = has_room.then(|| memory.block(needed.bytes, 0).ok()).flatten()
+                {
+                    block.set_original(needed.start);
+                    block.set_kept(true);
+                    self.copy_within(needed, &link.block, &block)?;
+                    self.ledger.set(needed, Link { block, ..link });
+                } else {
+                    self.ledger.set(needed, link.clone());
+                    self.download(vec![(needed, link.clone())], Cause::Room)?;
+                    self.ledger.remove(needed);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! Puts off copies and waits, keeps device copies after they are unmapped, and copies only what is
+//! stale.
+//!
+//! A construct that the host pass has marked may be *deferred*: it changes the mapping table as any
+//! other does, but its copies only enter the [`ledger`], and its kernel only enters the [`schedule`].
+//! That is sound because the code after it announces what it touches ([`host`]), and *settles*
+//! everything before code that the compiler cannot see into. Every other construct is *eager*: it
+//! settles first, and has done all its work when it returns.
+//!
+//! Work is put off for one device at a time, and only while one thread offloads alone.
+
+mod constructs;
+mod host;
+mod ledger;
+mod schedule;
+
+pub use constructs::Touched;
+pub use host::Cause;
+pub use schedule::Use;
+
+use crate::device::Device;
+use crate::entry::PENDING;
+use anyhow::Result;
+use ledger::Ledger;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use schedule::Schedule;
+use std::sync::atomic::Ordering::Release;
+
+/// After another thread's construct, a thread makes this many in a row before it defers again.
+const CONSTRUCTS_ALONE: u32 = 4;
+
+/// What is put off.
+pub struct Deferred {
+    pub device: &'static Device,
+    pub schedule: Schedule,
+    ledger: Ledger,
+    /// Since the last construct: the host's announcements, and those that had to fetch.
+    announcements: usize,
+    fetches: u32,
+}
+
+struct State {
+    deferred: Option<Deferred>,
+    /// How many [`Eager`] there are.
+    eager: usize,
+    last_thread: Option<usize>,
+    /// The constructs that the last thread has yet to make before it counts as alone.
+    to_go: u32,
+}
+
+static STATE: Mutex<State> =
+    Mutex::new(State { deferred: None, eager: 0, last_thread: None, to_go: 0 });
+
+/// While this lives, nothing is put off.
+pub struct Eager(());
+
+pub type Deferring = MappedMutexGuard<'static, Deferred>;
+
+pub fn eager() -> Result<Eager> {
+    let mut state = STATE.lock();
+    state.take_turn();
+    state.settle(Cause::Eager)?;
+    state.eager += 1;
+    Ok(Eager(()))
+}
+
+/// `None` while other threads offload, whose constructs would have to take turns with this one.
+pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
+    let mut state = STATE.lock();
+    state.take_turn();
+    if state.eager > 0 || state.to_go > 0 {
+        return Ok(None);
+    }
+    if state.deferred.as_ref().is_none_or(|deferred| !std::ptr::eq(deferred.device, device)) {
+        state.settle(Cause::OtherDevice)?;
+        let (schedule, ledger) = (Schedule::new(&device.lanes)?, Ledger::default());
+        state.deferred = Some(Deferred { device, schedule, ledger, announcements: 0, fetches: 0 });
+    }
+    PENDING.store(1, Release);
+    let mut deferred = MutexGuard::map(state, |state| state.deferred.as_mut().expect("just made"));
+    (deferred.announcements, deferred.fetches) = (0, 0);
+    Ok(Some(deferred))
+}
+
+/// Runs a call from the host pass's code, and then tells that code whether anything is left.
+pub fn for_host(call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
+    STATE.lock().for_host(call)
+}
+
+impl State {
+    fn take_turn(&mut self) {
+        let thread = crate::os::thread_identity();
+        self.to_go = match self.last_thread.replace(thread) {
+            Some(other) if other != thread => CONSTRUCTS_ALONE,
+            _ => self.to_go.saturating_sub(1),
+        };
+    }
+
+    fn for_host(&mut self, call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
+        if let Some(deferred) = &mut self.deferred {
+            call(deferred)?;
+            PENDING.store((!deferred.is_settled()).into(), Release);
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, cause: Cause) -> Result<()> {
+        self.for_host(|deferred| deferred.settle(cause))
+    }
+}
+
+impl Drop for Eager {
+    fn drop(&mut self) {
+        STATE.lock().eager -= 1;
+    }
+}

@@ -1,0 +1,136 @@
+//! What the host pass calls between deferred constructs. `line` is `file:line`, for the report.
+//!
+//! These sit between any two statements of the program, so they keep `errno`.
+
+use super::or_fail;
+use crate::address::{HostAddress, HostRange};
+use crate::coherence::{self, Cause, Deferred};
+use crate::sweep::Sweep;
+use crate::{os, pinning};
+use anyhow::Result;
+use berth_summary::Touch;
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::AtomicU32;
+
+/// A strided sweep leaves out gaps of this many bytes, if it then has at most so many runs.
+const GAP_BYTES: usize = 1024;
+const MOST_RUNS: usize = 16 << 10;
+/// A string is fetched by aligned pieces, which never reach into a page that it does not.
+const STRING_PIECE: usize = 64;
+
+#[unsafe(export_name = "__berth_pending")]
+pub static PENDING: AtomicU32 = AtomicU32::new(0);
+
+/// A C string of the host pass's.
+#[repr(transparent)]
+pub struct Line(*const c_char);
+
+pub(super) fn at(line: Line, call: impl FnOnce(&mut Deferred, Cause) -> Result<()>) {
+    // SAFETY: the line is a constant C string, and errno is this thread's.
+    unsafe {
+        let (cause, errno) = (Cause::Line(CStr::from_ptr(line.0)), *libc::__errno_location());
+        or_fail(|| coherence::for_host(|deferred| call(deferred, cause)));
+        *libc::__errno_location() = errno;
+    }
+}
+
+/// For a debugger, and for a program that reads its data in ways that it hides from the compiler.
+#[unsafe(no_mangle)]
+extern "C" fn berth_settle() {
+    __berth_host_settle(Line(c"berth_settle".as_ptr()));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_host_settle(line: Line) {
+    at(line, Deferred::settle);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_host_wait(line: Line) {
+    at(line, |deferred, _| deferred.schedule.wait());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_host_access(line: Line, touch: Touch, start: HostAddress, bytes: usize) {
+    let range = HostRange { start, bytes: bytes.min(usize::MAX - start.0) };
+    at(line, |deferred, cause| deferred.announce(&[range], touch, cause));
+}
+
+/// All the accesses of one instruction in a nest of loops. `repeats` leaves out the first round.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_host_sweep(
+    line: Line,
+    touch: Touch,
+    start: usize,
+    bytes: usize,
+    step_0: i64,
+    repeats_0: u64,
+    step_1: i64,
+    repeats_1: u64,
+    step_2: i64,
+    repeats_2: u64,
+) {
+    let loops: [_; berth_summary::SWEEP_LOOPS] =
+        [(step_0, repeats_0), (step_1, repeats_1), (step_2, repeats_2)];
+    let loops = loops.map(|(step, repeats)| (step, repeats.saturating_add(1)));
+    at(line, |deferred, cause| {
+        // Only the bound of a loop that does not run, or that is left early, is so large.
+        let (spans, is_exact) = Sweep::new(start, bytes, &loops).map_or_else(
+            || (Vec::from_iter(std::iter::once(0..usize::MAX)), false),
+            |sweep| sweep.cover(GAP_BYTES, MOST_RUNS),
+        );
+        let range = |span: std::ops::Range<usize>| HostRange {
+            start: HostAddress(span.start),
+            bytes: span.len(),
+        };
+        let ranges: Vec<_> = spans.into_iter().map(range).collect();
+        deferred.announce(&ranges, if is_exact { touch } else { touch.min(Touch::Write) }, cause)
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __berth_host_string(line: Line, mut start: HostAddress) {
+    at(line, |deferred, cause| {
+        while start != HostAddress(0) {
+            let piece = HostRange { start, bytes: STRING_PIECE - start.0 % STRING_PIECE };
+            deferred.announce(&[piece], Touch::Read, cause)?;
+            // SAFETY: the program is about to read a string here.
+            if unsafe { libc::strnlen(start.as_ptr(), piece.bytes) } < piece.bytes {
+                break;
+            }
+            start = piece.end();
+        }
+        Ok(())
+    });
+}
+
+/// Before `free`, which is an overwrite of the whole block, or `realloc`, which is a write.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __berth_host_block(line: Line, touch: Touch, start: HostAddress) {
+    at(line, |deferred, cause| {
+        if !pinning::sees_the_heap() {
+            return deferred.settle(cause);
+        }
+        // SAFETY: the program is about to hand this block back to its allocator.
+        let bytes = unsafe { libc::malloc_usable_size(start.as_ptr()) };
+        deferred.announce(&[HostRange { start, bytes }], touch, cause)
+    });
+}
+
+/// Before `operator new`, with null, and `operator delete`. The program may have its own.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __berth_host_operator(line: Line, deleted: HostAddress) {
+    if !os::has_standard_new() || os::has_new_handler() {
+        __berth_host_settle(line);
+    } else if deleted != HostAddress(0) {
+        // SAFETY: the C++ library's operators rest on malloc and free.
+        unsafe { __berth_host_block(line, Touch::Overwrite, deleted) };
+    }
+}
+
+/// The arrays of variable length below this address are about to end.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_host_stack(line: Line, boundary: HostAddress) {
+    let ended = HostRange::between(os::stack_position().min(boundary)..boundary);
+    at(line, |deferred, cause| deferred.touch(&[ended], Touch::Overwrite, cause));
+}

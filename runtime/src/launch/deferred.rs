@@ -1,0 +1,189 @@
+//! A deferred `target` construct: its kernel is queued after the uploads that it needs, and no more.
+
+use super::arguments::{self, Argument};
+use super::footprint::{self, Bounds};
+use super::{Target, grid, variant};
+use crate::address::{DeviceAddress, HostAddress};
+use crate::backend::Grid;
+use crate::coherence::{Deferred, Touched, Use};
+use crate::mapping::Plan;
+use crate::{report, settings};
+use anyhow::{Context, Result};
+use berth_summary::{Access, Execution, MapType, Optimisation, TABLE_BYTES, Touch};
+use rangemap::RangeSet;
+
+/// For smaller blocks, a footprint is evaluated only where it may save a copy.
+const LARGE_BLOCK_BYTES: usize = 256 << 10;
+/// A slice has at least this much to upload, and a sliced kernel at least so many slices.
+const SLICE_BYTES: usize = 4 << 20;
+const SLICES: std::ops::RangeInclusive<usize> = 4..=32;
+
+pub fn run(target: &Target, deferred: &mut Deferred) -> Result<()> {
+    let Target { device, items, .. } = *target;
+    let mut table = device.table_for(items);
+    let (uploads, entered) = table.enter(items, |index, item| {
+        let reuses = item.kind.intersects(MapType::TO | MapType::FROM);
+        deferred.block_for(target.memory_for(index, item), item, reuses)
+    })?;
+    let pending = arguments::resolve(device, &table, items);
+    let downloads = table.exit(items, Some(&entered))?;
+    drop(table);
+
+    deferred.carry_out(&uploads)?;
+    let (arguments, private) = pending
+        .finish(|bytes, offset| deferred.with_room(|_| device.memory.block(bytes, offset)))?;
+    deferred.carry_out(&private)?;
+    launch(target, deferred, &arguments, &downloads)?;
+    deferred.carry_out(&downloads)
+}
+
+fn launch(
+    target: &Target,
+    deferred: &mut Deferred,
+    arguments: &[Argument],
+    downloads: &Plan,
+) -> Result<()> {
+    let Target { device, module, kernel, request, .. } = *target;
+    let summary = &kernel.summary;
+    let operands = arguments::operands(kernel, arguments)?;
+    let (reads_anywhere, writes_anywhere) = reach(target, &operands);
+    let copied_back: RangeSet<HostAddress> =
+        downloads.transfers_around_pointers().iter().map(|one| one.host.span()).collect();
+    let bounds = bounds(target, deferred, arguments, &operands).filter(|_| !reads_anywhere);
+    let touched =
+        footprint::touched(summary, &operands, bounds.as_ref().map(|all| (all, 0..all.iterations)));
+    let lane = deferred.schedule.lane_for(&uses(&touched));
+
+    if reads_anywhere {
+        deferred.prepare_all(writes_anywhere, &copied_back, lane)?;
+        deferred.schedule.wait()?;
+    }
+    // Whether a table in constant memory is current depends on the uploads into it.
+    let is_table =
+        |one: &&Touched| one.touch == Touch::Read && one.block.range.bytes <= TABLE_BYTES as usize;
+    if summary.variants.iter().any(|variant| !variant.tables.is_empty()) {
+        deferred.supply(touched.iter().filter(is_table), lane)?;
+    }
+    let mut choice = variant::choose(device, module, kernel, &operands, request.trip_count);
+    let function = module.function(kernel, choice.variant)?;
+    let grid = target.grid(function);
+    let scratch =
+        deferred.with_room(|deferred| target.scratch(deferred.schedule.lane(lane), grid))?;
+
+    let mut words = choice.words(scratch, arguments);
+    let mut launch =
+        |deferred: &mut Deferred, touched: &[Touched], first: DeviceAddress, grid: Grid| {
+            deferred.prepare(touched, &copied_back, lane)?;
+            let mut uses = uses(touched);
+            uses.extend(choice.tables.iter().flat_map(|table| table.uses()));
+            words[0] = first.0;
+            deferred.schedule.note_kernel(&summary.name);
+            let blocks = arguments.iter().filter_map(|one| one.block.as_ref());
+            deferred.schedule.run(lane, &uses, blocks, |lane| {
+                choice.fill_tables(lane)?;
+                lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")
+            })?;
+            let is_large =
+                |span: &std::ops::Range<HostAddress>| span.end - span.start >= LARGE_BLOCK_BYTES;
+            if copied_back.iter().any(is_large) { deferred.schedule.landmark(lane) } else { Ok(()) }
+        };
+    let slicing = bounds.as_ref().and_then(|bounds| {
+        Some((bounds, slice_blocks(target, deferred, bounds, &operands, &touched, grid)?))
+    });
+    match slicing {
+        None => launch(deferred, &touched, scratch, grid)?,
+        Some((bounds, blocks)) => {
+            for first in (0..grid.blocks).step_by(blocks as usize) {
+                let blocks = blocks.min(grid.blocks - first);
+                let iteration =
+                    |block| (i64::from(block) * i64::from(grid.threads)).min(bounds.iterations);
+                let touched = footprint::touched(
+                    summary,
+                    &operands,
+                    Some((bounds, iteration(first)..iteration(first + blocks))),
+                );
+                // The device runtime takes an odd first parameter for the number of the first block.
+                launch(
+                    deferred,
+                    &touched,
+                    DeviceAddress(2 * first as usize + 1),
+                    Grid { blocks, ..grid },
+                )?;
+            }
+        }
+    }
+    // It may have touched managed memory or printed, which nothing announces.
+    if reads_anywhere {
+        deferred.schedule.wait()?;
+    }
+    target.mark_changes(&operands);
+    report::count_launch(
+        &summary.name,
+        report::Launch { sliced: slicing.is_some(), ..choice.outcome },
+    );
+    Ok(())
+}
+
+/// Whether the kernel may touch memory beyond its operands' blocks, and whether it may write there.
+fn reach(target: &Target, operands: &[Argument]) -> (bool, bool) {
+    let summary = &target.kernel.summary;
+    let unbounded =
+        summary.operands.iter().zip(operands).filter(|(_, operand)| match &operand.block {
+            Some(block) => block.is_exposed() && !block.is_from(&target.device.memory),
+            None => operand.value != DeviceAddress(0),
+        });
+    let most = unbounded.map(|(one, _)| one.access).max().unwrap_or(Access::Unused);
+    let writes = summary.writes_elsewhere || most.may_write();
+    (writes || summary.reads_elsewhere || most == Access::Read, writes)
+}
+
+fn bounds<'a>(
+    target: &Target<'a>,
+    deferred: &Deferred,
+    arguments: &[Argument],
+    operands: &[Argument],
+) -> Option<Bounds<'a>> {
+    let mut blocks = operands.iter().filter_map(|one| one.block.as_ref());
+    let matters =
+        blocks.any(|block| block.range.bytes >= LARGE_BLOCK_BYTES || deferred.has_links(block));
+    let footprint = target.kernel.summary.footprint.as_ref();
+    Bounds::of(
+        footprint.filter(|_| matters && target.kernel.may_use(Optimisation::DeadCopy))?,
+        arguments,
+    )
+}
+
+fn uses(touched: &[Touched]) -> Vec<Use> {
+    touched.iter().map(|one| Use::device(one.range, one.touch != Touch::Read)).collect()
+}
+
+/// The blocks in each slice, if the kernel has a thread for each iteration and much to wait for.
+fn slice_blocks(
+    target: &Target,
+    deferred: &Deferred,
+    bounds: &Bounds,
+    operands: &[Argument],
+    touched: &[Touched],
+    grid: Grid,
+) -> Option<u32> {
+    let shape = target.kernel.summary.shape?;
+    let is_plain = shape.execution == Execution::Spmd
+        && shape.loop_on_threads
+        && shape.reduction_bytes + shape.team_bytes == 0;
+    let iterations = bounds.iterations as u64;
+    let may_slice = is_plain
+        && bounds.footprint.is_divisible
+        && target.request.teams.is_none()
+        && grid.threads > 1
+        && iterations.div_ceil(grid.threads.into()) == u64::from(grid.blocks)
+        && !grid::would_wrap(iterations, 4 * u64::from(grid.threads));
+    let supply = may_slice.then(|| deferred.bytes_to_supply(touched))?;
+    let slices =
+        Some((supply / SLICE_BYTES).min(*SLICES.end())).filter(|slices| SLICES.contains(slices))?;
+    let is_on =
+        settings::is_on(Optimisation::Overlap) && target.kernel.may_use(Optimisation::Slice);
+    // A kernel whose first iteration may read most of its input gains nothing.
+    let first = footprint::touched(&target.kernel.summary, operands, Some((bounds, 0..1)));
+    (is_on && deferred.bytes_to_supply(&first) <= supply / 2)
+        .then(|| grid.blocks.div_ceil(slices as u32))
+}

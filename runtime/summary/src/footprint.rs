@@ -1,0 +1,67 @@
+//! Which bytes a kernel touches, as formulas over its arguments and the iterations of its loop.
+
+use serde::{Deserialize, Serialize};
+
+/// What some code does to a range of bytes. The host pass passes the number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[repr(u32)]
+pub enum Touch {
+    /// It may read any of them.
+    Read,
+    /// It may write any of them.
+    Write,
+    /// It writes every one of them.
+    Overwrite,
+}
+
+/// Of a kernel with one parallel loop. It holds for the launches that meet its conditions.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Footprint {
+    /// Together they say that the kernel reaches its loop.
+    pub conditions: Vec<Condition>,
+    /// The number of the last iteration. The first is 0.
+    pub last: Term,
+    /// Nothing in the kernel asks about its team, so its teams can be launched a few at a time.
+    pub is_divisible: bool,
+    /// Every access through the parameters that it names. It says nothing of the others.
+    pub reaches: Vec<Reach>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Condition {
+    pub left: Term,
+    pub right: Term,
+    /// Whether it holds when `left` is less than, equal to and greater than `right`.
+    pub holds_if: [bool; 3],
+}
+
+/// One access, over all iterations.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reach {
+    pub parameter: usize,
+    pub touch: Touch,
+    /// `None` is anywhere in what the parameter points into.
+    pub address: Option<Term>,
+    pub bytes: u64,
+}
+
+/// An integer, whose arithmetic wraps at 64 bits. A narrower one has only its low bits right.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Term {
+    Constant(i64),
+    Parameter(usize),
+    Iteration,
+    /// Counts from 0 in the numbered loop within an iteration, which runs this many times.
+    Counter(usize, Box<Term>),
+    Sum(Vec<Term>),
+    Product(Vec<Term>),
+    /// Extends the sign of this many low bits.
+    Signed(u32, Box<Term>),
+    /// Extends this many low bits with zeros.
+    Unsigned(u32, Box<Term>),
+    Quotient(Box<Term>, Box<Term>),
+    Greatest(Vec<Term>),
+    Least(Vec<Term>),
+}
