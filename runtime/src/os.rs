@@ -199,19 +199,18 @@ libomp_query! {
     default_team_threads = c"omp_get_teams_thread_limit";
 }
 
-/// Waits for the sibling tasks that a task with these depend objects would wait for.
-///
-/// # Safety
-/// Each is an initialised `omp_depend_t`.
-pub unsafe fn wait_for_dependences(objects: &[*const [usize; 3]]) {
+/// libomp's `kmp_depend_info_t`.
+pub type Dependence = [usize; 3];
+
+/// Waits for the tasks that a task with these dependences would follow.
+pub fn wait_for_dependences(mut list: Vec<Dependence>) {
     type Thread = extern "C" fn(*const c_void) -> i32;
-    type Wait = unsafe extern "C" fn(*const c_void, i32, i32, *mut [usize; 3], i32, *const c_void);
-    // SAFETY: these are libomp's types, and a depend object points to one `kmp_depend_info_t`.
+    type Wait = unsafe extern "C" fn(*const c_void, i32, i32, *mut Dependence, i32, *const c_void);
+    let none = std::ptr::null();
+    // SAFETY: these are libomp's types.
     unsafe {
         let thread: Option<Thread> = std::mem::transmute(find_symbol(c"__kmpc_global_thread_num"));
         let wait: Option<Wait> = std::mem::transmute(find_symbol(c"__kmpc_omp_wait_deps"));
-        let (mut list, none): (Vec<_>, _) =
-            (objects.iter().map(|&object| *object).collect(), std::ptr::null());
         if let Some((thread, wait)) = thread.zip(wait) {
             wait(none, thread(none), list.len() as i32, list.as_mut_ptr(), 0, none);
         }

@@ -88,8 +88,10 @@ def main() -> None:
         for name in names:
             source = f"cuda/{name}.cu" if build == "twin" else f"openmp/{name}.c"
             jobs.append([*compiler, WORKLOADS / source, "-lm", "-o", folder / build / name])
-    for probe in ("copy_rate", "mapping_cost"):
-        jobs.append([*compilers(options)["berth"], HERE / f"{probe}.c", "-o", folder / probe])
+    for probe in HERE.glob("*.c"):
+        jobs.append([*compilers(options)["berth"], probe, "-lm", "-o", folder / probe.stem])
+    plain: Command = [RELEASE / "berth-support/llvm/bin/clang", "-O3", "-s", "-fopenmp"]
+    jobs.append([*plain, HERE / "host_speed.c", "-lm", "-o", folder / "host_speed_plain"])
     with ThreadPoolExecutor() as pool:
         list(pool.map(subprocess.check_call, jobs))
 

@@ -56,10 +56,14 @@ def environment(build: str, stock_libraries: str) -> dict[str, str]:
 
 def run_once(name: str, build: str, stock_libraries: str) -> dict[str, float]:
     program = BENCH / ("berth" if build in SWITCHES else build) / name
+    return figures_of(program, build, stock_libraries)
+
+
+def figures_of(program: Path, build: str, stock_libraries: str = "") -> dict[str, float]:
     variables = environment(build, stock_libraries)
     done = subprocess.run([program], env=variables, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        sys.exit(f"{name} ({build}) failed with status {done.returncode}:\n{done.stderr}")
+        sys.exit(f"{program.name} ({build}) failed with status {done.returncode}:\n{done.stderr}")
     return {line.split()[0]: float(line.split()[1]) for line in done.stdout.splitlines()}
 
 
@@ -118,6 +122,22 @@ def print_variants(results: Results, variants: list[str]) -> None:
     print_table(title, [["", *variants], *rows])
 
 
+def print_probes() -> None:
+    print(flush=True)
+    for probe in ("copy_rate", "mapping_cost"):
+        subprocess.check_call([BENCH / probe], env=environment("berth", ""))
+    for title, berth, other in [
+        ("overlap off", "pipeline_time", ("pipeline_time", "overlap")),
+        ("plain Clang", "host_speed", ("host_speed_plain", "berth")),
+    ]:
+        ours, theirs = figures_of(BENCH / berth, "berth"), figures_of(BENCH / other[0], other[1])
+        rows = [
+            [name, f"{1000 * ours[name]:.1f}", f"{1000 * time:.1f}", f"{ours[name] / time:.3f}"]
+            for name, time in theirs.items()
+        ]
+        print_table(f"{berth}: ms", [["", "Berth", title, "ratio"], *rows])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     names = sorted(program.name for program in (BENCH / "berth").iterdir())
@@ -152,9 +172,7 @@ def main() -> None:
     print_ratios(results, "total")
     if variants:
         print_variants(results, variants)
-    print(flush=True)
-    for probe in ("copy_rate", "mapping_cost"):
-        subprocess.check_call([BENCH / probe], env=environment("berth", ""))
+    print_probes()
 
 
 if __name__ == "__main__":

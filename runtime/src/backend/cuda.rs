@@ -4,7 +4,9 @@ pub use super::cuda_context::gpu_count;
 
 use super::cuda_context::{Context, describe};
 use super::cuda_stream::Stream;
-use super::{Allocation, Backend, Function, Image, MACHINE_CUDA, Queue, Texture, machine_of};
+use super::{
+    Allocation, Backend, DriverHandles, Function, Image, MACHINE_CUDA, Queue, Texture, machine_of,
+};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::{Context as _, Result, bail};
 use berth_summary::Texel;
@@ -123,6 +125,10 @@ impl Backend for Gpu {
             )
         });
         known.contains(range)
+    }
+
+    fn driver_handles(&self) -> Option<DriverHandles> {
+        Some(self.context.handles())
     }
 
     fn new_queue(&self) -> Result<Box<dyn Queue>> {

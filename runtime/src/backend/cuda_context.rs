@@ -1,5 +1,6 @@
 //! Checked calls of the CUDA driver, on a GPU's primary context, which the CUDA runtime shares.
 
+use super::DriverHandles;
 use anyhow::{Result, anyhow, ensure};
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
@@ -55,6 +56,10 @@ impl Context {
     pub fn attribute(self, which: CUdevice_attribute) -> Result<u32> {
         // SAFETY: the device is the driver's.
         Ok(unsafe { result::device::get_attribute(self.device, which) }.map_err(describe)? as u32)
+    }
+
+    pub fn handles(self) -> DriverHandles {
+        DriverHandles { device: self.device as usize, context: self.raw }
     }
 
     pub fn name(self) -> Result<String> {

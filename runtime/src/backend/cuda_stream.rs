@@ -63,6 +63,10 @@ impl Stream {
 }
 
 impl Queue for Stream {
+    fn handle(&self) -> usize {
+        self.raw
+    }
+
     fn copy_many(&mut self, copies: &[Piece]) -> Result<()> {
         let Some(batch) = (copies.len() > 2).then(|| *COPY_BATCH).flatten() else {
             return copies.iter().try_for_each(|&one| self.copy(one));

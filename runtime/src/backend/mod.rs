@@ -52,6 +52,10 @@ pub trait Backend: Send + Sync {
         false
     }
 
+    fn driver_handles(&self) -> Option<DriverHandles> {
+        None
+    }
+
     fn new_queue(&self) -> Result<Box<dyn Queue>>;
 
     /// Loads whichever of the images is for this device.
@@ -61,6 +65,12 @@ pub trait Backend: Send + Sync {
     fn new_texture(&self, _: DeviceRange, _: Texel) -> Option<Box<dyn Texture>> {
         None
     }
+}
+
+/// A GPU's `CUdevice` and `CUcontext`.
+pub struct DriverHandles {
+    pub device: usize,
+    pub context: usize,
 }
 
 /// Device memory, which is freed when this is dropped.
@@ -127,4 +137,9 @@ pub trait Queue: Send {
     fn follow(&mut self, event: &Event) -> Result<()>;
 
     fn wait(&mut self) -> Result<()>;
+
+    /// The `CUstream`, on a device that has [`DriverHandles`].
+    fn handle(&self) -> usize {
+        0
+    }
 }

@@ -6,6 +6,7 @@ mod clauses;
 mod constructs;
 mod exit_order;
 mod host;
+mod interop;
 mod managed;
 mod pins;
 mod routines;

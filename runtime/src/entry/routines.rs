@@ -91,7 +91,7 @@ fn copy(to: usize, to_device: c_int, from: usize, from_device: c_int, bytes: usi
 }
 
 /// The `omp_depend_t` objects of an asynchronous routine.
-type Dependences = *const *const [usize; 3];
+type Dependences = *const *const os::Dependence;
 
 /// Makes an asynchronous routine an undeferred task, as OpenMP allows.
 ///
@@ -99,8 +99,9 @@ type Dependences = *const *const [usize; 3];
 /// The list has `count` initialised objects.
 unsafe fn wait_for(count: c_int, list: Dependences) {
     if count > 0 {
-        // SAFETY: the caller's promise.
-        unsafe { os::wait_for_dependences(slice::from_raw_parts(list, count as usize)) }
+        // SAFETY: the caller's promise. A depend object points to one dependence.
+        let read = |index| unsafe { **list.add(index) };
+        os::wait_for_dependences((0..count as usize).map(read).collect());
     }
 }
 
@@ -119,6 +120,41 @@ unsafe extern "C" fn omp_target_memcpy_async(
     // SAFETY: the program passes the list.
     unsafe { wait_for(count, list) };
     omp_target_memcpy(to, from, bytes, to_offset, from_offset, to_device, from_device)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn omp_target_memset(start: usize, value: c_int, bytes: usize, device: c_int) -> usize {
+    const PIECE: usize = 1 << 20;
+    if start == 0 || bytes == 0 {
+        return start;
+    }
+    let pattern = vec![value as u8; bytes.min(PIECE)];
+    or_fail(|| {
+        let host = program::device_count() as c_int;
+        copy(start, device, pattern.as_ptr() as usize, host, pattern.len())?;
+        // Doubling what is filled keeps the rest of the bytes off the bus.
+        let mut filled = pattern.len();
+        while filled < bytes {
+            let more = filled.min(bytes - filled);
+            copy(start + filled, device, start, device, more)?;
+            filled += more;
+        }
+        Ok(start)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn omp_target_memset_async(
+    start: usize,
+    value: c_int,
+    bytes: usize,
+    device: c_int,
+    count: c_int,
+    list: Dependences,
+) -> usize {
+    // SAFETY: the program passes the list.
+    unsafe { wait_for(count, list) };
+    omp_target_memset(start, value, bytes, device)
 }
 
 #[unsafe(no_mangle)]
