@@ -5,8 +5,8 @@ use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
     allocated_locals, constructors, defer, flatten, footprints, frame_variables, libomp_loops,
-    managed, memory_spaces, parallel_calls, pin, placement, reduction_alignment, runtime_link,
-    strides, summarise, switches, team_code, thread_state,
+    managed, memory_spaces, parallel_calls, pin, placement, reduction_moves, runtime_link, strides,
+    summarise, switches, team_code, thread_state,
 };
 use anyhow::{Context, Result};
 
@@ -29,7 +29,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-place", placement::run),
     ("berth-libomp-loops", libomp_loops::run),
     ("berth-memory-spaces", memory_spaces::run),
-    ("berth-reduction-alignment", reduction_alignment::run),
+    ("berth-reduction-moves", reduction_moves::run),
     ("berth-strides", strides::run),
     ("berth-managed", managed::run),
     ("berth-pin", pin::run),
@@ -65,7 +65,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     if !module.is_nvptx() {
         return runtime_link::run(module, options);
     }
-    reduction_alignment::run(module, options)?;
+    reduction_moves::run(module, options)?;
     allocated_locals::run(module, options)?;
     flatten::run(module, options)?;
     team_code::run(module, options)?;

@@ -24,9 +24,13 @@ static OWNED: [AtomicU64; WORDS] = [const { AtomicU64::new(0) }; WORDS];
 static MEMORY: OnceLock<Arc<Memory>> = OnceLock::new();
 static BLOCKS: LazyLock<Mutex<HashMap<HostAddress, Lease>>> = LazyLock::new(Mutex::default);
 
+pub fn is_in_use() -> bool {
+    MEMORY.get().is_some()
+}
+
 pub fn owns(address: HostAddress) -> bool {
     let page = address.0 / HUGE_PAGE;
-    MEMORY.get().is_some()
+    is_in_use()
         && OWNED.get(page / 64).is_some_and(|word| word.load(Relaxed) >> (page % 64) & 1 != 0)
 }
 

@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use std::env;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 /// Where MPI launchers and Slurm say how many ranks share this node.
 const LOCAL_RANKS: [&str; 4] = [
@@ -47,24 +47,27 @@ static SETTINGS: LazyLock<Settings> =
     LazyLock::new(|| Settings::read().unwrap_or_else(|error| crate::entry::fail(&error)));
 
 /// From `--berth-disable`, as objects are loaded.
-static COMPILED_OUT: LazyLock<RwLock<Disabled>> = LazyLock::new(RwLock::default);
+static COMPILED_OUT: OnceLock<RwLock<Disabled>> = OnceLock::new();
 
 pub fn get() -> &'static Settings {
     &SETTINGS
 }
 
 pub fn disable(list: &str) -> Result<()> {
-    COMPILED_OUT.write().extend(list.parse()?);
+    COMPILED_OUT.get_or_init(RwLock::default).write().extend(list.parse()?);
     Ok(())
 }
 
 pub fn is_on(optimisation: Optimisation) -> bool {
-    !get().disabled.for_program(optimisation) && !COMPILED_OUT.read().for_program(optimisation)
+    !any_list(|list| list.for_program(optimisation))
 }
 
 pub fn is_on_for(optimisation: Optimisation, kernel: &str) -> bool {
-    !get().disabled.for_kernel(optimisation, kernel)
-        && !COMPILED_OUT.read().for_kernel(optimisation, kernel)
+    !any_list(|list| list.for_kernel(optimisation, kernel))
+}
+
+fn any_list(disables: impl Fn(&Disabled) -> bool) -> bool {
+    disables(&get().disabled) || COMPILED_OUT.get().is_some_and(|list| disables(&list.read()))
 }
 
 impl Settings {

@@ -19,6 +19,8 @@ TUNED = [
     "-fopenmp-assume-no-thread-state",
     "-fopenmp-assume-no-nested-parallelism",
 ]
+# Where a small loop happens to start changes its speed by more than the probes look for.
+PROBE = ["-falign-functions=64", "-falign-loops=64", "-lm"]
 
 Command = list[str | Path]
 
@@ -89,9 +91,9 @@ def main() -> None:
             source = f"cuda/{name}.cu" if build == "twin" else f"openmp/{name}.c"
             jobs.append([*compiler, WORKLOADS / source, "-lm", "-o", folder / build / name])
     for probe in HERE.glob("*.c"):
-        jobs.append([*compilers(options)["berth"], probe, "-lm", "-o", folder / probe.stem])
+        jobs.append([*compilers(options)["berth"], probe, *PROBE, "-o", folder / probe.stem])
     plain: Command = [RELEASE / "berth-support/llvm/bin/clang", "-O3", "-s", "-fopenmp"]
-    jobs.append([*plain, HERE / "host_speed.c", "-lm", "-o", folder / "host_speed_plain"])
+    jobs.append([*plain, HERE / "host_speed.c", *PROBE, "-o", folder / "host_speed_plain"])
     with ThreadPoolExecutor() as pool:
         list(pool.map(subprocess.check_call, jobs))
 

@@ -63,6 +63,21 @@ static void nested(void) {
   EXPECT(most, 500);
 }
 
+// Values that are no whole number of words, beside one another.
+static void odd_sizes(void) {
+  unsigned char three[3] = {}, seven[7] = {}, eleven[11] = {};
+  short five[5] = {};
+#pragma omp target teams distribute parallel for reduction(+ : three, five, seven, eleven)
+  for (int i = 0; i < 3 * 5 * 7 * 11; i++)
+    three[i % 3]++, five[i % 5]++, seven[i % 7]++, eleven[i % 11]++;
+  for (int i = 0; i < 11; i++) {
+    EXPECT(three[i % 3], 5 * 7 * 11 % 256);
+    EXPECT(five[i % 5], 3 * 7 * 11);
+    EXPECT(seven[i % 7], 3 * 5 * 11);
+    EXPECT(eleven[i], 3 * 5 * 7);
+  }
+}
+
 int main(void) {
   const int sizes[] = {0, 1, 1000, 30001}, teams[] = {1, 2, 300}, threads[] = {1, 33, 256};
   for (int i = 0; i < 36; i++)
@@ -71,4 +86,5 @@ int main(void) {
   fewer_threads_than_the_block(31);
   fewer_threads_than_the_block(64);
   nested();
+  odd_sizes();
 }

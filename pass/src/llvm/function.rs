@@ -139,10 +139,17 @@ impl Value {
         unsafe { LLVMAddAttributeAtIndex(self.as_function(), index as u32 + 1, attribute) }
     }
 
+    /// Of a function or a call.
     pub fn remove_parameter_attribute(self, index: usize, name: &str) {
-        let kind = attribute_kind(name);
-        // SAFETY: it is a function.
-        unsafe { LLVMRemoveEnumAttributeAtIndex(self.as_function(), index as u32 + 1, kind) }
+        let (index, kind) = (index as u32 + 1, attribute_kind(name));
+        // SAFETY: it is a call or a function.
+        unsafe {
+            if self.is_call() {
+                LLVMRemoveCallSiteEnumAttribute(self.0, index, kind);
+            } else {
+                LLVMRemoveEnumAttributeAtIndex(self.as_function(), index, kind);
+            }
+        }
     }
 
     /// The value of a string attribute.

@@ -18,7 +18,7 @@ pub mod parallel_calls;
 pub mod pin;
 pub mod placement;
 mod read_only;
-pub mod reduction_alignment;
+pub mod reduction_moves;
 pub mod runtime_link;
 pub mod strides;
 pub mod summarise;

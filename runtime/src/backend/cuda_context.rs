@@ -35,16 +35,24 @@ impl Context {
         Ok(Context { device, raw: raw as usize })
     }
 
-    /// Makes a driver call in this context, and leaves the thread's own context as it was.
+    /// Makes a driver call in this context, and leaves the thread's own context as it was. A thread
+    /// that has none keeps the first GPU's, which the CUDA runtime would give it too.
     pub fn status(self, call: impl FnOnce() -> CUresult) -> CUresult {
+        let mut current = std::ptr::null_mut();
         // SAFETY: the context is retained, and the pop undoes the push.
         unsafe {
+            sys::cuCtxGetCurrent(&mut current);
+            if current as usize == self.raw {
+                return call();
+            }
             match sys::cuCtxPushCurrent_v2(self.raw as sys::CUcontext) {
                 CUresult::CUDA_SUCCESS => {}
                 failure => return failure,
             }
             let status = call();
-            sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut());
+            if !current.is_null() || self.device != 0 {
+                sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut());
+            }
             status
         }
     }

@@ -74,6 +74,9 @@ impl Deferred {
     }
 
     pub fn carry_out(&mut self, plan: &Plan) -> Result<()> {
+        if plan.is_empty() {
+            return Ok(());
+        }
         let mut at_once = [Vec::new(), Vec::new()];
         for one in plan.transfers_around_pointers() {
             one.row.asked(one.direction, one.host.bytes);
@@ -213,6 +216,9 @@ impl Deferred {
         copied_back: &RangeSet<HostAddress>,
         lane: usize,
     ) -> Result<()> {
+        if self.ledger.is_empty() {
+            return Ok(());
+        }
         let with = |touch| touched.iter().filter(move |one| one.touch == touch);
         self.supply(with(Touch::Read), lane)?;
         for one in with(Touch::Overwrite) {

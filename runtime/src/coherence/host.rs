@@ -77,11 +77,13 @@ impl Deferred {
         };
         if touch != Touch::Overwrite {
             let mut owed = held_by(&self.ledger, ranges, Holder::Device);
-            if let ([range], false) = (ranges, owed.is_empty()) {
-                let window = self.next_window(*range);
-                owed = held_by(&self.ledger, &[window], Holder::Device);
+            if !owed.is_empty() {
+                if let [range] = ranges {
+                    let window = self.next_window(*range);
+                    owed = held_by(&self.ledger, &[window], Holder::Device);
+                }
+                self.download(owed, cause)?;
             }
-            self.download(owed, cause)?;
         }
         if touch != Touch::Read {
             self.upload(held_by(&self.ledger, ranges, Holder::Host), None)?;
@@ -101,6 +103,9 @@ impl Deferred {
     }
 
     pub(super) fn upload(&mut self, parts: Vec<Part>, near: Option<usize>) -> Result<()> {
+        if parts.is_empty() {
+            return Ok(());
+        }
         let transfers = self.pay(parts, Direction::ToDevice);
         self.schedule.copy(transfers, near)
     }

@@ -13,6 +13,7 @@ mod constructs;
 mod host;
 mod ledger;
 mod schedule;
+mod tickets;
 
 pub use constructs::Touched;
 pub use host::Cause;

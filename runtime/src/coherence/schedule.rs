@@ -3,6 +3,7 @@
 //! Each piece of work gets a ticket, and names the memory that it uses. Host and device addresses
 //! are told apart by their values alone, since both kinds of device share the process's addresses.
 
+use super::tickets::{Ticket, Tickets};
 use crate::address::{DeviceRange, HostRange};
 use crate::backend::Event;
 use crate::copy::{BorrowedLane, Direction, Lanes};
@@ -11,7 +12,6 @@ use crate::memory::Block;
 use crate::{launch, settings};
 use anyhow::{Context, Error, Result};
 use berth_summary::Optimisation;
-use rangemap::RangeMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,9 +25,6 @@ const LANES: usize = KERNEL_LANES + 2;
 pub const LARGE_BYTES: usize = 256 << 10;
 /// The host runs no further ahead than this, which bounds what the schedule holds.
 const MOST_TICKETS: u64 = 2048;
-
-/// Rises with each piece of work. 0 is none.
-type Ticket = u64;
 
 #[derive(Clone)]
 pub struct Use {
@@ -49,9 +46,8 @@ pub struct Schedule {
 /// A lane, and its unfinished work.
 struct Track {
     lane: BorrowedLane<'static>,
-    /// The latest ticket that reads or writes each byte.
-    reads: RangeMap<usize, Ticket>,
-    writes: RangeMap<usize, Ticket>,
+    reads: Tickets,
+    writes: Tickets,
     /// 0 when it is idle.
     last: Ticket,
     events: BTreeMap<Ticket, Event>,
@@ -81,11 +77,8 @@ impl Track {
         if self.last == 0 {
             return 0;
         }
-        let latest = |tickets: &RangeMap<usize, Ticket>, one: &Use| {
-            tickets.overlapping(&one.span).map(|(_, &ticket)| ticket).max().unwrap_or(0)
-        };
-        let conflict = |one: &Use| {
-            latest(&self.writes, one).max(if one.writes { latest(&self.reads, one) } else { 0 })
+        let conflict = |Use { span, writes }: &Use| {
+            self.writes.latest(span).max(if *writes { self.reads.latest(span) } else { 0 })
         };
         uses.iter().map(conflict).max().unwrap_or(0)
     }
@@ -109,8 +102,8 @@ impl Schedule {
         let track = |_| {
             Ok(Track {
                 lane: lanes.borrow()?,
-                reads: RangeMap::new(),
-                writes: RangeMap::new(),
+                reads: Tickets::default(),
+                writes: Tickets::default(),
                 last: 0,
                 events: BTreeMap::new(),
                 follows: [0; LANES],
@@ -189,7 +182,7 @@ impl Schedule {
             large.chunks(1).try_for_each(|one| self.copy_in(UPLOADS, one))?;
             return self.copy_in(near.unwrap_or_else(|| self.lane_for(&uses)), &small);
         }
-        let mut parts: Vec<_> = large.iter().flat_map(|one| self.as_ready(one)).collect();
+        let mut parts: Vec<_> = large.iter().flat_map(|one| self.cut_by_writer(one)).collect();
         parts.sort_by_key(|&(ticket, _)| ticket);
         parts.into_iter().try_for_each(|(_, part)| self.copy_in(DOWNLOADS, &[part]))?;
         // A lane that has nothing after the kernel which is waited for saves an event.
@@ -224,10 +217,13 @@ impl Schedule {
     }
 
     /// Cuts a download where different kernels write it, and gives the ticket that each part awaits.
-    fn as_ready(&self, download: &Transfer) -> Vec<(Ticket, Transfer)> {
+    fn cut_by_writer(&mut self, download: &Transfer) -> Vec<(Ticket, Transfer)> {
         let [Use { span, .. }, _] = Use::of(download);
-        let mut writes: Vec<_> =
-            self.tracks.iter().flat_map(|track| track.writes.overlapping(&span)).collect();
+        let mut writes: Vec<_> = self
+            .tracks
+            .iter_mut()
+            .flat_map(|track| track.writes.by_byte().overlapping(&span))
+            .collect();
         writes.sort_by_key(|(written, _)| written.end);
         let (mut parts, mut start, mut latest) = (Vec::new(), span.start, 0);
         for (written, &ticket) in writes {

@@ -68,20 +68,23 @@ pub struct KernelArguments {
 }
 
 /// The `;`-separated fields of one of Clang's strings, or none if it is null or unknown.
-///
-/// # Safety
-/// `text` is null, or a C string that outlives the result.
-pub unsafe fn fields<'a>(text: *const c_char) -> Option<impl Iterator<Item = &'a str>> {
-    // SAFETY: the caller's promise.
-    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })?.to_str().ok()?;
+pub fn fields(text: &CStr) -> Option<impl Iterator<Item = &str>> {
+    let text = text.to_str().ok()?;
     (!text.starts_with(";unknown;")).then(|| text.split(';').skip(1))
+}
+
+/// # Safety
+/// `text` is null, or one of Clang's strings.
+pub unsafe fn string<'a>(text: *const c_char) -> Option<&'a CStr> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })
 }
 
 impl Ident {
     /// `file:line`, if the program was compiled with `-g`.
     pub fn position(&self) -> Option<String> {
         // SAFETY: Clang makes this a C string.
-        let mut fields = unsafe { fields(self.source) }?;
+        let mut fields = fields(unsafe { string(self.source) }?)?;
         Some(format!("{}:{}", fields.next()?, fields.nth(1)?))
     }
 }

@@ -9,37 +9,56 @@
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::{managed, pinning};
+use berth_summary::PIN_BYTES;
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::LazyLock;
+use std::mem::transmute;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 type Pointer = *mut c_void;
 
-/// The definitions that come after this library's.
-struct Next {
-    malloc: extern "C" fn(usize) -> Pointer,
-    calloc: extern "C" fn(usize, usize) -> Pointer,
-    aligned_alloc: extern "C" fn(usize, usize) -> Pointer,
-    memalign: extern "C" fn(usize, usize) -> Pointer,
-    valloc: extern "C" fn(usize) -> Pointer,
-    posix_memalign: unsafe extern "C" fn(*mut Pointer, usize, usize) -> c_int,
-    realloc: unsafe extern "C" fn(Pointer, usize) -> Pointer,
-    free: unsafe extern "C" fn(Pointer),
-    malloc_usable_size: unsafe extern "C" fn(Pointer) -> usize,
+/// Defines a function that calls the definition of `$name` that comes after this library's.
+macro_rules! next_definitions {
+    ($($name:ident($($parameter:ident: $type:ty),*) -> $result:ty;)*) => {
+        /// Each starts as a function that looks them all up, so a later call is one jump.
+        struct Next { $($name: AtomicPtr<()>),* }
+
+        static NEXT: Next = Next { $($name: AtomicPtr::new({
+            unsafe extern "C" fn first($($parameter: $type),*) -> $result {
+                look_up_all();
+                // SAFETY: the caller's own call.
+                unsafe { NEXT.$name($($parameter),*) }
+            }
+            first as *mut ()
+        })),* };
+
+        /// All are found at the process's first allocation, because `dlsym` frees the message of an
+        /// earlier failure. From glibc 2.34 on it allocates nothing when it succeeds.
+        fn look_up_all() {
+            $(let name = CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes());
+            NEXT.$name.store(next(name.unwrap_or_default()), Relaxed);)*
+        }
+
+        impl Next { $(
+            unsafe fn $name(&self, $($parameter: $type),*) -> $result {
+                type Function = unsafe extern "C" fn($($type),*) -> $result;
+                // SAFETY: the function has this type, and the caller meets its conditions.
+                unsafe { transmute::<*mut (), Function>(self.$name.load(Relaxed))($($parameter),*) }
+            }
+        )* }
+    };
 }
 
-/// All are found at the process's first allocation, because `dlsym` frees the message of an earlier
-/// failure. From glibc 2.34 on it allocates nothing when it succeeds.
-static NEXT: LazyLock<Next> = LazyLock::new(|| Next {
-    malloc: next(c"malloc"),
-    calloc: next(c"calloc"),
-    aligned_alloc: next(c"aligned_alloc"),
-    memalign: next(c"memalign"),
-    valloc: next(c"valloc"),
-    posix_memalign: next(c"posix_memalign"),
-    realloc: next(c"realloc"),
-    free: next(c"free"),
-    malloc_usable_size: next(c"malloc_usable_size"),
-});
+next_definitions! {
+    malloc(bytes: usize) -> Pointer;
+    calloc(count: usize, bytes: usize) -> Pointer;
+    aligned_alloc(alignment: usize, bytes: usize) -> Pointer;
+    memalign(alignment: usize, bytes: usize) -> Pointer;
+    valloc(bytes: usize) -> Pointer;
+    posix_memalign(result: *mut Pointer, alignment: usize, bytes: usize) -> c_int;
+    realloc(memory: Pointer, bytes: usize) -> Pointer;
+    free(memory: Pointer) -> ();
+    malloc_usable_size(memory: Pointer) -> usize;
+}
 
 pub(super) fn next<Function>(name: &CStr) -> Function {
     // SAFETY: the C library defines each function, with the type that its caller gives it.
@@ -57,7 +76,17 @@ macro_rules! allocating {
         #[unsafe(no_mangle)]
         #[inline(never)]
         extern "C" fn $name($($parameter: usize),*) -> Pointer {
-            noted((NEXT.$name)($($parameter),*), $bytes)
+            #[cold]
+            #[inline(never)]
+            extern "C" fn large($($parameter: usize),*) -> Pointer {
+                // SAFETY: it takes no pointer.
+                noted(unsafe { NEXT.$name($($parameter),*) }, $bytes)
+            }
+            if $bytes >= PIN_BYTES as usize {
+                return large($($parameter),*);
+            }
+            // SAFETY: it takes no pointer.
+            unsafe { NEXT.$name($($parameter),*) }
         }
     )*};
 }
@@ -75,7 +104,7 @@ allocating! {
 unsafe extern "C" fn posix_memalign(result: *mut Pointer, alignment: usize, bytes: usize) -> c_int {
     // SAFETY: the program made this very call, which sets `result` when it succeeds.
     unsafe {
-        let status = (NEXT.posix_memalign)(result, alignment, bytes);
+        let status = NEXT.posix_memalign(result, alignment, bytes);
         if status == 0 {
             noted(*result, bytes);
         }
@@ -91,18 +120,26 @@ unsafe extern "C" fn realloc(memory: Pointer, bytes: usize) -> Pointer {
     }
     pinning::forget(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
-    noted(unsafe { (NEXT.realloc)(memory, bytes) }, bytes)
+    noted(unsafe { NEXT.realloc(memory, bytes) }, bytes)
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 unsafe extern "C" fn free(memory: Pointer) {
+    let is_watched = managed::is_in_use() || pinning::may_start_at(HostAddress(memory as usize));
+    // SAFETY: the program made this very call.
+    unsafe { if is_watched { free_watched(memory) } else { NEXT.free(memory) } }
+}
+
+#[cold]
+#[inline(never)]
+unsafe extern "C" fn free_watched(memory: Pointer) {
     if let Some(start) = as_managed(memory) {
         return or_fail(|| managed::free(start));
     }
     pinning::forget(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
-    unsafe { (NEXT.free)(memory) }
+    unsafe { NEXT.free(memory) }
 }
 
 #[unsafe(no_mangle)]
@@ -111,7 +148,7 @@ unsafe extern "C" fn malloc_usable_size(memory: Pointer) -> usize {
     match as_managed(memory) {
         Some(start) => or_fail(|| managed::block(start)).bytes,
         // SAFETY: the program made this very call.
-        None => unsafe { (NEXT.malloc_usable_size)(memory) },
+        None => unsafe { NEXT.malloc_usable_size(memory) },
     }
 }
 

@@ -1,6 +1,6 @@
 //! Decodes a construct's map and motion clauses into items, with mappers and strides spelled out.
 
-use super::abi::fields;
+use super::abi::string;
 use crate::address::{HostAddress, HostRange};
 use crate::mapping::Item;
 use crate::report::Row;
@@ -115,7 +115,7 @@ unsafe fn item<'a>(
     name: *const c_char,
 ) -> Item<'a> {
     // SAFETY: the caller's promise.
-    let name = unsafe { fields(name) }.and_then(|mut fields| fields.next());
+    let source = unsafe { string(name) };
     let kind = MapType::from_bits_retain(kind);
     let pointer = kind.intersects(HAS_POINTER).then_some(base);
     // The size of an attachment is the pointer's.
@@ -126,7 +126,7 @@ unsafe fn item<'a>(
         pointer,
         kind,
         is_shared: false,
-        name,
+        source,
         row: Row::default(),
     }
 }

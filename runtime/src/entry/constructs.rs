@@ -122,7 +122,7 @@ impl Construct<'_> {
             let at = self.at.and_then(Ident::position).unwrap_or_else(|| "an unknown line".into());
             items
                 .iter_mut()
-                .for_each(|item| item.row = Row::of(item.name.unwrap_or("an unnamed item"), &at));
+                .for_each(|item| item.row = Row::of(item.name().unwrap_or("an unnamed item"), &at));
         }
         items
     }

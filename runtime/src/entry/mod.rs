@@ -12,6 +12,7 @@ mod pins;
 mod routines;
 mod streams;
 
+pub use abi::fields;
 pub use exit_order::starting_driver;
 pub use host::PENDING;
 

@@ -21,12 +21,18 @@ const SLICES: std::ops::RangeInclusive<usize> = 4..=32;
 pub fn run(target: &Target, deferred: &mut Deferred) -> Result<()> {
     let Target { device, items, .. } = *target;
     let mut table = device.table_for(items);
-    let (uploads, entered) = table.enter(items, |index, item| {
-        let reuses = item.kind.intersects(MapType::TO | MapType::FROM);
-        deferred.block_for(target.memory_for(index, item), item, reuses)
-    })?;
+    let entry = (!table.has_all(items)).then(|| {
+        table.enter(items, |index, item| {
+            let reuses = item.kind.intersects(MapType::TO | MapType::FROM);
+            deferred.block_for(target.memory_for(index, item), item, reuses)
+        })
+    });
+    let entry = entry.transpose()?;
     let pending = arguments::resolve(device, &table, items);
-    let downloads = table.exit(items, Some(&entered))?;
+    let (uploads, downloads) = match entry {
+        Some((uploads, entered)) => (uploads, table.exit(items, Some(&entered))?),
+        None => Default::default(),
+    };
     drop(table);
 
     deferred.carry_out(&uploads)?;

@@ -76,7 +76,7 @@ fn shared_addresses<'a>(
             item.is_shared
                 || (unified::is_required() && item.kind.contains(MapType::LITERAL) && is_pointer())
         })
-        .map(|(_, item)| (item.range.start, item.name.unwrap_or("a variable")));
+        .map(|(_, item)| (item.range.start, item.name().unwrap_or("a variable")));
     let is_pointer = |item: &&Item| item.is_shared && item.range == item.range.start.slot();
     let pointees = (items.iter().filter(move |_| follows_pointers).filter(is_pointer))
         .map(|item| (HostAddress(item.range.start.read_word()), "what a variable points to"));

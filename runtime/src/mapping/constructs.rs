@@ -132,6 +132,17 @@ impl Table {
         Ok(plan)
     }
 
+    /// Entering a `target` construct and leaving it at once would change nothing and copy nothing.
+    pub fn has_all(&self, items: &[Item]) -> bool {
+        items.iter().all(|item| match item.pointer {
+            Some(pointer) => !item.is_mapped() && self.holding(pointer).is_none(),
+            None if !item.is_mapped() => true,
+            None if item.kind.intersects(MapType::ALWAYS | MapType::DELETE) => false,
+            None if item.range.bytes == 0 && !item.kind.contains(MapType::PRESENT) => true,
+            None => matches!(self.lookup_to_read(item), Ok(Some(_))),
+        })
+    }
+
     pub fn update(&self, items: &[Item]) -> Result<Plan> {
         let mut plan = Plan::default();
         for item in items.iter().filter(|item| item.is_mapped()) {

@@ -11,11 +11,13 @@ pub use table::{Mapping, Table};
 
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::copy::{Direction, Lane};
+use crate::entry::fields;
 use crate::memory::Block;
 use crate::report::Row;
 use anyhow::Result;
 use berth_summary::MapType;
 use rangemap::RangeSet;
+use std::ffi::CStr;
 use std::sync::Arc;
 
 /// One list item of a map or motion clause.
@@ -29,13 +31,17 @@ pub struct Item<'a> {
     pub kind: MapType,
     /// Under unified shared memory: it is now a literal, and kernels use the host's bytes.
     pub is_shared: bool,
-    /// The expression in the source. Plain Clang gives it only with `-g`.
-    pub name: Option<&'a str>,
+    /// Clang's `;expression;file;line;column;;`, which plain Clang gives only with `-g`.
+    pub source: Option<&'a CStr>,
     /// Where the report counts its bytes.
     pub row: Row,
 }
 
 impl Item<'_> {
+    pub fn name(&self) -> Option<&str> {
+        fields(self.source?)?.next()
+    }
+
     /// Takes part in reference counting.
     pub fn is_mapped(&self) -> bool {
         !self.kind.intersects(MapType::LITERAL | MapType::PRIVATE | MapType::ATTACH)
@@ -45,7 +51,7 @@ impl Item<'_> {
 impl std::fmt::Display for Item<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let HostRange { start, bytes } = self.range;
-        match self.name {
+        match self.name() {
             Some(name) => write!(out, "'{name}' ({} bytes at {start})", bytes as isize),
             None => {
                 write!(out, "{} bytes at {start} (compile with -g for the name)", bytes as isize)
@@ -109,6 +115,10 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn is_empty(&self) -> bool {
+        self.transfers.is_empty() && self.patches.is_empty() && self.removed.is_empty()
+    }
+
     /// The transfers, with the kept pointers cut out of the downloads.
     pub fn transfers_around_pointers(&self) -> Vec<Transfer> {
         let pointers: RangeSet<_> =

@@ -78,7 +78,7 @@ fn item((bytes, kind): &Clause) -> Item<'static> {
         pointer: None,
         kind: *kind,
         is_shared: false,
-        name: None,
+        source: None,
         row: Row::default(),
     }
 }
@@ -128,6 +128,12 @@ fn the_table_does_what_the_specification_says() {
             let clauses: Vec<_> =
                 (0..random.usize(1..4)).map(|_| random_clause(&mut random)).collect();
             let items: Vec<_> = clauses.iter().map(item).collect();
+            if table.has_all(&items) {
+                let (mut after, nothing) = (model.clone(), Some(BTreeSet::new()));
+                assert_eq!(after.enter(&clauses), nothing, "seed {seed}");
+                assert_eq!(after.exit(&clauses), nothing, "seed {seed}");
+                assert!(after.owner == model.owner && after.count == model.count, "seed {seed}");
+            }
             let enters = random.bool();
             // An error ends a program, so most constructs that would make one are drawn again.
             let mut next = model.clone();

@@ -6,6 +6,8 @@
 mod registry;
 pub mod stack;
 
+pub use registry::may_start_at;
+
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::backend::{Allocation, Backend};
 use crate::os::{self, Pages};

@@ -35,6 +35,8 @@ pub struct Slot {
 struct Starts([AtomicUsize; SLOTS]);
 
 static STARTS: Starts = Starts([const { AtomicUsize::new(EMPTY) }; SLOTS]);
+/// How many of each bucket's slots are taken.
+static TAKEN: [AtomicU8; 1 << BUCKET_BITS] = [const { AtomicU8::new(0) }; 1 << BUCKET_BITS];
 static DETAILS: [Slot; SLOTS] = [const {
     Slot {
         bytes: AtomicUsize::new(0),
@@ -45,10 +47,17 @@ static DETAILS: [Slot; SLOTS] = [const {
     }
 }; SLOTS];
 
+fn hash(start: HostAddress) -> usize {
+    ((start.0 as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - BUCKET_BITS)) as usize
+}
+
 fn bucket(start: HostAddress) -> std::ops::Range<usize> {
-    let first =
-        (start.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - BUCKET_BITS)) * BUCKET;
-    first..first + BUCKET
+    hash(start) * BUCKET..(hash(start) + 1) * BUCKET
+}
+
+/// False for nearly every address at which no block starts, in one load.
+pub fn may_start_at(start: HostAddress) -> bool {
+    TAKEN[hash(start)].load(Acquire) > 0
 }
 
 fn index_of(start: HostAddress) -> Option<usize> {
@@ -61,6 +70,7 @@ pub fn insert(range: HostRange, on_heap: bool) {
     let claim =
         |&index: &usize| STARTS.0[index].compare_exchange(EMPTY, FILLING, AcqRel, Acquire).is_ok();
     if let Some(index) = bucket(range.start).find(claim) {
+        TAKEN[hash(range.start)].fetch_add(1, Release);
         let slot = &DETAILS[index];
         slot.bytes.store(range.bytes, Release);
         slot.set_state(State::Unpinned);
@@ -76,6 +86,7 @@ pub fn remove(start: HostAddress, last_look: impl FnOnce(HostRange, &Slot)) {
     if let Some(index) = index_of(start) {
         last_look(HostRange { start, bytes: DETAILS[index].bytes.load(Acquire) }, &DETAILS[index]);
         STARTS.0[index].store(EMPTY, Release);
+        TAKEN[hash(start)].fetch_sub(1, Release);
     }
 }
 

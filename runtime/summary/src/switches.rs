@@ -73,9 +73,9 @@ impl Disabled {
 
     /// `kernel` is `function:line`.
     pub fn for_kernel(&self, optimisation: Optimisation, kernel: &str) -> bool {
-        let function = kernel.rsplit_once(':').map_or(kernel, |(function, _)| function);
+        let function = || kernel.rsplit_once(':').map_or(kernel, |(function, _)| function);
         self.switches_for(optimisation)
-            .any(|switch| switch.kernel.as_ref().is_none_or(|k| k == kernel || k == function))
+            .any(|switch| switch.kernel.as_ref().is_none_or(|k| k == kernel || k == function()))
     }
 
     /// The optimisations that the list spells out, as opposed to covering with `all`.
