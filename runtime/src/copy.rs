@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, LazyLock};
 
-const BUFFER_BYTES: usize = os::HUGE_PAGE;
+const BUFFER_BYTES: usize = PinnedBuffer::BYTES;
 /// The device copies one piece of a buffer while the host fills the next.
 const PIECE_BYTES: usize = 256 << 10;
 /// Below this, staging costs less than finding the block that the memory is in.
@@ -144,8 +144,7 @@ impl BorrowedLane<'_> {
 
 impl Lane {
     fn new(backend: &Arc<dyn Backend>) -> Result<Lane> {
-        let buffer = PinnedBuffer::new(backend.clone(), BUFFER_BYTES)
-            .context("cannot pin a 2 MiB buffer of host memory")?;
+        let buffer = PinnedBuffer::new(backend).context("cannot pin 16 MiB of host memory")?;
         Ok(Lane {
             queue: backend.new_queue()?,
             scratch: None,
@@ -239,7 +238,7 @@ impl Lane {
             if self.buffer_used + piece.bytes > BUFFER_BYTES {
                 self.finish()?;
             }
-            let staged = self.buffer.range().part(self.buffer_used, piece.bytes);
+            let staged = self.buffer.range.part(self.buffer_used, piece.bytes);
             self.buffer_used += piece.bytes.next_multiple_of(64);
             match direction {
                 Direction::ToDevice => piece.copy_to(staged.start),

@@ -49,6 +49,17 @@ pub fn use_huge_pages(range: HostRange) {
     advise(range, libc::MADV_HUGEPAGE);
 }
 
+/// Judges by a few of its pages.
+pub fn seems_resident(range: HostRange) -> bool {
+    const SAMPLES: usize = 4;
+    (0..SAMPLES).all(|sample| {
+        let page = (range.start.0 + range.bytes / (2 * SAMPLES) * (2 * sample + 1)) / PAGE * PAGE;
+        let mut state = 0;
+        // SAFETY: the kernel writes one byte for the one page.
+        unsafe { libc::mincore(page as *mut c_void, PAGE, &mut state) == 0 && state & 1 != 0 }
+    })
+}
+
 pub fn make_resident(range: HostRange) {
     advise(range, libc::MADV_POPULATE_WRITE);
 }

@@ -20,7 +20,7 @@ TUNED = [
     "-fopenmp-assume-no-nested-parallelism",
 ]
 # Where a small loop happens to start changes its speed by more than the probes look for.
-PROBE = ["-falign-functions=64", "-falign-loops=64", "-lm"]
+PROBE = ["-Xarch_host", "-falign-functions=64", "-Xarch_host", "-falign-loops=64", "-lm"]
 
 Command = list[str | Path]
 

@@ -3,7 +3,7 @@
 #include "../workloads/workload.h"
 #include <omp.h>
 
-enum { COUNT = 1 << 12, PASSES = 1 << 14, ROUNDS = 9 };
+enum { COUNT = 1 << 12, PASSES = 1 << 14, ROUNDS = 5 };
 static float resident[COUNT];
 static unsigned *values, *order;
 
@@ -42,7 +42,7 @@ static void allocations(void) {
   do {                                                                                             \
     double best = INFINITY;                                                                        \
     for (int round = 0; round < ROUNDS; round++) {                                                 \
-      _Pragma("omp target teams distribute parallel for") for (int i = 0; i < COUNT; i++)          \
+      _Pragma("omp target") for (int i = 0; i < COUNT; i++)          \
           resident[i]++;                                                                           \
       double start = omp_get_wtime();                                                              \
       work();                                                                                      \

@@ -20,6 +20,7 @@ BENCH = BUNDLE / "bench"
 COMPILED = ["texture", "spmd", "fuse-reductions", "all"]
 SWITCHES = ["constant", "read-only", "pin", "parallel-copy", "copy-back", "host-result", "pool"]
 SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch"]
+PROBE_RUNS = 3
 STOCK = ["stock", "stock-tuned"]
 
 
@@ -130,12 +131,19 @@ def print_probes() -> None:
         ("overlap off", "pipeline_time", ("pipeline_time", "overlap")),
         ("plain Clang", "host_speed", ("host_speed_plain", "berth")),
     ]:
-        ours, theirs = figures_of(BENCH / berth, "berth"), figures_of(BENCH / other[0], other[1])
+        turns = [
+            (figures_of(BENCH / berth, "berth"), figures_of(BENCH / other[0], other[1]))
+            for _ in range(PROBE_RUNS)
+        ]
+        ours, theirs = (
+            {name: min(run[name] for run in runs) for name in runs[0]}
+            for runs in zip(*turns, strict=True)
+        )
         rows = [
             [name, f"{1000 * ours[name]:.1f}", f"{1000 * time:.1f}", f"{ours[name] / time:.3f}"]
             for name, time in theirs.items()
         ]
-        print_table(f"{berth}: ms", [["", "Berth", title, "ratio"], *rows])
+        print_table(f"{berth}: least ms", [["", "Berth", title, "ratio"], *rows])
 
 
 def main() -> None:

@@ -4,8 +4,8 @@
 // RUN: %build %cc -O2 %s -o %t.none -DOWN=65536
 // RUN: %run %report %t.some 2>&1 | FileCheck %s --check-prefix=SOME
 // RUN: %run %report %t.none 2>&1 | FileCheck %s --check-prefix=NONE
-// SOME: 1 1 1 0 0 0 main
-// NONE: 1 1 0 0 main
+// SOME: 1 1 1 0 0 main
+// NONE: 1 1 0 0 0 main
 // NONE: constant memory is full
 #include "Inputs/check.h"
 

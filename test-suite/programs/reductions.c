@@ -64,10 +64,10 @@ static void nested(void) {
 }
 
 // Values that are no whole number of words, beside one another.
-static void odd_sizes(void) {
+static void odd_sizes(int threads) {
   unsigned char three[3] = {}, seven[7] = {}, eleven[11] = {};
   short five[5] = {};
-#pragma omp target teams distribute parallel for reduction(+ : three, five, seven, eleven)
+#pragma omp target teams distribute parallel for thread_limit(threads) reduction(+ : three, five, seven, eleven)
   for (int i = 0; i < 3 * 5 * 7 * 11; i++)
     three[i % 3]++, five[i % 5]++, seven[i % 7]++, eleven[i % 11]++;
   for (int i = 0; i < 11; i++) {
@@ -86,5 +86,6 @@ int main(void) {
   fewer_threads_than_the_block(31);
   fewer_threads_than_the_block(64);
   nested();
-  odd_sizes();
+  odd_sizes(32);
+  odd_sizes(200);
 }

@@ -1,8 +1,8 @@
 //! Corrects the functions with which Clang moves a reduction's values among a GPU's threads.
 //!
 //! They claim more alignment than a value has, so an array of `int` or a structure can fault. LLVM
-//! raises the alignment again where it can. And between warps, the bytes after a value's last whole
-//! word are taken from its start, so the end of an odd array of `short` would be left unreduced.
+//! raises the alignment again where it can. And they get wrong the bytes after a value's last whole
+//! word: within a warp those are stored as a word, and between warps they are taken from its start.
 
 use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::options::Options;
@@ -17,6 +17,7 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
         for copy in copies.filter(|call| call.callee_name().starts_with("llvm.memcpy.")) {
             (0..2).for_each(|index| copy.remove_parameter_attribute(index, "align"));
         }
+        function.calls_to("__kmpc_shuffle_int32").into_iter().for_each(|call| narrow(module, call));
         if job.starts_with("inter_warp_copy") {
             move_tails(module, function).context("cannot follow Clang's copy between warps")?;
         }
@@ -38,6 +39,20 @@ fn word(access: Value) -> Option<(u64, usize)> {
     let is_generic = access.operand(address).type_of().address_space() == Some(space::GENERIC);
     let bits = moved.type_of().integer_bits().filter(|_| is_generic && !access.is_ordered())?;
     Some((u64::from(bits) / 8, address))
+}
+
+/// Stores as many bytes of a shuffle's result as went into it.
+fn narrow(module: &Module, shuffle: Value) {
+    let sent = shuffle.operand(0);
+    if sent.is(Opcode::LLVMSExt) {
+        for store in shuffle.users().into_iter().filter(|user| user.is(Opcode::LLVMStore)) {
+            let builder = Builder::before(module, store);
+            store.set_operand(
+                0,
+                builder.cast(Opcode::LLVMTrunc, shuffle, sent.operand(0).type_of()),
+            );
+        }
+    }
 }
 
 /// Each value of the list is read, and then written, in pieces of 4, 2 and 1 bytes. Several pieces

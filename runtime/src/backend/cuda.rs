@@ -13,6 +13,7 @@ use berth_summary::Texel;
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult::*};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
+use std::collections::HashSet;
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
@@ -156,12 +157,13 @@ impl Backend for Gpu {
             format!("the driver refuses the code for sm_{gpu}; if the CUDA toolkit is newer than the driver, compile with an older one")
         })?;
         let cubin = ElfFile64::<Endianness>::parse(image).context("damaged device code")?;
-        let names = cubin
+        let names: Vec<_> = cubin
             .symbols()
             .filter(|symbol| symbol.kind() != SymbolKind::Text)
             .filter_map(|symbol| Some(symbol.name().ok()?.to_owned()))
             .collect();
-        Ok(Box::new(Module { context: self.context, raw: module as usize, names }))
+        let has_name = names.iter().cloned().collect();
+        Ok(Box::new(Module { context: self.context, raw: module as usize, names, has_name }))
     }
 
     fn new_texture(&self, range: DeviceRange, texel: Texel) -> Option<Box<dyn Texture>> {
@@ -230,7 +232,10 @@ impl Drop for TextureObject {
 struct Module {
     context: Context,
     raw: usize,
+    /// Of the variables, in order.
     names: Vec<String>,
+    /// Asking the driver for any other would count as an error under compute-sanitizer.
+    has_name: HashSet<String>,
 }
 
 impl Image for Module {
@@ -239,6 +244,7 @@ impl Image for Module {
     }
 
     fn variable(&self, name: &str) -> Option<DeviceRange> {
+        let name = self.has_name.get(name)?.as_str();
         let (name, mut start, mut bytes) = (CString::new(name).ok()?, 0, 0);
         // SAFETY: the module is loaded, and the driver writes `start` and `bytes`.
         let find = || unsafe {

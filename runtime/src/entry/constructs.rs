@@ -13,7 +13,7 @@ use crate::launch::{self, Request, Target};
 use crate::mapping::Item;
 use crate::report::{self, Row};
 use crate::{os, program, settings, unified};
-use anyhow::{Context, Result};
+use anyhow::{Error, Result};
 use berth_summary::{Optimisation, Touch};
 use std::ffi::{c_char, c_void};
 use std::sync::{Once, OnceLock};
@@ -157,12 +157,15 @@ unsafe fn target(
             && !arguments.is_nowait()
             && NEEDED_TO_DEFER.iter().all(|&one| kernel.may_use(one));
         let target = Target { device, module, kernel, items: &[], request };
-        let named = || format!("kernel {}", kernel.summary.name);
-        let deferred = |state: &mut Deferred, items: &[Item]| {
-            launch::deferred::run(&Target { items, ..target }, state).with_context(named)
+        // The failure of a queued kernel already has its name.
+        let named = |error: Error| match error.to_string().starts_with("kernel ") {
+            true => error,
+            false => error.context(format!("kernel {}", kernel.summary.name)),
         };
-        let eager =
-            |items: &[Item]| launch::eager::run(&Target { items, ..target }).with_context(named);
+        let deferred = |state: &mut Deferred, items: &[Item]| {
+            launch::deferred::run(&Target { items, ..target }, state).map_err(named)
+        };
+        let eager = |items: &[Item]| launch::eager::run(&Target { items, ..target }).map_err(named);
         // SAFETY: the caller's promise.
         unsafe { construct.run(device, may_defer, deferred, eager) }
     });

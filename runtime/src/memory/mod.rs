@@ -108,7 +108,8 @@ impl Memory {
             Kind::Device => self.backend.allocate(bytes)?,
             Kind::Managed => managed::new_chunk(&*self.backend, bytes)?,
             Kind::Host => {
-                let buffer = PinnedBuffer::new(self.backend.clone(), bytes);
+                assert!(bytes <= PinnedBuffer::BYTES, "results are small");
+                let buffer = PinnedBuffer::new(&self.backend);
                 return Ok(Some(Box::new(buffer.context("cannot pin host memory for results")?)));
             }
         };

@@ -3,15 +3,16 @@
 //! A pin must end before its memory does: a freed block often comes back at the same address, and
 //! the driver would go on copying the old pages. So only blocks in the [`registry`] are pinned.
 
+mod buffer;
 mod registry;
 pub mod stack;
 
+pub use buffer::PinnedBuffer;
 pub use registry::may_start_at;
 
-use crate::address::{DeviceAddress, HostAddress, HostRange};
-use crate::backend::{Allocation, Backend};
-use crate::os::{self, Pages};
-use crate::{copy, report, settings};
+use crate::address::{HostAddress, HostRange};
+use crate::backend::Backend;
+use crate::{copy, os, report, settings};
 use berth_summary::{Optimisation, PIN_BYTES};
 use registry::{Slot, State};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -121,7 +122,7 @@ fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
         return slot.set_state(State::Unpinned);
     }
     // The driver would fault the pages in one by one, on one thread.
-    if block.bytes >= SMALL_BLOCK_BYTES {
+    if block.bytes >= SMALL_BLOCK_BYTES && !os::seems_resident(block) {
         let pieces: Vec<_> = block.pieces(block.bytes.div_ceil(copy::thread_count())).collect();
         std::thread::scope(|scope| {
             for &piece in &pieces {
@@ -136,34 +137,5 @@ fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
         slot.set_state(State::Pinned);
     } else {
         BUDGET_USED.fetch_sub(block.bytes, Relaxed);
-    }
-}
-
-/// Pinned memory of the runtime's own, which the budget does not count.
-pub struct PinnedBuffer {
-    backend: Arc<dyn Backend>,
-    pages: Pages,
-}
-
-impl PinnedBuffer {
-    pub fn new(backend: Arc<dyn Backend>, bytes: usize) -> Option<PinnedBuffer> {
-        let pages = Pages::new(bytes)?;
-        backend.pin(pages.range).then(|| PinnedBuffer { backend, pages })
-    }
-
-    pub fn range(&self) -> HostRange {
-        self.pages.range
-    }
-}
-
-impl Allocation for PinnedBuffer {
-    fn start(&self) -> DeviceAddress {
-        DeviceAddress(self.pages.range.start.0)
-    }
-}
-
-impl Drop for PinnedBuffer {
-    fn drop(&mut self) {
-        self.backend.unpin(self.pages.range.start);
     }
 }

@@ -1,5 +1,8 @@
 // RUN: %device %s -O0 -emit-llvm | FileCheck %s
 
+// CHECK-LABEL: define {{.*}}shuffle_and_reduce
+// CHECK:       store i16 {{.*}}, align 1
+
 // Three words go round a loop, and the last `short` is 12 bytes in.
 // CHECK-LABEL: define {{.*}}inter_warp_copy
 // CHECK:       [[FROM:%.*]] = getelementptr {{.*}}i8, ptr {{.*}}, i64 12
