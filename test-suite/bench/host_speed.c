@@ -42,8 +42,7 @@ static void allocations(void) {
   do {                                                                                             \
     double best = INFINITY;                                                                        \
     for (int round = 0; round < ROUNDS; round++) {                                                 \
-      _Pragma("omp target") for (int i = 0; i < COUNT; i++)          \
-          resident[i]++;                                                                           \
+      _Pragma("omp target") for (int i = 0; i < COUNT; i++) resident[i]++;                         \
       double start = omp_get_wtime();                                                              \
       work();                                                                                      \
       best = fmin(best, omp_get_wtime() - start);                                                  \

@@ -11,7 +11,7 @@ static void combined(long n, int teams, int threads) {
   int most = -1;
   char any = 0;
   double least = 1e9;
-#pragma omp target teams distribute parallel for num_teams(teams) thread_limit(threads)           \
+#pragma omp target teams distribute parallel for num_teams(teams) thread_limit(threads)            \
     reduction(+ : sum) reduction(max : most) reduction(|| : any) reduction(min : least)
   for (long i = 0; i < n; i++) {
     sum += i;
@@ -27,7 +27,8 @@ static void combined(long n, int teams, int threads) {
 
 static void fewer_threads_than_the_block(int threads) {
   int sum = 0, inner = 0;
-#pragma omp target teams distribute parallel for thread_limit(128) num_threads(threads) reduction(+ : sum)
+#pragma omp target teams distribute parallel for thread_limit(128) num_threads(threads)            \
+    reduction(+ : sum)
   for (int i = 0; i < 5000; i++)
     sum++;
   EXPECT(sum, 5000);
@@ -67,7 +68,8 @@ static void nested(void) {
 static void odd_sizes(int threads) {
   unsigned char three[3] = {}, seven[7] = {}, eleven[11] = {};
   short five[5] = {};
-#pragma omp target teams distribute parallel for thread_limit(threads) reduction(+ : three, five, seven, eleven)
+#pragma omp target teams distribute parallel for thread_limit(threads)                             \
+    reduction(+ : three, five, seven, eleven)
   for (int i = 0; i < 3 * 5 * 7 * 11; i++)
     three[i % 3]++, five[i % 5]++, seven[i % 7]++, eleven[i % 11]++;
   for (int i = 0; i < 11; i++) {
