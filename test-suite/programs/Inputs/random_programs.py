@@ -228,7 +228,10 @@ class Program:
         if self.rng.random() < 0.7 or self.depth > 1:
             self.call("try { ", f"{test} throw 1;", " } catch (int) { note(1); }")
         else:
+            # A local that changes between setjmp and longjmp has no defined value afterwards.
+            heap, self.heap = self.heap, []
             self.call("if (!setjmp(jump)) ", f"{test} longjmp(jump, 1);")
+            self.heap = heap
 
     def scratch(self) -> None:
         """An array that ends while the device may hold its value, or the value that it had."""
