@@ -1,7 +1,6 @@
 // Registers the passes and the options, runs LLVM's passes on request, and emits remarks.
 #include "shim.h"
 
-#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -108,11 +107,8 @@ void berthRemoveDeadGlobals(Pipeline *P, Module *M) {
   GlobalDCEPass().run(*M, *P->ModuleAnalyses);
 }
 
-// The remark is at the line of `At`, or of the call that it was inlined through, `Depth` calls up.
 void berthRemark(Function *F, Instruction *At, unsigned Depth, bool Missed, Text Id, Text Message) {
-  const DILocation *Line = At ? At->getDebugLoc().get() : nullptr;
-  for (; Line && Depth > 0; Depth--)
-    Line = Line->getInlinedAt();
+  const DILocation *Line = At ? locationOf(*At, Depth) : nullptr;
   if (Missed)
     emit<OptimizationRemarkMissed>(*F, Line, Id.get(), Message.get());
   else

@@ -12,7 +12,6 @@
 #include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
-#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
@@ -123,12 +122,8 @@ bool berthConstantString(Value *Pointer, Text *Result) {
   return Found;
 }
 
-// The file and line of an instruction, or of the call that it was inlined through `Depth` calls
-// out.
 unsigned berthSourceLine(Instruction *I, unsigned Depth, Text *File) {
-  const DILocation *At = I->getDebugLoc().get();
-  for (; At && Depth > 0; Depth--)
-    At = At->getInlinedAt();
+  const DILocation *At = locationOf(*I, Depth);
   *File = At ? Text{At->getFilename().data(), At->getFilename().size()} : Text{"", 0};
   return At ? At->getLine() : 0;
 }
