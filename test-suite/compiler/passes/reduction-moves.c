@@ -1,5 +1,9 @@
 // RUN: %device %s -O0 -emit-llvm | FileCheck %s
 
+// The program's own accesses are left alone.
+// CHECK-LABEL: define {{.*}}__omp_offloading_{{.*}}count
+// CHECK:       store i16 {{.*}}, align 2
+
 // CHECK-LABEL: define {{.*}}shuffle_and_reduce
 // CHECK:       store i16 {{.*}}, align 1
 
@@ -9,6 +13,9 @@
 // CHECK-NEXT:  load i16, ptr [[FROM]], align 1
 // CHECK:       [[TO:%.*]] = getelementptr {{.*}}i8, ptr {{.*}}, i64 12
 // CHECK-NEXT:  store i16 {{.*}}, ptr [[TO]], align 1
+// `sum` is one whole word, so it is taken from its start.
+// CHECK-NOT:   getelementptr i8
+// CHECK:       store i32 {{.*}}, align 1
 // CHECK-LABEL: define {{.*}}list_to_global_copy
 // CHECK:       @llvm.memcpy{{.*}}(ptr %{{[0-9]+}}, ptr %{{[0-9]+}}, i64 14
 void count(int n, short *out, int *total) {
