@@ -10,6 +10,7 @@ pub mod flags;
 pub mod options;
 mod response_file;
 pub mod toolchain;
+pub mod tune;
 
 use anyhow::Result;
 use std::os::unix::process::ExitStatusExt;

@@ -26,7 +26,7 @@ pub struct Options {
     )]
     pub device: Device,
 
-    /// Where read-only arrays go: auto or texture
+    /// Where read-only arrays go: auto, texture or tuned
     #[arg(long = "berth-place", value_name = "PLACE", require_equals = true, value_parser = place)]
     pub place: Option<Place>,
 
@@ -44,7 +44,7 @@ pub struct Options {
 }
 
 fn place(text: &str) -> Result<Place> {
-    text.parse().map_err(|_| anyhow!("expected auto or texture"))
+    text.parse().map_err(|_| anyhow!("expected auto, texture or tuned"))
 }
 
 fn heap(text: &str) -> Result<Heap> {

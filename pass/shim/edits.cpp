@@ -23,10 +23,10 @@ bool berthInline(CallBase *Call, Visitor Visit, void *Context) {
   return true;
 }
 
-// Copies a function, with `Extra` more parameters of 64 bits.
-Function *berthClone(Function *F, unsigned Extra) {
+// Copies a function, with more parameters.
+Function *berthClone(Function *F, Type *const *Extra, size_t Count) {
   SmallVector<Type *> Parameters(F->getFunctionType()->params());
-  Parameters.append(Extra, Type::getInt64Ty(F->getContext()));
+  Parameters.append(Extra, Extra + Count);
   Function *Copy = Function::Create(FunctionType::get(F->getReturnType(), Parameters, false),
                                     F->getLinkage(), F->getName(), F->getParent());
   ValueToValueMapTy Map;
@@ -61,6 +61,22 @@ void berthForgetEffects(Value *V) {
 // Opens `if (Condition) {}` before an instruction, and returns the end of its body.
 Instruction *berthIfThen(Value *Condition, Instruction *Before) {
   return SplitBlockAndInsertIfThen(Condition, Before->getIterator(), false);
+}
+
+// Ends a block before an instruction, and returns the new block that starts with it.
+BasicBlock *berthSplit(Instruction *Before) {
+  return Before->getParent()->splitBasicBlock(Before->getIterator());
+}
+
+// Ends a block with a new branch, on `Condition` unless that is null. The phis of the blocks that it
+// no longer leads to forget it; those of new ones are the caller's to complete.
+void berthBranch(BasicBlock *Block, Value *Condition, BasicBlock *Then, BasicBlock *Otherwise) {
+  for (BasicBlock *Old : successors(Block))
+    if (Old != Then && Old != Otherwise)
+      Old->removePredecessor(Block, /*KeepOneInputPHIs=*/true);
+  ReplaceInstWithInst(Block->getTerminator(), Condition
+                                                  ? BranchInst::Create(Then, Otherwise, Condition)
+                                                  : BranchInst::Create(Then));
 }
 
 // Copies a loop in LCSSA form, whose header is the first of `Blocks`. At that header the original

@@ -7,6 +7,7 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
 using namespace llvm;
@@ -107,6 +108,11 @@ void berthLoopParts(Loop *L, LoopParts *Parts) {
 void berthLoopBlocks(Loop *L, Visitor Visit, void *Context) {
   for (BasicBlock *Block : L->blocks())
     Visit(Context, Block, 0);
+}
+
+// Sets one of the loop's `llvm.loop.` properties.
+void berthLoopHint(Loop *L, const char *Name, unsigned Number) {
+  addStringMetadataToLoop(L, Name, Number);
 }
 
 bool berthDominates(Loops *A, Instruction *First, Instruction *Second) {

@@ -96,9 +96,10 @@ bool berthRunFunctionPasses(Pipeline *P, Function *F, Text Passes) {
   FunctionPassManager Manager;
   if (errorToBool(P->Builder->parsePassPipeline(Manager, Passes.get())))
     return false;
-  // Rust edits functions without telling the analyses.
+  // Rust edits and erases functions without telling the analyses.
   P->Analyses->clear(*F, F->getName());
   Manager.run(*F, *P->Analyses);
+  P->Analyses->clear(*F, F->getName());
   return true;
 }
 

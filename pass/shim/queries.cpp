@@ -103,6 +103,12 @@ bool berthMayBeCaptured(Value *Object) {
   return PointerMayBeCaptured(Object, true, /*MaxUsesToExplore=*/2000);
 }
 
+// It has no effect, reads no memory and does not involve other threads.
+bool berthIsPure(Instruction *I) {
+  const auto *Call = dyn_cast<CallBase>(I);
+  return !I->mayHaveSideEffects() && !I->mayReadFromMemory() && !(Call && Call->isConvergent());
+}
+
 bool berthMayThrow(Instruction *I) { return I->mayThrow(); }
 
 // The size of the copy that a call makes of what this argument points to, or 0.

@@ -2,7 +2,8 @@
 
 use crate::llvm::{Module, Value, demangled};
 use anyhow::Result;
-use berth_summary::{Footprint, Shape};
+use berth_summary::{Field, Footprint, Shape, Term};
+use serde::{Deserialize, Serialize};
 
 pub const TARGET_INIT: &str = "__kmpc_target_init";
 /// Its arguments: location, thread, `if`, `num_threads`, `proc_bind`, region, wrapper, values, count.
@@ -15,6 +16,8 @@ pub const FREE_SHARED: &str = "__kmpc_free_shared";
 const PREFIX: &str = "__omp_offloading_";
 const SHAPE_NOTE: &str = "berth-shape";
 const FOOTPRINT_NOTE: &str = "berth-footprint";
+const NEST_PREFIX: &str = "berth.nest.";
+const NEST_NOTE: &str = "berth-nest";
 const SUMMARISED_NOTE: &str = "berth-summarised";
 
 pub struct Kernel {
@@ -28,6 +31,15 @@ pub struct Environment {
     /// Clang found nothing but one parallel region in the kernel.
     pub is_spmd: bool,
     pub reduction_bytes: u64,
+}
+
+/// What goes with a kernel's [nest](crate::analysis::nest).
+#[derive(Default, Serialize, Deserialize)]
+pub struct NestNote {
+    /// How far each digit counts.
+    pub counts: Vec<Term>,
+    /// What the nest takes after the kernel's parameters.
+    pub fields: Vec<Field>,
 }
 
 pub fn is_device_code(module: &Module) -> bool {
@@ -94,8 +106,26 @@ impl Kernel {
         Ok(())
     }
 
+    pub fn nest(&self, module: &Module) -> Option<Value> {
+        module.function(&format!("{NEST_PREFIX}{}", self.function.name()))
+    }
+
+    pub fn set_nest(&self, nest: Value, note: &NestNote) -> Result<()> {
+        nest.set_name(&format!("{NEST_PREFIX}{}", self.function.name()));
+        nest.set_note(NEST_NOTE, &serde_json::to_string(note)?);
+        Ok(())
+    }
+
     /// Copies made afterwards carry the mark too.
     pub fn mark_summarised(&self) {
         self.function.set_note(SUMMARISED_NOTE, "");
     }
+}
+
+/// Takes the note off a nest, whose copies count as summarised from then on.
+pub fn take_nest_note(nest: Value) -> Result<NestNote> {
+    let note = serde_json::from_str(&nest.note(NEST_NOTE).unwrap_or_default())?;
+    nest.remove_note(NEST_NOTE);
+    nest.set_note(SUMMARISED_NOTE, "");
+    Ok(note)
 }

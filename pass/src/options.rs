@@ -30,7 +30,7 @@ impl Options {
             runtime: (!runtime.is_empty()).then(|| runtime.into()),
             disabled: disable.parse()?,
             disabled_list: disable.to_owned(),
-            place: place.parse().ok().context("-berth-place takes auto or texture")?,
+            place: place.parse().ok().context("-berth-place takes auto, texture or tuned")?,
             heap: memory.parse().ok().context("-berth-memory takes host or managed")?,
             at_link,
         })

@@ -5,8 +5,8 @@ use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
     allocated_locals, constructors, defer, flatten, footprints, frame_variables, libomp_loops,
-    managed, memory_spaces, parallel_calls, pin, placement, reduction_moves, runtime_link, strides,
-    summarise, switches, team_code, thread_state,
+    managed, memory_spaces, nests, parallel_calls, pin, reduction_moves, runtime_link, strides,
+    summarise, switches, team_code, thread_state, variants,
 };
 use anyhow::{Context, Result};
 
@@ -20,13 +20,14 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-allocated-locals", allocated_locals::run),
     ("berth-flatten", flatten::run),
     ("berth-team-code", team_code::run),
+    ("berth-nests", nests::run),
     ("berth-constructors", constructors::run),
     ("berth-frame-variables", frame_variables::run),
     ("berth-parallel-calls", parallel_calls::run),
     ("berth-link-runtime", runtime_link::run),
     ("berth-thread-state", thread_state::run),
     ("berth-classify", summarise::explain),
-    ("berth-place", placement::run),
+    ("berth-place", variants::run),
     ("berth-libomp-loops", libomp_loops::run),
     ("berth-memory-spaces", memory_spaces::run),
     ("berth-reduction-moves", reduction_moves::run),
@@ -69,6 +70,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     allocated_locals::run(module, options)?;
     flatten::run(module, options)?;
     team_code::run(module, options)?;
+    nests::run(module, options)?;
     constructors::run(module, options)?;
     frame_variables::run(module, options)?;
     parallel_calls::run(module, options)?;
@@ -79,7 +81,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
 /// After inlining, and before loops are unrolled or vectorised.
 fn late(module: &Module, options: &Options) -> Result<()> {
     match (is_device_code(module), options.runtime.is_some()) {
-        (true, true) => placement::run(module, options),
+        (true, true) => variants::run(module, options),
         (true, false) => summarise::explain(module, options),
         (false, true) => {
             managed::run(module, options)?;

@@ -16,6 +16,12 @@ pub enum Id {
     TeamMemory,
     DeadCopy,
     Keep,
+    Coalesce,
+    Spread,
+    Merge,
+    Stage,
+    Specialise,
+    Unpack,
 }
 
 pub fn done(function: Value, at: Option<Value>, id: Id, message: &str) {

@@ -15,8 +15,8 @@ use anyhow::{Context, Result, ensure};
 use berth_summary::MapType;
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 
 pub struct Device {
     pub number: usize,
@@ -31,6 +31,8 @@ pub struct Device {
     loaded_generation: AtomicUsize,
     /// From `omp_target_alloc`.
     allocations: RwLock<BTreeMap<DeviceAddress, Arc<Block>>>,
+    /// The mappings whose device addresses the program has been given.
+    handed_out: RwLock<BTreeMap<DeviceAddress, Weak<Block>>>,
     /// From `omp_target_associate_ptr`.
     associated: Mutex<BTreeSet<HostAddress>>,
     /// The program holds a device address that is outside the block it stands for.
@@ -50,6 +52,7 @@ impl Device {
             modules: RwLock::default(),
             loaded_generation: AtomicUsize::new(0),
             allocations: RwLock::default(),
+            handed_out: RwLock::default(),
             associated: Mutex::default(),
             has_stray_address: AtomicBool::new(false),
         }
@@ -120,6 +123,11 @@ impl Device {
     /// Gives the program the device address of a host address.
     pub fn hand_out(&self, mapping: &Mapping, host: HostAddress) -> DeviceAddress {
         mapping.block.expose();
+        let mut handed_out = self.handed_out.write();
+        if handed_out.len().is_power_of_two() {
+            handed_out.retain(|_, block| block.strong_count() > 0);
+        }
+        handed_out.insert(mapping.block.range.start, Arc::downgrade(&mapping.block));
         if !mapping.host.holds(host) {
             self.has_stray_address.store(true, SeqCst);
         }
@@ -146,12 +154,18 @@ impl Device {
         })
     }
 
-    /// The allocation that a device address from the program is known to point into.
+    /// The allocation or mapping that a device address from the program is known to point into.
     pub fn allocation_at(&self, address: DeviceAddress) -> Option<Arc<Block>> {
-        let allocations = self.allocations.read();
-        let (_, block) = allocations.range(..=address).next_back()?;
-        (address <= block.range.end() && !self.has_stray_address.load(SeqCst))
-            .then(|| block.clone())
+        let allocated =
+            self.allocations.read().range(..=address).next_back().map(|(_, block)| block.clone());
+        let mapped = self
+            .handed_out
+            .read()
+            .range(..=address)
+            .next_back()
+            .and_then(|(_, block)| block.upgrade());
+        let nearest = allocated.into_iter().chain(mapped).max_by_key(|block| block.range.start);
+        nearest.filter(|block| address <= block.range.end() && !self.has_stray_address.load(SeqCst))
     }
 
     /// Tells whether the host range is now associated with these device bytes.
@@ -209,7 +223,7 @@ impl Device {
     }
 
     fn load(&self, library: &Arc<Library>) -> Result<Module> {
-        let module = Module::new(library.clone(), self.backend.load(&library.images)?);
+        let module = Module::new(library.clone(), &*self.backend)?;
         let mut lane = self.lanes.borrow()?;
         if let Some(identity) = module.variable("__berth_device") {
             let numbers = [self.number as i32, program::device_count() as i32, os::default_teams()];

@@ -27,4 +27,5 @@ mod program;
 mod report;
 mod settings;
 mod sweep;
+mod tuning;
 mod unified;

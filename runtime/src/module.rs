@@ -1,15 +1,16 @@
 //! A library's code as it is loaded on one device, and its kernels with their summaries.
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress};
-use crate::backend::{Function, Grid, Image};
+use crate::backend::{Backend, Function, Grid, Image};
 use crate::copy::{Lane, Lanes};
 use crate::launch::Arena;
 use crate::memory::{Block, Memory};
 use crate::program::Library;
+use crate::tuning::Tuning;
 use crate::{settings, unified};
 use anyhow::{Context, Result};
 use berth_summary::{
-    ARENA_SYMBOL, Execution, Optimisation, Shape, Source, Summary, THREAD_BYTES, VERSION,
+    ARENA_SYMBOL, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES, VERSION,
     globals_symbol, summary_symbol,
 };
 use parking_lot::Mutex;
@@ -19,6 +20,7 @@ use std::sync::{Arc, OnceLock};
 pub struct Module {
     pub library: Arc<Library>,
     pub arena: Arena,
+    pub tuning: Tuning,
     image: Box<dyn Image>,
     /// One block for each global, so that all kernels see each other's changes to it.
     globals: Mutex<HashMap<DeviceAddress, Arc<Block>>>,
@@ -32,22 +34,26 @@ pub struct Kernel {
     pub globals: Vec<(DeviceAddress, Option<Arc<Block>>)>,
     /// The summary's variants, then the general one. Each is loaded at its first launch.
     functions: Vec<OnceLock<Function>>,
+    /// The same kernel, for a launch that knows these fields.
+    unpacked: Option<(Vec<Field>, Box<Kernel>)>,
 }
 
 impl Module {
-    pub fn new(library: Arc<Library>, image: Box<dyn Image>) -> Module {
+    pub fn new(library: Arc<Library>, backend: &dyn Backend) -> Result<Module> {
+        let image = backend.load(&library.images)?;
         let kernels = library
             .kernels
             .iter()
             .map(|(key, symbol)| (*key, (symbol.clone(), OnceLock::new())))
             .collect();
-        Module {
+        Ok(Module {
+            tuning: Tuning::new(library.clone(), backend.model().map(|model| model.name.clone())),
             library,
             arena: Arena::new(image.variable(ARENA_SYMBOL)),
             image,
             globals: Mutex::default(),
             kernels,
-        }
+        })
     }
 
     pub fn variable(&self, name: &str) -> Option<DeviceRange> {
@@ -115,6 +121,7 @@ impl Module {
             shape: environment.and_then(shape),
             variants: Vec::new(),
             footprint: None,
+            unpacked: None,
         })
     }
 
@@ -180,12 +187,25 @@ impl Module {
             (start, sized.or_else(|| self.globals.lock().get(&start).cloned()))
         });
         let globals = globals.collect();
-        let functions = (0..=summary.variants.len()).map(|_| OnceLock::new()).collect();
-        Ok(Kernel { summary, globals, functions })
+        Ok(Kernel::new(summary, globals))
     }
 }
 
 impl Kernel {
+    fn new(mut summary: Summary, globals: Vec<(DeviceAddress, Option<Arc<Block>>)>) -> Kernel {
+        let functions = (0..=summary.variants.len()).map(|_| OnceLock::new()).collect();
+        let unpacked = summary.unpacked.take();
+        let unpacked =
+            unpacked.map(|one| (one.fields, Kernel::new(one.summary, globals.clone()).into()));
+        Kernel { summary, globals, functions, unpacked }
+    }
+
+    pub fn unpacked(&self) -> Option<(&[Field], &Kernel)> {
+        let (fields, kernel) =
+            self.unpacked.as_ref().filter(|_| self.may_use(Optimisation::Unpack))?;
+        Some((fields, kernel))
+    }
+
     pub fn may_use(&self, optimisation: Optimisation) -> bool {
         settings::is_on_for(optimisation, &self.summary.name)
     }

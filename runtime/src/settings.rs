@@ -2,7 +2,7 @@
 
 use crate::os;
 use anyhow::{Context, Result, anyhow, bail};
-use berth_summary::{Disabled, Optimisation};
+use berth_summary::{Disabled, LOG_VARIABLE, Optimisation};
 use parking_lot::RwLock;
 use std::env;
 use std::num::NonZeroU32;
@@ -40,6 +40,8 @@ pub struct Settings {
     pub cpu_devices: usize,
     pub cpu_memory: Option<usize>,
     pub thread_limit: Option<u32>,
+    /// Set by `berth tune`.
+    pub tuning_log: Option<PathBuf>,
     disabled: Disabled,
 }
 
@@ -94,6 +96,9 @@ impl Settings {
             cpu_memory: variable("BERTH_CPU_MEMORY", size)?,
             // libomp warns of a bad value.
             thread_limit: variable("OMP_THREAD_LIMIT", positive).unwrap_or_default(),
+            tuning_log: env::var_os(LOG_VARIABLE)
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from),
             disabled,
         })
     }

@@ -22,6 +22,9 @@ TUNED = [
 # Where a small loop happens to start changes its speed by more than the probes look for.
 PROBE = ["-Xarch_host", "-falign-functions=64", "-Xarch_host", "-falign-loops=64", "-lm"]
 
+# A workload that is another in a different style shares its twin.
+TWINS = {"views": "matmul"}
+
 Command = list[str | Path]
 
 
@@ -83,13 +86,16 @@ def main() -> None:
     options = parser.parse_args()
 
     folder = options.folder / "bench"
-    names = options.only or sorted(source.stem for source in WORKLOADS.glob("openmp/*.c"))
+    sources = {source.stem: source for source in sorted(WORKLOADS.glob("openmp/*.c*"))}
+    names = options.only or list(sources)
     jobs: list[Command] = []
     for build, compiler in {**compilers(options), "twin": twin_compiler(options.arch)}.items():
         (folder / build).mkdir(parents=True, exist_ok=True)
         for name in names:
-            source = f"cuda/{name}.cu" if build == "twin" else f"openmp/{name}.c"
-            jobs.append([*compiler, WORKLOADS / source, "-lm", "-o", folder / build / name])
+            twin = WORKLOADS / f"cuda/{TWINS.get(name, name)}.cu"
+            source = twin if build == "twin" else sources[name]
+            libraries = ["-lm", "-lstdc++"] if source.suffix == ".cpp" else ["-lm"]
+            jobs.append([*compiler, source, *libraries, "-o", folder / build / name])
     for probe in HERE.glob("*.c"):
         jobs.append([*compilers(options)["berth"], probe, *PROBE, "-o", folder / probe.stem])
     plain: Command = [RELEASE / "berth-support/llvm/bin/clang", "-O3", "-s", "-fopenmp"]

@@ -20,6 +20,7 @@ BENCH = BUNDLE / "bench"
 COMPILED = ["texture", "spmd", "fuse-reductions", "all"]
 SWITCHES = ["constant", "read-only", "pin", "parallel-copy", "copy-back", "host-result", "pool"]
 SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch"]
+SWITCHES += ["coalesce", "spread", "merge", "stage", "specialise", "unpack"]
 PROBE_RUNS = 3
 STOCK = ["stock", "stock-tuned"]
 

@@ -19,6 +19,12 @@ enum Cli {
     Doctor,
     /// Print the flags with which plain Clang builds with Berth, quoted for a shell
     Flags(FlagsCommand),
+    /// Run a program, try the ways to launch its kernels, and keep the fastest for later runs
+    Tune {
+        program: OsString,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 #[derive(Args)]
@@ -51,6 +57,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
             Ok(if berth_driver::doctor::run(&home) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
         }
         Cli::Flags(command) => print_flags(home, command).map(|()| ExitCode::SUCCESS),
+        Cli::Tune { program, arguments } => {
+            berth_driver::tune::run(&program, &arguments).map(|()| ExitCode::SUCCESS)
+        }
     }
 }
 

@@ -19,12 +19,12 @@ const MOST_NODES: usize = 200;
 pub struct Model<'m> {
     module: &'m Module,
     function: Value,
-    loops: Loops,
+    loops: &'m Loops,
 }
 
 impl<'m> Model<'m> {
-    pub fn new(module: &'m Module, function: Value) -> Model<'m> {
-        Model { module, function, loops: Loops::of(function) }
+    pub fn new(module: &'m Module, function: Value, loops: &'m Loops) -> Model<'m> {
+        Model { module, function, loops }
     }
 
     /// What holds if and only if a block runs, where one path alone leads to it.
@@ -67,6 +67,19 @@ impl<'m> Model<'m> {
     /// The value of an integer.
     pub fn number(&self, value: Value, is_signed: bool) -> Option<Term> {
         self.extended(self.loops.evolution(value)?, is_signed, value, &mut 0)
+    }
+
+    /// The value of a signed integer that depends on the parameters alone.
+    pub fn fixed_number(&self, value: Value) -> Option<Term> {
+        self.extended(self.loops.evolution(value)?, true, self.function, &mut 0)
+    }
+
+    /// How often a loop that tests at its end runs once it is entered, by the parameters alone.
+    pub fn rounds(&self, of: Loop) -> Option<Term> {
+        let repeats =
+            self.loops.repeats(of, true).filter(|&one| self.loops.is_known_before(one, of))?;
+        let repeats = of.ends().and(self.extended(repeats, false, self.function, &mut 0))?;
+        Some(Term::Sum(vec![repeats, Term::Constant(1)]))
     }
 
     pub fn reaches(&self) -> Vec<Reach> {

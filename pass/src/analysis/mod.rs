@@ -2,15 +2,21 @@
 
 pub mod accesses;
 pub mod call_graph;
+pub mod clang_loops;
 mod flows;
 pub mod footprint;
 pub mod host_code;
 pub mod host_library;
+pub mod indices;
+pub mod inner_loop;
 pub mod library;
+pub mod lockstep;
+pub mod nest;
 pub mod operands;
 pub mod points_to;
 mod reads;
 pub mod reductions;
 pub mod sweeps;
 pub mod team_plan;
+pub mod team_use;
 pub mod transfers;

@@ -21,6 +21,7 @@ pub struct Classification {
     pub writes_elsewhere: Option<Elsewhere>,
 }
 
+#[derive(Clone, Copy)]
 pub enum Elsewhere {
     /// A store through an untraced pointer, or a call of unseen code.
     At(Value),
@@ -127,6 +128,37 @@ fn unused(value: Value, source: Source, bytes: Option<u64>) -> Classified {
         result_only: false,
     };
     Classified { value, operand, evidence: None, loads: Vec::new() }
+}
+
+impl Classification {
+    /// For a copy of a kernel: puts the kernel's operands first, in their order and with their
+    /// sources. `None` if the copy uses a global that the kernel does not.
+    pub fn ordered_like(mut self, kernel: &Classification) -> Option<Classification> {
+        let mut rest = std::mem::take(&mut self.operands);
+        for Classified { value, operand, .. } in &kernel.operands {
+            let is_same = |one: &Classified| match operand.source {
+                Source::Global(_) => one.value == *value,
+                source => one.operand.source == source,
+            };
+            let own = rest.iter().position(is_same).map(|index| rest.remove(index));
+            let mut own = own.unwrap_or_else(|| unused(*value, operand.source, operand.bytes));
+            own.operand.source = operand.source;
+            self.operands.push(own);
+        }
+        rest.iter().all(|one| !one.value.is_global()).then_some(())?;
+        self.operands.extend(rest);
+        Some(self)
+    }
+
+    /// Takes over what the launch will be told of the same operands, and so will check.
+    pub fn with_accesses_of(mut self, kernel: &Classification) -> Classification {
+        for (own, told) in self.operands.iter_mut().zip(&kernel.operands) {
+            own.operand.access = told.operand.access;
+        }
+        self.reads_elsewhere |= kernel.reads_elsewhere;
+        self.writes_elsewhere = kernel.writes_elsewhere.or(self.writes_elsewhere);
+        self
+    }
 }
 
 impl Classified {

@@ -1,6 +1,6 @@
 //! Makes instructions. They take the source location of the one that they are put before.
 
-use super::{Module, Opcode, Type, Value, shim};
+use super::{Module, Opcode, Predicate, Type, Value, shim};
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::{
     LLVMDIBuilderCreateDebugLocation, LLVMGetSubprogram, LLVMInstructionGetDebugLoc,
@@ -124,6 +124,75 @@ impl<'m> Builder<'m> {
     pub fn binary(&self, how: Opcode, left: Value, right: Value) -> Value {
         // SAFETY: the builder has a position, and the values are live.
         Value(unsafe { LLVMBuildBinOp(self.raw(), how, left.0, right.0, UNNAMED) })
+    }
+
+    pub fn add(&self, left: Value, right: Value) -> Value {
+        self.binary(Opcode::LLVMAdd, left, right)
+    }
+
+    /// Of numbers that, like their sum, are not negative.
+    pub fn add_counts(&self, left: Value, right: Value) -> Value {
+        let sum = self.add(left, right);
+        if sum.is_instruction() {
+            // SAFETY: it is an addition.
+            unsafe {
+                LLVMSetNSW(sum.0, 1);
+                LLVMSetNUW(sum.0, 1);
+            }
+        }
+        sum
+    }
+
+    pub fn subtract(&self, left: Value, right: Value) -> Value {
+        self.binary(Opcode::LLVMSub, left, right)
+    }
+
+    pub fn multiply(&self, left: Value, right: Value) -> Value {
+        self.binary(Opcode::LLVMMul, left, right)
+    }
+
+    pub fn compare(&self, how: Predicate, left: Value, right: Value) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildICmp(self.raw(), how, left.0, right.0, UNNAMED) })
+    }
+
+    /// Of unsigned numbers.
+    pub fn is_below(&self, left: Value, right: Value) -> Value {
+        self.compare(Predicate::LLVMIntULT, left, right)
+    }
+
+    /// Of unsigned numbers.
+    pub fn least(&self, left: Value, right: Value) -> Value {
+        self.select(self.is_below(left, right), left, right)
+    }
+
+    /// An unsigned integer as another type of integer.
+    pub fn resize(&self, value: Value, to: Type) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildIntCast2(self.raw(), value.0, to.0, 0, UNNAMED) })
+    }
+
+    /// One of a GPU's special registers, such as `tid.x`.
+    pub fn register(&self, name: &str) -> Value {
+        self.call_named(&format!("llvm.nvvm.read.ptx.sreg.{name}"), self.module.integer(32), &[])
+    }
+
+    /// Takes values with the blocks that they come from.
+    pub fn phi(&self, of: Type, incoming: &[(Value, Value)]) -> Value {
+        // SAFETY: the builder has a position.
+        let phi = Value(unsafe { LLVMBuildPhi(self.raw(), of.0, UNNAMED) });
+        incoming.iter().for_each(|&(value, block)| phi.add_incoming(value, block));
+        phi
+    }
+
+    pub fn copy(&self, instruction: Value) -> Value {
+        assert!(instruction.is_instruction());
+        // SAFETY: the builder has a position, and the copy is in no block yet.
+        unsafe {
+            let copy = LLVMInstructionClone(instruction.0);
+            LLVMInsertIntoBuilder(self.raw(), copy);
+            Value(copy)
+        }
     }
 
     pub fn field(&self, aggregate: Value, index: u32) -> Value {

@@ -48,6 +48,13 @@ impl Value {
         unsafe { shim::berthMayBeCaptured(self.0) }
     }
 
+    /// It has no effect, reads no memory and does not involve other threads.
+    pub fn is_pure(self) -> bool {
+        assert!(self.is_instruction());
+        // SAFETY: it is an instruction.
+        unsafe { shim::berthIsPure(self.0) }
+    }
+
     /// An exception may leave the function from this instruction.
     pub fn may_throw(self) -> bool {
         assert!(self.is_instruction());

@@ -1,7 +1,7 @@
 //! What applies to a [`Value`] that is a function: its parts, attributes and LLVM's analyses.
 
 use super::shim::{self, Text};
-use super::{Opcode, Value};
+use super::{Opcode, Type, Value};
 use llvm_sys::LLVMAttributeFunctionIndex as FUNCTION;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMAttributeRef, LLVMValueRef};
@@ -127,6 +127,29 @@ impl Value {
         }
     }
 
+    /// Says that a function touches only state that the program cannot name.
+    pub fn keep_to_own_state(self) {
+        /// `memory(inaccessiblemem: readwrite)`.
+        const OWN_STATE: u64 = 3 << 2;
+        // SAFETY: it is a function, and the attribute is of its context.
+        unsafe {
+            let context = LLVMGetTypeContext(self.type_of().0);
+            let attribute = LLVMCreateEnumAttribute(context, attribute_kind("memory"), OWN_STATE);
+            LLVMAddAttributeAtIndex(self.as_function(), FUNCTION, attribute);
+        }
+    }
+
+    /// Says that a function's result of 32 bits is at least 0 and below `end`.
+    pub fn bound_result(self, end: u64) {
+        // SAFETY: it is a function, and each bound is one word.
+        unsafe {
+            let (context, kind) = (LLVMGetTypeContext(self.type_of().0), attribute_kind("range"));
+            let attribute = LLVMCreateConstantRangeAttribute(context, kind, 32, &0, &end);
+            let result = llvm_sys::LLVMAttributeReturnIndex;
+            LLVMAddAttributeAtIndex(self.as_function(), result, attribute);
+        }
+    }
+
     pub fn parameter_attribute(self, index: usize, name: &str) -> Option<u64> {
         // SAFETY: the attribute is live.
         self.attribute_at(index as u32 + 1, name)
@@ -224,10 +247,11 @@ impl Value {
         inlined.then_some(calls)
     }
 
-    /// A copy with `extra` more parameters of 64 bits. Its instructions keep their order.
-    pub fn clone_with_parameters(self, extra: usize) -> Value {
-        // SAFETY: it is a function.
-        Value(unsafe { shim::berthClone(self.as_function(), extra as u32) })
+    /// A copy with more parameters. Its instructions keep their order.
+    pub fn clone_with_parameters(self, extra: &[Type]) -> Value {
+        let extra: Vec<_> = extra.iter().map(|one| one.0).collect();
+        // SAFETY: it is a function, and the types are of its context.
+        Value(unsafe { shim::berthClone(self.as_function(), extra.as_ptr(), extra.len()) })
     }
 
     /// The instructions before which the function is left, by return or by exception.

@@ -2,7 +2,7 @@
 
 use super::{Value, shim};
 use llvm_sys::prelude::LLVMValueRef;
-use std::ffi::{c_uint, c_void};
+use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
@@ -74,6 +74,7 @@ unsafe extern "C" {
     fn berthLoopOf(loops: Raw, block: LLVMValueRef) -> Raw;
     fn berthLoopParts(of: Raw, parts: *mut Parts);
     fn berthLoopBlocks(of: Raw, visit: shim::Visitor, context: *mut c_void);
+    fn berthLoopHint(of: Raw, name: *const c_char, number: c_uint);
     fn berthDominates(loops: Raw, first: LLVMValueRef, second: LLVMValueRef) -> bool;
     fn berthRepeats(loops: Raw, of: Raw, exactly: bool) -> Raw;
     fn berthEvolution(loops: Raw, value: LLVMValueRef) -> Raw;
@@ -104,6 +105,17 @@ impl Loops {
         // SAFETY: it is a block.
         let innermost = as_loop(unsafe { berthLoopOf(self.0, block.0) });
         std::iter::successors(innermost, |inner| as_loop(inner.parts().parent))
+    }
+
+    /// The innermost loop that an instruction is in.
+    pub fn holding(&self, instruction: Value) -> Option<Loop<'_>> {
+        self.around(instruction.block()).next()
+    }
+
+    /// The loops in another, at any depth.
+    pub fn within(&self, outer: Loop) -> Vec<Loop<'_>> {
+        let started = |block| self.around(block).next().filter(|inner| inner.header() == block);
+        outer.blocks().into_iter().skip(1).filter_map(started).collect()
     }
 
     /// Every way to the second instruction passes the first.
@@ -191,10 +203,29 @@ impl Loop<'_> {
         Value::new(self.parts().exiting)
     }
 
+    /// The header, preheader, latch and exit of a loop that is left at its latch alone.
+    pub fn ends(self) -> Option<(Value, Value, Value, Value)> {
+        let (header, latch) =
+            (self.header(), self.latch().filter(|&one| self.exiting() == Some(one))?);
+        let exit =
+            latch.condition().and(latch.successors().into_iter().find(|&one| one != header))?;
+        Some((header, self.preheader()?, latch, exit))
+    }
+
     /// The header is first.
     pub fn blocks(self) -> Vec<Value> {
         // SAFETY: the loop is live.
         shim::collect_values(|visit, list| unsafe { berthLoopBlocks(self.0, visit, list) })
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        self.blocks().into_iter().flat_map(Value::contents).collect()
+    }
+
+    /// Sets one of the loop's properties, such as `llvm.loop.unroll.count`.
+    pub fn hint(self, name: &CStr, number: u32) {
+        // SAFETY: the loop is live, and LLVM copies the name.
+        unsafe { berthLoopHint(self.0, name.as_ptr(), number) }
     }
 
     /// Keeps what is needed to copy a loop in LCSSA form after other loops have changed.

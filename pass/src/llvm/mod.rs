@@ -4,6 +4,7 @@
 //! rule, which the passes keep: a handle is used only while its pass runs, and not after the
 //! value is erased or its call is inlined.
 
+mod branches;
 mod builder;
 mod effects;
 mod function;

@@ -10,7 +10,7 @@ use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType};
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
@@ -107,6 +107,11 @@ impl Module {
         self.integer(64).constant(number)
     }
 
+    /// A constant of 32 bits.
+    pub fn int(&self, number: u32) -> Value {
+        self.integer(32).constant(number.into())
+    }
+
     /// 0 for a type that has no size.
     pub fn size_of(&self, of: Type) -> u64 {
         // SAFETY: the module is live, and only a sized type is measured.
@@ -158,9 +163,10 @@ impl Module {
     }
 
     fn add_function_of_type(&self, name: &str, signature: Type) -> Value {
+        // An intrinsic gets its attributes only if it has its name from the start.
+        let symbol = CString::new(name).expect("a function's name has no zero in it");
         // SAFETY: the module is live, and the type is a signature.
-        let function = Value(unsafe { LLVMAddFunction(self.raw(), c"".as_ptr(), signature.0) });
-        function.set_name(name);
+        let function = Value(unsafe { LLVMAddFunction(self.raw(), symbol.as_ptr(), signature.0) });
         function.add_attribute("nounwind");
         if self.is_nvptx() && !name.starts_with("llvm.") {
             function.add_attribute("convergent");

@@ -1,7 +1,7 @@
 //! Bindings to the C++ in `shim/`.
 
 use super::Value;
-use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
+use llvm_sys::prelude::{LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
 use std::borrow::Cow;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
@@ -89,6 +89,7 @@ unsafe extern "C" {
     pub fn berthConstantOffset(module: LLVMModuleRef, gep: LLVMValueRef, offset: *mut i64) -> bool;
     pub fn berthUnderlyingObject(pointer: LLVMValueRef) -> LLVMValueRef;
     pub fn berthMayBeCaptured(object: LLVMValueRef) -> bool;
+    pub fn berthIsPure(instruction: LLVMValueRef) -> bool;
     pub fn berthMayThrow(instruction: LLVMValueRef) -> bool;
     pub fn berthBytesByValue(call: LLVMValueRef, index: c_uint) -> u64;
     pub fn berthParameterBytesByValue(parameter: LLVMValueRef) -> u64;
@@ -104,7 +105,14 @@ unsafe extern "C" {
     pub fn berthDemangledName(mangled: *const c_char) -> *mut c_char;
 
     pub fn berthInline(call: LLVMValueRef, visit: Visitor, context: *mut c_void) -> bool;
-    pub fn berthClone(f: LLVMValueRef, extra: c_uint) -> LLVMValueRef;
+    pub fn berthClone(f: LLVMValueRef, extra: *const LLVMTypeRef, count: usize) -> LLVMValueRef;
+    pub fn berthSplit(before: LLVMValueRef) -> LLVMValueRef;
+    pub fn berthBranch(
+        block: LLVMValueRef,
+        condition: LLVMValueRef,
+        then: LLVMValueRef,
+        otherwise: LLVMValueRef,
+    );
     pub fn berthForgetEffects(function_or_call: LLVMValueRef);
     pub fn berthCopyLoop(
         blocks: *const LLVMValueRef,

@@ -81,7 +81,7 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
 impl Deferral<'_> {
     fn copy_of(&mut self, original: Value) -> Value {
         *self.copies.entry(original).or_insert_with(|| {
-            let copy = original.clone_with_parameters(0);
+            let copy = original.clone_with_parameters(&[]);
             copy.set_name(&format!("{}.berth", original.name()));
             copy.make_local();
             self.work.push((copy, original));

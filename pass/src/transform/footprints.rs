@@ -4,10 +4,11 @@
 //! to come before all else, while Clang's loops have their shape and their names.
 
 use super::flatten::inline_all;
+use crate::analysis::clang_loops::{self, distributes, last_iteration, starts_loop};
 use crate::analysis::footprint::{ITERATION, Model};
 use crate::analysis::library::{self, Known};
 use crate::kernel::{Kernel, TARGET_INIT, kernels};
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{Id, variable_name};
 use anyhow::Result;
@@ -16,8 +17,6 @@ use std::collections::HashSet;
 
 const ITERATION_MARK: &str = "berth.iteration";
 const LAST: &str = "berth.last";
-/// libomp's schedules for `distribute`, with and without a chunk.
-const DISTRIBUTE: [i64; 2] = [91, 92];
 /// Parallel regions nest no deeper in a kernel with one loop.
 const FORK_DEPTH: usize = 2;
 
@@ -36,7 +35,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         if kernel.is_optimised()
             && !options.disabled.for_kernel(Optimisation::DeadCopy, &kernel.name)
         {
-            let model = kernel.function.clone_with_parameters(0);
+            let model = kernel.function.clone_with_parameters(&[]);
             let footprint = find(module, model, &inlined)?;
             model.erase_function();
             if let Some(footprint) = footprint {
@@ -47,11 +46,6 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     }
     marked.iter().for_each(|load| load.unmark(ITERATION_MARK));
     Ok(())
-}
-
-fn starts_loop(call: &Value) -> bool {
-    let name = call.callee_name();
-    name.starts_with("__kmpc_") && (name.contains("static_init") || name.contains("dispatch_init"))
 }
 
 /// The loads of a worksharing loop's counter, from which its body computes the user's variables.
@@ -79,20 +73,21 @@ fn find(module: &Module, model: Value, inlined: &HashSet<Value>) -> Result<Optio
     let Some(start) = loop_start(model).filter(|_| name_iteration(module, model)) else {
         return Ok(None);
     };
-    let (is_signed, is_distributed) = (!start.callee_name().ends_with('u'), distributes(start));
+    let (is_signed, is_distributed) = (clang_loops::is_signed(start), distributes(start));
     let Some(last) = last_iteration(start) else { return Ok(None) };
     let builder = Builder::before(module, start);
     builder.call_void(LAST, &[builder.widen(last, is_signed)]);
 
     module.run_passes(model, SIMPLIFY)?;
     let bounds = model.calls_to(LAST).first().and_then(|last| {
-        let model = Model::new(module, model);
+        let loops = Loops::of(model);
+        let model = Model::new(module, model, &loops);
         Some((model.conditions(last.block())?, model.number(last.operand(0), is_signed)?))
     });
     let Some((conditions, last)) = bounds else { return Ok(None) };
     module.run_passes(model, MERGE)?;
     let is_divisible = is_distributed && model.call_sites().into_iter().all(ignores_teams);
-    let reaches = Model::new(module, model).reaches();
+    let reaches = Model::new(module, model, &Loops::of(model)).reaches();
     Ok((model.calls_to(ITERATION).len() == 1).then_some(Footprint {
         conditions,
         last,
@@ -102,7 +97,7 @@ fn find(module: &Module, model: Value, inlined: &HashSet<Value>) -> Result<Optio
 }
 
 /// Turns a call that starts a parallel region into a call of the region.
-fn call_region(module: &Module, call: Value) {
+pub fn call_region(module: &Module, call: Value) {
     let (Some(Known::Fork { region, .. }) | Some(Known::ForkWithArray { region, .. })) =
         library::known(call)
     else {
@@ -128,10 +123,6 @@ fn call_region(module: &Module, call: Value) {
     }
 }
 
-fn distributes(start: Value) -> bool {
-    start.operand(2).as_integer().is_some_and(|schedule| DISTRIBUTE.contains(&schedule))
-}
-
 /// The call that is given the whole range of the loop.
 fn loop_start(model: Value) -> Option<Value> {
     let starts: Vec<_> = model.call_sites().into_iter().filter(starts_loop).collect();
@@ -150,13 +141,6 @@ fn loop_start(model: Value) -> Option<Value> {
     (name.starts_with("__kmpc_for_static_init")
         || name.starts_with("__kmpc_distribute_static_init"))
     .then_some(start)
-}
-
-/// What Clang stores as the upper bound, just before the loop starts.
-fn last_iteration(start: Value) -> Option<Value> {
-    let before = start.block().contents().into_iter().take_while(|&one| one != start);
-    let is_bound = |one: &Value| one.is(Opcode::LLVMStore) && one.operand(1) == start.operand(5);
-    before.filter(is_bound).last().map(|store| store.operand(0))
 }
 
 /// Refuses unless there is exactly one loop body.

@@ -1,40 +1,25 @@
-//! Adds the fast variants of each kernel, whose read-only operands are read from constant memory,
-//! through textures or by the read-only path, and emits the kernel's summary.
+//! Makes copies of a kernel whose read-only operands are read from constant memory, through
+//! textures or by the read-only path.
 //!
 //! A variant is right when nothing that the kernel writes overlaps what it only reads. The runtime
 //! checks that, and the sizes, at each launch. Variants differ in their tables: the first has all,
 //! and the last only those of fixed size, so one large array does not cost the rest their place.
 
-use super::{constant, read_only, summarise, texture};
-use crate::analysis::operands::{Classification, Classified, Load, classify};
-use crate::kernel::{Kernel, kernels};
+use super::{constant, read_only, texture};
+use crate::analysis::operands::{Classification, Classified, Load};
+use crate::kernel::Kernel;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::{Access, Execution, Optimisation, Place, Texture, Variant};
+use berth_summary::{Access, Apart, Execution, Optimisation, Place, Texture, Variant};
 use std::collections::HashMap;
 
 /// Lets LLVM use what the variant knows, before it unrolls and vectorises.
-const CLEAN_UP: &str =
-    "instcombine<no-verify-fixpoint>,loop-mssa(licm),gvn,dse,instcombine<no-verify-fixpoint>";
+pub const CLEAN_UP: &str = "instcombine<no-verify-fixpoint>,loop-mssa(licm),gvn,dse,instcombine<no-verify-fixpoint>,loop-simplify";
 
-pub fn run(module: &Module, options: &Options) -> Result<()> {
-    for kernel in kernels(module) {
-        let classification = classify(module, kernel.function);
-        summarise::remark(&kernel, &classification);
-        kernel.mark_summarised();
-        let mut variants = Vec::new();
-        for variant in plan(module, options, &kernel, &classification)? {
-            let function = build(module, options, &kernel, &classification.operands, &variant)?;
-            variants.push((function, variant));
-        }
-        summarise::emit(module, &kernel, &classification, variants)?;
-    }
-    Ok(())
-}
-
-fn plan(
+/// The placements worth a variant, best first.
+pub fn plan(
     module: &Module,
     options: &Options,
     kernel: &Kernel,
@@ -56,9 +41,13 @@ fn plan(
     };
     let arrays: Vec<_> =
         read_only.iter().copied().filter(|index| !tables.contains(index)).collect();
-    let textures = match options.place == Place::Texture && is_on(Optimisation::Texture) {
+    let textures = match options.place != Place::Auto && is_on(Optimisation::Texture) {
         true => texture::choose(module, kernel, operands, &arrays),
         false => Vec::new(),
+    };
+    let (textures, on_trial) = match options.place {
+        Place::Tuned => (Vec::new(), textures),
+        _ => (textures, Vec::new()),
     };
     let has_plain = is_on(Optimisation::ReadOnly) && !read_only.is_empty();
     for one in arrays
@@ -75,25 +64,30 @@ fn plan(
 
     let fixed =
         tables.iter().copied().filter(|&index| operands[index].operand.bytes.is_some()).collect();
-    let variant = |tables| Variant { entry: String::new(), tables, textures: textures.clone() };
+    let variant = |tables| Variant { tables, textures: textures.clone(), ..Variant::default() };
     let mut variants = vec![variant(tables), variant(fixed)];
     variants.dedup();
     variants.retain(|one| has_plain || !one.tables.is_empty() || !one.textures.is_empty());
+    if let Some(last) = variants.last().filter(|_| !on_trial.is_empty()) {
+        variants.push(Variant { textures: on_trial, is_on_trial: true, ..last.clone() });
+    }
     Ok(variants)
 }
 
-fn build(
+/// `original` is the kernel or its nest, whichever the operands' loads are in.
+pub fn build(
     module: &Module,
     options: &Options,
     kernel: &Kernel,
+    original: Value,
     operands: &[Classified],
     variant: &Variant,
 ) -> Result<Value> {
-    let function =
-        kernel.function.clone_with_parameters(variant.tables.len() + 2 * variant.textures.len());
-    let originals = kernel.function.parameters().into_iter().chain(kernel.function.instructions());
+    let words = vec![module.integer(64); variant.tables.len() + 2 * variant.textures.len()];
+    let function = original.clone_with_parameters(&words);
+    let originals = original.parameters().into_iter().chain(original.instructions());
     let mut parameters = function.parameters();
-    let added = parameters.split_off(kernel.function.parameters().len());
+    let added = parameters.split_off(original.parameters().len());
     let copies: HashMap<_, _> =
         originals.zip(parameters.into_iter().chain(function.instructions())).collect();
     let (table_offsets, texture_parameters) = added.split_at(variant.tables.len());
@@ -130,6 +124,12 @@ fn build(
                 _ => {}
             }
         }
+    }
+    for one in operands
+        .iter()
+        .filter(|one| variant.apart == Apart::All && one.operand.access == Access::Written)
+    {
+        read_only::declare_disjoint(function, one.operand.source);
     }
     module.run_passes(function, CLEAN_UP)?;
     Ok(function)

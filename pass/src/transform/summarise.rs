@@ -6,7 +6,9 @@ use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::{Access, Summary, VERSION, Variant, globals_symbol, summary_symbol};
+use berth_summary::{
+    Access, Field, Summary, Unpacked, VERSION, Variant, globals_symbol, summary_symbol,
+};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub fn explain(module: &Module, _: &Options) -> Result<()> {
@@ -60,41 +62,65 @@ pub fn remark(kernel: &Kernel, classification: &Classification) {
     kernel.missed(at, Id::Access, &message);
 }
 
+/// A kernel's operands, with the variants that rely on that account of them.
+pub struct Account {
+    pub classification: Classification,
+    pub variants: Vec<(Value, Variant)>,
+}
+
+impl Account {
+    fn summary(&self, kernel: &Kernel) -> Result<Summary> {
+        let Classification { operands, reads_elsewhere, writes_elsewhere } = &self.classification;
+        Ok(Summary {
+            version: VERSION,
+            name: kernel.name.clone(),
+            entry: String::new(),
+            operands: operands.iter().map(|one| one.operand.clone()).collect(),
+            reads_elsewhere: *reads_elsewhere,
+            writes_elsewhere: writes_elsewhere.is_some(),
+            shape: kernel.shape()?,
+            variants: self.variants.iter().map(|(_, variant)| variant.clone()).collect(),
+            footprint: kernel.footprint()?,
+            unpacked: None,
+        })
+    }
+
+    fn name_functions(&self, summary: &mut Summary, entry: &str, kind: &str) {
+        summary.entry = entry.to_owned();
+        for (index, (one, variant)) in self.variants.iter().zip(&mut summary.variants).enumerate() {
+            variant.entry = format!("{entry}_{kind}{index}");
+            one.0.set_name(&variant.entry);
+        }
+    }
+}
+
 /// Names the kernel's variants and puts its summary beside it.
 pub fn emit(
     module: &Module,
     kernel: &Kernel,
-    classification: &Classification,
-    variants: Vec<(Value, Variant)>,
+    account: &Account,
+    unpacked: Option<(Vec<Field>, Account)>,
 ) -> Result<()> {
     let symbol = kernel.function.name();
-    let (functions, variants): (Vec<_>, Vec<_>) = variants.into_iter().unzip();
-    let mut summary = Summary {
-        version: VERSION,
-        name: kernel.name.clone(),
-        entry: symbol.clone(),
-        operands: classification.operands.iter().map(|one| one.operand.clone()).collect(),
-        reads_elsewhere: classification.reads_elsewhere,
-        writes_elsewhere: classification.writes_elsewhere.is_some(),
-        shape: kernel.shape()?,
-        variants,
-        footprint: kernel.footprint()?,
-    };
+    let mut summary = account.summary(kernel)?;
+    if let Some((fields, account)) = &unpacked {
+        let unpacked = Unpacked { fields: fields.clone(), summary: account.summary(kernel)? };
+        summary.unpacked = Some(unpacked.into());
+    }
     // Several objects may hold this kernel, compiled with other flags, and nvlink keeps any one
     // function of a name. With the summary's hash in their names, it keeps those that fit.
     if module.is_nvptx() {
         let mut hasher = DefaultHasher::new();
         summary.encode()?.hash(&mut hasher);
-        summary.entry = format!("{symbol}_{:08x}", hasher.finish() as u32);
-        kernel.function.set_name(&summary.entry);
+        kernel.function.set_name(&format!("{symbol}_{:08x}", hasher.finish() as u32));
     }
-    for (index, (function, variant)) in functions.into_iter().zip(&mut summary.variants).enumerate()
-    {
-        variant.entry = format!("{}_fast{index}", summary.entry);
-        function.set_name(&variant.entry);
+    let entry = kernel.function.name();
+    account.name_functions(&mut summary, &entry, "fast");
+    if let Some(((_, account), unpacked)) = unpacked.iter().zip(&mut summary.unpacked).next() {
+        account.name_functions(&mut unpacked.summary, &entry, "unpacked");
     }
-    let globals: Vec<_> =
-        classification.operands.iter().map(|one| one.value).filter(|one| one.is_global()).collect();
+    let operands = account.classification.operands.iter();
+    let globals: Vec<_> = operands.map(|one| one.value).filter(|one| one.is_global()).collect();
     if !globals.is_empty() {
         module
             .define_constant(&globals_symbol(&summary.entry), module.array_of_addresses(&globals))

@@ -17,7 +17,9 @@ const FIND_STATE: &str = "__berth_thread";
 const FOLD: &str = "sroa,sccp,simplifycfg,sroa,early-cse,simplifycfg";
 
 pub fn run(module: &Module, _: &Options) -> Result<()> {
-    let kernels: Vec<_> = kernels(module).into_iter().filter(Kernel::is_optimised).collect();
+    let optimised = kernels(module).into_iter().filter(Kernel::is_optimised);
+    let kernels: Vec<_> =
+        optimised.flat_map(|one| [Some(one.function), one.nest(module)]).flatten().collect();
     let mut inlined = functions_reaching(module, |call| call.calls(FIND_STATE));
     // These are called through pointers, and come into sight when their callers are inlined.
     inlined.extend(
@@ -25,10 +27,10 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
             .into_iter()
             .filter(|one| one.has_attribute("alwaysinline")),
     );
-    kernels.iter().for_each(|kernel| inline_all(kernel.function, &inlined));
+    kernels.iter().for_each(|&kernel| inline_all(kernel, &inlined));
 
     let needs_lookup = functions_reaching(module, |call| call.calls(FIND_STATE) || is_unseen(call));
-    for Kernel { function, .. } in kernels {
+    for function in kernels {
         let mut calls = function.call_sites().into_iter();
         let [publish] = function.calls_to("__berth_publish")[..] else { continue };
         if calls.any(|call| is_unseen(call) || calls_any(call, &needs_lookup)) {

@@ -5,7 +5,8 @@ pub use super::cuda_context::gpu_count;
 use super::cuda_context::{Context, describe};
 use super::cuda_stream::Stream;
 use super::{
-    Allocation, Backend, DriverHandles, Function, Image, MACHINE_CUDA, Queue, Texture, machine_of,
+    Allocation, Backend, DriverHandles, Function, Image, MACHINE_CUDA, Model, Queue, Texture,
+    machine_of,
 };
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::{Context as _, Result, bail};
@@ -22,6 +23,7 @@ const OCCUPANCY_THREADS: u32 = 128;
 
 pub struct Gpu {
     context: Context,
+    model: Model,
     memory_bytes: usize,
     most_texels: usize,
 }
@@ -37,7 +39,9 @@ impl Gpu {
         }
         let most_texels =
             context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)? as usize;
-        Ok(Gpu { context, memory_bytes: context.memory_bytes()?, most_texels })
+        let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let model = Model { name: context.name()?, multiprocessors };
+        Ok(Gpu { context, model, memory_bytes: context.memory_bytes()?, most_texels })
     }
 
     fn allocate_with(
@@ -85,6 +89,10 @@ fn best_image<'a>(images: &[&'a [u8]], gpu: u32) -> Option<&'a [u8]> {
 impl Backend for Gpu {
     fn memory_bytes(&self) -> usize {
         self.memory_bytes
+    }
+
+    fn model(&self) -> Option<&Model> {
+        Some(&self.model)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
@@ -148,7 +156,7 @@ impl Backend for Gpu {
                 if built.is_empty() { "the CPU device".into() } else { built.join(" and ") };
             bail!(
                 "the program was built for {built}, but the {} is sm_{gpu}; compile with --offload-arch=sm_{gpu}",
-                self.context.name()?
+                self.model.name
             );
         };
         let mut module = null_mut();

@@ -23,6 +23,11 @@ pub fn machine_of(image: &[u8]) -> Option<u16> {
 pub trait Backend: Send + Sync {
     fn memory_bytes(&self) -> usize;
 
+    /// Absent for the CPU device.
+    fn model(&self) -> Option<&Model> {
+        None
+    }
+
     /// `None` if the device has no room. The memory is aligned to at least 512 bytes.
     fn allocate(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>>;
 
@@ -65,6 +70,12 @@ pub trait Backend: Send + Sync {
     fn new_texture(&self, _: DeviceRange, _: Texel) -> Option<Box<dyn Texture>> {
         None
     }
+}
+
+/// What kind of GPU it is.
+pub struct Model {
+    pub name: String,
+    pub multiprocessors: u32,
 }
 
 /// A GPU's `CUdevice` and `CUcontext`.

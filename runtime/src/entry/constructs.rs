@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::launch::{self, Request, Target};
 use crate::mapping::Item;
 use crate::report::{self, Row};
-use crate::{os, program, settings, unified};
+use crate::{os, program, settings, tuning, unified};
 use anyhow::{Error, Result};
 use berth_summary::{Optimisation, Touch};
 use std::ffi::{c_char, c_void};
@@ -96,7 +96,9 @@ impl Construct<'_> {
         deferred: impl FnOnce(&mut Deferred, &[Item]) -> Result<()>,
         eager: impl FnOnce(&[Item]) -> Result<()>,
     ) -> Result<()> {
-        let may_defer = may_defer && !unified::is_required() && os::in_parallel() == 0;
+        let turn = tuning::one_construct_at_a_time();
+        let may_defer =
+            may_defer && turn.is_none() && !unified::is_required() && os::in_parallel() == 0;
         // SAFETY: the caller's promise.
         let pointers =
             may_defer.then(|| unsafe { self.clauses.pointers_if_deferrable(self.count) });

@@ -21,11 +21,17 @@ pub struct Argument {
     pub block: Option<Arc<Block>>,
 }
 
+impl Argument {
+    pub fn is_null(&self) -> bool {
+        self.block.is_none() && self.value == DeviceAddress(0)
+    }
+}
+
 /// Arguments whose private copies are not made yet, since the table is still locked.
 pub struct Pending<'i> {
     arguments: Vec<(&'i Item<'i>, Argument)>,
     /// For each captured pointer: its lambda's argument, its offset there and its device value.
-    captures: Vec<(usize, usize, DeviceAddress)>,
+    captures: Vec<(usize, usize, Argument)>,
 }
 
 pub fn resolve<'i>(device: &Device, table: &Table, items: &'i [Item]) -> Pending<'i> {
@@ -53,7 +59,7 @@ pub fn resolve<'i>(device: &Device, table: &Table, items: &'i [Item]) -> Pending
         {
             let lambda = items[..parent].iter().filter(is_parameter).count();
             let captured = Item { base: item.range.start, ..*item };
-            pending.captures.push((lambda, slot - items[parent].base, translated(&captured).value));
+            pending.captures.push((lambda, slot - items[parent].base, translated(&captured)));
         }
     }
     pending
@@ -73,14 +79,19 @@ impl Pending<'_> {
         let (mut arguments, mut plan) = (Vec::with_capacity(self.arguments.len()), Plan::default());
         for (item, argument) in self.arguments {
             arguments.push(match item.kind.contains(MapType::PRIVATE) {
-                true => private(&mut allocate, &mut plan, item, argument.value)
+                true => private(&mut allocate, &mut plan, item, argument)
                     .with_context(|| format!("cannot make a private copy of {item}"))?,
                 false => argument,
             });
         }
-        for (lambda, offset, value) in self.captures {
+        for (lambda, offset, Argument { value, block: pointee }) in self.captures {
             let Argument { value: start, block } = arguments[lambda].clone();
-            plan.patches.extend(block.map(|block| Patch { slot: start + offset, value, block }));
+            plan.patches.extend(block.map(|block| Patch {
+                slot: start + offset,
+                value,
+                block,
+                pointee,
+            }));
         }
         Ok((arguments, plan))
     }
@@ -91,7 +102,7 @@ fn private(
     allocate: impl FnOnce(usize, usize) -> Result<Arc<Block>>,
     plan: &mut Plan,
     item: &Item,
-    pointee: DeviceAddress,
+    pointee: Argument,
 ) -> Result<Argument> {
     let host = item.pointer.map_or(item.range, HostAddress::slot);
     let offset = if item.pointer.is_some() { 0 } else { host.start - item.base };
@@ -99,7 +110,12 @@ fn private(
     let device = block.range.start;
     let argument = Argument { value: device + offset.wrapping_neg(), block: Some(block.clone()) };
     if item.pointer.is_some() {
-        plan.patches.push(Patch { slot: device, value: pointee, block });
+        plan.patches.push(Patch {
+            slot: device,
+            value: pointee.value,
+            block,
+            pointee: pointee.block,
+        });
     } else if item.kind.contains(MapType::TO) && host.bytes > 0 {
         plan.transfers.push(Transfer {
             direction: Direction::ToDevice,
@@ -124,4 +140,9 @@ pub fn operands(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Argument>
     all.context(
         "its host code and its device code disagree about its arguments; recompile the file",
     )
+}
+
+/// The values that terms name. The first is the scratch memory's, which no term names.
+pub fn parameters(arguments: &[Argument]) -> Vec<usize> {
+    [0].into_iter().chain(arguments.iter().map(|one| one.value.0)).collect()
 }

@@ -2,21 +2,23 @@
 
 use super::arguments::{self, Argument};
 use super::footprint::{self, Bounds};
-use super::{Target, grid, variant};
-use crate::address::{DeviceAddress, HostAddress};
+use super::variant::Facts;
+use super::{Target, fields, grid};
+use crate::address::HostAddress;
 use crate::backend::Grid;
-use crate::coherence::{Deferred, Touched, Use};
+use crate::coherence::{Cause, Deferred, Touched, Use};
 use crate::mapping::Plan;
 use crate::{report, settings};
 use anyhow::{Context, Result};
 use berth_summary::{Access, Execution, MapType, Optimisation, TABLE_BYTES, Touch};
 use rangemap::RangeSet;
+use std::ops::{Range, RangeInclusive};
 
 /// For smaller blocks, a footprint is evaluated only where it may save a copy.
 const LARGE_BLOCK_BYTES: usize = 256 << 10;
 /// A slice has at least this much to upload, and a sliced kernel at least so many slices.
 const SLICE_BYTES: usize = 4 << 20;
-const SLICES: std::ops::RangeInclusive<usize> = 4..=32;
+const SLICES: RangeInclusive<usize> = 4..=32;
 
 pub fn run(target: &Target, deferred: &mut Deferred) -> Result<()> {
     let Target { device, items, .. } = *target;
@@ -36,10 +38,13 @@ pub fn run(target: &Target, deferred: &mut Deferred) -> Result<()> {
     drop(table);
 
     deferred.carry_out(&uploads)?;
-    let (arguments, private) = pending
+    let (mut arguments, private) = pending
         .finish(|bytes, offset| deferred.with_room(|_| device.memory.block(bytes, offset)))?;
     deferred.carry_out(&private)?;
-    launch(target, deferred, &arguments, &downloads)?;
+    let kernel = fields::unpack(target, &mut arguments, [&uploads, &private], |ranges| {
+        deferred.touch(ranges, Touch::Read, Cause::Construct)
+    })?;
+    launch(&Target { kernel, ..*target }, deferred, &arguments, &downloads)?;
     deferred.carry_out(&downloads)
 }
 
@@ -49,7 +54,7 @@ fn launch(
     arguments: &[Argument],
     downloads: &Plan,
 ) -> Result<()> {
-    let Target { device, module, kernel, request, .. } = *target;
+    let kernel = target.kernel;
     let summary = &kernel.summary;
     let operands = arguments::operands(kernel, arguments)?;
     let (reads_anywhere, writes_anywhere) = reach(target, &operands);
@@ -70,51 +75,47 @@ fn launch(
     if summary.variants.iter().any(|variant| !variant.tables.is_empty()) {
         deferred.supply(touched.iter().filter(is_table), lane)?;
     }
-    let mut choice = variant::choose(device, module, kernel, &operands, request.trip_count);
-    let function = module.function(kernel, choice.variant)?;
-    let grid = target.grid(function);
+    let slices = bounds
+        .as_ref()
+        .and_then(|bounds| slice_count(target, deferred, bounds, &operands, &touched));
+    let mut choice =
+        target.choose(&Facts { wants_order: slices.is_some(), ..Facts::of(arguments, &operands) });
+    let (function, grid) = target.function_and_grid(&choice)?;
     let scratch =
         deferred.with_room(|deferred| target.scratch(deferred.schedule.lane(lane), grid))?;
 
-    let mut words = choice.words(scratch, arguments);
-    let mut launch =
-        |deferred: &mut Deferred, touched: &[Touched], first: DeviceAddress, grid: Grid| {
-            deferred.prepare(touched, &copied_back, lane)?;
-            let mut uses = uses(touched);
-            uses.extend(choice.tables.iter().flat_map(|table| table.uses()));
-            words[0] = first.0;
-            deferred.schedule.note_kernel(&summary.name);
-            let blocks = arguments.iter().filter_map(|one| one.block.as_ref());
-            deferred.schedule.run(lane, &uses, blocks, |lane| {
-                choice.fill_tables(lane)?;
-                lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")
-            })?;
-            let is_large =
-                |span: &std::ops::Range<HostAddress>| span.end - span.start >= LARGE_BLOCK_BYTES;
-            if copied_back.iter().any(is_large) { deferred.schedule.landmark(lane) } else { Ok(()) }
-        };
-    let slicing = bounds.as_ref().and_then(|bounds| {
-        Some((bounds, slice_blocks(target, deferred, bounds, &operands, &touched, grid)?))
-    });
+    let is_in_order = choice.is_in_order;
+    let mut launch = |deferred: &mut Deferred, touched: &[Touched], slice: Option<Range<u32>>| {
+        deferred.prepare(touched, &copied_back, lane)?;
+        let mut uses = uses(touched);
+        uses.extend(choice.tables.iter().flat_map(|table| table.uses()));
+        let first = slice.clone().map_or(scratch, |blocks| choice.narrow(blocks, grid));
+        let words = choice.words(first, arguments);
+        let grid = Grid { blocks: slice.map_or(grid.blocks, |blocks| blocks.len() as u32), ..grid };
+        deferred.schedule.note_kernel(&summary.name);
+        let blocks = arguments.iter().filter_map(|one| one.block.as_ref());
+        deferred.schedule.run(lane, &uses, blocks, |lane| {
+            choice.fill_tables(lane)?;
+            lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")
+        })?;
+        let is_large = |span: &Range<HostAddress>| span.end - span.start >= LARGE_BLOCK_BYTES;
+        if copied_back.iter().any(is_large) { deferred.schedule.landmark(lane) } else { Ok(()) }
+    };
+    let slicing = bounds
+        .as_ref()
+        .zip(slices)
+        .filter(|(bounds, _)| is_in_order && has_thread_for_each(bounds, grid));
     match slicing {
-        None => launch(deferred, &touched, scratch, grid)?,
-        Some((bounds, blocks)) => {
+        None => launch(deferred, &touched, None)?,
+        Some((bounds, slices)) => {
+            let blocks = grid.blocks.div_ceil(slices);
             for first in (0..grid.blocks).step_by(blocks as usize) {
-                let blocks = blocks.min(grid.blocks - first);
+                let slice = first..grid.blocks.min(first + blocks);
                 let iteration =
                     |block| (i64::from(block) * i64::from(grid.threads)).min(bounds.iterations);
-                let touched = footprint::touched(
-                    summary,
-                    &operands,
-                    Some((bounds, iteration(first)..iteration(first + blocks))),
-                );
-                // The device runtime takes an odd first parameter for the number of the first block.
-                launch(
-                    deferred,
-                    &touched,
-                    DeviceAddress(2 * first as usize + 1),
-                    Grid { blocks, ..grid },
-                )?;
+                let iterations = iteration(slice.start)..iteration(slice.end);
+                let touched = footprint::touched(summary, &operands, Some((bounds, iterations)));
+                launch(deferred, &touched, Some(slice))?;
             }
         }
     }
@@ -136,7 +137,7 @@ fn reach(target: &Target, operands: &[Argument]) -> (bool, bool) {
     let unbounded =
         summary.operands.iter().zip(operands).filter(|(_, operand)| match &operand.block {
             Some(block) => block.is_exposed() && !block.is_from(&target.device.memory),
-            None => operand.value != DeviceAddress(0),
+            None => !operand.is_null(),
         });
     let most = unbounded.map(|(one, _)| one.access).max().unwrap_or(Access::Unused);
     let writes = summary.writes_elsewhere || most.may_write();
@@ -163,26 +164,26 @@ fn uses(touched: &[Touched]) -> Vec<Use> {
     touched.iter().map(|one| Use::device(one.range, one.touch != Touch::Read)).collect()
 }
 
-/// The blocks in each slice, if the kernel has a thread for each iteration and much to wait for.
-fn slice_blocks(
+fn has_thread_for_each(bounds: &Bounds, grid: Grid) -> bool {
+    let iterations = bounds.iterations as u64;
+    grid.threads > 1
+        && iterations.div_ceil(grid.threads.into()) == u64::from(grid.blocks)
+        && !grid::would_wrap(iterations, 4 * u64::from(grid.threads))
+}
+
+/// How many slices to launch, if the kernel has much to wait for.
+fn slice_count(
     target: &Target,
     deferred: &Deferred,
     bounds: &Bounds,
     operands: &[Argument],
     touched: &[Touched],
-    grid: Grid,
 ) -> Option<u32> {
     let shape = target.kernel.summary.shape?;
     let is_plain = shape.execution == Execution::Spmd
         && shape.loop_on_threads
         && shape.reduction_bytes + shape.team_bytes == 0;
-    let iterations = bounds.iterations as u64;
-    let may_slice = is_plain
-        && bounds.footprint.is_divisible
-        && target.request.teams.is_none()
-        && grid.threads > 1
-        && iterations.div_ceil(grid.threads.into()) == u64::from(grid.blocks)
-        && !grid::would_wrap(iterations, 4 * u64::from(grid.threads));
+    let may_slice = is_plain && bounds.footprint.is_divisible && target.request.teams.is_none();
     let supply = may_slice.then(|| deferred.bytes_to_supply(touched))?;
     let slices =
         Some((supply / SLICE_BYTES).min(*SLICES.end())).filter(|slices| SLICES.contains(slices))?;
@@ -190,6 +191,5 @@ fn slice_blocks(
         settings::is_on(Optimisation::Overlap) && target.kernel.may_use(Optimisation::Slice);
     // A kernel whose first iteration may read most of its input gains nothing.
     let first = footprint::touched(&target.kernel.summary, operands, Some((bounds, 0..1)));
-    (is_on && deferred.bytes_to_supply(&first) <= supply / 2)
-        .then(|| grid.blocks.div_ceil(slices as u32))
+    (is_on && deferred.bytes_to_supply(&first) <= supply / 2).then_some(slices as u32)
 }

@@ -1,7 +1,8 @@
 //! An eager `target` construct: it maps its items, runs its kernel, waits, and unmaps.
 
 use super::arguments::{self, Argument};
-use super::{FAILED, Target, operand_for, variant};
+use super::variant::Facts;
+use super::{FAILED, Target, fields, operand_for, trials};
 use crate::address::{HostAddress, HostRange};
 use crate::copy::{BorrowedLane, Direction};
 use crate::device::copy_at_once;
@@ -25,14 +26,15 @@ pub fn run(target: &Target) -> Result<()> {
     };
     let fresh: Vec<_> = uploads.transfers.iter().filter(|one| is_fresh(one.host)).collect();
     device.carry_out(table, &uploads, lane)?;
-    let (arguments, private) =
+    let (mut arguments, private) =
         pending.finish(|bytes, offset| device.memory.block(bytes, offset))?;
     copy_at_once(&private, lane)?;
     let fresh: Vec<_> =
         fresh.iter().filter_map(|one| Some((one.host, one.block.stamp()?))).collect();
 
     let reach = unified::reach(&*device.backend, shared_addresses(module, kernel, items))?;
-    launch(target, &arguments, lane)?;
+    let launched = fields::unpack(target, &mut arguments, [&uploads, &private], |_| Ok(()))?;
+    launch(&Target { kernel: launched, ..*target }, &arguments, lane)?;
     drop(reach);
 
     let mut table = device.table_for(items);
@@ -44,11 +46,16 @@ pub fn run(target: &Target) -> Result<()> {
 }
 
 fn launch(target: &Target, arguments: &[Argument], lane: &mut BorrowedLane) -> Result<()> {
-    let Target { device, module, kernel, request, .. } = *target;
+    let Target { module, kernel, request, .. } = *target;
     let operands = arguments::operands(kernel, arguments)?;
-    let mut choice = variant::choose(device, module, kernel, &operands, request.trip_count);
-    let function = module.function(kernel, choice.variant)?;
-    let grid = target.grid(function);
+    let facts = Facts::of(arguments, &operands);
+    if module.tuning.is_due(&kernel.summary, request.trip_count)
+        && let Some(outcome) = trials::run(target, &facts, arguments, lane)?
+    {
+        module.tuning.log(&kernel.summary, request.trip_count, outcome)?;
+    }
+    let mut choice = target.choose(&facts);
+    let (function, grid) = target.function_and_grid(&choice)?;
     let words = choice.words(target.scratch(lane, grid)?, arguments);
     choice.fill_tables(lane)?;
     lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;

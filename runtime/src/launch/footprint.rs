@@ -16,14 +16,9 @@ pub struct Bounds<'a> {
 
 impl<'a> Bounds<'a> {
     pub fn of(footprint: &'a Footprint, arguments: &[Argument]) -> Option<Bounds<'a>> {
-        let parameters: Vec<_> =
-            [0].into_iter().chain(arguments.iter().map(|one| one.value.0)).collect();
-        footprint
-            .conditions
-            .iter()
-            .all(|condition| terms::holds(condition, &parameters))
-            .then_some(())?;
-        let last = terms::constant(&footprint.last, &parameters).filter(|&last| last >= 0)?;
+        let parameters = super::arguments::parameters(arguments);
+        footprint.conditions.iter().all(|condition| condition.holds(&parameters)).then_some(())?;
+        let last = footprint.last.value(&parameters).filter(|&last| last >= 0)?;
         Some(Bounds { footprint, iterations: last.checked_add(1)?, parameters })
     }
 

@@ -1,9 +1,8 @@
 //! How many blocks and threads a GPU kernel is launched with.
 
 use crate::backend::{Function, Grid};
-use berth_summary::{Execution, Shape};
+use berth_summary::{Execution, Shape, WARP};
 
-const WARP: u32 = 32;
 const LOOP_THREADS: u32 = 256;
 /// For a team with code of its own, during which most of its threads wait.
 const TEAM_THREADS: u32 = 128;
@@ -58,7 +57,8 @@ pub fn would_wrap(trip_count: u64, step: u64) -> bool {
         .any(|&end: &u64| (end.saturating_sub(step)..=end).contains(&trip_count))
 }
 
-/// A short loop gets small blocks, so that it still reaches every multiprocessor.
+/// A short loop gets small blocks, so that it still reaches every multiprocessor. So does a kernel
+/// with so many registers that large blocks would leave some of them unused.
 fn default_threads(shape: Shape, function: &Function, request: Request) -> u32 {
     if !shape.loop_on_threads {
         return TEAM_THREADS.max(shape.threads_wanted);
@@ -67,7 +67,10 @@ fn default_threads(shape: Shape, function: &Function, request: Request) -> u32 {
         return LOOP_THREADS;
     }
     let spread = request.trip_count / u64::from(2 * function.multiprocessors);
-    1 << spread.clamp(WARP.into(), LOOP_THREADS.into()).ilog2()
+    let is_tight = function.resident_threads < 4 * LOOP_THREADS
+        && function.resident_threads % LOOP_THREADS != 0;
+    let most = if is_tight { LOOP_THREADS / 2 } else { LOOP_THREADS };
+    1 << spread.clamp(WARP.into(), most.into()).ilog2()
 }
 
 #[cfg(test)]

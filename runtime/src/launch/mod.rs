@@ -4,13 +4,17 @@ mod arena;
 mod arguments;
 pub mod deferred;
 pub mod eager;
+mod fields;
 mod footprint;
 mod grid;
 mod terms;
+mod tiling;
+mod trials;
 mod variant;
 
 pub use arena::Arena;
 pub use grid::Request;
+pub use trials::Outcome;
 
 use crate::address::DeviceAddress;
 use crate::backend::{Function, Grid};
@@ -21,8 +25,9 @@ use crate::memory::{self, Memory};
 use crate::module::{Kernel, Module};
 use anyhow::{Context, Result};
 use arguments::Argument;
-use berth_summary::{MapType, Optimisation, SCRATCH_HEADER, Source};
+use berth_summary::{MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
 use std::sync::Arc;
+use variant::{Choice, Facts};
 
 pub const FAILED: &str = "it failed on the device; look for data that is not mapped or an index out of range, with -g and compute-sanitizer";
 
@@ -38,7 +43,7 @@ pub struct Target<'a> {
     pub request: Request,
 }
 
-impl Target<'_> {
+impl<'a> Target<'a> {
     /// Where the item at `index` is mapped.
     fn memory_for(&self, index: usize, item: &Item) -> &Arc<Memory> {
         let is_host_result = item.range.bytes <= HOST_RESULT_BYTES
@@ -49,9 +54,24 @@ impl Target<'_> {
         if is_host_result { &self.device.host_memory } else { &self.device.memory }
     }
 
-    fn grid(&self, function: &Function) -> Grid {
-        let choose = |shape| grid::choose(shape, function, self.request);
-        self.kernel.summary.shape.map_or(Grid { blocks: 1, threads: 1 }, choose)
+    /// Follows what tuning has found, as far as this launch allows.
+    fn choose(&self, facts: &Facts) -> Choice<'a> {
+        let tuned = self.module.tuning.wish(&self.kernel.summary, self.request.trip_count);
+        variant::choose(self, facts, tuned.unwrap_or(&Wish::default()))
+    }
+
+    fn function_and_grid(&self, choice: &Choice) -> Result<(&'a Function, Grid)> {
+        let function = self.module.function(self.kernel, choice.variant)?;
+        let request = Request {
+            trip_count: choice
+                .tiling
+                .as_ref()
+                .map_or(self.request.trip_count, |tiling| tiling.end as u64),
+            thread_limit: self.request.thread_limit.or(choice.threads),
+            ..self.request
+        };
+        let choose = |shape| grid::choose(shape, function, request);
+        Ok((function, self.kernel.summary.shape.map_or(Grid { blocks: 1, threads: 1 }, choose)))
     }
 
     /// The layout is `Launch` in the device runtime.

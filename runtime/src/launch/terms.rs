@@ -5,7 +5,7 @@
 //! linear in the digits, or is given up.
 
 use crate::sweep::Sweep;
-use berth_summary::{Condition, Term};
+use berth_summary::Term;
 use std::ops::Range;
 
 const DIGITS: usize = 8;
@@ -34,17 +34,6 @@ struct Evaluation<'a> {
     parameters: &'a [usize],
     first: i64,
     digits: Vec<Digit>,
-}
-
-/// The value of a term that is the same in all iterations.
-pub fn constant(term: &Term, parameters: &[usize]) -> Option<i64> {
-    let mut evaluation = Evaluation::new(parameters, 0..2);
-    evaluation.value(term).and_then(Linear::as_constant).ok()
-}
-
-pub fn holds(Condition { left, right, holds_if }: &Condition, parameters: &[usize]) -> bool {
-    let sides = constant(left, parameters).zip(constant(right, parameters));
-    sides.is_some_and(|(left, right)| holds_if[(left.cmp(&right) as i8 + 1) as usize])
 }
 
 /// Where an access of `bytes` at `address` goes in these iterations.

@@ -189,12 +189,16 @@ impl Table {
             return;
         };
         let (start, is_new) = (holder.host.start, entered.has_created(holder));
-        let patch =
-            |value| Patch { slot: holder.translate(pointer), value, block: holder.block.clone() };
+        let patch = |value, pointee| Patch {
+            slot: holder.translate(pointer),
+            value,
+            block: holder.block.clone(),
+            pointee,
+        };
         let Some(pointee) = self.find(item) else {
             // It may point to managed or device memory, which needs no translation.
             if item.is_mapped() && !holder.attached.contains_key(&pointer) {
-                plan.patches.push(patch(DeviceAddress(item.base.0)));
+                plan.patches.push(patch(DeviceAddress(item.base.0), None));
             }
             return;
         };
@@ -205,7 +209,7 @@ impl Table {
             || item.kind.contains(MapType::ALWAYS);
         if is_due && (holder.attached.get(&pointer) != Some(&value) || entered.has_created(pointee))
         {
-            plan.patches.push(patch(value));
+            plan.patches.push(patch(value, Some(pointee.block.clone())));
             self.mappings.get_mut(&start).expect("just found").attached.insert(pointer, value);
         }
     }
@@ -228,6 +232,7 @@ impl Plan {
                     slot: mapping.translate(pointer),
                     value,
                     block: block(),
+                    pointee: None,
                 }),
                 Direction::ToHost => self.kept_pointers.push(pointer),
             }

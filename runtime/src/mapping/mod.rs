@@ -99,7 +99,9 @@ impl Transfer {
 pub struct Patch {
     pub slot: DeviceAddress,
     pub value: DeviceAddress,
+    /// What holds the slot, and what the value points into if that is known.
     pub block: Arc<Block>,
+    pub pointee: Option<Arc<Block>>,
 }
 
 #[derive(Default)]

@@ -65,6 +65,12 @@ pub struct Launch {
     pub constant: bool,
     pub texture: bool,
     pub sliced: bool,
+    pub coalesced: bool,
+    pub spread: bool,
+    pub merged: bool,
+    pub staged: bool,
+    pub specialised: bool,
+    pub tuned: bool,
     /// Why it did not take the kernel's best variant.
     pub fallback: Option<&'static str>,
 }
@@ -76,6 +82,8 @@ struct KernelCounts {
     constant_launches: usize,
     texture_launches: usize,
     sliced_launches: usize,
+    /// By what they ran with, such as `merged`.
+    shapes: BTreeMap<&'static str, usize>,
     fallbacks: BTreeMap<&'static str, usize>,
 }
 
@@ -90,6 +98,18 @@ pub fn count_launch(kernel: &str, launch: Launch) {
     counts.constant_launches += usize::from(launch.constant);
     counts.texture_launches += usize::from(launch.texture);
     counts.sliced_launches += usize::from(launch.sliced);
+    let Launch { coalesced, spread, merged, staged, specialised, tuned, .. } = launch;
+    let shapes = [
+        ("coalesced", coalesced),
+        ("spread", spread),
+        ("merged", merged),
+        ("staged", staged),
+        ("specialised", specialised),
+        ("tuned", tuned),
+    ];
+    for (shape, _) in shapes.into_iter().filter(|&(_, has)| has) {
+        *counts.shapes.entry(shape).or_default() += 1;
+    }
     launch
         .fallback
         .into_iter()
@@ -143,6 +163,11 @@ fn table(totals: &[(&str, usize)], kernels: &BTreeMap<String, KernelCounts>) -> 
         ];
         counts.iter().for_each(|count| _ = write!(text, "{count:>10}"));
         _ = writeln!(text, "  {name}");
+        let shapes: Vec<_> =
+            one.shapes.iter().map(|(shape, count)| format!("{count} {shape}")).collect();
+        if !shapes.is_empty() {
+            _ = writeln!(text, "{:50}  {}", "", shapes.join(", "));
+        }
         for (reason, count) in &one.fallbacks {
             _ = writeln!(text, "{:50}  {count} fell back: {reason}", "");
         }

@@ -65,3 +65,59 @@ pub enum Term {
     Greatest(Vec<Term>),
     Least(Vec<Term>),
 }
+
+impl Condition {
+    pub fn holds(&self, parameters: &[usize]) -> bool {
+        let sides = self.left.value(parameters).zip(self.right.value(parameters));
+        sides.is_some_and(|(left, right)| self.holds_if[(left.cmp(&right) as i8 + 1) as usize])
+    }
+}
+
+impl Term {
+    /// `None` unless it is the same in all iterations, and nothing negative is divided.
+    pub fn value(&self, parameters: &[usize]) -> Option<i64> {
+        let fold = |terms: &[Term], combine: fn(i64, i64) -> i64| {
+            let values = terms.iter().map(|term| term.value(parameters));
+            values.reduce(|one, other| Some(combine(one?, other?)))?
+        };
+        let low = |bits: u32, term: &Term| {
+            let spare = 64_u32.checked_sub(bits)?;
+            Some((term.value(parameters)?.checked_shl(spare)?, spare))
+        };
+        match self {
+            Term::Constant(number) => Some(*number),
+            Term::Parameter(index) => parameters.get(*index).map(|&word| word as i64),
+            Term::Iteration | Term::Counter(..) => None,
+            Term::Sum(terms) => fold(terms, i64::wrapping_add),
+            Term::Product(terms) => fold(terms, i64::wrapping_mul),
+            Term::Greatest(terms) => fold(terms, i64::max),
+            Term::Least(terms) => fold(terms, i64::min),
+            Term::Signed(bits, term) => low(*bits, term).map(|(high, spare)| high >> spare),
+            Term::Unsigned(bits, term) => {
+                low(*bits, term).and_then(|(high, spare)| (high as u64 >> spare).try_into().ok())
+            }
+            Term::Quotient(dividend, divisor) => {
+                let (dividend, divisor) = (dividend.value(parameters)?, divisor.value(parameters)?);
+                (dividend >= 0 && divisor > 0).then(|| dividend / divisor)
+            }
+        }
+    }
+
+    /// The numbers of the parameters that it names, once for each time.
+    pub fn parameters(&self) -> Vec<usize> {
+        match self {
+            Term::Parameter(index) => vec![*index],
+            Term::Constant(_) | Term::Iteration => Vec::new(),
+            Term::Counter(_, term) | Term::Signed(_, term) | Term::Unsigned(_, term) => {
+                term.parameters()
+            }
+            Term::Quotient(dividend, divisor) => {
+                [dividend.parameters(), divisor.parameters()].concat()
+            }
+            Term::Sum(terms)
+            | Term::Product(terms)
+            | Term::Greatest(terms)
+            | Term::Least(terms) => terms.iter().flat_map(Term::parameters).collect(),
+        }
+    }
+}

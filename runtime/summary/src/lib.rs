@@ -6,18 +6,22 @@
 //! an older runtime would misread needs a new [`VERSION`].
 
 mod footprint;
+mod layout;
 mod map_type;
 mod switches;
+mod tuning;
 
 pub use footprint::{Condition, Footprint, Reach, Term, Touch};
+pub use layout::{Axis, Layout, MOST_PLACES, Tiling, WARP};
 pub use map_type::MapType;
 pub use switches::{Disabled, Heap, Optimisation, Place};
+pub use tuning::{Cache, LOG_VARIABLE, Tuned, Wish, size_class};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 /// The newest summary format that this Berth reads, and the one it writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The constant memory of one linked GPU image.
 pub const CONSTANT_BYTES: u64 = 64 << 10;
@@ -73,6 +77,24 @@ pub struct Summary {
     pub variants: Vec<Variant>,
     #[serde(default)]
     pub footprint: Option<Footprint>,
+    #[serde(default)]
+    pub unpacked: Option<Box<Unpacked>>,
+}
+
+/// What holds for a launch that knows the contents of the structures that the kernel only reads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unpacked {
+    /// They count as further parameters of the kernel, and its variants take them.
+    pub fields: Vec<Field>,
+    pub summary: Summary,
+}
+
+/// At most 8 bytes of what a parameter points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    pub parameter: usize,
+    pub offset: usize,
+    pub bytes: usize,
 }
 
 /// A pointer argument or a global that a kernel may reach memory through.
@@ -141,16 +163,40 @@ pub enum Execution {
     Workers,
 }
 
-/// A kernel that is right only if no operand that it reads alone shares bytes with one it writes.
+/// A kernel that is right only for some launches.
 ///
 /// After the general variant's parameters it takes, for each table, the offset in the arena that
-/// the operand's address stands for; then, for each texture, its handle and the operand's index.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// the operand's address stands for; then, for each texture, its handle and the operand's index;
+/// then the [`Tiling`] of its layout.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variant {
     pub entry: String,
     /// Indices of the operands that are read from constant memory, most used first.
     pub tables: Vec<usize>,
     pub textures: Vec<Texture>,
+    #[serde(default)]
+    pub apart: Apart,
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
+    #[serde(default)]
+    pub layout: Option<Layout>,
+    /// What it was made with, besides its placement.
+    #[serde(default)]
+    pub optimisations: Vec<Optimisation>,
+    /// It runs only where tuning has chosen it.
+    #[serde(default)]
+    pub is_on_trial: bool,
+}
+
+/// The operands that must share no byte with one that the kernel writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Apart {
+    None,
+    /// Those that it only reads.
+    #[default]
+    Read,
+    All,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -178,17 +224,22 @@ impl Texel {
     }
 }
 
+/// Of a summary or a tuning cache.
+fn version_of(json: &[u8]) -> Result<u32> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    Ok(serde_json::from_slice::<Header>(json)?.version)
+}
+
 impl Summary {
     pub fn encode(&self) -> Result<String> {
         Ok(serde_json::to_string(self)?)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Summary> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-        let Header { version } = serde_json::from_slice(bytes).context("damaged summary")?;
+        let version = version_of(bytes).context("damaged summary")?;
         ensure!(
             version <= VERSION,
             "its summary has format {version} and this runtime reads up to format {VERSION}; \
@@ -217,6 +268,7 @@ mod tests {
         let summary = Summary::decode(FORMAT_1.as_bytes()).unwrap();
         assert_eq!(summary.operands[1].source, Source::Global(0));
         assert_eq!(summary.variants[0].textures[0].texel, Texel::F32);
+        assert_eq!(summary.variants[0].apart, Apart::Read);
         assert_eq!(Summary::decode(summary.encode().unwrap().as_bytes()).unwrap(), summary);
     }
 

@@ -1,11 +1,15 @@
 //! The names that `--berth-disable`, `BERTH_DISABLE`, `--berth-place` and `--berth-memory` take.
 
 use anyhow::{Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString, Serialize, Deserialize,
+)]
 #[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "kebab-case")]
 pub enum Optimisation {
     Constant,
     ReadOnly,
@@ -22,6 +26,13 @@ pub enum Optimisation {
     Overlap,
     Slice,
     Batch,
+    Coalesce,
+    Spread,
+    Merge,
+    Stage,
+    Specialise,
+    Unpack,
+    Tuning,
 }
 
 impl Optimisation {
@@ -43,6 +54,8 @@ pub enum Place {
     #[default]
     Auto,
     Texture,
+    /// The read-only path, or textures where tuning finds them faster.
+    Tuned,
 }
 
 /// What the program's heap allocations are made of.

@@ -1,0 +1,57 @@
+//! Finds what lets code tell which thread or team runs it, or reach the others in its team.
+//!
+//! A loop without any of that gives the same results however its iterations are spread.
+
+use super::call_graph::{calls_any, functions_containing};
+use super::library::{is_openmp_call, is_unseen};
+use crate::llvm::{Module, Value, space};
+use std::collections::HashSet;
+
+/// What Clang and [`crate::transform::team_code`] put around any loop, and a fused reduction.
+const FRAMEWORK: &[&str] = &[
+    "__berth_publish",
+    "__berth_reduce_grid",
+    "__berth_start_spmd",
+    "__kmpc_alloc_shared",
+    "__kmpc_distribute_static_",
+    "__kmpc_for_static_",
+    "__kmpc_free_shared",
+    "__kmpc_get_hardware_num_threads_in_block",
+    "__kmpc_global_thread_num",
+    "__kmpc_reduction_get_fixed_buffer",
+    "__kmpc_target_deinit",
+    super::nest::PLACEHOLDER,
+];
+
+pub struct TeamUse(HashSet<Value>);
+
+impl TeamUse {
+    pub fn of(module: &Module) -> TeamUse {
+        TeamUse(functions_containing(module, uses_team))
+    }
+
+    pub fn is_in(&self, function: Value) -> bool {
+        function.instructions().into_iter().any(|one| uses_team(one) || calls_any(one, &self.0))
+    }
+}
+
+fn uses_team(instruction: Value) -> bool {
+    let is_shared = |operand: Value| {
+        operand.type_of().is_pointer()
+            && operand.is_constant()
+            && operand.underlying_object().type_of().address_space() == Some(space::SHARED)
+    };
+    let is_libdevice = || instruction.function().name().starts_with("__nv_");
+    instruction.operands().any(is_shared)
+        || (instruction.is_call() && !is_libdevice() && calls_for_team(instruction))
+}
+
+fn calls_for_team(call: Value) -> bool {
+    let name = call.callee_name();
+    if is_openmp_call(call) || name.starts_with("__berth_") {
+        return !FRAMEWORK.iter().any(|prefix| name.starts_with(prefix));
+    }
+    let is_hardware =
+        name.starts_with("llvm.nvvm.") && (name.contains(".sreg.") || !call.is_pure());
+    is_hardware || call.callee().is_none() || is_unseen(call)
+}

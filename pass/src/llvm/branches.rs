@@ -1,0 +1,53 @@
+//! Reading and editing the branches between blocks, and the phis that depend on them.
+
+use super::{Opcode, Value, shim};
+use llvm_sys::core::*;
+use std::ptr::null_mut;
+
+impl Value {
+    /// Of a block.
+    pub fn phis(self) -> Vec<Value> {
+        self.contents().into_iter().take_while(|one| one.is(Opcode::LLVMPHI)).collect()
+    }
+
+    /// Which of a phi's operands comes from a block.
+    pub fn operand_from(self, block: Value) -> Option<usize> {
+        assert!(self.is(Opcode::LLVMPHI));
+        // SAFETY: it is a phi, which has a block for each operand.
+        (0..self.operands().count()).find(|&index| unsafe {
+            LLVMBasicBlockAsValue(LLVMGetIncomingBlock(self.0, index as u32)) == block.0
+        })
+    }
+
+    /// What a phi takes from a block.
+    pub fn incoming(self, block: Value) -> Option<Value> {
+        self.operand_from(block).map(|index| self.operand(index))
+    }
+
+    pub fn add_incoming(self, mut value: Value, block: Value) {
+        assert!(self.is(Opcode::LLVMPHI) && block.is_block());
+        // SAFETY: it is a phi, and both arrays have one element.
+        unsafe { LLVMAddIncoming(self.0, &mut value.0, &mut LLVMValueAsBasicBlock(block.0), 1) }
+    }
+
+    /// Ends the block before this instruction, and returns the new one that starts with it.
+    pub fn split_block(self) -> Value {
+        assert!(self.is_instruction() && !self.is(Opcode::LLVMPHI));
+        // SAFETY: a block can start with it.
+        Value(unsafe { shim::berthSplit(self.0) })
+    }
+
+    /// Ends a block anew. Phis in a block that it did not lead to before need [`Self::add_incoming`].
+    pub fn jump_to(self, next: Value) {
+        assert!(self.is_block() && next.is_block());
+        // SAFETY: both are blocks.
+        unsafe { shim::berthBranch(self.0, null_mut(), next.0, null_mut()) }
+    }
+
+    /// As [`Self::jump_to`], with two ways.
+    pub fn branch_on(self, condition: Value, then: Value, otherwise: Value) {
+        assert!(self.is_block() && then.is_block() && otherwise.is_block());
+        // SAFETY: all three are blocks.
+        unsafe { shim::berthBranch(self.0, condition.0, then.0, otherwise.0) }
+    }
+}

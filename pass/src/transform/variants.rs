@@ -1,0 +1,154 @@
+//! Adds the fast variants of each kernel, and emits its summary.
+//!
+//! They are made from the kernel's [nest](crate::analysis::nest) where it has one, and else from the
+//! kernel itself. Each placement is then given each shape that suits it.
+
+use super::reshape::Reshaper;
+use super::summarise::{self, Account};
+use super::{nests, placement};
+use crate::analysis::indices;
+use crate::analysis::nest::Nest;
+use crate::analysis::operands::{Classification, classify};
+use crate::kernel::{Kernel, NestNote, kernels, take_nest_note};
+use crate::llvm::{Module, Value};
+use crate::options::Options;
+use crate::remarks::Id;
+use anyhow::Result;
+use berth_summary::{Access, Apart, Field, Optimisation, Source, Term, Variant};
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    for kernel in kernels(module) {
+        let classification = classify(module, kernel.function);
+        kernel.mark_summarised();
+        let mut account = Account { classification, variants: Vec::new() };
+        let unpacked = match usable_nest(module, &kernel, &account.classification)? {
+            Some((nest, NestNote { counts, fields }, classification)) => {
+                let is_unpacked = !fields.is_empty();
+                summarise::remark(
+                    &kernel,
+                    if is_unpacked { &classification } else { &account.classification },
+                );
+                let variants = of_nest(module, options, &kernel, &nest, &classification, &counts)?;
+                nest.function.erase_function();
+                if is_unpacked {
+                    account.variants =
+                        of_kernel(module, options, &kernel, &account.classification)?;
+                    remark_fields(&kernel, &fields);
+                    Some((fields, Account { classification, variants }))
+                } else {
+                    account.variants = variants;
+                    None
+                }
+            }
+            None => {
+                summarise::remark(&kernel, &account.classification);
+                account.variants = of_kernel(module, options, &kernel, &account.classification)?;
+                None
+            }
+        };
+        summarise::emit(module, &kernel, &account, unpacked)?;
+    }
+    Ok(())
+}
+
+fn remark_fields(kernel: &Kernel, fields: &[Field]) {
+    let parameters = kernel.function.parameters();
+    for same in fields.chunk_by(|one, other| one.parameter == other.parameter) {
+        let name = crate::remarks::variable_name(parameters[same[0].parameter]).unwrap_or_default();
+        let message =
+            format!("the fields of '{name}' are arguments, when the construct uploads it");
+        kernel.done(None, Id::Unpack, &message);
+    }
+}
+
+/// The nest's classification has the kernel's operands in their order, and then its own fields.
+fn usable_nest(
+    module: &Module,
+    kernel: &Kernel,
+    of_kernel: &Classification,
+) -> Result<Option<(Nest, NestNote, Classification)>> {
+    let Some(function) = kernel.nest(module) else { return Ok(None) };
+    let note = take_nest_note(function)?;
+    module.run_passes(function, "loop-simplify")?;
+    let nest = Nest::of(function).filter(|nest| nest.digits.len() == note.counts.len());
+    let own = classify(module, function);
+    let mut found = match note.fields.is_empty() {
+        true => own.ordered_like(of_kernel).map(|own| own.with_accesses_of(of_kernel)),
+        false => own.ordered_like(of_kernel).filter(|own| own.writes_elsewhere.is_none()),
+    };
+    // The general variant, which the launch may fall back to, still reads the structures.
+    let holds_field =
+        |source| note.fields.iter().any(|field| source == Source::Parameter(field.parameter));
+    for one in found
+        .iter_mut()
+        .flat_map(|all| &mut all.operands)
+        .filter(|one| holds_field(one.operand.source))
+    {
+        one.operand.access = Access::Read;
+    }
+    let usable = nest.zip(found).map(|(nest, classification)| (nest, note, classification));
+    if usable.is_none() {
+        nests::refuse(kernel, function, "its loop or what it writes is out of sight");
+    }
+    Ok(usable)
+}
+
+fn of_kernel(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    classification: &Classification,
+) -> Result<Vec<(Value, Variant)>> {
+    let operands = &classification.operands;
+    let build = |variant| {
+        Ok((
+            placement::build(module, options, kernel, kernel.function, operands, &variant)?,
+            variant,
+        ))
+    };
+    placement::plan(module, options, kernel, classification)?.into_iter().map(build).collect()
+}
+
+fn of_nest(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    nest: &Nest,
+    classification: &Classification,
+    counts: &[Term],
+) -> Result<Vec<(Value, Variant)>> {
+    let Classification { operands, reads_elsewhere, writes_elsewhere } = classification;
+    let is_checked = writes_elsewhere.is_none()
+        && !options.disabled.for_kernel(Optimisation::ReadOnly, &kernel.name);
+    // Only a loop within the iteration gains enough from knowing that outputs are apart too.
+    let parts_outputs = is_checked
+        && !reads_elsewhere
+        && nest.is_plain()
+        && !nest.inner_loops().is_empty()
+        && operands.iter().all(|one| one.operand.access != Access::Unknown);
+    let mut placements = placement::plan(module, options, kernel, classification)?;
+    if placements.is_empty() && is_checked && (parts_outputs || counts.len() > 1) {
+        placements.push(Variant::default());
+    }
+
+    let mut variants = Vec::new();
+    let explained = placements.iter().rposition(|one| !one.is_on_trial);
+    let reshaper = |explains| Reshaper { module, options, kernel, explains };
+    for (index, mut variant) in placements.into_iter().enumerate() {
+        variant.apart = if parts_outputs { Apart::All } else { Apart::Read };
+        let placed = placement::build(module, options, kernel, nest.function, operands, &variant)?;
+        variants.extend(reshaper(Some(index) == explained).shapes(
+            placed,
+            variant,
+            counts,
+            index == 0,
+        )?);
+    }
+    let is_reordered = || indices::axes(nest)[0] + 1 != counts.len();
+    if counts.len() > 1 && (variants.is_empty() || is_reordered()) {
+        let unchecked = Variant { apart: Apart::None, ..Variant::default() };
+        let copy = nest.function.clone_with_parameters(&[]);
+        variants.extend(reshaper(variants.is_empty()).shapes(copy, unchecked, counts, false)?);
+    }
+    Ok(variants)
+}

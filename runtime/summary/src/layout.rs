@@ -1,0 +1,81 @@
+//! How a variant spreads a loop nest over its threads, and the parameters that tell it.
+//!
+//! The nest is a box of iterations with one *axis* for each loop. The first axis is the one along
+//! which neighbouring threads lie. The box is cut into tiles over the first two axes, and every
+//! *place* in every tile has a number. A thread takes the place with its own number in the grid, and
+//! every one a whole grid further on. So any grid is right, unless it [`Layout::has_lockstep`].
+
+use crate::Term;
+use serde::{Deserialize, Serialize};
+
+pub const WARP: u32 = 32;
+
+/// Places are numbered below this, and a grid has no more threads, so neither wraps at 32 bits.
+pub const MOST_PLACES: u64 = 1 << 31;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    /// The iterations along each axis.
+    pub counts: Vec<Term>,
+    /// The iterations that one place stands for along the first two axes. They are a warp apart
+    /// along the first, and adjacent along the second.
+    pub merged: [u32; 2],
+    /// A warp's threads work together: a tile is a warp wide, and a block holds whole warps.
+    pub by_warps: bool,
+    /// Some accesses are contiguous along the first axis, and others along the second.
+    pub transposes: bool,
+    /// In tiles of one place, a place's number is that of its iteration in the source's order.
+    pub in_order: bool,
+}
+
+impl Layout {
+    /// Its threads take one place each, which saves the registers for what a loop would keep.
+    pub fn has_lockstep(&self) -> bool {
+        self.by_warps || self.merged != [1, 1]
+    }
+
+    pub fn is_warp_wide(&self) -> bool {
+        self.by_warps || self.merged[0] > 1
+    }
+}
+
+/// What a launch passes for a [`Layout`]. Each is a parameter of 64 bits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tiling<T> {
+    /// The places to run.
+    pub first: T,
+    pub end: T,
+    /// A tile's width and height, as powers of two.
+    pub width_bits: T,
+    pub height_bits: T,
+    pub axes: Vec<Axis<T>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Axis<T> {
+    pub count: T,
+    pub tiles: T,
+    /// A place's number times `multiplier`, shifted right by `shift`, is that number over `tiles`.
+    pub multiplier: T,
+    pub shift: T,
+}
+
+impl<T: Copy> Tiling<T> {
+    pub fn word_count(axes: usize) -> usize {
+        4 + 4 * axes
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = T> {
+        let axes = self.axes.iter();
+        [self.first, self.end, self.width_bits, self.height_bits]
+            .into_iter()
+            .chain(axes.flat_map(|axis| [axis.count, axis.tiles, axis.multiplier, axis.shift]))
+    }
+
+    pub fn from_words(words: &[T]) -> Option<Tiling<T>> {
+        let (&[first, end, width_bits, height_bits], axes) = words.as_chunks().0.split_first()?;
+        let axis =
+            |&[count, tiles, multiplier, shift]: &[T; 4]| Axis { count, tiles, multiplier, shift };
+        Some(Tiling { first, end, width_bits, height_bits, axes: axes.iter().map(axis).collect() })
+    }
+}

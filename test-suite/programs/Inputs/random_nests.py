@@ -1,0 +1,122 @@
+"""Prints a C++ program of random loop nests, which prints a hash of each result.
+
+usage: random_nests.py SEED COUNT
+
+No nest has a race, and all arithmetic is exact, so every build has to print the same.
+"""
+
+import random
+import sys
+from dataclasses import dataclass
+
+NAMES = "ijl"
+
+
+@dataclass
+class Body:
+    """`at` is the iteration's own element. `i` is the outermost counter and `last` the innermost."""
+
+    code: str
+    # It reads `in` at `at` alone, so `in` may be `out`.
+    is_pointwise: bool = False
+    reduces: bool = False
+
+
+BODIES = [
+    Body("out[at] = in[at] * 3 + i;", is_pointwise=True),
+    Body("out[at] += in[at]; more[at] = out[at] + last; out[at] += 1;", is_pointwise=True),
+    Body("for (int t = 0; t < k; t++) out[at] += in[at] > 2, more[at] += t & 1;", is_pointwise=True),
+    Body("out[at] = in[at] + 2 * in[at + 1] + in[at + n0] - other[across];"),
+    Body("if ((i + last) % 3) out[at] = in[across]; else more[at] += 1;"),
+    Body("out[at] = other[(int)in[at] * 17 + last];"),
+    Body("out[at] = other[(int)out[at]] + 1;"),
+    Body("for (int t = 0; t < k; t++) out[at] += in[i * k + t] * other[t * n0 + last];"),
+    Body("T s = 0; for (int t = 0; t < k; t++) s += in[last * k + t] * other[t]; out[at] = s;"),
+    Body("for (int t = 0; t < k; t++) out[at] += (in[t] - in[last]) * other[t + 1];"),
+    Body("for (int t = k; t > 0; t--) out[at] += in[i * k + t];"),
+    Body("for (int t = 0; t < k; t++) if (other[t] > 1) out[at] += in[last * k + t];"),
+    Body("for (int t = 0; t < (int)(last % 5); t++) out[at] += in[at + t];"),
+    Body(
+        "T s = 0; for (int y = 0; y < w; y++) for (int x = 0; x < w; x++)"
+        " s += weights[y * w + x] * in[at + y * n0 + x]; out[at] = s;"
+    ),
+    Body(
+        "for (int y = -w; y <= w; y++) for (int x = -w; x <= w; x++)"
+        " out[at] += in[at + (y + w) * n0 + x + w];"
+    ),
+    Body("T own[4] = {}; own[last & 3] = in[at]; out[at] = own[i & 3];", is_pointwise=True),
+    Body("sum += in[at]; most = most > other[across] + i ? most : other[across] + i;", reduces=True),
+    Body("out[at] = in[across]; sum += out[at];", reduces=True),
+]
+# Each round needs the one before, so these go only in a loop that the source leaves serial.
+CHAINS = ["out[at] = before + in[at]; before = out[at];", "if (last > 0) out[at] += out[at - 1];"]
+
+
+def header(rng: random.Random, name: str, size: str) -> str:
+    """A loop whose counter stays within 0 and `size`."""
+    kind, step = rng.choice(["int", "int", "long"]), rng.choice(["1"] * 5 + ["2", "stride"])
+    return rng.choice(
+        [
+            f"for ({kind} {name} = 0; {name} < {size}; {name} += {step})",
+            f"for ({kind} {name} = 0; {name} < {size}; {name}++)",
+            f"for ({kind} {name} = 1; {name} <= {size} - 2; {name} += {step})",
+            f"for ({kind} {name} = {size} - 1; {name} >= 0; {name} -= {step})",
+            f"for (size_t {name} = 0; {name} < (size_t){size}; {name}++)",
+            f"for (unsigned {name} = {size} ? {size} - 1 : 0; {name} > 0; {name}--)",
+        ]
+    )
+
+
+def index(order: list[int]) -> str:
+    text = NAMES[order[0]]
+    for axis in order[1:]:
+        text = f"({text}) * n{axis} + {NAMES[axis]}"
+    return text
+
+
+def nest(rng: random.Random, number: int) -> tuple[str, str]:
+    """A function, and the statement that runs it at all sizes."""
+    depth, body = rng.choice([1, 2, 2, 2, 3]), BODIES[number % len(BODIES)]
+    parallel = depth - 1 if depth > 1 and rng.random() < 0.35 else depth
+    order = rng.sample(range(depth), depth) if rng.random() < 0.4 else list(range(depth))
+    loops = [header(rng, NAMES[axis], f"n{axis}") for axis in range(depth)]
+    code, before, last = body.code, "", NAMES[depth - 1]
+    if parallel < depth and not body.reduces and rng.random() < 0.3:
+        order, body = list(range(depth)), Body(rng.choice(CHAINS))
+        loops[-1] = f"for (int {last} = 0; {last} < n{depth - 1}; {last}++)"
+        code = body.code
+        before = "T before = 0;"
+    names = f"auto at = {index(order)}; auto across = {index(order[::-1])}; auto last = {last};"
+    work = f"{before} {' '.join(loops[parallel:])} {{ {names} {code} }}"
+    clauses = f"collapse({parallel}) " + rng.choice(
+        [""] * 6 + ["num_teams(37)", "thread_limit(40)", "num_teams(300) thread_limit(64)", "schedule(static, 1)"]
+    )
+    closure = ""
+    if body.reduces:
+        clauses += " reduction(+ : sum) reduction(max : most)"
+    elif rng.random() < 0.25:
+        counters = NAMES[:parallel]
+        closure = f"auto work = [=]({', '.join(f'auto {name}' for name in counters)}) {{ {work} }};"
+        work = f"work({', '.join(counters)});"
+    element = rng.choice(["float", "float", "double", "int"])
+    function = f"""
+template <class T> static double nest{number}(Case<T> given) {{
+  UNPACK(given);
+  {closure}
+#pragma omp target teams distribute parallel for {clauses}
+  {" ".join(loops[:parallel])} {{ {work} }}
+  return sum + most;
+}}"""
+    return function, f"  run<{element}>({number}, nest{number}, {depth}, {int(body.is_pointwise)});"
+
+
+def main() -> None:
+    rng = random.Random(int(sys.argv[1]))
+    nests = [nest(rng, number) for number in range(int(sys.argv[2]))]
+    print('#include "random_nests.h"')
+    print(*(function for function, _ in nests), sep="\n")
+    print("int main() {", *(call for _, call in nests), "}", sep="\n")
+
+
+if __name__ == "__main__":
+    main()
