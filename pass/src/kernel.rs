@@ -129,3 +129,10 @@ pub fn take_nest_note(nest: Value) -> Result<NestNote> {
     nest.set_note(SUMMARISED_NOTE, "");
     Ok(note)
 }
+
+/// The nest whose note was taken, and its copies that are not yet named as variants.
+pub fn nest_and_copies(module: &Module) -> Vec<Value> {
+    let mut all = module.defined_functions();
+    all.retain(|one| one.name().starts_with(NEST_PREFIX) && one.note(SUMMARISED_NOTE).is_some());
+    all
+}

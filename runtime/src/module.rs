@@ -3,7 +3,7 @@
 use crate::address::{DeviceAddress, DeviceRange, HostAddress};
 use crate::backend::{Backend, Function, Grid, Image};
 use crate::copy::{Lane, Lanes};
-use crate::launch::Arena;
+use crate::launch::{Arena, RecentSweeps};
 use crate::memory::{Block, Memory};
 use crate::program::Library;
 use crate::tuning::Tuning;
@@ -32,6 +32,7 @@ pub struct Kernel {
     pub summary: Summary,
     /// The address of each global operand, with its block if its size is known.
     pub globals: Vec<(DeviceAddress, Option<Arc<Block>>)>,
+    pub sweeps: RecentSweeps,
     /// The summary's variants, then the general one. Each is loaded at its first launch.
     functions: Vec<OnceLock<Function>>,
     /// The same kernel, for a launch that knows these fields.
@@ -197,7 +198,7 @@ impl Kernel {
         let unpacked = summary.unpacked.take();
         let unpacked =
             unpacked.map(|one| (one.fields, Kernel::new(one.summary, globals.clone()).into()));
-        Kernel { summary, globals, functions, unpacked }
+        Kernel { summary, globals, sweeps: RecentSweeps::default(), functions, unpacked }
     }
 
     pub fn unpacked(&self) -> Option<(&[Field], &Kernel)> {

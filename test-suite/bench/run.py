@@ -130,6 +130,7 @@ def print_probes() -> None:
         subprocess.check_call([BENCH / probe], env=environment("berth", ""))
     for title, berth, other in [
         ("overlap off", "pipeline_time", ("pipeline_time", "overlap")),
+        ("coalesce off", "kernel_shapes", ("kernel_shapes", "coalesce")),
         ("plain Clang", "host_speed", ("host_speed_plain", "berth")),
     ]:
         turns = [
@@ -141,7 +142,7 @@ def print_probes() -> None:
             for runs in zip(*turns, strict=True)
         )
         rows = [
-            [name, f"{1000 * ours[name]:.1f}", f"{1000 * time:.1f}", f"{ours[name] / time:.3f}"]
+            [name, f"{1000 * ours[name]:.2f}", f"{1000 * time:.2f}", f"{ours[name] / time:.3f}"]
             for name, time in theirs.items()
         ]
         print_table(f"{berth}: least ms", [["", "Berth", title, "ratio"], *rows])

@@ -4,12 +4,14 @@
 //! every cast to keep its value, and no result depends on that.
 
 use super::nest::{Nest, address, moved};
-use crate::llvm::{Evolution, Kind, Module, Value};
+use crate::llvm::{Evolution, Kind, Module, Opcode, Value};
 use berth_summary::WARP;
 use std::collections::HashSet;
 
 /// Memory moves in pieces of this size.
 const SECTOR_BYTES: u64 = 32;
+/// The cache makes up for scattered loads more than for scattered stores.
+const STORE_WEIGHT: f64 = 2.0;
 /// The source's order stays unless another needs less than this share of its sectors.
 const WORTH_REORDERING: f64 = 0.8;
 
@@ -101,7 +103,10 @@ pub fn axes(nest: &Nest) -> Vec<usize> {
     let (frequencies, accesses) = (nest.function.block_frequencies(), nest.accesses());
     let sectors = |digit| {
         let indices = Indices::along(nest, digit);
-        accesses.iter().map(|&one| frequencies[&one.block()] * indices.sectors(one) as f64).sum()
+        let weight = |one: Value| if one.is(Opcode::LLVMStore) { STORE_WEIGHT } else { 1.0 };
+        let cost =
+            |&one: &Value| frequencies[&one.block()] * weight(one) * indices.sectors(one) as f64;
+        accesses.iter().map(cost).sum()
     };
     let costs: Vec<f64> = (0..nest.digits.len()).map(sectors).collect();
     let mut axes: Vec<_> = (0..costs.len()).rev().collect();

@@ -31,6 +31,8 @@ impl Nest {
         let [next] = function.calls_to(NEXT)[..] else { return None };
         let (loops, digits) = (Loops::of(function), function.calls_to(DIGIT));
         let is_whole = loops.holding(next)?.header() == next.block()
+            && loops.holding(next)?.preheader().is_some()
+            && next.block().condition() == Some(next)
             && loops.around(next.block()).count() == 1
             && digits
                 .iter()

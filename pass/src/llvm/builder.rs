@@ -132,13 +132,11 @@ impl<'m> Builder<'m> {
 
     /// Of numbers that, like their sum, are not negative.
     pub fn add_counts(&self, left: Value, right: Value) -> Value {
-        let sum = self.add(left, right);
+        // SAFETY: the builder has a position, and the values are live.
+        let sum = Value(unsafe { LLVMBuildNUWAdd(self.raw(), left.0, right.0, UNNAMED) });
         if sum.is_instruction() {
             // SAFETY: it is an addition.
-            unsafe {
-                LLVMSetNSW(sum.0, 1);
-                LLVMSetNUW(sum.0, 1);
-            }
+            unsafe { LLVMSetNSW(sum.0, 1) }
         }
         sum
     }

@@ -42,8 +42,18 @@ struct Draft {
     layout: Layout,
 }
 
+/// LLVM has found that a copy's loop never comes round again, so it is no nest any more.
+#[derive(Debug)]
+pub struct Lost;
+
+impl std::fmt::Display for Lost {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("its loop is out of sight")
+    }
+}
+
 fn nest_of(function: Value) -> Result<Nest> {
-    Nest::of(function).context("a kernel's loop is lost; try --berth-disable=coalesce")
+    Nest::of(function).context(Lost)
 }
 
 impl Reshaper<'_> {

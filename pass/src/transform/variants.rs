@@ -3,13 +3,13 @@
 //! They are made from the kernel's [nest](crate::analysis::nest) where it has one, and else from the
 //! kernel itself. Each placement is then given each shape that suits it.
 
-use super::reshape::Reshaper;
+use super::reshape::{Lost, Reshaper};
 use super::summarise::{self, Account};
 use super::{nests, placement};
 use crate::analysis::indices;
 use crate::analysis::nest::Nest;
 use crate::analysis::operands::{Classification, classify};
-use crate::kernel::{Kernel, NestNote, kernels, take_nest_note};
+use crate::kernel::{Kernel, NestNote, kernels, nest_and_copies, take_nest_note};
 use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::Id;
@@ -20,35 +20,42 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     for kernel in kernels(module) {
         let classification = classify(module, kernel.function);
         kernel.mark_summarised();
-        let mut account = Account { classification, variants: Vec::new() };
-        let unpacked = match usable_nest(module, &kernel, &account.classification)? {
-            Some((nest, NestNote { counts, fields }, classification)) => {
-                let is_unpacked = !fields.is_empty();
-                summarise::remark(
-                    &kernel,
-                    if is_unpacked { &classification } else { &account.classification },
-                );
-                let variants = of_nest(module, options, &kernel, &nest, &classification, &counts)?;
-                nest.function.erase_function();
-                if is_unpacked {
-                    account.variants =
-                        of_kernel(module, options, &kernel, &account.classification)?;
-                    remark_fields(&kernel, &fields);
-                    Some((fields, Account { classification, variants }))
-                } else {
-                    account.variants = variants;
-                    None
-                }
-            }
-            None => {
-                summarise::remark(&kernel, &account.classification);
-                account.variants = of_kernel(module, options, &kernel, &account.classification)?;
-                None
-            }
+        let nest = usable_nest(module, &kernel, &classification)?;
+        let unpacked = nest.as_ref().filter(|(_, note, _)| !note.fields.is_empty());
+        summarise::remark(&kernel, unpacked.map_or(&classification, |(.., own)| own));
+        let nest = nest.map(|nest| account_of_nest(module, options, &kernel, nest)).transpose()?;
+        let (variants, unpacked) = match nest.flatten() {
+            Some((fields, account)) if fields.is_empty() => (account.variants, None),
+            unpacked => (of_kernel(module, options, &kernel, &classification)?, unpacked),
         };
-        summarise::emit(module, &kernel, &account, unpacked)?;
+        summarise::emit(module, &kernel, &Account { classification, variants }, unpacked)?;
     }
     Ok(())
+}
+
+/// Erases the nest.
+fn account_of_nest(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    (nest, NestNote { counts, fields }, classification): (Nest, NestNote, Classification),
+) -> Result<Option<(Vec<Field>, Account)>> {
+    let (outcome, function) =
+        (of_nest(module, options, kernel, &nest, &classification, &counts), nest.function);
+    drop(nest);
+    match outcome {
+        Ok(variants) => {
+            function.erase_function();
+            remark_fields(kernel, &fields);
+            Ok(Some((fields, Account { classification, variants })))
+        }
+        Err(error) if error.is::<Lost>() => {
+            nests::refuse(kernel, function, &error.to_string());
+            nest_and_copies(module).into_iter().for_each(Value::erase_function);
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
 }
 
 fn remark_fields(kernel: &Kernel, fields: &[Field]) {

@@ -4,6 +4,7 @@ use super::cuda_context::Context;
 use super::{Event, Function, Grid, Piece, Queue};
 use anyhow::{Context as _, Result};
 use cudarc::driver::sys;
+use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
@@ -90,7 +91,7 @@ impl Queue for Stream {
     }
 
     fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
-        let mut addresses: Vec<*mut c_void> =
+        let mut addresses: SmallVec<[*mut c_void; 32]> =
             arguments.iter().map(|one| std::ptr::from_ref(one).cast_mut().cast()).collect();
         let (function, stream) = (function.handle as _, self.raw as _);
         // SAFETY: there is one word for each of the kernel's parameters, which the driver copies.

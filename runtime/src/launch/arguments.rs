@@ -1,5 +1,6 @@
 //! The values of a kernel's arguments, and the memory that each is known to point into.
 
+use super::{Few, Words};
 use crate::address::{DeviceAddress, HostAddress};
 use crate::copy::Direction;
 use crate::device::Device;
@@ -29,7 +30,7 @@ impl Argument {
 
 /// Arguments whose private copies are not made yet, since the table is still locked.
 pub struct Pending<'i> {
-    arguments: Vec<(&'i Item<'i>, Argument)>,
+    arguments: Few<(&'i Item<'i>, Argument)>,
     /// For each captured pointer: its lambda's argument, its offset there and its device value.
     captures: Vec<(usize, usize, Argument)>,
 }
@@ -47,7 +48,7 @@ pub fn resolve<'i>(device: &Device, table: &Table, items: &'i [Item]) -> Pending
         None => unchanged(item),
     };
     let is_parameter = |item: &&Item| item.kind.contains(MapType::KERNEL_PARAMETER);
-    let mut pending = Pending { arguments: Vec::new(), captures: Vec::new() };
+    let mut pending = Pending { arguments: Few::new(), captures: Vec::new() };
     for item in items {
         if is_parameter(&item) {
             let is_value = item.kind.contains(MapType::LITERAL) || is_private_copy(item);
@@ -75,8 +76,8 @@ impl Pending<'_> {
     pub fn finish(
         self,
         mut allocate: impl FnMut(usize, usize) -> Result<Arc<Block>>,
-    ) -> Result<(Vec<Argument>, Plan)> {
-        let (mut arguments, mut plan) = (Vec::with_capacity(self.arguments.len()), Plan::default());
+    ) -> Result<(Few<Argument>, Plan)> {
+        let (mut arguments, mut plan) = (Few::<Argument>::new(), Plan::default());
         for (item, argument) in self.arguments {
             arguments.push(match item.kind.contains(MapType::PRIVATE) {
                 true => private(&mut allocate, &mut plan, item, argument)
@@ -129,7 +130,7 @@ fn private(
 }
 
 /// One for each of the summary's operands.
-pub fn operands(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Argument>> {
+pub fn operands(kernel: &Kernel, arguments: &[Argument]) -> Result<Few<Argument>> {
     let operand = |source| match source {
         Source::Parameter(index) => arguments.get(index.checked_sub(1)?).cloned(),
         Source::Global(index) => {
@@ -143,6 +144,6 @@ pub fn operands(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Argument>
 }
 
 /// The values that terms name. The first is the scratch memory's, which no term names.
-pub fn parameters(arguments: &[Argument]) -> Vec<usize> {
+pub fn parameters(arguments: &[Argument]) -> Words {
     [0].into_iter().chain(arguments.iter().map(|one| one.value.0)).collect()
 }

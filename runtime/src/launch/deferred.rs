@@ -3,7 +3,7 @@
 use super::arguments::{self, Argument};
 use super::footprint::{self, Bounds};
 use super::variant::Facts;
-use super::{Target, fields, grid};
+use super::{Few, Target, fields, grid};
 use crate::address::HostAddress;
 use crate::backend::Grid;
 use crate::coherence::{Cause, Deferred, Touched, Use};
@@ -57,10 +57,11 @@ fn launch(
     let kernel = target.kernel;
     let summary = &kernel.summary;
     let operands = arguments::operands(kernel, arguments)?;
+    let mut facts = Facts::of(arguments, &operands);
     let (reads_anywhere, writes_anywhere) = reach(target, &operands);
     let copied_back: RangeSet<HostAddress> =
         downloads.transfers_around_pointers().iter().map(|one| one.host.span()).collect();
-    let bounds = bounds(target, deferred, arguments, &operands).filter(|_| !reads_anywhere);
+    let bounds = bounds(target, deferred, &facts).filter(|_| !reads_anywhere);
     let touched =
         footprint::touched(summary, &operands, bounds.as_ref().map(|all| (all, 0..all.iterations)));
     let lane = deferred.schedule.lane_for(&uses(&touched));
@@ -78,9 +79,9 @@ fn launch(
     let slices = bounds
         .as_ref()
         .and_then(|bounds| slice_count(target, deferred, bounds, &operands, &touched));
-    let mut choice =
-        target.choose(&Facts { wants_order: slices.is_some(), ..Facts::of(arguments, &operands) });
-    let (function, grid) = target.function_and_grid(&choice)?;
+    facts.wants_order = slices.is_some();
+    let mut choice = target.choose(&facts);
+    let (function, grid) = target.function_and_grid(&facts, &choice)?;
     let scratch =
         deferred.with_room(|deferred| target.scratch(deferred.schedule.lane(lane), grid))?;
 
@@ -144,23 +145,15 @@ fn reach(target: &Target, operands: &[Argument]) -> (bool, bool) {
     (writes || summary.reads_elsewhere || most == Access::Read, writes)
 }
 
-fn bounds<'a>(
-    target: &Target<'a>,
-    deferred: &Deferred,
-    arguments: &[Argument],
-    operands: &[Argument],
-) -> Option<Bounds<'a>> {
-    let mut blocks = operands.iter().filter_map(|one| one.block.as_ref());
+fn bounds<'a>(target: &Target<'a>, deferred: &Deferred, facts: &Facts) -> Option<Bounds<'a>> {
+    let mut blocks = facts.operands.iter().filter_map(|one| one.block.as_ref());
     let matters =
         blocks.any(|block| block.range.bytes >= LARGE_BLOCK_BYTES || deferred.has_links(block));
-    let footprint = target.kernel.summary.footprint.as_ref();
-    Bounds::of(
-        footprint.filter(|_| matters && target.kernel.may_use(Optimisation::DeadCopy))?,
-        arguments,
-    )
+    let is_wanted = matters && target.kernel.may_use(Optimisation::DeadCopy);
+    is_wanted.then(|| Bounds::of(target.kernel, &facts.parameters))?
 }
 
-fn uses(touched: &[Touched]) -> Vec<Use> {
+fn uses(touched: &[Touched]) -> Few<Use> {
     touched.iter().map(|one| Use::device(one.range, one.touch != Touch::Read)).collect()
 }
 

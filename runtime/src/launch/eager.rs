@@ -55,7 +55,7 @@ fn launch(target: &Target, arguments: &[Argument], lane: &mut BorrowedLane) -> R
         module.tuning.log(&kernel.summary, request.trip_count, outcome)?;
     }
     let mut choice = target.choose(&facts);
-    let (function, grid) = target.function_and_grid(&choice)?;
+    let (function, grid) = target.function_and_grid(&facts, &choice)?;
     let words = choice.words(target.scratch(lane, grid)?, arguments);
     choice.fill_tables(lane)?;
     lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;

@@ -1,8 +1,8 @@
 //! Reads the fields of the structures that a construct uploads, for a kernel that takes them as
 //! arguments.
 
-use super::Target;
 use super::arguments::{self, Argument};
+use super::{Few, Target};
 use crate::address::{DeviceAddress, DeviceRange, HostRange};
 use crate::mapping::{Patch, Plan};
 use crate::module::Kernel;
@@ -20,7 +20,7 @@ enum Origin<'p> {
 /// host memory is read.
 pub fn unpack<'k>(
     target: &Target<'k>,
-    arguments: &mut Vec<Argument>,
+    arguments: &mut Few<Argument>,
     uploads: [&Plan; 2],
     make_current: impl FnOnce(&[HostRange]) -> Result<()>,
 ) -> Result<&'k Kernel> {

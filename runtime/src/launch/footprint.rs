@@ -1,42 +1,76 @@
 //! The parts of its blocks that one launch touches. Without a footprint that is all of each.
 
 use super::arguments::Argument;
-use super::terms;
+use super::{Few, Words, terms};
 use crate::address::{DeviceAddress, DeviceRange};
 use crate::coherence::Touched;
+use crate::module::Kernel;
+use crate::sweep::Sweep;
 use berth_summary::{Access, Footprint, Reach, Source, Summary, Touch};
+use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
+
+/// A loop of launches takes turns among a few sets of arguments.
+const REMEMBERED: usize = 8;
+
+/// One for each of a footprint's reaches. `None` is anywhere.
+type Sweeps = Arc<[Option<Sweep>]>;
+
+/// A kernel's latest sweeps, with the parameters and the iterations that they are for.
+#[derive(Default)]
+pub struct RecentSweeps(Mutex<VecDeque<(Words, Range<i64>, Sweeps)>>);
 
 /// A footprint whose conditions hold.
 pub struct Bounds<'a> {
     pub footprint: &'a Footprint,
     pub iterations: i64,
-    parameters: Vec<usize>,
+    parameters: Words,
+    recent: &'a RecentSweeps,
 }
 
 impl<'a> Bounds<'a> {
-    pub fn of(footprint: &'a Footprint, arguments: &[Argument]) -> Option<Bounds<'a>> {
-        let parameters = super::arguments::parameters(arguments);
-        footprint.conditions.iter().all(|condition| condition.holds(&parameters)).then_some(())?;
-        let last = footprint.last.value(&parameters).filter(|&last| last >= 0)?;
-        Some(Bounds { footprint, iterations: last.checked_add(1)?, parameters })
+    pub fn of(kernel: &'a Kernel, parameters: &Words) -> Option<Bounds<'a>> {
+        let footprint = kernel.summary.footprint.as_ref()?;
+        footprint.conditions.iter().all(|condition| condition.holds(parameters)).then_some(())?;
+        let iterations =
+            footprint.last.value(parameters).filter(|&last| last >= 0)?.checked_add(1)?;
+        Some(Bounds {
+            footprint,
+            iterations,
+            parameters: parameters.clone(),
+            recent: &kernel.sweeps,
+        })
     }
 
-    fn part(
-        &self,
-        reach: &Reach,
-        whole: DeviceRange,
-        iterations: Range<i64>,
-    ) -> Option<(DeviceRange, Touch)> {
-        let uncertain = reach.touch.min(Touch::Write);
-        let sweep = (reach.address.as_ref()).and_then(|address| {
-            terms::sweep(address, reach.bytes as usize, &self.parameters, iterations)
-        });
-        let Some(sweep) = sweep else { return Some((whole, uncertain)) };
-        let hull =
-            DeviceRange { start: DeviceAddress(sweep.hull().start), bytes: sweep.hull().len() };
-        Some((hull.intersection(whole)?, if sweep.is_dense() { reach.touch } else { uncertain }))
+    fn sweeps(&self, iterations: Range<i64>) -> Sweeps {
+        let mut recent = self.recent.0.lock();
+        if let Some((.., sweeps)) =
+            recent.iter().find(|one| one.0 == self.parameters && one.1 == iterations)
+        {
+            return sweeps.clone();
+        }
+        let sweep = |reach: &Reach| {
+            terms::sweep(
+                reach.address.as_ref()?,
+                reach.bytes as usize,
+                &self.parameters,
+                iterations.clone(),
+            )
+        };
+        let sweeps: Sweeps = self.footprint.reaches.iter().map(sweep).collect();
+        recent.truncate(REMEMBERED - 1);
+        recent.push_front((self.parameters.clone(), iterations, sweeps.clone()));
+        sweeps
     }
+}
+
+fn part(reach: &Reach, sweep: &Option<Sweep>, whole: DeviceRange) -> Option<(DeviceRange, Touch)> {
+    let uncertain = reach.touch.min(Touch::Write);
+    let Some(sweep) = sweep else { return Some((whole, uncertain)) };
+    let hull = DeviceRange { start: DeviceAddress(sweep.hull().start), bytes: sweep.hull().len() };
+    Some((hull.intersection(whole)?, if sweep.is_dense() { reach.touch } else { uncertain }))
 }
 
 /// What the kernel touches through its operands, in some of its iterations if it has bounds.
@@ -44,21 +78,20 @@ pub fn touched(
     summary: &Summary,
     operands: &[Argument],
     bounds: Option<(&Bounds, Range<i64>)>,
-) -> Vec<Touched> {
-    let mut touched = Vec::new();
+) -> Few<Touched> {
+    let swept =
+        bounds.map(|(bounds, iterations)| (&bounds.footprint.reaches, bounds.sweeps(iterations)));
+    let mut touched = Few::new();
     for (one, operand) in summary.operands.iter().zip(operands) {
         let Some(block) = operand.block.as_ref().filter(|_| one.access != Access::Unused) else {
             continue;
         };
         let mut add = |(range, touch)| touched.push(Touched { block: block.clone(), range, touch });
-        let is_own = |reach: &&Reach| one.source == Source::Parameter(reach.parameter);
-        match &bounds {
-            Some((bounds, iterations))
-                if bounds.footprint.reaches.iter().any(|reach| is_own(&reach)) =>
-            {
-                let own = bounds.footprint.reaches.iter().filter(is_own);
-                own.filter_map(|reach| bounds.part(reach, block.range, iterations.clone()))
-                    .for_each(add);
+        let is_own = |reach: &Reach| one.source == Source::Parameter(reach.parameter);
+        match &swept {
+            Some((reaches, sweeps)) if reaches.iter().any(is_own) => {
+                let own = reaches.iter().zip(sweeps.iter()).filter(|(reach, _)| is_own(reach));
+                own.filter_map(|(reach, sweep)| part(reach, sweep, block.range)).for_each(add);
             }
             _ => {
                 add((block.range, Touch::Read));

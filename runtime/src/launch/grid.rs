@@ -6,6 +6,8 @@ use berth_summary::{Execution, Shape, WARP};
 const LOOP_THREADS: u32 = 256;
 /// For a team with code of its own, during which most of its threads wait.
 const TEAM_THREADS: u32 = 128;
+/// How often the blocks of a very long loop fill the GPU.
+const WAVES: u64 = 64;
 const MOST_BLOCKS: u64 = i32::MAX as u64;
 /// What the teams of one launch may have of scratch memory, unless the program sets their number.
 const TEAM_SCRATCH_BYTES: u64 = 1 << 30;
@@ -43,6 +45,8 @@ pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
     };
     // Every team of a reduction or with scratch memory has a cost, so they loop and are fewer.
     let most = match (shape.reduction_bytes, shape.team_bytes) {
+        // A counter of 64 bits does not wrap, and such a count may be an empty loop's.
+        (0, 0) if request.trip_count > 1 << 32 => resident * WAVES,
         (0, 0) => MOST_BLOCKS,
         (_, 0) if would_wrap(request.trip_count, resident * u64::from(threads)) => MOST_BLOCKS,
         (reduction, team) => resident.min(TEAM_SCRATCH_BYTES / (reduction + team)).max(1),
@@ -101,7 +105,7 @@ mod tests {
     fn a_loop_gets_a_thread_for_each_iteration() {
         assert_eq!(grid(LOOP, trips(1 << 20)), (4096, 256));
         assert_eq!(grid(LOOP, trips(1000)), (32, 32));
-        assert_eq!(grid(LOOP, trips(u64::MAX)).0, i32::MAX as u32);
+        assert_eq!(grid(LOOP, trips(u64::MAX)).0, 800 * 64);
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod trials;
 mod variant;
 
 pub use arena::Arena;
+pub use footprint::RecentSweeps;
 pub use grid::Request;
 pub use trials::Outcome;
 
@@ -25,7 +26,7 @@ use crate::memory::{self, Memory};
 use crate::module::{Kernel, Module};
 use anyhow::{Context, Result};
 use arguments::Argument;
-use berth_summary::{MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
+use berth_summary::{MOST_PLACES, MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
 use std::sync::Arc;
 use variant::{Choice, Facts};
 
@@ -33,6 +34,10 @@ pub const FAILED: &str = "it failed on the device; look for data that is not map
 
 /// The largest reduction result that a kernel stores straight into host memory.
 const HOST_RESULT_BYTES: usize = 64;
+
+/// A launch's short lists, which stay off the heap: allocating them would be a third of its cost.
+type Few<T> = smallvec::SmallVec<[T; 8]>;
+type Words = smallvec::SmallVec<[usize; 32]>;
 
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
@@ -60,18 +65,28 @@ impl<'a> Target<'a> {
         variant::choose(self, facts, tuned.unwrap_or(&Wish::default()))
     }
 
-    fn function_and_grid(&self, choice: &Choice) -> Result<(&'a Function, Grid)> {
+    fn function_and_grid(&self, facts: &Facts, choice: &Choice) -> Result<(&'a Function, Grid)> {
         let function = self.module.function(self.kernel, choice.variant)?;
         let request = Request {
             trip_count: choice
                 .tiling
                 .as_ref()
-                .map_or(self.request.trip_count, |tiling| tiling.end as u64),
+                .map_or_else(|| self.trip_count(facts), |tiling| tiling.end as u64),
             thread_limit: self.request.thread_limit.or(choice.threads),
             ..self.request
         };
         let choose = |shape| grid::choose(shape, function, request);
         Ok((function, self.kernel.summary.shape.map_or(Grid { blocks: 1, threads: 1 }, choose)))
+    }
+
+    /// For a loop whose end lies before its start, Clang gives a negative count as a huge one.
+    fn trip_count(&self, facts: &Facts) -> u64 {
+        let mut conditions = self.kernel.summary.footprint.iter().flat_map(|one| &one.conditions);
+        let is_huge = self.request.trip_count >= MOST_PLACES;
+        match is_huge && conditions.any(|one| one.verdict(&facts.parameters) == Some(false)) {
+            true => 1,
+            false => self.request.trip_count,
+        }
     }
 
     /// The layout is `Launch` in the device runtime.

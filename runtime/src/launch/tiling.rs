@@ -1,5 +1,6 @@
 //! Cuts one launch's iterations into the tiles of a variant's [`Layout`].
 
+use super::Few;
 use super::variant::Refusal;
 use berth_summary::{Axis, Layout, MOST_PLACES, Tiling, WARP};
 
@@ -32,7 +33,7 @@ pub fn plan(
     let count = |term: &berth_summary::Term| {
         u64::try_from(term.value(parameters)?).ok().filter(|&count| count > 0)
     };
-    let counts: Vec<_> = layout.counts.iter().map(count).collect::<Option<_>>().ok_or(TOO_MANY)?;
+    let counts: Few<_> = layout.counts.iter().map(count).collect::<Option<_>>().ok_or(TOO_MANY)?;
     let iterations = counts.iter().fold(1, |all: u64, &count| all.saturating_mul(count));
     let [across, down] = layout.merged.map(u64::from);
     let narrowest = if layout.is_warp_wide() { across * u64::from(WARP) } else { 1 };
@@ -42,7 +43,7 @@ pub fn plan(
     // How many tiles each axis has, and how many iterations they all have room for.
     let cut = |&[width, height]: &Tile| {
         let spans = [across << width, down << height].into_iter().chain(std::iter::repeat(1));
-        let tiles: Vec<_> =
+        let tiles: Few<_> =
             counts.iter().zip(spans).map(|(count, span)| count.div_ceil(span)).collect();
         let room = tiles.iter().product::<u64>() * ((across * down) << (width + height));
         ([width, height], tiles, room)

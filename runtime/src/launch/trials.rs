@@ -105,7 +105,7 @@ impl Trials<'_> {
         if !choice.is_as_wished {
             return Ok(None);
         }
-        let (function, grid) = self.target.function_and_grid(&choice)?;
+        let (function, grid) = self.target.function_and_grid(self.facts, &choice)?;
         let words = choice.words(self.target.scratch(self.lane, grid)?, self.arguments);
         choice.fill_tables(self.lane)?;
         let mut least = f64::INFINITY;

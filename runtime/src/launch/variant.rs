@@ -1,10 +1,10 @@
 //! Checks the conditions of a kernel's fast variants against one launch, and picks the best that
 //! holds. The general variant always does.
 
-use super::Target;
 use super::arena::Table;
 use super::arguments::{self, Argument};
 use super::tiling;
+use super::{Target, Words};
 use crate::address::DeviceAddress;
 use crate::backend::Grid;
 use crate::copy::Lane;
@@ -28,7 +28,7 @@ pub type Refusal = &'static str;
 
 /// What the choice depends on, besides the construct.
 pub struct Facts<'a> {
-    pub parameters: Vec<usize>,
+    pub parameters: Words,
     pub operands: &'a [Argument],
     /// The launch would rather go in slices, which need the source's order of iterations.
     pub wants_order: bool,
@@ -58,7 +58,7 @@ impl<'a> Facts<'a> {
 
 impl Choice<'_> {
     /// The kernel's parameters. A function that has fewer ignores the rest.
-    pub fn words(&self, scratch: DeviceAddress, arguments: &[Argument]) -> Vec<usize> {
+    pub fn words(&self, scratch: DeviceAddress, arguments: &[Argument]) -> Words {
         let values = arguments.iter().map(|argument| argument.value.0);
         let added =
             self.parameters.iter().copied().chain(self.tiling.iter().flat_map(Tiling::words));

@@ -68,8 +68,13 @@ pub enum Term {
 
 impl Condition {
     pub fn holds(&self, parameters: &[usize]) -> bool {
-        let sides = self.left.value(parameters).zip(self.right.value(parameters));
-        sides.is_some_and(|(left, right)| self.holds_if[(left.cmp(&right) as i8 + 1) as usize])
+        self.verdict(parameters) == Some(true)
+    }
+
+    /// `None` if a side has no value.
+    pub fn verdict(&self, parameters: &[usize]) -> Option<bool> {
+        let (left, right) = (self.left.value(parameters)?, self.right.value(parameters)?);
+        Some(self.holds_if[(left.cmp(&right) as i8 + 1) as usize])
     }
 }
 

@@ -7,6 +7,7 @@
 
 use crate::Term;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 pub const WARP: u32 = 32;
 
@@ -48,7 +49,7 @@ pub struct Tiling<T> {
     /// A tile's width and height, as powers of two.
     pub width_bits: T,
     pub height_bits: T,
-    pub axes: Vec<Axis<T>>,
+    pub axes: SmallVec<[Axis<T>; 3]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
