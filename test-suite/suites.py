@@ -69,6 +69,7 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
     config.available_features.add(device)
     config.unsupported = run and device == "gpu" and not has_gpu()
     config.environment["OMP_TARGET_OFFLOAD"] = "mandatory"
+    config.environment["BERTH_TUNING"] = str(outputs / "no-tuning.json")
     # libomp warns when the CPU device is asked for more threads than there are cores.
     config.environment["KMP_WARNINGS"] = "0"
     libraries = [str(outputs / "lib"), os.environ.get("LD_LIBRARY_PATH")]

@@ -121,12 +121,14 @@ impl Found {
         }
         let runtime = joined("-berth-runtime=", home.device_runtime());
         let place = options.place.map(|place| joined("-berth-place=", place.to_string()));
+        let variants = options.variants.map(|which| joined("-berth-variants=", which.to_string()));
         let heap = options.heap.map(|heap| joined("-berth-memory=", heap.to_string()));
         let disable = (!options.disable.is_empty())
             .then(|| joined("-berth-disable=", options.disable.join(",")));
         let at_link = self.at_link.then(|| "-berth-at-link".into());
         // A bare -mllvm would also reach the linker, which does not know these options.
-        for option in [runtime].into_iter().chain(place).chain(heap).chain(disable).chain(at_link) {
+        for option in [Some(runtime), place, variants, heap, disable, at_link].into_iter().flatten()
+        {
             flags.extend([joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]);
         }
         flags

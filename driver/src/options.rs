@@ -1,7 +1,7 @@
 //! The `--berth-` options.
 
 use anyhow::{Result, anyhow};
-use berth_summary::{Disabled, Heap, Place};
+use berth_summary::{Disabled, Heap, Place, Variants};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser, ValueEnum};
 use std::ffi::OsString;
@@ -26,9 +26,13 @@ pub struct Options {
     )]
     pub device: Device,
 
-    /// Where read-only arrays go: auto, texture or tuned
+    /// Where read-only arrays go: auto or texture
     #[arg(long = "berth-place", value_name = "PLACE", require_equals = true, value_parser = place)]
     pub place: Option<Place>,
+
+    /// Which variants of each kernel to build: auto or all
+    #[arg(long = "berth-variants", value_name = "WHICH", require_equals = true, value_parser = variants)]
+    pub variants: Option<Variants>,
 
     /// What heap allocations are made of: host or managed
     #[arg(long = "berth-memory", value_name = "MEMORY", require_equals = true, value_parser = heap)]
@@ -44,7 +48,11 @@ pub struct Options {
 }
 
 fn place(text: &str) -> Result<Place> {
-    text.parse().map_err(|_| anyhow!("expected auto, texture or tuned"))
+    text.parse().map_err(|_| anyhow!("expected auto or texture"))
+}
+
+fn variants(text: &str) -> Result<Variants> {
+    text.parse().map_err(|_| anyhow!("expected auto or all"))
 }
 
 fn heap(text: &str) -> Result<Heap> {

@@ -18,7 +18,7 @@ struct Pipeline {
 };
 
 struct Options {
-  Text Runtime, Disable, Place, Memory;
+  Text Runtime, Disable, Place, Variants, Memory;
   bool AtLink;
 };
 
@@ -32,6 +32,8 @@ static cl::opt<std::string> Runtime("berth-runtime",
 static cl::opt<std::string> Disable("berth-disable", cl::desc("Optimisations to turn off"));
 static cl::opt<std::string> Place("berth-place", cl::desc("Where read-only arrays go"),
                                   cl::init("auto"));
+static cl::opt<std::string> Variants("berth-variants", cl::desc("Which variants kernels get"),
+                                     cl::init("auto"));
 static cl::opt<std::string> Memory("berth-memory", cl::desc("What the heap is made of"),
                                    cl::init("host"));
 
@@ -51,7 +53,7 @@ struct BerthPass : PassInfoMixin<BerthPass> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
-    const Options O{text(Runtime), text(Disable), text(Place), text(Memory), AtLink};
+    const Options O{text(Runtime), text(Disable), text(Place), text(Variants), text(Memory), AtLink};
     berthRunPass(text(Name), &M, &P, &O);
     return PreservedAnalyses::none();
   }

@@ -1,7 +1,7 @@
 //! The plugin's command-line options, which the driver sets.
 
 use anyhow::{Context, Result};
-use berth_summary::{Disabled, Heap, Place};
+use berth_summary::{Disabled, Heap, Place, Variants};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
@@ -13,6 +13,7 @@ pub struct Options {
     /// `disabled` as it was written, for the runtime.
     pub disabled_list: String,
     pub place: Place,
+    pub variants: Variants,
     pub heap: Heap,
     /// The linker loads the plugin, which then sees the host code of all files at once.
     pub at_link: bool,
@@ -21,16 +22,15 @@ pub struct Options {
 impl Options {
     pub fn parse(
         runtime: &OsStr,
-        disable: &str,
-        place: &str,
-        memory: &str,
+        [disable, place, variants, memory]: [&str; 4],
         at_link: bool,
     ) -> Result<Options> {
         Ok(Options {
             runtime: (!runtime.is_empty()).then(|| runtime.into()),
             disabled: disable.parse()?,
             disabled_list: disable.to_owned(),
-            place: place.parse().ok().context("-berth-place takes auto, texture or tuned")?,
+            place: place.parse().ok().context("-berth-place takes auto or texture")?,
+            variants: variants.parse().ok().context("-berth-variants takes auto or all")?,
             heap: memory.parse().ok().context("-berth-memory takes host or managed")?,
             at_link,
         })

@@ -51,12 +51,13 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
-    let home = Home::find()?;
     match cli {
-        Cli::Doctor => {
-            Ok(if berth_driver::doctor::run(&home) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-        }
-        Cli::Flags(command) => print_flags(home, command).map(|()| ExitCode::SUCCESS),
+        Cli::Doctor => Ok(if berth_driver::doctor::run(&Home::find()?) {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }),
+        Cli::Flags(command) => print_flags(Home::find()?, command).map(|()| ExitCode::SUCCESS),
         Cli::Tune { program, arguments } => {
             berth_driver::tune::run(&program, &arguments).map(|()| ExitCode::SUCCESS)
         }

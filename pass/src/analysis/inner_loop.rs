@@ -88,6 +88,29 @@ pub fn stride(nest: &Nest, inner: Loop, access: Value) -> Option<i64> {
     nest.loops.node(step(nest, inner, address(access)?)?).value?.as_integer()
 }
 
+/// How close the values of any two of fewer than 2^31 rounds can come.
+fn least_distance(nest: &Nest, inner: Loop, evolution: Evolution) -> Option<u64> {
+    let node = nest.loops.node(evolution);
+    let number = |one| nest.loops.node(one).value?.as_integer().map(i64::unsigned_abs);
+    let (fixed, moving): (Vec<_>, Vec<_>) =
+        node.operands.iter().partition(|&&one| nest.loops.is_known_before(one, inner));
+    match (node.kind, &fixed[..], &moving[..]) {
+        (Kind::Recurrence, &[_, step], []) if node.in_loop == Some(inner) && node.bits == 64 => {
+            number(step)
+        }
+        // An index of 32 bits may wrap around, but with such a step it meets no earlier value.
+        (Kind::Recurrence, &[_, step], []) if node.in_loop == Some(inner) && node.bits == 32 => {
+            number(step).filter(|step| step % 4 != 0).map(|_| 1)
+        }
+        (Kind::Sum, _, &[only]) if node.bits == 64 => least_distance(nest, inner, only),
+        (Kind::Signed | Kind::Unsigned, [], &[only]) => least_distance(nest, inner, only),
+        (Kind::Product, &[factor], &[only]) if node.bits == 64 => {
+            number(factor)?.checked_mul(least_distance(nest, inner, only)?)
+        }
+        _ => None,
+    }
+}
+
 fn writes_are_apart(module: &Module, nest: &Nest, inner: Loop) -> bool {
     let parameters = nest.function.parameters();
     let mut addresses = HashMap::new();
@@ -96,7 +119,7 @@ fn writes_are_apart(module: &Module, nest: &Nest, inner: Loop) -> bool {
         let (object, evolution) = (pointer.underlying_object(), nest.loops.evolution(pointer));
         let bytes = module.size_of(moved(access).type_of());
         (parameters.contains(&object) || object.is_variable())
-            && stride(nest, inner, access).is_some_and(|stride| stride.unsigned_abs() >= bytes)
+            && evolution.and_then(|one| least_distance(nest, inner, one)) >= Some(bytes)
             && *addresses.entry(object).or_insert(evolution) == evolution
     })
 }

@@ -25,6 +25,7 @@ struct RawOptions {
     runtime: Text,
     disable: Text,
     place: Text,
+    variants: Text,
     memory: Text,
     at_link: bool,
 }
@@ -54,13 +55,17 @@ unsafe extern "C" fn berthRunPass(
     options: &RawOptions,
 ) {
     // SAFETY: the shim passes a live module, its pipeline and strings that outlive this call.
-    let (module, name, runtime, [disable, place, memory]) = unsafe {
-        let words = [options.disable, options.place, options.memory].map(|text| text.get());
+    let (module, name, runtime, words) = unsafe {
+        let words = [options.disable, options.place, options.variants, options.memory]
+            .map(|text| text.get());
         (Module::borrow(module, pipeline), name.get(), options.runtime.bytes(), words)
     };
     let run = || -> Result<()> {
-        let options =
-            Options::parse(OsStr::from_bytes(runtime), &disable, &place, &memory, options.at_link)?;
+        let options = Options::parse(
+            OsStr::from_bytes(runtime),
+            words.each_ref().map(|word| &**word),
+            options.at_link,
+        )?;
         pipeline::run(&name, &module, &options)
     };
     let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {

@@ -1,6 +1,7 @@
 //! Transforms, one to a file. [`crate::pipeline`] has their order.
 
 pub mod allocated_locals;
+mod allowance;
 mod announce;
 mod constant;
 pub mod constructors;

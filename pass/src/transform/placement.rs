@@ -12,7 +12,7 @@ use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::{Access, Apart, Execution, Optimisation, Place, Texture, Variant};
+use berth_summary::{Access, Apart, Execution, Optimisation, Place, Texture, Variant, Variants};
 use std::collections::HashMap;
 
 /// Lets LLVM use what the variant knows, before it unrolls and vectorises.
@@ -41,13 +41,15 @@ pub fn plan(
     };
     let arrays: Vec<_> =
         read_only.iter().copied().filter(|index| !tables.contains(index)).collect();
-    let textures = match options.place != Place::Auto && is_on(Optimisation::Texture) {
+    let textures = match (options.place == Place::Texture || options.variants == Variants::All)
+        && is_on(Optimisation::Texture)
+    {
         true => texture::choose(module, kernel, operands, &arrays),
         false => Vec::new(),
     };
     let (textures, on_trial) = match options.place {
-        Place::Tuned => (Vec::new(), textures),
-        _ => (textures, Vec::new()),
+        Place::Auto => (Vec::new(), textures),
+        Place::Texture => (textures, Vec::new()),
     };
     let has_plain = is_on(Optimisation::ReadOnly) && !read_only.is_empty();
     for one in arrays

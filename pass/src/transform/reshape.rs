@@ -2,9 +2,11 @@
 //!
 //! The plain one has a thread for each iteration, and suits any size. The launch checks the others.
 
+use super::allowance::Allowance;
 use super::merge::{self, BUDGET, Budget, Members, UNMERGED};
 use super::placement::CLEAN_UP;
-use super::{specialise, spread, stage, thread_map};
+use super::specialise::{self, Guess};
+use super::{spread, stage, thread_map};
 use crate::analysis::indices::{self, Index, Indices};
 use crate::analysis::nest::{Nest, address};
 use crate::analysis::{inner_loop, lockstep};
@@ -19,10 +21,12 @@ use berth_summary::{Apart, Layout, Optimisation, Term, Tiling, Variant};
 const WINDOW_BUDGET: Budget = Budget { instructions: 4000, loads: 500 };
 const FINISH: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),gvn,loop(loop-rotate)";
 
+#[derive(Clone, Copy)]
 pub struct Reshaper<'a> {
     pub module: &'a Module,
     pub options: &'a Options,
     pub kernel: &'a Kernel,
+    pub allowance: &'a Allowance,
     /// Remarks are for one placement only.
     pub explains: bool,
 }
@@ -66,23 +70,45 @@ impl Reshaper<'_> {
         may_specialise: bool,
     ) -> Result<Vec<(Value, Variant)>> {
         let placed = self.lay_out(function, variant, counts.to_vec())?;
-        let mut drafts = Vec::new();
-        if may_specialise && self.is_on(Optimisation::Specialise) {
-            drafts.extend(self.specialised(&placed)?);
-        }
-        let staged = self.staged_loads(&placed);
-        let members = self.members(&placed.nest, &placed, BUDGET, self.explains);
-        if members != UNMERGED || !staged.is_empty() {
-            let mut draft = placed.draft(self.module);
-            self.merge_and_stage(&mut draft, &placed.axes, members, !staged.is_empty())?;
-            drafts.push(draft);
-        }
+        let (mut drafts, staged) = match self.allowance.is_left() {
+            true => self.costly_shapes(&placed, may_specialise)?,
+            false => {
+                let message = "it is not merged, staged or specialised, because the file has many such kernels";
+                self.missed(None, Id::Merge, message);
+                Default::default()
+            }
+        };
         drafts.push(placed.draft(self.module));
         if self.explains {
             self.explain_accesses(&placed, &staged);
         }
         function.erase_function();
         drafts.into_iter().map(|draft| self.finish(draft, &placed.axes)).collect()
+    }
+
+    /// Also returns the loads that they stage.
+    fn costly_shapes(
+        &self,
+        placed: &Placed,
+        may_specialise: bool,
+    ) -> Result<(Vec<Draft>, Vec<Value>)> {
+        let guesses = specialise::choose(self.module, &placed.nest);
+        // A window is too narrow to stage.
+        let staged = if guesses.is_empty() { self.staged_loads(placed) } else { Vec::new() };
+        let mut drafts = match may_specialise && self.is_on(Optimisation::Specialise) {
+            true => self.specialised(placed, guesses)?,
+            false => Vec::new(),
+        };
+        let members = self.members(&placed.nest, placed, BUDGET, self.explains);
+        if members != UNMERGED || !staged.is_empty() {
+            let mut draft = placed.draft(self.module);
+            self.merge_and_stage(&mut draft, &placed.axes, members, !staged.is_empty())?;
+            drafts.push(draft);
+        }
+        for draft in &drafts {
+            self.allowance.spend(&nest_of(draft.function)?);
+        }
+        Ok((drafts, staged))
     }
 
     fn is_on(&self, optimisation: Optimisation) -> bool {
@@ -135,8 +161,7 @@ impl Reshaper<'_> {
         Ok(None)
     }
 
-    fn specialised(&self, placed: &Placed) -> Result<Vec<Draft>> {
-        let guesses = specialise::choose(self.module, &placed.nest);
+    fn specialised(&self, placed: &Placed, guesses: Vec<Guess>) -> Result<Vec<Draft>> {
         if let Some(first) = guesses.first() {
             let name = variable_name(placed.nest.function.parameters()[first.parameter])
                 .unwrap_or_default();

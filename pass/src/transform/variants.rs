@@ -3,6 +3,7 @@
 //! They are made from the kernel's [nest](crate::analysis::nest) where it has one, and else from the
 //! kernel itself. Each placement is then given each shape that suits it.
 
+use super::allowance::Allowance;
 use super::reshape::{Lost, Reshaper};
 use super::summarise::{self, Account};
 use super::{nests, placement};
@@ -17,13 +18,28 @@ use anyhow::Result;
 use berth_summary::{Access, Apart, Field, Optimisation, Source, Term, Variant};
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
+    let allowance = Allowance::new(options);
     for kernel in kernels(module) {
+        allowance.add_kernel();
         let classification = classify(module, kernel.function);
         kernel.mark_summarised();
         let nest = usable_nest(module, &kernel, &classification)?;
         let unpacked = nest.as_ref().filter(|(_, note, _)| !note.fields.is_empty());
         summarise::remark(&kernel, unpacked.map_or(&classification, |(.., own)| own));
-        let nest = nest.map(|nest| account_of_nest(module, options, &kernel, nest)).transpose()?;
+        let nest = nest
+            .map(|nest| {
+                account_of_nest(
+                    Reshaper {
+                        module,
+                        options,
+                        kernel: &kernel,
+                        allowance: &allowance,
+                        explains: true,
+                    },
+                    nest,
+                )
+            })
+            .transpose()?;
         let (variants, unpacked) = match nest.flatten() {
             Some((fields, account)) if fields.is_empty() => (account.variants, None),
             unpacked => (of_kernel(module, options, &kernel, &classification)?, unpacked),
@@ -35,13 +51,11 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
 
 /// Erases the nest.
 fn account_of_nest(
-    module: &Module,
-    options: &Options,
-    kernel: &Kernel,
+    reshaper: Reshaper,
     (nest, NestNote { counts, fields }, classification): (Nest, NestNote, Classification),
 ) -> Result<Option<(Vec<Field>, Account)>> {
-    let (outcome, function) =
-        (of_nest(module, options, kernel, &nest, &classification, &counts), nest.function);
+    let Reshaper { module, kernel, .. } = reshaper;
+    let (outcome, function) = (of_nest(reshaper, &nest, &classification, &counts), nest.function);
     drop(nest);
     match outcome {
         Ok(variants) => {
@@ -117,13 +131,12 @@ fn of_kernel(
 }
 
 fn of_nest(
-    module: &Module,
-    options: &Options,
-    kernel: &Kernel,
+    reshaper: Reshaper,
     nest: &Nest,
     classification: &Classification,
     counts: &[Term],
 ) -> Result<Vec<(Value, Variant)>> {
+    let Reshaper { module, options, kernel, .. } = reshaper;
     let Classification { operands, reads_elsewhere, writes_elsewhere } = classification;
     let is_checked = writes_elsewhere.is_none()
         && !options.disabled.for_kernel(Optimisation::ReadOnly, &kernel.name);
@@ -140,7 +153,7 @@ fn of_nest(
 
     let mut variants = Vec::new();
     let explained = placements.iter().rposition(|one| !one.is_on_trial);
-    let reshaper = |explains| Reshaper { module, options, kernel, explains };
+    let reshaper = |explains| Reshaper { explains, ..reshaper };
     for (index, mut variant) in placements.into_iter().enumerate() {
         variant.apart = if parts_outputs { Apart::All } else { Apart::Read };
         let placed = placement::build(module, options, kernel, nest.function, operands, &variant)?;

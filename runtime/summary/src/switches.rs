@@ -1,4 +1,5 @@
-//! The names that `--berth-disable`, `BERTH_DISABLE`, `--berth-place` and `--berth-memory` take.
+//! The names that `--berth-disable`, `BERTH_DISABLE`, `--berth-place`, `--berth-variants` and
+//! `--berth-memory` take.
 
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
@@ -54,8 +55,17 @@ pub enum Place {
     #[default]
     Auto,
     Texture,
-    /// The read-only path, or textures where tuning finds them faster.
-    Tuned,
+}
+
+/// Which variants of its kernels a file gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Variants {
+    /// Those that run by default, as far as they keep compiling quick.
+    #[default]
+    Auto,
+    /// However long they take, and with those that only tuning picks.
+    All,
 }
 
 /// What the program's heap allocations are made of.

@@ -1,0 +1,78 @@
+// RUN: %device %s -fverify-intermediate-code %remarks | FileCheck %s
+// RUN: %device %s --berth-disable=spread %remarks | not grep "spread over"
+
+#define ROWS _Pragma("omp target teams distribute parallel for") for (int i = 0; i < n; i++)
+#define SUMMED _Pragma("omp target teams distribute parallel for reduction(+ : sum)") for (int i = 0; i < n; i++)
+#define COLUMNS for (int j = 0; j < n; j++)
+
+// CHECK-DAG: independent:{{.*}} this loop is spread over threads too
+// CHECK-DAG: independent:{{.*}} neighbouring threads run along loop 2 of 2
+void independent(float *a, float *b, int n) { ROWS COLUMNS a[i * n + j] += b[i * n + j + 1]; }
+
+// CHECK-DAG: backwards:{{.*}} this loop is spread over threads too
+void backwards(float *a, int n) { ROWS for (int j = n - 1; j >= 0; j -= 2) a[i * n + j] = j; }
+
+// CHECK-DAG: holds_another:{{.*}} this loop is spread over threads too
+void holds_another(float *a, float *b, int n) {
+  ROWS COLUMNS for (int k = 0; k < n; k++) a[i * n + j] += b[i * n + k] * b[k * n + j];
+}
+
+// CHECK-DAG: reduces:{{.*}} this loop is spread over threads too
+float reduces(float *a, int n) {
+  float sum = 0;
+  SUMMED COLUMNS sum += a[i * n + j];
+  return sum;
+}
+
+// CHECK-DAG: reads_the_next:{{.*}} whole loop, because one round may touch what another writes
+void reads_the_next(float *a, int n) { ROWS COLUMNS a[i * n + j] = a[i * n + j + 3]; }
+
+// CHECK-DAG: writes_by_index:{{.*}} whole loop, because one round may touch what another writes
+void writes_by_index(float *a, int *where, int n) { ROWS COLUMNS a[i * n + where[j]] = j; }
+
+// CHECK-DAG: step_may_be_zero:{{.*}} whole loop, because one round may touch what another writes
+void step_may_be_zero(float *a, int n, long step) { ROWS COLUMNS a[i + j * step] = j; }
+
+// CHECK-DAG: carries_a_value:{{.*}} whole loop, because a round uses a value from the one before
+void carries_a_value(float *a, float *b, int n) {
+  ROWS {
+    float sum = 0;
+    COLUMNS a[i * n + j] = sum += b[j];
+  }
+}
+
+// CHECK-DAG: stores_its_part:{{.*}} whole loop, because a round uses a value from the one before
+float stores_its_part(float *a, float *b, int n) {
+  float sum = 0;
+  SUMMED COLUMNS a[i * n + j] = sum += b[j];
+  return sum;
+}
+
+// CHECK-DAG: reduces_around_it:{{.*}} whole loop, because a round uses a value from the one before
+float reduces_around_it(float *a, int n) {
+  float sum = 0;
+  SUMMED {
+    sum += i;
+    COLUMNS a[i * n + j] = j;
+  }
+  return sum;
+}
+
+// CHECK-DAG: stores_around_it:{{.*}} whole loop, because the iteration does other work besides
+void stores_around_it(float *a, float *b, int n) {
+  ROWS {
+    b[i] += 1;
+    COLUMNS a[i * n + j] = j;
+  }
+}
+
+// CHECK-DAG: is_triangular:{{.*}} whole loop, because its bounds are not simple formulas
+void is_triangular(float *a, int n) { ROWS for (int j = 0; j < i; j++) a[i * n + j] = j; }
+
+// CHECK-DAG: has_two_loops:{{.*}} whole loop, because an iteration has several loops
+void has_two_loops(float *a, float *b, int n) {
+  ROWS {
+    COLUMNS a[i * n + j] = j;
+    COLUMNS b[i * n + j] = a[i * n + n - 1 - j];
+  }
+}

@@ -1,0 +1,101 @@
+// The pointers in a lambda or a structure count as arguments, where the launch can read them.
+// RUN: %build %cxx -O2 %s -o %t
+// RUN: %run %report %t 2>&1 | FileCheck %s --check-prefixes=CHECK,%kind
+// RUN: %run env BERTH_DISABLE=unpack %t | FileCheck %s
+// RUN: %run env BERTH_DISABLE=keep %t | FileCheck %s
+// CHECK: done
+// CPU: Berth report
+// GPU-DAG: {{^ +}}2 {{ +}}1 {{.*}}forall<captured(
+// GPU-DAG: {{^ +}}1 {{ +}}1 {{.*}}forall<allocated(
+// GPU-DAG: {{^ +}}1 {{ +}}1 {{.*}}forall<handed_out(
+// GPU-DAG: {{^ +}}3 {{ +}}1 {{.*}} shift:
+#include "Inputs/check.h"
+
+enum { N = 1000 };
+
+struct View {
+  int *data;
+  int &operator[](int index) const { return data[index]; }
+};
+
+template <class Body> static void forall(int n, Body body) {
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < n; i++)
+    body(i);
+}
+
+static void fill(int *array) {
+  for (int i = 0; i < N; i++)
+    array[i] = i;
+}
+
+// With `in` the same as `out`, the second round reads what the first has stored.
+static void captured(int *in, int *out, char rounds, double scale) {
+#pragma omp target data map(in[ : N], out[ : N])
+  forall(N, [=](int i) {
+    for (int round = 0; round < rounds; round++)
+      out[i] += scale * in[i];
+  });
+}
+
+static void allocated(int *host) {
+  int device = omp_get_default_device(), initial = omp_get_initial_device();
+  View from = {(int *)omp_target_alloc(sizeof(int) * N, device)};
+  View to = {(int *)omp_target_alloc(sizeof(int) * N, device)};
+  omp_target_memcpy(from.data, host, sizeof(int) * N, 0, 0, device, initial);
+  forall(N, [=](int i) { to[i] = from[N - 1 - i]; });
+  omp_target_memcpy(host, to.data, sizeof(int) * N, 0, 0, initial, device);
+  omp_target_free(from.data, device);
+  omp_target_free(to.data, device);
+}
+
+static void handed_out(int *in, int *out) {
+#pragma omp target data map(to : in[ : N]) map(from : out[ : N])
+#pragma omp target data use_device_ptr(in, out)
+  {
+    View from = {in}, to = {out};
+    forall(N, [=](int i) { to[i] = 3 * from[i]; });
+  }
+}
+
+struct Job {
+  int *in, *out, amount;
+};
+
+static void shift(Job &job, int n) {
+#pragma omp target teams distribute parallel for map(to : job) map(job.in[ : N], job.out[ : n])
+  for (int i = 0; i < n; i++)
+    job.out[i] = job.in[i] + job.amount;
+}
+
+int main() {
+  static int a[N], b[N];
+  fill(a), fill(b);
+  captured(a, b, 2, 2);
+  EXPECT(b[7], 35);
+  captured(a, a, 2, 2);
+  EXPECT(a[7], 63);
+
+  fill(a);
+  allocated(a);
+  EXPECT(a[7], N - 8);
+  handed_out(a, b);
+  EXPECT(b[7], 3 * (N - 8));
+
+  fill(a);
+  Job job = {a, b, 5};
+  shift(job, N);
+  EXPECT(b[7], 12);
+  // The device's copy is the one that counts, and the launch cannot read it.
+#pragma omp target data map(to : job)
+  {
+    job.amount = 100;
+    shift(job, N);
+    EXPECT(b[7], 12);
+#pragma omp target map(to : job)
+    job.amount = 1;
+    shift(job, N);
+    EXPECT(b[7], 8);
+  }
+  puts("done");
+}
