@@ -12,7 +12,11 @@ pub const PARALLEL_REDUCE: &str = "__kmpc_nvptx_parallel_reduce_nowait_v2";
 pub const TEAMS_REDUCE: &str = "__kmpc_nvptx_teams_reduce_nowait_v2";
 pub const ALLOC_SHARED: &str = "__kmpc_alloc_shared";
 pub const FREE_SHARED: &str = "__kmpc_free_shared";
+/// The attribute with the most threads that a block of a kernel may have.
+pub const THREAD_BOUND: &str = "nvvm.maxntid";
 
+/// The most teams of a construct with no `teams`.
+const NO_TEAMS: i64 = -1;
 const PREFIX: &str = "__omp_offloading_";
 const SHAPE_NOTE: &str = "berth-shape";
 const FOOTPRINT_NOTE: &str = "berth-footprint";
@@ -30,6 +34,7 @@ pub struct Kernel {
 pub struct Environment {
     /// Clang found nothing but one parallel region in the kernel.
     pub is_spmd: bool,
+    pub has_one_team: bool,
     pub reduction_bytes: u64,
 }
 
@@ -77,7 +82,11 @@ impl Kernel {
     pub fn environment(&self) -> Option<Environment> {
         let configuration = self.target_init()?.operand(0).initializer()?.element(0)?;
         let field = |index| configuration.element(index)?.as_integer();
-        Some(Environment { is_spmd: field(2)? & 2 != 0, reduction_bytes: field(7)? as u64 })
+        Some(Environment {
+            is_spmd: field(2)? & 2 != 0,
+            has_one_team: matches!(field(6)?, NO_TEAMS | 1),
+            reduction_bytes: field(7)? as u64,
+        })
     }
 
     pub fn is_optimised(&self) -> bool {

@@ -22,6 +22,7 @@ pub enum Id {
     Stage,
     Specialise,
     Unpack,
+    PostedAtomics,
 }
 
 pub fn done(function: Value, at: Option<Value>, id: Id, message: &str) {

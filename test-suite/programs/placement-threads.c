@@ -1,11 +1,16 @@
 // Host threads run one kernel at once, each with tables of its own, more than constant memory holds.
-// RUN: %build %cc -O2 %s -o %t
+// RUN: %build %cc -O2 -D%kind %s -o %t
 // RUN: %run %report %t 2>&1 | FileCheck %s --check-prefix=%kind
 // CPU: 160 0 0 0 0 main
 // GPU: 160 160 {{[1-9][0-9]*}} 0 0 main
 #include "Inputs/check.h"
 
+// So large a table goes to constant memory only for a launch that fills the GPU.
+#ifdef GPU
+enum { N = 1 << 16, TAPS = 4096 };
+#else
 enum { N = 2048, TAPS = 4096 };
+#endif
 
 int main(void) {
 #pragma omp parallel for num_threads(8)

@@ -4,6 +4,7 @@
 // RUN: %run %report BERTH_DISABLE=constant@filter %t 2>&1 | FileCheck %s --check-prefix=OFF
 // CPU: 9 0 0 0 0 filter
 // GPU:      9 8 7 0 0 filter
+// GPU-NEXT: 8 coalesced
 // GPU-NEXT: 1 fell back: a table is too large for constant memory
 // GPU-NEXT: 1 fell back: what it reads may overlap what it writes
 // GPU:      1 1 1 0 0 fixed_tables

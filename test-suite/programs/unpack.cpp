@@ -5,10 +5,10 @@
 // RUN: %run env BERTH_DISABLE=keep %t | FileCheck %s
 // CHECK: done
 // CPU: Berth report
-// GPU-DAG: {{^ +}}2 {{ +}}1 {{.*}}forall<captured(
-// GPU-DAG: {{^ +}}1 {{ +}}1 {{.*}}forall<allocated(
-// GPU-DAG: {{^ +}}1 {{ +}}1 {{.*}}forall<handed_out(
-// GPU-DAG: {{^ +}}3 {{ +}}1 {{.*}} shift:
+// GPU-DAG: {{^}} 2 1 {{.*}}forall<captured(
+// GPU-DAG: {{^}} 1 1 {{.*}}forall<allocated(
+// GPU-DAG: {{^}} 1 1 {{.*}}forall<handed_out(
+// GPU-DAG: {{^}} 3 1 {{.*}} shift:
 #include "Inputs/check.h"
 
 enum { N = 1000 };

@@ -12,7 +12,9 @@ use crate::llvm::{Module, Opcode, Value, space};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// Past this much work the analysis gives up, and its users assume the worst.
-const WORK_LIMIT: usize = 30_000_000;
+const KERNEL_WORK: usize = 30_000_000;
+/// A host file has far more code, and less to lose. This is about half a second.
+const MODULE_WORK: usize = 4_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Object {
@@ -73,6 +75,8 @@ pub struct PointsTo {
     targets: HashMap<Node, Targets>,
     contents: HashMap<Object, BTreeMap<Span, Targets>>,
     escaped: HashSet<Object>,
+    /// The `work` at which each node last grew. An object's start stands for what the object holds.
+    grown_at: HashMap<Node, usize>,
     changed: bool,
     work: usize,
 }
@@ -86,7 +90,7 @@ impl PointsTo {
                 if is_pointer { Node::Start(Object::Parameter(parameter)) } else { OUTSIDE };
             flows.copy(parameter, start, Some(0));
         }
-        Self::solve(module, flows)
+        Self::solve(module, flows, KERNEL_WORK)
     }
 
     /// Does not know who calls a function through a pointer, so it may only guide a choice between
@@ -97,7 +101,7 @@ impl PointsTo {
         for function in functions.into_iter().filter(|function| !function.is_local()) {
             function.parameters().into_iter().for_each(|one| flows.copy(one, OUTSIDE, Some(0)));
         }
-        Self::solve(module, flows)
+        Self::solve(module, flows, MODULE_WORK)
     }
 
     /// Where a value may point.
@@ -112,26 +116,33 @@ impl PointsTo {
 
     /// Where the pointer that is stored `offset` bytes past `address` may point.
     pub fn stored_at(&self, address: &Targets, offset: Option<i64>) -> Targets {
-        self.load(&shifted(address, offset), 8)
+        self.load(&shifted(address, offset), 8).0
     }
 
     pub fn has_escaped(&self, object: Object) -> bool {
         self.escaped.contains(&object)
     }
 
-    fn solve(module: &Module, found: Flows) -> Option<PointsTo> {
+    fn solve(module: &Module, found: Flows, most_work: usize) -> Option<PointsTo> {
         let Flows { functions, flows, uses, calls, .. } = found;
         let mut sites = functions.iter().flat_map(|function| function.call_sites());
         let calls_unseen_code = sites.any(library::is_unseen);
         let mut solution =
             PointsTo { functions, uses, calls, calls_unseen_code, ..Self::default() };
         solution.seed_constants(module, &flows);
+        let mut applied_at = vec![0; flows.len()];
         loop {
-            flows.iter().for_each(|&flow| solution.apply(flow));
-            solution.expose_contents();
-            if solution.work > WORK_LIMIT {
-                return None;
+            for (&flow, since) in flows.iter().zip(&mut applied_at) {
+                solution.work += 1;
+                if *since == 0 || solution.has_new_input(flow, *since) {
+                    *since = solution.work;
+                    solution.apply(flow);
+                }
+                if solution.work > most_work {
+                    return None;
+                }
             }
+            solution.expose_contents();
             if !std::mem::take(&mut solution.changed) {
                 return Some(solution);
             }
@@ -167,12 +178,38 @@ impl PointsTo {
         }
     }
 
+    fn has_new_input(&self, flow: Flow, since: usize) -> bool {
+        let has_grown = |node| self.grown_at.get(&node).is_some_and(|&work| work >= since);
+        let is_new = |node| !matches!(node, Node::Start(_)) && has_grown(node);
+        let reads_new = |address| match address {
+            Node::Start(_) => has_grown(address),
+            _ => {
+                let mut objects = self.targets.get(&address).into_iter().flat_map(Targets::keys);
+                has_grown(address) || objects.any(|&object| has_grown(Node::Start(object)))
+            }
+        };
+        match flow {
+            Flow::Copy { from, .. } | Flow::Escape(from) => is_new(from),
+            Flow::Load { address, .. } => reads_new(address),
+            Flow::Store { value, address, .. } => is_new(value) || is_new(address),
+            Flow::CopyMemory { to, from, .. } => is_new(to) || reads_new(from),
+        }
+    }
+
+    fn note_growth(&mut self, node: Node, has_grown: bool) {
+        if has_grown {
+            self.changed = true;
+            self.grown_at.insert(node, self.work);
+        }
+    }
+
     fn apply(&mut self, flow: Flow) {
-        self.work += 1;
         match flow {
             Flow::Copy { to, from, offset } => self.add(to, &shifted(&self.node(from), offset)),
             Flow::Load { to, address, offset, bytes } => {
-                self.add(to, &self.load(&shifted(&self.node(address), offset), bytes));
+                let (loaded, work) = self.load(&shifted(&self.node(address), offset), bytes);
+                self.work += work;
+                self.add(to, &loaded);
             }
             Flow::Store { value, address, bytes } => {
                 let value = self.node(value);
@@ -192,28 +229,32 @@ impl PointsTo {
 
     fn add(&mut self, node: Node, more: &Targets) {
         self.work += more.len();
-        self.changed |= merge(self.targets.entry(node).or_default(), more);
+        let has_grown = merge(self.targets.entry(node).or_default(), more);
+        self.note_growth(node, has_grown);
     }
 
     fn store(&mut self, object: Object, span: Span, value: &Targets) {
         self.work += value.len();
         if !value.is_empty() {
-            self.changed |=
+            let has_grown =
                 merge(self.contents.entry(object).or_default().entry(span).or_default(), value);
+            self.note_growth(Node::Start(object), has_grown);
         }
     }
 
-    fn load(&self, address: &Targets, bytes: u64) -> Targets {
-        let mut loaded = Targets::new();
+    /// Also returns the work that it took.
+    fn load(&self, address: &Targets, bytes: u64) -> (Targets, usize) {
+        let (mut loaded, mut work) = (Targets::new(), 0);
         for (&object, &offset) in address {
             for (_, value) in self.overlapping(object, offset.map(|offset| (offset, bytes))) {
                 merge(&mut loaded, value);
+                work += value.len();
             }
             if self.is_exposed(object) {
                 merge(&mut loaded, &self.node(OUTSIDE));
             }
         }
-        loaded
+        (loaded, work)
     }
 
     fn copy_memory(
@@ -264,7 +305,8 @@ impl PointsTo {
 
     fn escape(&mut self, targets: &Targets) {
         for &object in targets.keys() {
-            self.changed |= self.escaped.insert(object);
+            let is_new = self.escaped.insert(object);
+            self.note_growth(Node::Start(object), is_new);
         }
     }
 
@@ -306,10 +348,13 @@ fn shifted(targets: &Targets, by: Option<i64>) -> Targets {
 fn merge(into: &mut Targets, more: &Targets) -> bool {
     let mut grew = false;
     for (&object, &offset) in more {
-        let before = into.get(&object).copied();
-        let after = if before.is_none_or(|known| known == offset) { offset } else { None };
-        grew |= before != Some(after);
-        into.insert(object, after);
+        let known = into.entry(object).or_insert_with(|| {
+            grew = true;
+            offset
+        });
+        if *known != offset {
+            grew |= known.take().is_some();
+        }
     }
     grew
 }

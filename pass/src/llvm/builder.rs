@@ -1,6 +1,7 @@
 //! Makes instructions. They take the source location of the one that they are put before.
 
 use super::{Module, Opcode, Predicate, Type, Value, shim};
+use llvm_sys::LLVMInlineAsmDialect;
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::{
     LLVMDIBuilderCreateDebugLocation, LLVMGetSubprogram, LLVMInstructionGetDebugLoc,
@@ -68,6 +69,22 @@ impl<'m> Builder<'m> {
 
     pub fn call_void(&self, name: &str, arguments: &[Value]) -> Value {
         self.call_named(name, self.module.void(), arguments)
+    }
+
+    /// Inline assembly that has effects and no result.
+    pub fn assembly(&self, text: &str, constraints: &str, arguments: &[Value]) {
+        let mut types: Vec<_> = arguments.iter().map(|argument| argument.type_of().0).collect();
+        let mut all: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
+        let (count, dialect) = (all.len() as u32, LLVMInlineAsmDialect::LLVMInlineAsmDialectATT);
+        let [(text, length), (constraints, size)] =
+            [text, constraints].map(|one| (one.as_ptr().cast(), one.len()));
+        // SAFETY: the builder has a position, the values are live, and LLVM copies both strings.
+        unsafe {
+            let signature = LLVMFunctionType(self.module.void().0, types.as_mut_ptr(), count, 0);
+            let code =
+                LLVMGetInlineAsm(signature, text, length, constraints, size, 1, 0, dialect, 0);
+            LLVMBuildCall2(self.raw(), signature, code, all.as_mut_ptr(), count, UNNAMED);
+        }
     }
 
     pub fn alloca(&self, bytes: u64, alignment: u64) -> Value {

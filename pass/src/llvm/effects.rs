@@ -1,7 +1,7 @@
 //! What instructions do to memory, and where they are in the source.
 
 use super::shim::{self, Effects, Text};
-use super::{Opcode, Value};
+use super::{Opcode, Update, Value};
 use llvm_sys::LLVMAtomicOrdering;
 use llvm_sys::core::*;
 
@@ -34,6 +34,21 @@ impl Value {
                 LLVMGetVolatile(self.0) != 0
                     || LLVMGetOrdering(self.0) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
             }
+    }
+
+    /// What an `atomicrmw` does, if it orders nothing else, is not volatile and has the default scope.
+    pub fn relaxed_update(self) -> Option<Update> {
+        /// LLVM's number for that scope.
+        const SYSTEM: u32 = 1;
+        self.is(Opcode::LLVMAtomicRMW).then_some(())?;
+        // SAFETY: it is an atomicrmw.
+        unsafe {
+            let is_relaxed = LLVMGetOrdering(self.0)
+                == LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic
+                && LLVMGetVolatile(self.0) == 0
+                && LLVMGetAtomicSyncScopeID(self.0) == SYSTEM;
+            is_relaxed.then(|| LLVMGetAtomicRMWBinOp(self.0))
+        }
     }
 
     pub fn is_volatile(self) -> bool {

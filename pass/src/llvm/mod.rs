@@ -16,6 +16,7 @@ mod value;
 
 pub use builder::Builder;
 pub use function::demangled;
+pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;
 pub use loops::{Evolution, Kind, Loop, Loops};

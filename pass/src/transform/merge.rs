@@ -15,8 +15,8 @@ use std::collections::{HashMap, HashSet};
 pub const SPACING: [u32; 2] = [WARP, 1];
 pub const UNMERGED: Members = [1, 1];
 
-/// With fewer bytes on their way for each thread, memory is idle part of the time.
-const BYTES_THAT_FILL_MEMORY: u64 = 16;
+/// With no more bytes on their way for each thread, memory is idle part of the time.
+const FEW_BYTES: u64 = 32;
 
 /// A number for each of the first two axes.
 pub type Members = [u32; 2];
@@ -44,12 +44,12 @@ pub fn choose(
     let indices = Indices::along(nest, axes[0]);
     let is_dense = looped.iter().all(|&load| indices.is_coalesced(module, load));
     let bytes = nest.accesses().into_iter().map(|one| module.size_of(moved(one).type_of()));
-    let moves_little = (1..BYTES_THAT_FILL_MEMORY).contains(&bytes.sum());
+    let streamed =
+        (nest.inner_loops().is_empty() && nest.carried().is_empty()).then(|| bytes.sum());
     let wishes: &[Members] = match axes.len() {
         1 if is_common(0) && is_dense => &[[2, 1]],
-        1 if nest.inner_loops().is_empty() && moves_little && nest.carried().is_empty() => {
-            &[[4, 1]]
-        }
+        1 if (Some(1)..=Some(FEW_BYTES / 2)).contains(&streamed) => &[[4, 1]],
+        1 if (Some(1)..=Some(FEW_BYTES)).contains(&streamed) => &[[2, 1]],
         1 => return None,
         _ if is_common(1)
             && looped.iter().any(|one| !along[0].contains(one) && along[1].contains(one)) =>

@@ -20,6 +20,7 @@ pub mod nests;
 pub mod parallel_calls;
 pub mod pin;
 mod placement;
+mod posted_atomics;
 mod read_only;
 pub mod reduction_moves;
 mod reshape;

@@ -20,11 +20,12 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     if options.disabled.for_program(Optimisation::Pin) {
         return Ok(());
     }
-    let Some(transferred) = transfers::transferred(module, &offloads) else {
-        let message = "no allocation is pinned, because the file is too large to analyse";
+    let transferred = transfers::transferred(module, &offloads).unwrap_or_else(|| {
+        let message = "every large heap allocation is pinned and no other array, because the file is too large to analyse";
         remarks::missed(first.function(), Some(first), Id::Pin, message);
-        return Ok(());
-    };
+        let calls = module.defined_functions().into_iter().flat_map(Value::call_sites);
+        calls.filter(|&call| is_heap_allocation(call)).map(Object::Heap).collect()
+    });
     for function in module.defined_functions() {
         let mut arrays = function.instructions();
         for &call in arrays.iter().filter(|&&one| transferred.contains(&Object::Heap(one))) {
@@ -40,6 +41,13 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     });
     pin_globals(module, &globals, first);
     Ok(())
+}
+
+fn is_heap_allocation(call: Value) -> bool {
+    matches!(
+        library::known(call),
+        Some(Known::Allocate { .. } | Known::AllocateInto | Known::Reallocate)
+    )
 }
 
 fn pin_allocation(module: &Module, call: Value) {

@@ -12,6 +12,7 @@ use crate::analysis::footprint::Model;
 use crate::analysis::indices::{Index, Indices};
 use crate::analysis::inner_loop::stride;
 use crate::analysis::nest::{Nest, address, is_read_only};
+use crate::kernel::THREAD_BOUND;
 use crate::llvm::{Builder, Evolution, Loop, Loops, Module, Opcode, Predicate, Value, space};
 use berth_summary::{Condition, MOST_PLACES, Term, WARP};
 
@@ -39,6 +40,7 @@ pub struct Staged {
 pub fn choose<'n>(module: &Module, nest: &'n Nest, digit: usize) -> Option<Staging<'n>> {
     let (indices, model) =
         (Indices::along(nest, digit), Model::new(module, nest.function, &nest.loops));
+    thread_bound(nest.function).is_none_or(|bound| bound % WARP == 0).then_some(())?;
     let staging = |inner: Loop<'n>| {
         let rounds = model.rounds(inner).filter(|_| nest.loops.within(inner).is_empty())?;
         let all = inner.instructions().into_iter();
@@ -155,7 +157,8 @@ pub fn apply(
 
     let loops = Loops::of(nest.function);
     loops.holding(round).expect("the strip's loop").hint(c"llvm.loop.unroll.count", UNROLL);
-    bound_threads(nest.function, warps * WARP);
+    let threads = thread_bound(nest.function).unwrap_or(u32::MAX).min(warps * WARP);
+    nest.function.set_note(THREAD_BOUND, &threads.to_string());
     [(FEWEST_ROUNDS, [false, true, true]), (MOST_PLACES as i64, [true, false, false])]
         .map(|(bound, holds_if)| Condition {
             left: rounds.clone(),
@@ -165,10 +168,9 @@ pub fn apply(
         .into()
 }
 
-/// A smaller bound of the user's stays.
-fn bound_threads(function: Value, threads: u32) {
-    let own = function.note("nvvm.maxntid").and_then(|bound| bound.parse().ok());
-    function.set_note("nvvm.maxntid", &own.unwrap_or(threads).min(threads).to_string());
+/// The most threads that the source allows a block.
+fn thread_bound(function: Value) -> Option<u32> {
+    function.note(THREAD_BOUND).and_then(|bound| bound.parse().ok())
 }
 
 /// One warp's shared memory for one load.

@@ -7,7 +7,7 @@
 use super::{fuse_reductions, guards, team_memory, thread_state};
 use crate::analysis::points_to::PointsTo;
 use crate::analysis::team_plan::{self, Callees};
-use crate::kernel::{Kernel, PARALLEL, kernels};
+use crate::kernel::{Kernel, PARALLEL, THREAD_BOUND, kernels};
 use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::Id;
@@ -18,6 +18,7 @@ use berth_summary::{Execution, Optimisation, Shape};
 const SERIAL_FRAME_BYTES: u64 = 1024;
 /// Clang's bound on the threads of a kernel whose source sets none.
 const DEFAULT_THREAD_BOUND: &str = "128";
+const MOST_REGISTERS: &str = "255";
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let callees = Callees::of(module);
@@ -31,6 +32,11 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         let team_bytes =
             team_memory::place(module, &kernel, &shared, shared_bytes, environment.reduction_bytes);
         start(module, &kernel, execution);
+        let is_unbounded = kernel.function.note(THREAD_BOUND).is_none();
+        if environment.has_one_team && execution == Execution::Spmd && is_unbounded {
+            // `ptxas` would save registers for other blocks to use.
+            kernel.function.set_note("nvvm.maxnreg", MOST_REGISTERS);
+        }
         kernel.set_shape(Shape {
             execution,
             loop_on_threads: environment.is_spmd && execution != Execution::Serial,
@@ -109,7 +115,7 @@ fn start(module: &Module, kernel: &Kernel, execution: Execution) {
 
     // Teams talk to each other through their scratch memory.
     function.remove_parameter_attribute(0, "noalias");
-    if has_workers || function.note("nvvm.maxntid").as_deref() == Some(DEFAULT_THREAD_BOUND) {
-        function.remove_note("nvvm.maxntid");
+    if has_workers || function.note(THREAD_BOUND).as_deref() == Some(DEFAULT_THREAD_BOUND) {
+        function.remove_note(THREAD_BOUND);
     }
 }

@@ -6,7 +6,7 @@
 use super::allowance::Allowance;
 use super::reshape::{Lost, Reshaper};
 use super::summarise::{self, Account};
-use super::{nests, placement};
+use super::{nests, placement, posted_atomics};
 use crate::analysis::indices;
 use crate::analysis::nest::Nest;
 use crate::analysis::operands::{Classification, classify};
@@ -44,6 +44,8 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             Some((fields, account)) if fields.is_empty() => (account.variants, None),
             unpacked => (of_kernel(module, options, &kernel, &classification)?, unpacked),
         };
+        let all = variants.iter().chain(unpacked.iter().flat_map(|(_, account)| &account.variants));
+        posted_atomics::apply(module, options, &kernel, all.map(|&(function, _)| function));
         summarise::emit(module, &kernel, &Account { classification, variants }, unpacked)?;
     }
     Ok(())

@@ -104,7 +104,12 @@ impl Deferred {
         let parts = self.ledger.apart_from(host, block);
         let is_upload = direction == Direction::ToDevice;
         let is_new = |(_, link): &(_, Option<Link>)| link.is_none();
-        if block.is_exposed()
+        // Putting off the upload of a reduction's start would cost more than making it.
+        let is_at_hand = is_upload
+            && block.on_host(transfer.device).is_some()
+            && self.ledger.first_in(host).is_none();
+        if is_at_hand
+            || block.is_exposed()
             || block.original_of(block.range).is_none()
             || (parts.iter().any(is_new) && self.others_may_touch(host))
         {

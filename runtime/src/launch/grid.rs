@@ -61,19 +61,30 @@ pub fn would_wrap(trip_count: u64, step: u64) -> bool {
         .any(|&end: &u64| (end.saturating_sub(step)..=end).contains(&trip_count))
 }
 
-/// A short loop gets small blocks, so that it still reaches every multiprocessor. So does a kernel
+/// A short loop gets small blocks, so that it still reaches every multiprocessor, or every team that
+/// the program asks for. So does a kernel
 /// with so many registers that large blocks would leave some of them unused.
 fn default_threads(shape: Shape, function: &Function, request: Request) -> u32 {
     if !shape.loop_on_threads {
         return TEAM_THREADS.max(shape.threads_wanted);
     }
-    if request.trip_count == 0 || request.teams.is_some() {
+    if request.trip_count == 0 {
         return LOOP_THREADS;
     }
-    let spread = request.trip_count / u64::from(2 * function.multiprocessors);
+    let spread = match request.teams {
+        Some(teams) => request.trip_count.div_ceil(teams.into()).min(1 << 32).next_power_of_two(),
+        None => request.trip_count / u64::from(2 * function.multiprocessors),
+    };
     let is_tight = function.resident_threads < 4 * LOOP_THREADS
         && function.resident_threads % LOOP_THREADS != 0;
-    let most = if is_tight { LOOP_THREADS / 2 } else { LOOP_THREADS };
+    // Fewer teams leave the last one less to add up.
+    let is_light_reduction =
+        shape.reduction_bytes > 0 && function.resident_threads >= 8 * LOOP_THREADS;
+    let most = match (is_tight, is_light_reduction) {
+        (true, _) => LOOP_THREADS / 2,
+        (_, true) => 2 * LOOP_THREADS,
+        _ => LOOP_THREADS,
+    };
     1 << spread.clamp(WARP.into(), most.into()).ilog2()
 }
 
@@ -109,9 +120,15 @@ mod tests {
     }
 
     #[test]
+    fn every_team_that_the_program_asks_for_has_work() {
+        assert_eq!(grid(LOOP, Request { teams: Some(128), ..trips(16384) }), (128, 128));
+        assert_eq!(grid(LOOP, Request { teams: Some(2), ..trips(16384) }), (2, 256));
+    }
+
+    #[test]
     fn a_reduction_fills_the_gpu_once() {
-        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(1 << 30)), (800, 256));
-        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(i32::MAX as u64)).0, 1 << 23);
+        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(1 << 30)), (400, 512));
+        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(i32::MAX as u64)).0, 1 << 22);
     }
 
     #[test]

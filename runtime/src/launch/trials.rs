@@ -12,6 +12,7 @@ use crate::copy::Lane;
 use crate::memory::Lease;
 use anyhow::{Context, Result};
 use berth_summary::{Access, Execution, Variant, Wish};
+use std::num::NonZeroU32;
 use std::time::Instant;
 
 const THREADS: [u32; 5] = [32, 64, 128, 256, 512];
@@ -64,7 +65,8 @@ pub fn run(
     }
     if shape.execution != Execution::Serial && target.request.thread_limit.is_none() {
         for threads in THREADS {
-            trials.consider(Wish { threads: Some(threads), ..trials.best.wish.clone() })?;
+            trials
+                .consider(Wish { threads: NonZeroU32::new(threads), ..trials.best.wish.clone() })?;
         }
     }
     let variant = variant::choose(target, facts, &trials.best.wish)

@@ -20,8 +20,10 @@ use std::ops::Range;
 
 /// A table that has to be copied in first must be read this often for the copy to pay.
 const READS_WORTH_A_COPY: u64 = 1 << 18;
-/// Threads are merged only where each multiprocessor is left with this many.
-const THREADS_AFTER_MERGING: usize = 256;
+/// From this size on, reads of a table miss the first cache of constant memory.
+const CACHED_TABLE_BYTES: usize = 4 << 10;
+/// For each multiprocessor.
+const BUSY_THREADS: usize = 256;
 const MOST_THREADS: u64 = 1024;
 
 pub type Refusal = &'static str;
@@ -115,7 +117,7 @@ pub fn choose<'m>(target: &Target<'m>, facts: &Facts, wish: &Wish) -> Choice<'m>
         report::Launch { fallback, tuned: *wish != Wish::default(), ..Default::default() };
     Choice {
         outcome,
-        threads: wish.threads,
+        threads: wish.threads.map(u32::from),
         is_in_order: true,
         is_as_wished: true,
         ..Choice::default()
@@ -147,6 +149,20 @@ fn check<'m>(
         .map(|layout| tile(target, facts, layout, wish, keeps_order))
         .transpose()?;
     let textures = textures(device, variant, operands)?;
+    let is_large = |&index: &usize| {
+        summary[index].bytes.is_none()
+            && operands[index].block.as_ref().is_some_and(|block| {
+                (CACHED_TABLE_BYTES..=TABLE_BYTES as usize).contains(&block.range.bytes)
+            })
+    };
+    let trips = request.trip_count as usize;
+    if wish.variant.is_none()
+        && trips > 0
+        && !is_busy(target, trips)
+        && variant.tables.iter().any(is_large)
+    {
+        return Err(Some("a table is large for so few threads"));
+    }
     let tables = tables(module, variant, summary, operands, request.trip_count)?;
     let offsets = tables
         .iter()
@@ -166,7 +182,7 @@ fn check<'m>(
         ..Default::default()
     };
     let parameters = offsets.chain(textures).collect();
-    let (threads, is_in_order) = (wish.threads, keeps_order);
+    let (threads, is_in_order) = (wish.threads.map(u32::from), keeps_order);
     Ok(Choice {
         variant: None,
         parameters,
@@ -187,7 +203,7 @@ fn tile(
     keeps_order: bool,
 ) -> Result<Tiling<usize>, Option<Refusal>> {
     let (request, tiles) = (target.request, tiling::tiles(layout));
-    let limits = [request.thread_limit, request.most_threads, wish.threads];
+    let limits = [request.thread_limit, request.most_threads, wish.threads.map(u32::from)];
     if layout.by_warps && limits.into_iter().flatten().any(|limit| limit % WARP != 0) {
         return Err(Some("its teams are not whole warps"));
     }
@@ -206,9 +222,15 @@ fn tile(
     let is_plain = !layout.has_lockstep();
     let tiling = tiling::plan(layout, &facts.parameters, wishes)
         .map_err(|refusal| is_plain.then_some(refusal))?;
+    let is_worth_it =
+        layout.merged == [1, 1] || is_busy(target, tiling.end) || wish.variant.is_some();
+    is_worth_it.then_some(tiling).ok_or(None)
+}
+
+/// So many threads hide each other's waits.
+fn is_busy(target: &Target, threads: usize) -> bool {
     let multiprocessors = target.device.backend.model().map_or(1, |model| model.multiprocessors);
-    let is_busy = tiling.end >= multiprocessors as usize * THREADS_AFTER_MERGING;
-    (is_busy || layout.merged == [1, 1] || wish.variant.is_some()).then_some(tiling).ok_or(None)
+    threads >= multiprocessors as usize * BUSY_THREADS
 }
 
 /// What the kernel writes may share no byte with the other operands that `apart` names.

@@ -33,13 +33,14 @@ pub enum Optimisation {
     Stage,
     Specialise,
     Unpack,
+    PostedAtomics,
     Tuning,
 }
 
 impl Optimisation {
     /// It changes the only copy of a kernel's code, so a running program cannot turn it off.
     pub fn is_compile_time_only(self) -> bool {
-        matches!(self, Self::Spmd | Self::FuseReductions)
+        matches!(self, Self::Spmd | Self::FuseReductions | Self::PostedAtomics)
     }
 
     fn is_program_wide(self) -> bool {

@@ -4,6 +4,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::env;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 /// The newest format of the cache that this Berth reads, and the one it writes.
@@ -42,7 +43,7 @@ pub struct Tuned {
 pub struct Wish {
     /// The symbol of a variant.
     pub variant: Option<String>,
-    pub threads: Option<u32>,
+    pub threads: Option<NonZeroU32>,
     /// A tile's width and height, as powers of two.
     pub tile: Option<[u32; 2]>,
 }
@@ -111,7 +112,11 @@ mod tests {
     #[test]
     fn format_1_opens_whole() {
         let cache = Cache::decode(FORMAT_1.as_bytes()).unwrap();
-        let wish = Wish { variant: Some("k_fast1".into()), threads: Some(128), tile: Some([5, 3]) };
+        let wish = Wish {
+            variant: Some("k_fast1".into()),
+            threads: NonZeroU32::new(128),
+            tile: Some([5, 3]),
+        };
         assert_eq!(cache.kernels[0].wish, wish);
     }
 

@@ -14,8 +14,8 @@ wishes: list[tuple[str | None, int | None, list[int] | None]] = [
     *((f"_fast{index}", 64, [5, 2]) for index in range(4)),
     ("", 1000, None),
     ("_gone", None, None),
-    (None, 33, [40, 40]),
     (None, 0, None),
+    (None, 33, [40, 40]),
 ]
 seen: set[str] = set()
 for suffix, threads, tile in wishes:
