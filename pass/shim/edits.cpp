@@ -68,8 +68,8 @@ BasicBlock *berthSplit(Instruction *Before) {
   return Before->getParent()->splitBasicBlock(Before->getIterator());
 }
 
-// Ends a block with a new branch, on `Condition` unless that is null. The phis of the blocks that it
-// no longer leads to forget it; those of new ones are the caller's to complete.
+// Ends a block with a new branch, on `Condition` unless that is null. The phis of the blocks that
+// it no longer leads to forget it; those of new ones are the caller's to complete.
 void berthBranch(BasicBlock *Block, Value *Condition, BasicBlock *Then, BasicBlock *Otherwise) {
   for (BasicBlock *Old : successors(Block))
     if (Old != Then && Old != Otherwise)

@@ -41,14 +41,16 @@ static void volume(const float *in, float *out, int n) {
     for (int y = 1; y < n - 1; y++)
       for (int x = 1; x < n - 1; x++) {
         int at = (z * n + y) * n + x;
-        out[at] = in[at - 1] + in[at + 1] + in[at - n] + in[at + n] + in[at - n * n] + in[at + n * n];
+        out[at] =
+            in[at - 1] + in[at + 1] + in[at - n] + in[at + n] + in[at - n * n] + in[at + n * n];
       }
 }
 
 static void extremes(const float *in, float *out, int n) {
   float least = 1, most = 0;
   double sum = 0;
-#pragma omp target teams distribute parallel for reduction(min : least) reduction(max : most) reduction(+ : sum)
+#pragma omp target teams distribute parallel for reduction(min : least) reduction(max : most)      \
+    reduction(+ : sum)
   for (int i = 0; i < n * n; i++) {
     least = fminf(least, in[i]);
     most = fmaxf(most, in[i]);

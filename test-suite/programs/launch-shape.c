@@ -28,4 +28,13 @@ int main(void) {
 #pragma omp parallel
   if (FIRST)
     SHOW("defaults");
+
+  // One thread runs the iterations in the source's order.
+  enum { N = 200 };
+  static int a[N * N];
+#pragma omp target teams distribute parallel for collapse(2) num_teams(1) thread_limit(1)
+  for (int i = 1; i < N; i++)
+    for (int j = 0; j < N - 1; j++)
+      a[j * N + i] = a[(j + 1) * N + i - 1] + 1;
+  EXPECT(a[N - 1], N - 1);
 }

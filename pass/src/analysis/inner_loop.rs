@@ -4,9 +4,10 @@
 //! least its size. Outside the loop the iteration has no effect, so it may be repeated for each round.
 //! This relies on the launch's check that nothing written overlaps any other operand.
 
+use super::accumulators;
 use super::footprint::Model;
-use super::nest::{Nest, address, is_branch, is_inert, is_read_only, moved};
-use crate::llvm::{Evolution, Kind, Loop, Module, Opcode, Value};
+use super::nest::{Nest, address, is_inert, is_read_only, moved};
+use crate::llvm::{Evolution, Kind, Loop, Module, Value};
 use berth_summary::Term;
 use std::collections::{HashMap, HashSet};
 
@@ -43,7 +44,7 @@ fn prove<'n>(
     let rounds = Model::new(module, nest.function, &nest.loops).rounds(inner);
     let rounds = rounds.ok_or("its bounds are not simple formulas of the kernel's arguments")?;
     let inside: HashSet<_> = inner.instructions().into_iter().collect();
-    let sums = reductions(nest, &inside).ok_or(CARRIES)?;
+    let sums = accumulators::through(nest, inner).ok_or(CARRIES)?;
     let phis = inner.header().phis().into_iter().filter(|phi| !sums.contains(phi));
     let counters = phis.map(|phi| Some((phi, step(nest, inner, phi)?)));
     let counters = counters.collect::<Option<_>>().ok_or(CARRIES)?;
@@ -59,21 +60,6 @@ fn prove<'n>(
         true => Ok(Independent { inner, rounds, counters }),
         false => Err("one round may touch what another writes"),
     }
-}
-
-/// Everything computed from the carried values, if each feeds only itself, and only in the loop.
-fn reductions(nest: &Nest, inside: &HashSet<Value>) -> Option<HashSet<Value>> {
-    let mut all = HashSet::new();
-    for carried in nest.carried() {
-        let chain = nest.dependents([carried]);
-        let is_link = |one: &Value| match inside.contains(one) {
-            true => one.is_pure() && !is_branch(*one),
-            false => one.is(Opcode::LLVMPHI) && one.operands().all(|from| chain.contains(&from)),
-        };
-        let is_own = |one: &Value| (*one == carried || is_link(one)) && all.insert(*one);
-        chain.iter().all(is_own).then_some(())?;
-    }
-    Some(all)
 }
 
 /// What each round adds to a value.

@@ -1,6 +1,7 @@
 //! Analyses. They only read the IR.
 
 pub mod accesses;
+mod accumulators;
 pub mod call_graph;
 pub mod clang_loops;
 mod flows;

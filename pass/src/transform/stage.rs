@@ -122,7 +122,7 @@ pub fn apply(
             [strip, strip_end].map(|from| phi.incoming(from).expect("a phi of the header"));
         let outer = before.phi(phi.type_of(), &[(start, preheader), (next, strip_end)]);
         phi.set_operand(phi.operand_from(strip).expect("a phi of the header"), outer);
-        carried.push((phi, next));
+        carried.push((phi, outer));
     }
     let round = Builder::before(module, header.contents()[0])
         .phi(int, &[strip, strip_end].map(|from| (int.zero(), from)));
@@ -151,9 +151,13 @@ pub fn apply(
     first.add_incoming(next_first, strip_end);
     strip_end.branch_on(after.compare(Predicate::LLVMIntULE, next_first, last), strip, exit);
     let end = Builder::before(module, latch.terminator());
-    carried.push((round, end.add_counts(round, module.int(1))));
-    latch.branch_on(end.is_below(carried[carried.len() - 1].1, length), header, strip_end);
-    carried.into_iter().for_each(|(phi, next)| phi.add_incoming(next, latch));
+    let next_round = end.add_counts(round, module.int(1));
+    latch.branch_on(end.is_below(next_round, length), header, strip_end);
+    round.add_incoming(next_round, latch);
+    // A staged load that a phi took has been replaced by now.
+    for (phi, outer) in carried {
+        phi.add_incoming(outer.incoming(strip_end).expect("a phi of the strip"), latch);
+    }
 
     let loops = Loops::of(nest.function);
     loops.holding(round).expect("the strip's loop").hint(c"llvm.loop.unroll.count", UNROLL);

@@ -76,7 +76,7 @@ fn default_threads(shape: Shape, function: &Function, request: Request) -> u32 {
         None => request.trip_count / u64::from(2 * function.multiprocessors),
     };
     let is_tight = function.resident_threads < 4 * LOOP_THREADS
-        && function.resident_threads % LOOP_THREADS != 0;
+        && !function.resident_threads.is_multiple_of(LOOP_THREADS);
     // Fewer teams leave the last one less to add up.
     let is_light_reduction =
         shape.reduction_bytes > 0 && function.resident_threads >= 8 * LOOP_THREADS;

@@ -207,6 +207,10 @@ fn tile(
     if layout.by_warps && limits.into_iter().flatten().any(|limit| limit % WARP != 0) {
         return Err(Some("its teams are not whole warps"));
     }
+    // One team may be one thread, for which the order of iterations is the source's.
+    if request.teams == Some(1) {
+        return Err(Some("it asks for one team"));
+    }
     let reduces = target.kernel.summary.shape.is_some_and(|shape| shape.reduction_bytes > 0);
     if layout.has_lockstep() && (request.teams.is_some() || reduces) {
         return Err(None);

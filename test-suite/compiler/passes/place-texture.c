@@ -1,6 +1,6 @@
-// RUN: %device %s --berth-place=texture | FileCheck %s
-// RUN: %device %s --berth-place=texture %remarks | FileCheck %s --check-prefix=REMARK
-// RUN: %device %s | not grep 'tex\.1d'
+// RUN: %device %s --berth-disable=merge --berth-place=texture | FileCheck %s
+// RUN: %device %s --berth-disable=merge --berth-place=texture %remarks | FileCheck %s --check-prefix=REMARK
+// RUN: %device %s --berth-disable=merge | not grep 'tex\.1d'
 
 // CHECK: .entry {{.*}}_fast0(
 // CHECK-COUNT-3: tex.1d.v4.u32.s32

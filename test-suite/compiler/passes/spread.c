@@ -76,3 +76,44 @@ void has_two_loops(float *a, float *b, int n) {
     COLUMNS b[i * n + j] = a[i * n + n - 1 - j];
   }
 }
+
+// CHECK-DAG: finds_the_greatest:{{.*}} this loop is spread over threads too
+float finds_the_greatest(float *a, int n) {
+  float most = 0;
+#pragma omp target teams distribute parallel for reduction(max : most)
+  for (int i = 0; i < n; i++)
+    COLUMNS most = a[i * n + j] > most ? a[i * n + j] : most;
+  return most;
+}
+
+// CHECK-DAG: adds_the_last:{{.*}} whole loop, because a round uses a value from the one before
+int adds_the_last(int *a, int n) {
+  int sum = 0;
+  SUMMED {
+    int next = sum;
+    COLUMNS if (a[i * n + j]) next = sum + a[i * n + j];
+    sum = next;
+  }
+  return sum;
+}
+
+// CHECK-DAG: compensates:{{.*}} whole loop, because a round uses a value from the one before
+float compensates(float *a, int n) {
+  float sum = 0;
+  SUMMED {
+    float lost = 0;
+    COLUMNS {
+      float term = a[i * n + j] - lost, next = sum + term;
+      lost = next - sum - term;
+      sum = next;
+    }
+  }
+  return sum;
+}
+
+// CHECK-DAG: alternates:{{.*}} whole loop, because a round uses a value from the one before
+int alternates(int *a, int n) {
+  int sum = 0;
+  SUMMED COLUMNS sum = a[i * n + j] - sum;
+  return sum;
+}

@@ -25,7 +25,9 @@ class Body:
 BODIES = [
     Body("out[at] = in[at] * 3 + i;", is_pointwise=True),
     Body("out[at] += in[at]; more[at] = out[at] + last; out[at] += 1;", is_pointwise=True),
-    Body("for (int t = 0; t < k; t++) out[at] += in[at] > 2, more[at] += t & 1;", is_pointwise=True),
+    Body(
+        "for (int t = 0; t < k; t++) out[at] += in[at] > 2, more[at] += t & 1;", is_pointwise=True
+    ),
     Body("out[at] = in[at] + 2 * in[at + 1] + in[at + n0] - other[across];"),
     Body("if ((i + last) % 3) out[at] = in[across]; else more[at] += 1;"),
     Body("out[at] = other[(int)in[at] * 17 + last];"),
@@ -33,6 +35,7 @@ BODIES = [
     Body("for (int t = 0; t < k; t++) out[at] += in[i * k + t] * other[t * n0 + last];"),
     Body("T s = 0; for (int t = 0; t < k; t++) s += in[last * k + t] * other[t]; out[at] = s;"),
     Body("for (int t = 0; t < k; t++) out[at] += (in[t] - in[last]) * other[t + 1];"),
+    Body("for (int t = 0; t < k; t++) out[at] += in[last * k + t] * in[last * k + t + 1];"),
     Body("for (int t = k; t > 0; t--) out[at] += in[i * k + t];"),
     Body("for (int t = 0; t < k; t++) if (other[t] > 1) out[at] += in[last * k + t];"),
     Body("for (int t = 0; t < (int)(last % 5); t++) out[at] += in[at + t];"),
@@ -45,7 +48,9 @@ BODIES = [
         " out[at] += in[at + (y + w) * n0 + x + w];"
     ),
     Body("T own[4] = {}; own[last & 3] = in[at]; out[at] = own[i & 3];", is_pointwise=True),
-    Body("sum += in[at]; most = most > other[across] + i ? most : other[across] + i;", reduces=True),
+    Body(
+        "sum += in[at]; most = most > other[across] + i ? most : other[across] + i;", reduces=True
+    ),
     Body("out[at] = in[across]; sum += out[at];", reduces=True),
 ]
 # Each round needs the one before, so these go only in a loop that the source leaves serial.
@@ -89,7 +94,13 @@ def nest(rng: random.Random, number: int) -> tuple[str, str]:
     names = f"auto at = {index(order)}; auto across = {index(order[::-1])}; auto last = {last};"
     work = f"{before} {' '.join(loops[parallel:])} {{ {names} {code} }}"
     clauses = f"collapse({parallel}) " + rng.choice(
-        [""] * 6 + ["num_teams(37)", "thread_limit(40)", "num_teams(300) thread_limit(64)", "schedule(static, 1)"]
+        [""] * 6
+        + [
+            "num_teams(37)",
+            "thread_limit(40)",
+            "num_teams(300) thread_limit(64)",
+            "schedule(static, 1)",
+        ]
     )
     closure = ""
     if body.reduces:
