@@ -15,8 +15,8 @@ pub const FREE_SHARED: &str = "__kmpc_free_shared";
 /// The attribute with the most threads that a block of a kernel may have.
 pub const THREAD_BOUND: &str = "nvvm.maxntid";
 
-/// The most teams of a construct with no `teams`.
-const NO_TEAMS: i64 = -1;
+/// The fewest and the most teams of a construct with no `teams`.
+const NO_TEAMS: [i64; 2] = [-1, -1];
 const PREFIX: &str = "__omp_offloading_";
 const SHAPE_NOTE: &str = "berth-shape";
 const FOOTPRINT_NOTE: &str = "berth-footprint";
@@ -84,7 +84,7 @@ impl Kernel {
         let field = |index| configuration.element(index)?.as_integer();
         Some(Environment {
             is_spmd: field(2)? & 2 != 0,
-            has_one_team: matches!(field(6)?, NO_TEAMS | 1),
+            has_one_team: matches!([field(5)?, field(6)?], NO_TEAMS | [1, 1]),
             reduction_bytes: field(7)? as u64,
         })
     }

@@ -77,14 +77,7 @@ fn default_threads(shape: Shape, function: &Function, request: Request) -> u32 {
     };
     let is_tight = function.resident_threads < 4 * LOOP_THREADS
         && !function.resident_threads.is_multiple_of(LOOP_THREADS);
-    // Fewer teams leave the last one less to add up.
-    let is_light_reduction =
-        shape.reduction_bytes > 0 && function.resident_threads >= 8 * LOOP_THREADS;
-    let most = match (is_tight, is_light_reduction) {
-        (true, _) => LOOP_THREADS / 2,
-        (_, true) => 2 * LOOP_THREADS,
-        _ => LOOP_THREADS,
-    };
+    let most = if is_tight { LOOP_THREADS / 2 } else { LOOP_THREADS };
     1 << spread.clamp(WARP.into(), most.into()).ilog2()
 }
 
@@ -127,8 +120,8 @@ mod tests {
 
     #[test]
     fn a_reduction_fills_the_gpu_once() {
-        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(1 << 30)), (400, 512));
-        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(i32::MAX as u64)).0, 1 << 22);
+        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(1 << 30)), (800, 256));
+        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(i32::MAX as u64)).0, 1 << 23);
     }
 
     #[test]
