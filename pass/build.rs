@@ -15,7 +15,9 @@ fn main() {
     }
     build.cpp(true).opt_level(1).debug(false).define("NDEBUG", None);
     build
-        .files(["shim/plugin.cpp", "shim/queries.cpp", "shim/loops.cpp", "shim/edits.cpp"])
+        .files(
+            ["plugin", "queries", "loops", "edits", "imports"].map(|one| format!("shim/{one}.cpp")),
+        )
         .compile("berth_shim");
     println!("cargo::rerun-if-changed=shim");
 }

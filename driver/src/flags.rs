@@ -126,8 +126,10 @@ impl Found {
         let disable = (!options.disable.is_empty())
             .then(|| joined("-berth-disable=", options.disable.join(",")));
         let at_link = self.at_link.then(|| "-berth-at-link".into());
+        let auto = options.auto.then(|| "-berth-auto".into());
         // A bare -mllvm would also reach the linker, which does not know these options.
-        for option in [Some(runtime), place, variants, heap, disable, at_link].into_iter().flatten()
+        for option in
+            [Some(runtime), place, variants, heap, disable, at_link, auto].into_iter().flatten()
         {
             flags.extend([joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]);
         }

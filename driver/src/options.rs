@@ -26,6 +26,9 @@ pub struct Options {
     )]
     pub device: Device,
 
+    /// Run the loops of CPU-only OpenMP on the device, where that is quicker
+    #[arg(long = "berth-auto")]
+    pub auto: bool,
     /// Where read-only arrays go: auto or texture
     #[arg(long = "berth-place", value_name = "PLACE", require_equals = true, value_parser = place)]
     pub place: Option<Place>,

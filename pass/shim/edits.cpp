@@ -2,6 +2,7 @@
 #include "shim.h"
 
 #include "llvm/IR/AttributeMask.h"
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -38,6 +39,28 @@ Function *berthClone(Function *F, Type *const *Extra, size_t Count) {
   CloneFunctionInto(Copy, F, Map, CloneFunctionChangeType::GlobalChanges, Returns);
   return Copy;
 }
+
+// Moves a body to a function without the first `Count` parameters, which must be unused.
+Function *berthDropParameters(Function *F, unsigned Count) {
+  auto *Type = FunctionType::get(F->getReturnType(),
+                                 F->getFunctionType()->params().drop_front(Count), false);
+  Function *New = Function::Create(Type, F->getLinkage(), "", F->getParent());
+  New->addFnAttrs(AttrBuilder(F->getContext(), F->getAttributes().getFnAttrs()));
+  New->setSubprogram(F->getSubprogram());
+  New->splice(New->begin(), F);
+  New->takeName(F);
+  for (Argument &Parameter : New->args()) {
+    F->getArg(Count + Parameter.getArgNo())->replaceAllUsesWith(&Parameter);
+    Parameter.takeName(F->getArg(Count + Parameter.getArgNo()));
+  }
+  F->eraseFromParent();
+  return New;
+}
+
+void berthStripDebugInfo(Function *F) { stripDebugInfo(*F); }
+
+// Takes off all that a function's attributes say of it and of its parameters.
+void berthClearAttributes(Function *F) { F->setAttributes({}); }
 
 // Removes what a function or a call claims about the memory that it touches or does not touch.
 void berthForgetEffects(Value *V) {
@@ -143,7 +166,10 @@ void berthRunAtUnload(Function *F, int Priority) {
   appendToGlobalDtors(*F->getParent(), F, Priority);
 }
 
-void berthExpandConstantUsers(Constant *Global) { convertUsersOfConstantsToInstructions(Global); }
+// In one function, or in all if that is null.
+void berthExpandConstantUsers(Constant *Global, Function *Within) {
+  convertUsersOfConstantsToInstructions(Global, Within);
+}
 
 void berthKeep(GlobalValue *Global) { appendToUsed(*Global->getParent(), Global); }
 

@@ -5,7 +5,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Transforms/IPO/GlobalDCE.h"
 
 using namespace llvm;
 
@@ -19,7 +18,7 @@ struct Pipeline {
 
 struct Options {
   Text Runtime, Disable, Place, Variants, Memory;
-  bool AtLink;
+  bool AtLink, Auto;
 };
 
 } // namespace
@@ -39,6 +38,7 @@ static cl::opt<std::string> Memory("berth-memory", cl::desc("What the heap is ma
 
 static cl::opt<bool> AtLink("berth-at-link",
                             cl::desc("The linker runs the host pass, across files"));
+static cl::opt<bool> Auto("berth-auto", cl::desc("Lift parallel regions to the device"));
 
 static Text text(StringRef String) { return {String.data(), String.size()}; }
 
@@ -54,7 +54,7 @@ struct BerthPass : PassInfoMixin<BerthPass> {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
     const Options O{text(Runtime),  text(Disable), text(Place),
-                    text(Variants), text(Memory),  AtLink};
+                    text(Variants), text(Memory),  AtLink, Auto};
     berthRunPass(text(Name), &M, &P, &O);
     return PreservedAnalyses::none();
   }
@@ -106,9 +106,13 @@ bool berthRunFunctionPasses(Pipeline *P, Function *F, Text Passes) {
   return true;
 }
 
-void berthRemoveDeadGlobals(Pipeline *P, Module *M) {
+bool berthRunModulePasses(Pipeline *P, Module *M, Text Passes) {
+  ModulePassManager Manager;
+  if (errorToBool(P->Builder->parsePassPipeline(Manager, Passes.get())))
+    return false;
   P->Analyses->clear();
-  GlobalDCEPass().run(*M, *P->ModuleAnalyses);
+  Manager.run(*M, *P->ModuleAnalyses);
+  return true;
 }
 
 void berthRemark(Function *F, Instruction *At, unsigned Depth, bool Missed, Text Id, Text Message) {

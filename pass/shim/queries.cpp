@@ -6,6 +6,7 @@
 #include "llvm/Analysis/CaptureTracking.h"
 #include "llvm/Analysis/CycleAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/PostDominators.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/TargetTransformInfoImpl.h"
@@ -86,6 +87,23 @@ void berthDominatedBlocks(BasicBlock *Root, Visitor Visit, void *Context) {
   DominatorTree(*Root->getParent()).getDescendants(Root, Blocks);
   for (BasicBlock *Block : Blocks)
     Visit(Context, Block, 0);
+}
+
+// Visits each block that has an immediate post-dominator, and then that one.
+void berthPostDominators(Function *F, Visitor Visit, void *Context) {
+  const PostDominatorTree Tree(*F);
+  for (BasicBlock &Block : *F)
+    if (BasicBlock *Next = Tree.getNode(&Block)->getIDom()->getBlock()) {
+      Visit(Context, &Block, 0);
+      Visit(Context, Next, 0);
+    }
+}
+
+bool berthIsZero(Constant *Number) { return Number->isZeroValue(); }
+
+bool berthIsOne(Constant *Number) {
+  const auto *Real = dyn_cast<ConstantFP>(Number);
+  return Real ? Real->isExactlyValue(1) : Number->isOneValue();
 }
 
 bool berthConstantOffset(Module *M, GEPOperator *Address, int64_t *Offset) {

@@ -73,6 +73,18 @@ fn source_name(symbol: &str) -> Option<String> {
     Some(format!("{}:{line}", demangled(function)))
 }
 
+/// The symbol and the name for a kernel that is made of a host function's code at an instruction.
+pub fn names_for(function: Value, at: Value, hash: u64) -> (String, String) {
+    let name = function.name();
+    let plain = name
+        .split('.')
+        .next()
+        .unwrap_or_default()
+        .replace(|one: char| !one.is_ascii_alphanumeric(), "_");
+    let line = crate::remarks::own_line(at).map_or(0, |(_, line)| line);
+    (format!("{PREFIX}lifted_{hash:016x}_{plain}_l{line}"), format!("{}:{line}", demangled(&plain)))
+}
+
 impl Kernel {
     /// The call that starts a GPU kernel, until [`crate::transform::team_code`] replaces it.
     pub fn target_init(&self) -> Option<Value> {

@@ -17,6 +17,8 @@ pub struct Options {
     pub heap: Heap,
     /// The linker loads the plugin, which then sees the host code of all files at once.
     pub at_link: bool,
+    /// Parallel regions are lifted to the device.
+    pub auto: bool,
 }
 
 impl Options {
@@ -24,6 +26,7 @@ impl Options {
         runtime: &OsStr,
         [disable, place, variants, memory]: [&str; 4],
         at_link: bool,
+        auto: bool,
     ) -> Result<Options> {
         Ok(Options {
             runtime: (!runtime.is_empty()).then(|| runtime.into()),
@@ -33,6 +36,7 @@ impl Options {
             variants: variants.parse().ok().context("-berth-variants takes auto or all")?,
             heap: memory.parse().ok().context("-berth-memory takes host or managed")?,
             at_link,
+            auto,
         })
     }
 }

@@ -4,9 +4,9 @@ use crate::kernel::is_device_code;
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    allocated_locals, constructors, defer, flatten, footprints, frame_variables, libomp_loops,
-    managed, memory_spaces, nests, parallel_calls, pin, reduction_moves, runtime_link, strides,
-    summarise, switches, team_code, thread_state, variants,
+    allocated_locals, constructors, defer, extents, flatten, footprints, frame_variables,
+    libomp_loops, lift, managed, memory_spaces, nests, parallel_calls, pin, reduction_moves,
+    rounds, runtime_link, strides, summarise, switches, team_code, thread_state, variants,
 };
 use anyhow::{Context, Result};
 
@@ -33,6 +33,9 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-reduction-moves", reduction_moves::run),
     ("berth-strides", strides::run),
     ("berth-managed", managed::run),
+    ("berth-lift", lift::run),
+    ("berth-extents", extents::run),
+    ("berth-rounds", rounds::run),
     ("berth-pin", pin::run),
     ("berth-switches", switches::run),
     ("berth-mark-constructs", defer::mark),
@@ -55,6 +58,9 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     }
     if is_device_code(module) {
         footprints::run(module, options)?;
+    } else {
+        // The device's compilation lifts from the host's IR as Clang wrote it.
+        lift::run(module, options)?;
     }
     if !module.is_nvptx() {
         libomp_loops::run(module, options)?;
@@ -64,6 +70,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
         return strides::run(module, options);
     }
     if !module.is_nvptx() {
+        lift::run(module, options)?;
         return runtime_link::run(module, options);
     }
     reduction_moves::run(module, options)?;
@@ -74,6 +81,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     constructors::run(module, options)?;
     frame_variables::run(module, options)?;
     parallel_calls::run(module, options)?;
+    lift::run(module, options)?;
     runtime_link::run(module, options)?;
     thread_state::run(module, options)
 }
@@ -86,6 +94,8 @@ fn late(module: &Module, options: &Options) -> Result<()> {
         (false, true) => {
             managed::run(module, options)?;
             pin::run(module, options)?;
+            extents::run(module, options)?;
+            rounds::run(module, options)?;
             switches::run(module, options)?;
             defer::mark(module, options)?;
             if options.at_link { Ok(()) } else { defer::run(module, options) }

@@ -23,6 +23,7 @@ pub enum Id {
     Specialise,
     Unpack,
     PostedAtomics,
+    Lift,
 }
 
 pub fn done(function: Value, at: Option<Value>, id: Id, message: &str) {
@@ -35,12 +36,15 @@ pub fn missed(function: Value, at: Option<Value>, id: Id, message: &str) {
 
 /// `file:line` in the user's own code, at an instruction or else at the next that has one.
 pub fn line_of(at: Value) -> String {
-    let following = std::iter::successors(Some(at), |one| one.next());
-    let found = following.flat_map(Value::source_lines).find(is_own_line);
-    found.map_or_else(
+    own_line(at).map_or_else(
         || crate::llvm::demangled(&at.function().name()),
         |(file, line)| format!("{file}:{line}"),
     )
+}
+
+pub fn own_line(at: Value) -> Option<(String, u32)> {
+    let following = std::iter::successors(Some(at), |one| one.next());
+    following.flat_map(Value::source_lines).find(is_own_line)
 }
 
 /// As opposed to a line of a system header, whose code was inlined.

@@ -57,16 +57,19 @@ ENTRY int32_t __kmpc_nvptx_parallel_reduce_nowait_v2(Ident *at, uint64_t bytes, 
 
 ENTRY void *__kmpc_reduction_get_fixed_buffer(void) { return __berth_thread()->launch->records; }
 
-// Stores this team's record, and tells whether every other team has stored its own.
-ENTRY static bool is_last_to_store(void *buffer, void *list, WithRecord store) {
-  uint32_t *done = &__berth_thread()->launch->teams_done;
-  store(buffer, (int32_t)block_number(), list);
+// A team that has stored its record learns whether every other team has stored its own.
+ENTRY static bool is_last_team(Launch *launch) {
   __nvvm_membar_gl();
-  if (__atomic_fetch_add(done, 1, __ATOMIC_RELAXED) != block_count() - 1)
+  if (__atomic_fetch_add(&launch->teams_done, 1, __ATOMIC_RELAXED) != block_count() - 1)
     return false;
   __nvvm_membar_gl();
-  *done = 0;
+  launch->teams_done = 0;
   return true;
+}
+
+ENTRY static bool is_last_to_store(void *buffer, void *list, WithRecord store) {
+  store(buffer, (int32_t)block_number(), list);
+  return is_last_team(__berth_thread()->launch);
 }
 
 // One thread of each team brings the team's value.
@@ -108,4 +111,72 @@ ENTRY int32_t __berth_reduce_grid(Ident *at, void *buffer, int32_t records, uint
   }
   self->team_size = 1;
   return is_last && me == 0;
+}
+
+// Folds the second record into the first.
+typedef void (*Combine)(void *into, const void *from);
+
+// A lifted loop's reduction: all of its variables in one record, and room for a second.
+typedef struct {
+  uint32_t *own, *other;
+  uint32_t words;
+  Combine combine;
+} Records;
+
+SHARED uint32_t __berth_warp_words[WARP];
+
+ENTRY static void copy_words(volatile const uint32_t *from, uint32_t *to, uint32_t words) {
+  for (uint32_t word = 0; word < words; word++)
+    to[word] = from[word];
+}
+
+ENTRY static void fold_warp(Records records, uint32_t count) {
+  uint32_t lane = thread_in_block() % WARP;
+  for (uint32_t offset = WARP / 2; offset > 0; offset /= 2) {
+    for (uint32_t word = 0; word < records.words; word++)
+      records.other[word] = __nvvm_shfl_sync_down_i32(~0U, records.own[word], offset, WARP - 1);
+    if (lane < offset && lane + offset < count)
+      records.combine(records.own, records.other);
+  }
+}
+
+// Folds the records of a block's first `count` threads into thread 0's.
+ENTRY static void fold_block(Records records, uint32_t count) {
+  uint32_t me = thread_in_block(), first = me / WARP * WARP;
+  fold_warp(records, count > first ? count - first : 0);
+  for (uint32_t word = 0; word < records.words; word++) {
+    if (me == first)
+      __berth_warp_words[me / WARP] = records.own[word];
+    __berth_block_barrier();
+    if (me < WARP)
+      records.own[word] = __berth_warp_words[me];
+    __berth_block_barrier();
+  }
+  if (first == 0)
+    fold_warp(records, (count + WARP - 1) / WARP);
+}
+
+// Every thread of a launch of whole warps brings a record, and one stores what they come to.
+ENTRY void __berth_reduce_records(Launch *launch, uint32_t *own, uint32_t *other, uint32_t words,
+                                  Combine combine, uint32_t *result) {
+  const Records records = {own, other, words, combine};
+  uint32_t me = thread_in_block(), *all = (uint32_t *)launch->records;
+  fold_block(records, block_size());
+  if (me == 0) {
+    for (uint32_t word = 0; word < words; word++)
+      all[(size_t)block_number() * words + word] = own[word];
+    __berth_is_last_team = is_last_team(launch);
+  }
+  __berth_block_barrier();
+  if (!__berth_is_last_team)
+    return;
+  if (me < block_count())
+    copy_words(all + (size_t)me * words, own, words);
+  for (uint32_t team = me + block_size(); team < block_count(); team += block_size()) {
+    copy_words(all + (size_t)team * words, other, words);
+    combine(own, other);
+  }
+  fold_block(records, lesser(block_count(), block_size()));
+  for (uint32_t word = 0; me == 0 && word < words; word++)
+    result[word] = own[word];
 }

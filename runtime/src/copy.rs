@@ -3,6 +3,7 @@
 
 use crate::address::{DeviceAddress, DeviceRange, HostRange};
 use crate::backend::{Backend, Piece, Queue};
+use crate::mapping::Transfer;
 use crate::memory::Lease;
 use crate::pinning::{self, PinnedBuffer};
 use crate::{os, report, settings};
@@ -13,7 +14,7 @@ use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, LazyLock};
 
-const BUFFER_BYTES: usize = PinnedBuffer::BYTES;
+pub const BUFFER_BYTES: usize = PinnedBuffer::BYTES;
 /// The device copies one piece of a buffer while the host fills the next.
 const PIECE_BYTES: usize = 256 << 10;
 /// Below this, staging costs less than finding the block that the memory is in.
@@ -163,6 +164,21 @@ impl Lane {
         self.stage(Direction::ToDevice, HostRange::of(bytes), to)
     }
 
+    /// Makes transfers as one copy. On the device only padding lies between them, and they fit a buffer.
+    pub fn copy_together(&mut self, transfers: &[Transfer]) -> Result<()> {
+        let [first, .., last] = transfers else { return Ok(()) };
+        let staged = self.take_buffer(last.device - first.device + last.host.bytes)?;
+        for one in transfers {
+            report::BYTES_STAGED.add(one.host.bytes);
+            self.pass_through(
+                one.direction,
+                one.host,
+                staged.part(one.device - first.device, one.host.bytes),
+            );
+        }
+        self.enqueue(first.direction, staged, first.device)
+    }
+
     pub fn copy_within(&mut self, from: DeviceRange, to: DeviceAddress) -> Result<()> {
         self.busy_queue()?.copy_many(&[Piece { from: from.start.0, to: to.0, bytes: from.bytes }])
     }
@@ -227,6 +243,22 @@ impl Lane {
         Ok(())
     }
 
+    fn take_buffer(&mut self, bytes: usize) -> Result<HostRange> {
+        if self.buffer_used + bytes > BUFFER_BYTES {
+            self.finish()?;
+        }
+        let staged = self.buffer.range.part(self.buffer_used, bytes);
+        self.buffer_used += bytes.next_multiple_of(64);
+        Ok(staged)
+    }
+
+    fn pass_through(&mut self, direction: Direction, host: HostRange, staged: HostRange) {
+        match direction {
+            Direction::ToDevice => host.copy_to(staged.start),
+            Direction::ToHost => self.arriving.push((staged, host)),
+        }
+    }
+
     fn stage(
         &mut self,
         direction: Direction,
@@ -235,15 +267,8 @@ impl Lane {
     ) -> Result<()> {
         let piece_bytes = if direction == Direction::ToDevice { PIECE_BYTES } else { BUFFER_BYTES };
         for piece in host.pieces(piece_bytes) {
-            if self.buffer_used + piece.bytes > BUFFER_BYTES {
-                self.finish()?;
-            }
-            let staged = self.buffer.range.part(self.buffer_used, piece.bytes);
-            self.buffer_used += piece.bytes.next_multiple_of(64);
-            match direction {
-                Direction::ToDevice => piece.copy_to(staged.start),
-                Direction::ToHost => self.arriving.push((staged, piece)),
-            }
+            let staged = self.take_buffer(piece.bytes)?;
+            self.pass_through(direction, piece, staged);
             self.enqueue(direction, staged, device + (piece.start - host.start))?;
         }
         Ok(())

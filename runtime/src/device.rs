@@ -8,11 +8,11 @@ use crate::backend::Backend;
 use crate::copy::{BorrowedLane, Direction, Lanes};
 use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Block, Kind, Memory};
-use crate::module::Module;
+use crate::module::{Kernel, Module};
 use crate::program::{self, Library};
 use crate::{coherence, os, unified};
 use anyhow::{Context, Result, ensure};
-use berth_summary::MapType;
+use berth_summary::{MapType, summary_symbol};
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -191,6 +191,17 @@ impl Device {
     pub fn module_with(&self, kernel: HostAddress) -> Result<Arc<Module>> {
         let module = self.modules.read().iter().find(|module| module.has_kernel(kernel)).cloned();
         module.context("this target region has no device code; link with berth-cc -fopenmp")
+    }
+
+    /// A kernel that the host knows by its symbol alone.
+    pub fn lifted_kernel(&self, symbol: &str) -> Result<Option<(Arc<Module>, Kernel)>> {
+        self.load_libraries()?;
+        let has_it = |module: &&Arc<Module>| module.variable(&summary_symbol(symbol)).is_some();
+        let module = self.modules.read().iter().find(has_it).cloned();
+        let load = |module: Arc<Module>| {
+            Ok((module.clone(), module.load_kernel(symbol, &mut *self.lanes.borrow()?)?))
+        };
+        module.map(load).transpose()
     }
 
     /// Loads the libraries that were registered since the last call, and unloads those that are gone.

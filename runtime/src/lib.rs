@@ -15,7 +15,9 @@ mod copy;
 mod device;
 #[allow(unsafe_code)]
 mod entry;
+mod extents;
 mod launch;
+mod lifted;
 mod managed;
 mod mapping;
 mod memory;

@@ -167,7 +167,7 @@ impl Module {
         })
     }
 
-    fn load_kernel(&self, symbol: &str, lane: &mut Lane) -> Result<Kernel> {
+    pub fn load_kernel(&self, symbol: &str, lane: &mut Lane) -> Result<Kernel> {
         let summary = match self.variable(&summary_symbol(symbol)) {
             Some(summary) => Summary::decode(&lane.read(summary)?)?,
             None => self.summarise_plain(symbol, lane)?,

@@ -60,6 +60,11 @@ pub fn seems_resident(range: HostRange) -> bool {
     })
 }
 
+pub fn is_mapped(address: HostAddress) -> bool {
+    // SAFETY: the kernel writes one byte for the one page.
+    unsafe { libc::mincore((address.0 / PAGE * PAGE) as *mut c_void, PAGE, &mut 0) == 0 }
+}
+
 pub fn make_resident(range: HostRange) {
     advise(range, libc::MADV_POPULATE_WRITE);
 }
@@ -151,6 +156,52 @@ pub fn is_in_library(address: *const c_void, name: &str) -> bool {
     })
 }
 
+/// The code of each loaded file whose name is wanted. The executable's name is empty.
+pub fn loaded_code(is_wanted: impl Fn(&str) -> bool) -> Vec<HostRange> {
+    type Found = Vec<(String, HostRange)>;
+    unsafe extern "C" fn visit(
+        file: *mut libc::dl_phdr_info,
+        _: usize,
+        found: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a file, and `found` is the vector below.
+        let (file, found, path, parts) = unsafe {
+            let parts = std::slice::from_raw_parts((*file).dlpi_phdr, (*file).dlpi_phnum.into());
+            (
+                &*file,
+                &mut *found.cast::<Found>(),
+                CStr::from_ptr((*file).dlpi_name).to_string_lossy(),
+                parts,
+            )
+        };
+        for part in parts
+            .iter()
+            .filter(|part| part.p_type == libc::PT_LOAD && part.p_flags & libc::PF_X != 0)
+        {
+            let code = HostRange {
+                start: HostAddress((file.dlpi_addr + part.p_vaddr) as usize),
+                bytes: part.p_memsz as usize,
+            };
+            found.push((path.rsplit('/').next().unwrap_or_default().to_owned(), code));
+        }
+        0
+    }
+    let mut found = Found::new();
+    // SAFETY: the vector outlives the walk.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
+    found.into_iter().filter(|(name, _)| is_wanted(name)).map(|(_, code)| code).collect()
+}
+
+/// For a call between any two statements of the program.
+pub fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
+    // SAFETY: errno is this thread's.
+    let errno = unsafe { *libc::__errno_location() };
+    let result = call();
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
+    result
+}
+
 /// The program's calls of this function come to this library.
 pub fn is_interposed(name: &CStr) -> bool {
     let base = |address| library_of(address).map(|info| info.dli_fbase);
@@ -204,6 +255,10 @@ libomp_query! {
     default_device = c"omp_get_default_device";
     /// Not 0 in a parallel region with several threads.
     in_parallel = c"omp_in_parallel";
+    thread_number = c"omp_get_thread_num";
+    team_size = c"omp_get_num_threads";
+    /// The size of a team that no clause sets.
+    most_threads = c"omp_get_max_threads";
     /// From `OMP_NUM_TEAMS` or `omp_set_num_teams`; otherwise 0.
     default_teams = c"omp_get_max_teams";
     /// From `OMP_TEAMS_THREAD_LIMIT` or `omp_set_teams_thread_limit`; otherwise 0.

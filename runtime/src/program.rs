@@ -8,6 +8,9 @@ use crate::device::Device;
 use crate::settings::{self, Offload};
 use crate::{entry, os};
 use anyhow::{Context, Result, anyhow, bail};
+use berth_summary::{Summary, summary_symbol};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 use parking_lot::{Mutex, RwLock};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -90,6 +93,38 @@ fn devices() -> &'static Devices {
             absence: count.err().map(|error| error.to_string()),
         }
     })
+}
+
+pub fn has_looked_for_devices() -> bool {
+    DEVICES.get().is_some()
+}
+
+/// Starts nothing.
+pub fn is_open(number: i32) -> bool {
+    DEVICES
+        .get()
+        .and_then(|devices| devices.slots.get(usize::try_from(number).ok()?)?.get())
+        .is_some()
+}
+
+/// The error says why there is no device.
+pub fn check_presence() -> Result<()> {
+    devices().absence.as_ref().map_or(Ok(()), |absence| bail!("{absence}"))
+}
+
+/// Reads a kernel's summary from the device code as it lies in the host's memory, and starts nothing.
+pub fn summary_of(kernel: &str) -> Option<Summary> {
+    let name = summary_symbol(kernel);
+    let read = |image: &&[u8]| {
+        let file = ElfFile64::<Endianness>::parse(*image).ok()?;
+        let symbol = file
+            .symbols()
+            .chain(file.dynamic_symbols())
+            .find(|symbol| symbol.name() == Ok(&name))?;
+        let section = file.section_by_index(symbol.section_index()?).ok()?;
+        Summary::decode(section.data_range(symbol.address(), symbol.size()).ok()??).ok()
+    };
+    with_libraries(|libraries| libraries.iter().flat_map(|library| &library.images).find_map(read))
 }
 
 pub fn device_count() -> usize {

@@ -17,12 +17,20 @@ const LOCAL_RANKS: [&str; 4] = [
     "SLURM_NTASKS_PER_NODE",
 ];
 const MOST_CPU_DEVICES: usize = 64;
+const START_SECONDS: f64 = 0.3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Offload {
     Default,
     Mandatory,
     Disabled,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Auto {
+    Choose,
+    Always,
+    Never,
 }
 
 pub enum Report {
@@ -32,6 +40,9 @@ pub enum Report {
 
 pub struct Settings {
     pub offload: Offload,
+    pub auto: Auto,
+    /// How long starting the device is expected to take.
+    pub start_seconds: f64,
     pub report: Option<Report>,
     pub pin_limit: usize,
     /// By default it depends on the device.
@@ -80,6 +91,8 @@ impl Settings {
         }
         Ok(Settings {
             offload: variable("OMP_TARGET_OFFLOAD", offload)?.unwrap_or(Offload::Default),
+            auto: variable("BERTH_AUTO", auto)?.unwrap_or(Auto::Choose),
+            start_seconds: variable("BERTH_START_SECONDS", seconds)?.unwrap_or(START_SECONDS),
             report: env::var_os("BERTH_REPORT").and_then(|value| {
                 match value.to_str().map(str::trim) {
                     Some("" | "0") => None,
@@ -119,6 +132,21 @@ fn offload(text: &str) -> Result<Offload> {
         "disabled" => Ok(Offload::Disabled),
         _ => bail!("expected default, mandatory or disabled"),
     }
+}
+
+fn auto(text: &str) -> Result<Auto> {
+    match text.to_ascii_lowercase().as_str() {
+        "always" => Ok(Auto::Always),
+        "never" => Ok(Auto::Never),
+        _ => bail!("expected always or never; leave it unset to have Berth choose"),
+    }
+}
+
+fn seconds(text: &str) -> Result<f64> {
+    text.parse()
+        .ok()
+        .filter(|seconds: &f64| seconds.is_finite() && *seconds >= 0.0)
+        .context("expected seconds, such as 0.3")
 }
 
 fn size(text: &str) -> Result<usize> {

@@ -34,8 +34,14 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
             .args(compile)
             .args(link)
             .arg("--end-no-unused-arguments");
-    } else if request.has_input && options.heap == Some(Heap::Managed) {
-        eprintln!("warning: --berth-memory=managed has no effect without -fopenmp");
+    } else if request.has_input {
+        let idle = [
+            (options.heap == Some(Heap::Managed), "--berth-memory=managed"),
+            (options.auto, "--berth-auto"),
+        ];
+        for (_, option) in idle.into_iter().filter(|&(is_given, _)| is_given) {
+            eprintln!("warning: {option} has no effect without -fopenmp");
+        }
     }
     command.args(rest);
     // For the CPU device, Clang 22 hands a linker's -rpath=DIR to a second Clang as --rpath, which

@@ -8,6 +8,7 @@
 use super::accesses::{self, Access};
 use super::call_graph::functions_reaching;
 use super::host_library::{self, Effect};
+use super::transfers::{LIFTED_LOOP, deferring_form};
 use crate::kernel::is_in_target_region;
 use crate::llvm::{Module, Opcode, Predicate, Value, demangled};
 use berth_summary::Touch;
@@ -17,6 +18,8 @@ use std::collections::{HashMap, HashSet};
 /// Metadata on the calls of constructs that may be deferred.
 pub const CONSTRUCT_MARK: &str = "berth.construct";
 
+/// Metadata on the call that starts the original of a lifted region.
+pub const FALLBACK_MARK: &str = "berth.fallback";
 /// Metadata on an instruction that needs nothing more.
 pub const MET_MARK: &str = "berth.met";
 
@@ -52,12 +55,12 @@ pub struct HostCode<'m> {
     copyable: HashSet<Value>,
     pub launching: HashSet<Value>,
     is_private: RefCell<HashMap<Value, bool>>,
+    /// A stale word in a table of rows may bring any block of the heap to the device.
+    has_lifted_loops: bool,
 }
 
 pub fn is_construct(call: Value) -> bool {
-    call.is_call()
-        && call.is_marked(CONSTRUCT_MARK)
-        && call.callee_name().starts_with("__tgt_target_")
+    call.is_call() && call.is_marked(CONSTRUCT_MARK) && deferring_form(call).is_some()
 }
 
 impl<'m> HostCode<'m> {
@@ -67,7 +70,13 @@ impl<'m> HostCode<'m> {
             one.can_be_copied() && !one.has_attribute("optnone") && !is_in_target_region(one)
         });
         let launching = &functions_reaching(module, is_construct) & &copyable;
-        HostCode { module, copyable, launching, is_private: RefCell::default() }
+        HostCode {
+            module,
+            copyable,
+            launching,
+            is_private: RefCell::default(),
+            has_lifted_loops: module.function(LIFTED_LOOP).is_some(),
+        }
     }
 
     /// Code that announces nothing may call it, so it must start settled and end so.
@@ -240,7 +249,8 @@ impl<'m> HostCode<'m> {
         *self.is_private.borrow_mut().entry(object).or_insert_with(|| {
             let is_own = object.is(Opcode::LLVMAlloca)
                 || (object.is_variable() && object.is_local())
-                || ["malloc", "calloc"].iter().any(|name| object.calls(name));
+                || (!self.has_lifted_loops
+                    && ["malloc", "calloc"].iter().any(|name| object.calls(name)));
             // An address space on the host is a segment, as for the stack's guard.
             pointer.type_of().address_space() != Some(0)
                 || object == object.type_of().zero()
@@ -279,7 +289,7 @@ pub fn is_fixed_variable(instruction: Value) -> bool {
 }
 
 /// LLVM's capture tracking does not follow globals.
-fn is_given_away(object: Value) -> bool {
+pub fn is_given_away(object: Value) -> bool {
     if object.is_instruction() {
         return object.may_be_captured();
     }
@@ -313,10 +323,10 @@ fn host_fallback(block: Value, needs: &[(Value, Vec<Need>)]) -> Option<Value> {
     }
 }
 
-/// A call that ends the program or throws is no news.
+/// A call that ends the program or throws is no news, nor is a region that the runtime left to the host.
 fn why_unknown(call: Value) -> Option<String> {
     let rest = call.next().unwrap_or_else(|| call.block().successors()[0].contents()[0]);
-    if rest.is(Opcode::LLVMUnreachable) {
+    if rest.is(Opcode::LLVMUnreachable) || call.is_marked(FALLBACK_MARK) {
         return None;
     }
     let is_assembly = call.operands().last().is_some_and(Value::is_assembly);

@@ -28,10 +28,16 @@ pub enum Effect {
 use Effect::*;
 
 const NOTHING: &[&str] = &[
+    "__berth_end_local",
+    "__berth_end_locals_below",
+    "__berth_local",
     "__berth_pin_heap",
     "__berth_pin_stack",
+    "__berth_region",
+    "__berth_round",
     "__errno_location",
     "__kmpc_global_thread_num",
+    "__kmpc_push_num_threads",
     "_ZNKSt5ctypeIcE13_M_widen_initEv",
     "abs",
     "aligned_alloc",
@@ -49,6 +55,7 @@ const NOTHING: &[&str] = &[
     "omp_get_num_devices",
     "omp_get_num_threads",
     "omp_get_thread_num",
+    "omp_set_num_threads",
     "omp_target_is_present",
     "rand",
     "random",

@@ -11,6 +11,7 @@ pub mod host_library;
 pub mod indices;
 pub mod inner_loop;
 pub mod library;
+pub mod lifting;
 pub mod lockstep;
 pub mod nest;
 pub mod operands;

@@ -12,10 +12,33 @@ use std::collections::HashSet;
 const KERNEL_POINTERS: i64 = 16;
 const KERNEL_MAP_TYPES: i64 = 32;
 
+/// Asks the runtime whether a parallel region's serial copy is to run.
+pub const LIFTED_REGION: &str = "__berth_region";
+/// Runs one loop of a serial copy. Its last argument is the array of its words.
+pub const LIFTED_LOOP: &str = "__berth_eager_loop";
+/// A lifted loop's arrays are found behind a shared variable, a structure and a table or two.
+const LIFTED_DEPTH: usize = 5;
+
+/// The calls that the host pass may defer, each with the form that defers.
+pub fn deferring_form(call: Value) -> Option<String> {
+    const CONSTRUCTS: [&str; 4] =
+        ["kernel", "data_begin_mapper", "data_end_mapper", "data_update_mapper"];
+    match call.callee_name().as_str() {
+        LIFTED_LOOP => Some("__berth_deferred_loop".to_owned()),
+        name => name
+            .strip_prefix("__tgt_target_")
+            .filter(|kind| CONSTRUCTS.contains(kind))
+            .map(|kind| format!("__berth_target_{kind}")),
+    }
+}
+
 pub fn offload_calls(module: &Module) -> Vec<Value> {
     let calls = module.defined_functions().into_iter().flat_map(Value::call_sites);
-    let offloads =
-        |name: String| name.starts_with("__tgt_target_") || name.starts_with("omp_target_memcpy");
+    let offloads = |name: String| {
+        name.starts_with("__tgt_target_")
+            || name.starts_with("omp_target_memcpy")
+            || name == LIFTED_LOOP
+    };
     calls.filter(|call| offloads(call.callee_name())).collect()
 }
 
@@ -32,6 +55,9 @@ pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<O
             moved_items(&pointers, &field(KERNEL_POINTERS), tables)
         } else if name.starts_with("__tgt_target_data_") && call.arguments().len() > 6 {
             moved_items(&pointers, &argument(4), [call.operand(6)].into_iter())
+        } else if name == LIFTED_LOOP {
+            let behind = |holders: &Targets| Some(pointers.stored_at(holders, None));
+            std::iter::successors(Some(argument(5)), behind).skip(1).take(LIFTED_DEPTH).collect()
         } else {
             call.arguments().into_iter().take(2).map(|pointer| pointers.of(pointer)).collect()
         };

@@ -2,6 +2,7 @@
 
 use super::{Opcode, Value, shim};
 use llvm_sys::core::*;
+use std::collections::{HashMap, HashSet};
 use std::ptr::null_mut;
 
 impl Value {
@@ -42,6 +43,41 @@ impl Value {
         assert!(self.is_block() && next.is_block());
         // SAFETY: both are blocks.
         unsafe { shim::berthBranch(self.0, null_mut(), next.0, null_mut()) }
+    }
+
+    /// Ends a block with a return from its function, which has no result.
+    pub fn end_with_return(self) {
+        self.jump_to(self);
+        let jump = self.terminator();
+        // SAFETY: the builder is placed before the block's end, and dropped before it can dangle.
+        unsafe {
+            let builder = LLVMCreateBuilderInContext(LLVMGetTypeContext(self.type_of().0));
+            LLVMPositionBuilderBefore(builder, jump.0);
+            LLVMBuildRetVoid(builder);
+            LLVMDisposeBuilder(builder);
+        }
+        jump.erase();
+    }
+
+    /// For each block of a function, the nearest that every way from it to the end passes.
+    pub fn post_dominators(self) -> HashMap<Value, Value> {
+        assert!(self.is_function() && !self.is_declaration());
+        // SAFETY: it is a function with a body.
+        let pairs = shim::collect_values(|visit, list| unsafe {
+            shim::berthPostDominators(self.0, visit, list)
+        });
+        pairs.as_chunks().0.iter().map(|&[block, next]| (block, next)).collect()
+    }
+
+    /// The blocks that can run from this one on, itself included, short of `stop`.
+    pub fn blocks_up_to(self, stop: Option<Value>) -> HashSet<Value> {
+        let (mut found, mut pending) = (HashSet::new(), vec![self]);
+        while let Some(block) = pending.pop() {
+            if Some(block) != stop && found.insert(block) {
+                pending.extend(block.successors());
+            }
+        }
+        found
     }
 
     /// As [`Self::jump_to`], with two ways.

@@ -127,6 +127,39 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildStore(self.raw(), value.0, address.0) })
     }
 
+    pub fn copy_bytes(&self, from: Value, to: Value, bytes: u64) {
+        // SAFETY: the builder has a position, and the values are live.
+        unsafe { LLVMBuildMemCpy(self.raw(), to.0, 1, from.0, 1, self.module.size(bytes).0) };
+    }
+
+    pub fn at_offset(&self, address: Value, bytes: u64) -> Value {
+        self.add_bytes(address, self.module.size(bytes))
+    }
+
+    /// A pointer as it is, and any other value of at most 64 bits as the low bits of an integer.
+    pub fn to_word(&self, value: Value) -> Value {
+        match value.type_of() {
+            of if of.is_pointer() => value,
+            of => self.widen(self.cast(Opcode::LLVMBitCast, value, self.bits_of(of)), false),
+        }
+    }
+
+    /// Undoes [`Self::to_word`].
+    pub fn out_of_word(&self, word: Value, of: Type) -> Value {
+        match of.is_pointer() {
+            true => word,
+            false => self.cast(Opcode::LLVMBitCast, self.resize(word, self.bits_of(of)), of),
+        }
+    }
+
+    fn bits_of(&self, of: Type) -> Type {
+        self.module.integer(of.integer_bits().unwrap_or(8 * self.module.size_of(of) as u32))
+    }
+
+    pub fn is_not_zero(&self, value: Value) -> Value {
+        self.compare(Predicate::LLVMIntNE, value, value.type_of().zero())
+    }
+
     pub fn add_bytes(&self, address: Value, mut bytes: Value) -> Value {
         let byte = self.module.integer(8).0;
         // SAFETY: the builder has a position, and the values are live.

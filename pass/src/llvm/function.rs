@@ -103,10 +103,14 @@ impl Value {
         (!found.is_null()).then_some(found)
     }
 
-    fn new_attribute(self, name: &str) -> LLVMAttributeRef {
+    fn new_attribute(self, name: &str, number: u64) -> LLVMAttributeRef {
         // SAFETY: the handle is live.
         unsafe {
-            LLVMCreateEnumAttribute(LLVMGetTypeContext(self.type_of().0), attribute_kind(name), 0)
+            LLVMCreateEnumAttribute(
+                LLVMGetTypeContext(self.type_of().0),
+                attribute_kind(name),
+                number,
+            )
         }
     }
 
@@ -116,7 +120,7 @@ impl Value {
 
     /// Of a function or a call. `memory` means `memory(none)`.
     pub fn add_attribute(self, name: &str) {
-        let attribute = self.new_attribute(name);
+        let attribute = self.new_attribute(name, 0);
         // SAFETY: it is a call or a function, and the attribute is of its context.
         unsafe {
             if self.is_call() {
@@ -124,6 +128,34 @@ impl Value {
             } else {
                 LLVMAddAttributeAtIndex(self.as_function(), FUNCTION, attribute);
             }
+        }
+    }
+
+    pub fn remove_attribute(self, name: &str) {
+        // SAFETY: it is a function.
+        unsafe {
+            LLVMRemoveEnumAttributeAtIndex(self.as_function(), FUNCTION, attribute_kind(name))
+        }
+    }
+
+    /// Also those of its parameters, and its notes.
+    pub fn clear_attributes(self) {
+        // SAFETY: it is a function.
+        unsafe { shim::berthClearAttributes(self.as_function()) }
+    }
+
+    pub fn drop_debug_information(self) {
+        // SAFETY: it is a function.
+        unsafe { shim::berthStripDebugInfo(self.as_function()) }
+    }
+
+    pub fn make_gpu_entry(self) {
+        // SAFETY: it is a function.
+        unsafe {
+            LLVMSetFunctionCallConv(
+                self.as_function(),
+                llvm_sys::LLVMCallConv::LLVMPTXKernelCallConv as u32,
+            )
         }
     }
 
@@ -157,7 +189,11 @@ impl Value {
     }
 
     pub fn add_parameter_attribute(self, index: usize, name: &str) {
-        let attribute = self.new_attribute(name);
+        self.set_parameter_attribute(index, name, 0);
+    }
+
+    pub fn set_parameter_attribute(self, index: usize, name: &str, number: u64) {
+        let attribute = self.new_attribute(name, number);
         // SAFETY: it is a function, and the attribute is of its context.
         unsafe { LLVMAddAttributeAtIndex(self.as_function(), index as u32 + 1, attribute) }
     }
@@ -252,6 +288,16 @@ impl Value {
         let extra: Vec<_> = extra.iter().map(|one| one.0).collect();
         // SAFETY: it is a function, and the types are of its context.
         Value(unsafe { shim::berthClone(self.as_function(), extra.as_ptr(), extra.len()) })
+    }
+
+    /// Replaces a function that nothing uses by one without its first parameters, which are unused.
+    pub fn drop_parameters(self, count: usize) -> Value {
+        assert!(
+            self.users().is_empty()
+                && self.parameters()[..count].iter().all(|one| one.users().is_empty())
+        );
+        // SAFETY: it is a function, and nothing uses what goes.
+        Value(unsafe { shim::berthDropParameters(self.as_function(), count as u32) })
     }
 
     /// The instructions before which the function is left, by return or by exception.

@@ -8,20 +8,24 @@ mod branches;
 mod builder;
 mod effects;
 mod function;
+mod imports;
 mod loops;
 mod module;
 mod plugin;
 mod shim;
+mod types;
 mod value;
 
 pub use builder::Builder;
 pub use function::demangled;
+pub use imports::compiler_option;
 pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;
 pub use loops::{Evolution, Kind, Loop, Loops};
 pub use module::Module;
-pub use value::{Type, Value};
+pub use types::Type;
+pub use value::Value;
 
 /// NVPTX's address spaces.
 pub mod space {

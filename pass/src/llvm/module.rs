@@ -16,8 +16,8 @@ use std::path::Path;
 
 pub struct Module {
     /// Clang owns the module.
-    inner: ManuallyDrop<inkwell::module::Module<'static>>,
-    pipeline: *mut c_void,
+    pub(super) inner: ManuallyDrop<inkwell::module::Module<'static>>,
+    pub(super) pipeline: *mut c_void,
 }
 
 impl Module {
@@ -29,7 +29,7 @@ impl Module {
         Module { inner: ManuallyDrop::new(inner), pipeline }
     }
 
-    fn raw(&self) -> LLVMModuleRef {
+    pub(super) fn raw(&self) -> LLVMModuleRef {
         self.inner.as_mut_ptr()
     }
 
@@ -105,6 +105,16 @@ impl Module {
 
     pub fn size(&self, number: u64) -> Value {
         self.integer(64).constant(number)
+    }
+
+    /// The type of [`super::Builder::to_word`]'s result, if a value of this type fits a word.
+    pub fn word_for(&self, of: Type) -> Option<Type> {
+        let is_number = of.is_floating_point() || of.integer_bits().is_some();
+        let is_packed = of.is_vector() && of.parts()[0].is_floating_point();
+        match of == self.pointer() {
+            true => Some(of),
+            false => ((is_number || is_packed) && self.size_of(of) <= 8).then(|| self.integer(64)),
+        }
     }
 
     /// A constant of 32 bits.
@@ -251,6 +261,15 @@ impl Module {
         Value(unsafe { LLVMConstArray2(self.pointer().0, all.as_mut_ptr(), all.len() as u64) })
     }
 
+    pub fn constant_structure(&self, fields: &[Value]) -> Value {
+        let mut all: Vec<_> = fields.iter().map(|field| field.0).collect();
+        assert!(fields.iter().all(|field| field.is_constant()));
+        // SAFETY: all are constants of this context.
+        Value(unsafe {
+            LLVMConstStructInContext(self.context(), all.as_mut_ptr(), all.len() as u32, 0)
+        })
+    }
+
     /// Runs LLVM's function passes, named as for `opt`.
     pub fn run_passes(&self, function: Value, passes: &str) -> Result<()> {
         assert!(function.is_function() && !function.is_declaration());
@@ -263,17 +282,26 @@ impl Module {
 
     /// Handles on what it removes must not be used again.
     pub fn remove_dead_globals(&self) {
+        self.run_module_passes("globaldce").expect("every LLVM has this pass");
+    }
+
+    pub fn run_module_passes(&self, passes: &str) -> Result<()> {
         // SAFETY: the module and the pipeline are live.
-        unsafe { shim::berthRemoveDeadGlobals(self.pipeline, self.raw()) }
+        let known =
+            unsafe { shim::berthRunModulePasses(self.pipeline, self.raw(), Text::new(passes)) };
+        ensure!(known, "this LLVM does not know the passes '{passes}'");
+        Ok(())
+    }
+
+    pub(super) fn read_bitcode(&self, path: &Path) -> Result<inkwell::module::Module<'static>> {
+        inkwell::module::Module::parse_bitcode_from_path(path, self.inner.get_context())
+            .map_err(|error| anyhow!("cannot read {}: {}", path.display(), error.to_string_lossy()))
     }
 
     /// Links in what this module uses of a bitcode library, and makes those functions internal.
     pub fn link_library(&self, path: &Path) -> Result<()> {
-        let library =
-            inkwell::module::Module::parse_bitcode_from_path(path, self.inner.get_context())
-                .map_err(|error| {
-                    anyhow!("cannot read {}: {}", path.display(), error.to_string_lossy())
-                })?;
+        let library = self.read_bitcode(path)?;
+        library.set_data_layout(&self.inner.get_data_layout());
         library.set_triple(&self.inner.get_triple());
         let mut linked = Vec::new();
         for function in library.get_functions().filter(|one| one.count_basic_blocks() > 0) {

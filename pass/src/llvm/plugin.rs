@@ -28,6 +28,7 @@ struct RawOptions {
     variants: Text,
     memory: Text,
     at_link: bool,
+    auto: bool,
 }
 
 #[unsafe(no_mangle)]
@@ -65,6 +66,7 @@ unsafe extern "C" fn berthRunPass(
             OsStr::from_bytes(runtime),
             words.each_ref().map(|word| &**word),
             options.at_link,
+            options.auto,
         )?;
         pipeline::run(&name, &module, &options)
     };

@@ -66,7 +66,8 @@ pub fn collect_values(query: impl FnOnce(Visitor, *mut c_void)) -> Vec<Value> {
 unsafe extern "C" {
     pub fn berthRegister(builder: *mut c_void);
     pub fn berthRunFunctionPasses(pipeline: *mut c_void, f: LLVMValueRef, passes: Text) -> bool;
-    pub fn berthRemoveDeadGlobals(pipeline: *mut c_void, module: LLVMModuleRef);
+    pub fn berthRunModulePasses(pipeline: *mut c_void, module: LLVMModuleRef, passes: Text)
+    -> bool;
     pub fn berthRemark(
         f: LLVMValueRef,
         at: LLVMValueRef,
@@ -86,6 +87,9 @@ unsafe extern "C" {
         context: *mut c_void,
     );
     pub fn berthDominatedBlocks(root: LLVMValueRef, visit: Visitor, context: *mut c_void);
+    pub fn berthPostDominators(f: LLVMValueRef, visit: Visitor, context: *mut c_void);
+    pub fn berthIsZero(constant: LLVMValueRef) -> bool;
+    pub fn berthIsOne(constant: LLVMValueRef) -> bool;
     pub fn berthConstantOffset(module: LLVMModuleRef, gep: LLVMValueRef, offset: *mut i64) -> bool;
     pub fn berthUnderlyingObject(pointer: LLVMValueRef) -> LLVMValueRef;
     pub fn berthMayBeCaptured(object: LLVMValueRef) -> bool;
@@ -125,7 +129,10 @@ unsafe extern "C" {
     pub fn berthExits(f: LLVMValueRef, visit: Visitor, context: *mut c_void);
     pub fn berthRunAtLoad(f: LLVMValueRef, priority: c_int);
     pub fn berthRunAtUnload(f: LLVMValueRef, priority: c_int);
-    pub fn berthExpandConstantUsers(global: LLVMValueRef);
+    pub fn berthExpandConstantUsers(global: LLVMValueRef, within: LLVMValueRef);
+    pub fn berthDropParameters(f: LLVMValueRef, count: c_uint) -> LLVMValueRef;
+    pub fn berthStripDebugInfo(f: LLVMValueRef);
+    pub fn berthClearAttributes(f: LLVMValueRef);
     pub fn berthKeep(global: LLVMValueRef);
     pub fn berthRemoveModuleFlag(module: LLVMModuleRef, key: Text);
 }

@@ -1,18 +1,15 @@
 //! Reading and editing single values: instructions, constants, globals and blocks.
 
 use super::shim;
-use super::{Opcode, Predicate};
+use super::{Opcode, Predicate, Type};
 use llvm_sys::core::*;
-use llvm_sys::prelude::{LLVMTypeRef, LLVMValueRef};
-use llvm_sys::{LLVMLinkage, LLVMTypeKind, LLVMVisibility};
+use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::{LLVMLinkage, LLVMVisibility};
 use std::iter::successors;
 
 /// The order of handles changes from run to run, so no output may follow it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(pub(super) LLVMValueRef);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Type(pub(super) LLVMTypeRef);
 
 macro_rules! kinds {
     ($($name:ident $test:ident),*) => {$(
@@ -106,10 +103,17 @@ impl Value {
     }
 
     /// Turns the constant expressions through which instructions use a global into instructions.
-    pub fn expand_constant_users(self) {
-        assert!(self.is_global());
-        // SAFETY: it is a constant.
-        unsafe { shim::berthExpandConstantUsers(self.0) }
+    pub fn expand_constant_users(self, within: Option<Value>) {
+        assert!(self.is_global() && within.is_none_or(Value::is_function));
+        // SAFETY: it is a constant, and `within` is a function.
+        unsafe {
+            shim::berthExpandConstantUsers(self.0, within.map_or(std::ptr::null_mut(), |one| one.0))
+        }
+    }
+
+    pub fn replace_operands(self, old: Value, new: Value) {
+        let indices = (0..self.operand_count()).filter(|&index| self.operand(index) == old);
+        indices.for_each(|index| self.set_operand(index, new));
     }
 
     /// Replaces an instruction, and erases it.
@@ -134,6 +138,16 @@ impl Value {
         // SAFETY: it is a constant integer that fits.
         (self.is_integer() && self.type_of().integer_bits() <= Some(64))
             .then(|| unsafe { LLVMConstIntGetSExtValue(self.0) })
+    }
+
+    pub fn is_zero(self) -> bool {
+        // SAFETY: it is a constant.
+        self.is_constant() && unsafe { shim::berthIsZero(self.0) }
+    }
+
+    pub fn is_one(self) -> bool {
+        // SAFETY: it is a constant.
+        self.is_constant() && unsafe { shim::berthIsOne(self.0) }
     }
 
     /// Of a constant array or structure.
@@ -305,7 +319,9 @@ impl Value {
         unsafe {
             LLVMSetLinkage(self.0, LLVMLinkage::LLVMWeakODRLinkage);
             LLVMSetVisibility(self.0, LLVMVisibility::LLVMProtectedVisibility);
-            shim::berthKeep(self.0);
+            if self.is_variable() {
+                shim::berthKeep(self.0);
+            }
         }
     }
 
@@ -379,90 +395,5 @@ impl Value {
     pub fn predecessors(self) -> Vec<Value> {
         assert!(self.is_block());
         self.users().into_iter().filter(|user| user.is_instruction()).map(Value::block).collect()
-    }
-}
-
-impl Type {
-    fn kind(self) -> LLVMTypeKind {
-        // SAFETY: types live as long as their context.
-        unsafe { LLVMGetTypeKind(self.0) }
-    }
-
-    pub fn is_void(self) -> bool {
-        self.kind() == LLVMTypeKind::LLVMVoidTypeKind
-    }
-
-    pub fn is_pointer(self) -> bool {
-        self.kind() == LLVMTypeKind::LLVMPointerTypeKind
-    }
-
-    pub fn is_float(self) -> bool {
-        self.kind() == LLVMTypeKind::LLVMFloatTypeKind
-    }
-
-    pub fn is_floating_point(self) -> bool {
-        use LLVMTypeKind::*;
-        self.is_float() || matches!(self.kind(), LLVMDoubleTypeKind | LLVMX86_FP80TypeKind)
-    }
-
-    pub fn integer_bits(self) -> Option<u32> {
-        // SAFETY: it is an integer type.
-        (self.kind() == LLVMTypeKind::LLVMIntegerTypeKind)
-            .then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
-    }
-
-    pub fn address_space(self) -> Option<u32> {
-        // SAFETY: it is a pointer type.
-        self.is_pointer().then(|| unsafe { LLVMGetPointerAddressSpace(self.0) })
-    }
-
-    /// A pointer, an integer as wide as one, or an aggregate that holds either.
-    pub fn can_hold_pointer(self) -> bool {
-        use LLVMTypeKind::*;
-        // SAFETY: each query is of the kind of type that it applies to.
-        unsafe {
-            match self.kind() {
-                LLVMArrayTypeKind | LLVMVectorTypeKind => {
-                    Type(LLVMGetElementType(self.0)).can_hold_pointer()
-                }
-                LLVMStructTypeKind => (0..LLVMCountStructElementTypes(self.0))
-                    .any(|index| Type(LLVMStructGetTypeAtIndex(self.0, index)).can_hold_pointer()),
-                _ => self.is_pointer() || self.integer_bits() >= Some(64),
-            }
-        }
-    }
-
-    /// Of an array of named structures.
-    pub fn element_name(self) -> Option<String> {
-        // SAFETY: each query is of the kind of type that it applies to, and a name is a C string.
-        unsafe {
-            let element = (self.kind() == LLVMTypeKind::LLVMArrayTypeKind)
-                .then(|| Type(LLVMGetElementType(self.0)))?;
-            let name = (element.kind() == LLVMTypeKind::LLVMStructTypeKind)
-                .then(|| LLVMGetStructName(element.0))?;
-            (!name.is_null()).then(|| std::ffi::CStr::from_ptr(name).to_string_lossy().into_owned())
-        }
-    }
-
-    pub fn array(self, length: u64) -> Type {
-        // SAFETY: types live as long as their context.
-        Type(unsafe { LLVMArrayType2(self.0, length) })
-    }
-
-    /// An integer of this type.
-    pub fn constant(self, number: u64) -> Value {
-        assert!(self.integer_bits().is_some());
-        // SAFETY: it is an integer type.
-        Value(unsafe { LLVMConstInt(self.0, number, 0) })
-    }
-
-    pub fn zero(self) -> Value {
-        // SAFETY: types live as long as their context.
-        Value(unsafe { LLVMConstNull(self.0) })
-    }
-
-    pub fn undefined(self) -> Value {
-        // SAFETY: types live as long as their context.
-        Value(unsafe { LLVMGetUndef(self.0) })
     }
 }

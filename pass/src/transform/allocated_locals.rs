@@ -10,7 +10,7 @@ use anyhow::Result;
 
 pub fn run(module: &Module, _: &Options) -> Result<()> {
     for variable in module.variables().into_iter().filter(|&one| is_allocated_local(one)) {
-        variable.expand_constant_users();
+        variable.expand_constant_users(None);
         let users = variable.users();
         let Some(function) = only_function(&users) else { continue };
         let bytes = module.size(module.size_of(variable.value_type()));

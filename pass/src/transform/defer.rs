@@ -8,7 +8,7 @@
 use super::announce::Announcer;
 use super::host_loops;
 use crate::analysis::host_code::{CONSTRUCT_MARK, FRAME_MARK, HostCode, Need, is_fixed_variable};
-use crate::analysis::transfers::offload_calls;
+use crate::analysis::transfers::{deferring_form, offload_calls};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id, line_of};
@@ -16,20 +16,11 @@ use anyhow::Result;
 use berth_summary::Optimisation;
 use std::collections::{HashMap, HashSet};
 
-/// The runtime has a deferring form of each, with `__berth_` for `__tgt_`.
-const CONSTRUCTS: [&str; 4] = [
-    "__tgt_target_kernel",
-    "__tgt_target_data_begin_mapper",
-    "__tgt_target_data_end_mapper",
-    "__tgt_target_data_update_mapper",
-];
-
 /// Marks the constructs that [`run`] defers, then or when the program is linked.
 pub fn mark(module: &Module, options: &Options) -> Result<()> {
     if !options.disabled.for_program(Optimisation::Keep) {
-        let constructs = offload_calls(module)
-            .into_iter()
-            .filter(|call| CONSTRUCTS.contains(&call.callee_name().as_str()));
+        let constructs =
+            offload_calls(module).into_iter().filter(|call| deferring_form(*call).is_some());
         constructs.for_each(|call| call.mark(CONSTRUCT_MARK));
     }
     Ok(())
@@ -116,8 +107,7 @@ impl Deferral<'_> {
             Need::Construct => {
                 let callee = at.callee().expect("a direct call");
                 at.set_callee(
-                    self.module
-                        .declare_like(&callee.name().replacen("__tgt_", "__berth_", 1), callee),
+                    self.module.declare_like(&deferring_form(at).expect("a construct"), callee),
                 );
             }
             &Need::Call { callee, launches } => {

@@ -24,7 +24,7 @@ const FORK_DEPTH: usize = 2;
 const SIMPLIFY: &str =
     "sroa<preserve-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,early-cse<memssa>";
 /// So that a store in both arms of an `if` becomes one.
-const MERGE: &str = "simplifycfg<sink-common-insts>,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-simplify";
+pub const MERGE: &str = "simplifycfg<sink-common-insts>,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-simplify";
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let functions = module.defined_functions();

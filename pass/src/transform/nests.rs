@@ -132,8 +132,7 @@ fn open_loop(module: &Module, region: Value) -> Option<()> {
 
     let (within, unknown) = (body.dominated_blocks(), lost(module, start, counter.type_of()));
     for user in counter.users().into_iter().filter(|user| !within.contains(&user.block())) {
-        let indices = (0..user.operands().count()).filter(|&index| user.operand(index) == counter);
-        indices.for_each(|index| user.set_operand(index, unknown));
+        user.replace_operands(counter, unknown);
     }
     let Digits { counters, divisions } = clang_loops::digits(counter);
     for (division, index) in divisions.into_iter().zip(1..) {
@@ -173,7 +172,8 @@ fn lost(module: &Module, before: Value, of: Type) -> Value {
     builder.resize(builder.call(function, &[]), of)
 }
 
-fn placeholder(module: &Module, name: &str, result: Type, parameters: &[Type]) -> Value {
+/// A function whose calls LLVM neither moves nor copies.
+pub fn placeholder(module: &Module, name: &str, result: Type, parameters: &[Type]) -> Value {
     let function = module.declare(name, result, parameters);
     ["noduplicate", "nosync", "willreturn"]
         .into_iter()

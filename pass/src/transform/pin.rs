@@ -3,16 +3,22 @@
 //! The runtime backs such an array with huge pages, and registers it with the driver at its first
 //! copy. Heap memory still comes from the program's allocator, so any library can free it.
 
+use super::scopes::{self, Calls};
 use crate::analysis::library::{self, Known};
 use crate::analysis::points_to::Object;
 use crate::analysis::transfers;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Module, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id, variable_name};
 use anyhow::Result;
 use berth_summary::{Optimisation, PIN_BYTES};
 
 const PAGE_BYTES: u64 = 4096;
+const LOCALS: Calls = Calls {
+    begin: "__berth_pin_stack",
+    end: "__berth_unpin",
+    end_below: "__berth_unpin_stack_below",
+};
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let offloads = transfers::offload_calls(module);
@@ -86,52 +92,17 @@ fn may_be_large(module: &Module, array: Value) -> bool {
 }
 
 fn pin_locals(module: &Module, function: Value, arrays: &[Value]) {
-    // A coroutine's variables move to the heap.
-    if arrays.is_empty() || function.has_attribute("presplitcoroutine") {
-        return;
-    }
-    let marks = |array: Value, name| -> Vec<_> {
-        array.users().into_iter().filter(|user| user.callee_name().starts_with(name)).collect()
-    };
-    for &array in arrays {
-        let mut starts = marks(array, "llvm.lifetime.start");
-        if starts.is_empty() {
-            starts.push(array);
-        }
-        for &start in &starts {
-            let builder = Builder::after(module, start);
-            let count = builder.cast(Opcode::LLVMZExt, array.operand(0), module.integer(64));
-            let bytes = builder.binary(
-                Opcode::LLVMMul,
-                count,
-                module.size(module.size_of(array.value_type())),
-            );
-            builder.call_void("__berth_pin_stack", &[array, bytes]);
-        }
-        for end in marks(array, "llvm.lifetime.end") {
-            Builder::before(module, end).call_void("__berth_unpin", &[array]);
-        }
+    for (start, &array) in
+        scopes::announce(module, function, arrays, &LOCALS).into_iter().zip(arrays)
+    {
         let name = variable_name(array)
             .map_or("a local array".to_owned(), |name| format!("the local array '{name}'"));
         remarks::done(
             function,
-            Some(starts[0]),
+            Some(start),
             Id::Pin,
             &format!("{name} is pinned, because it reaches a transfer"),
         );
-    }
-    for restore in function
-        .call_sites()
-        .into_iter()
-        .filter(|call| call.callee_name().starts_with("llvm.stackrestore"))
-    {
-        Builder::before(module, restore)
-            .call_void("__berth_unpin_stack_below", &[restore.operand(0)]);
-    }
-    for exit in function.make_exits() {
-        let builder = Builder::before(module, exit);
-        let top = builder.call_named("llvm.addressofreturnaddress.p0", module.pointer(), &[]);
-        builder.call_void("__berth_unpin_stack_below", &[top]);
     }
 }
 

@@ -12,9 +12,7 @@ const MOST_FIELDS: usize = 96;
 
 /// Replaces the nest by one with a parameter for each field, if it has any.
 pub fn apply(module: &Module, nest: Value) -> (Value, Vec<Field>) {
-    let kind = |load: Value| {
-        if load.type_of().is_pointer() { module.pointer() } else { module.integer(64) }
-    };
+    let kind = |load: Value| module.word_for(load.type_of()).expect("a load of a word");
     let mut wanted: Vec<(Field, Type)> = Vec::new();
     for (field, load) in field_loads(module, nest) {
         wanted.extend((!wanted.contains(&(field, kind(load)))).then(|| (field, kind(load))));
@@ -29,26 +27,14 @@ pub fn apply(module: &Module, nest: Value) -> (Value, Vec<Field>) {
     nest.erase_function();
     for (field, load) in field_loads(module, unpacked) {
         let index = wanted.iter().position(|&one| one == (field, kind(load)));
-        load.replace_with(from_word(
-            module,
-            load,
-            words[index.expect("the copy has the same loads")],
-        ));
+        let word = words[index.expect("the copy has the same loads")];
+        load.replace_with(Builder::before(module, load).out_of_word(word, load.type_of()));
     }
     for (word, field) in words.iter().zip(&fields) {
         let name = variable_name(own[field.parameter]).unwrap_or_default();
         word.set_name(&format!("{name}+{}", field.offset));
     }
     (unpacked, fields)
-}
-
-fn from_word(module: &Module, load: Value, word: Value) -> Value {
-    let (builder, loaded) = (Builder::before(module, load), load.type_of());
-    if loaded.is_pointer() {
-        return word;
-    }
-    let bits = loaded.integer_bits().unwrap_or(8 * module.size_of(loaded) as u32);
-    builder.cast(Opcode::LLVMBitCast, builder.resize(word, module.integer(bits)), loaded)
 }
 
 /// The loads from the structures that hold a pointer, in the order of the parameters and offsets.
@@ -75,10 +61,7 @@ fn field_loads(module: &Module, nest: Value) -> Vec<(Field, Value)> {
 fn loads_through(module: &Module, pointer: Value, offset: i64) -> Option<Vec<(i64, Value)>> {
     let mut loads = Vec::new();
     for user in pointer.users() {
-        let loaded = user.type_of();
-        let is_word = loaded == module.pointer()
-            || (module.size_of(loaded) <= 8
-                && (loaded.is_floating_point() || loaded.integer_bits().is_some()));
+        let is_word = module.word_for(user.type_of()).is_some();
         match user.opcode()? {
             Opcode::LLVMGetElementPtr => {
                 let further = offset.checked_add(module.constant_offset(user)?)?;

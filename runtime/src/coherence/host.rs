@@ -26,6 +26,7 @@ pub enum Cause<'a> {
     Line(&'a CStr),
     Construct,
     Eager,
+    HostLoop,
     OtherDevice,
     Room,
 }
@@ -36,6 +37,7 @@ impl fmt::Display for Cause<'_> {
             Cause::Line(line) => return out.write_str(&line.to_string_lossy()),
             Cause::Construct => "a construct that needs it on the host",
             Cause::Eager => "a construct or a routine that is not deferred",
+            Cause::HostLoop => "a parallel loop that ran on the host",
             Cause::OtherDevice => "a construct on another device",
             Cause::Room => "room on the device",
         })
@@ -55,7 +57,7 @@ impl Deferred {
             self.download(self.ledger.everywhere(|link| link.holder == Holder::Device), cause)?;
             self.schedule.wait()?;
         }
-        self.ledger = Ledger::default();
+        self.ledger.clear();
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holder {
     Both,
-    /// An upload is owed. The block is mapped.
+    /// An upload is owed. The block is mapped, or is a mirror that is being filled.
     Host,
     /// A download is owed.
     Device,
@@ -91,28 +91,37 @@ impl Ledger {
 
     /// The range is not empty.
     pub fn set(&mut self, range: HostRange, link: Link) {
-        if link.holder == Holder::Host {
+        if link.holder == Holder::Host && link.block.packing().is_none() {
             self.on_host.insert(range.span());
         }
         if !link.block.is_kept() {
             self.mapped.insert(range.span());
         }
-        self.linked_bytes += range.bytes - self.bytes_in(range);
+        self.linked_bytes += range.bytes - self.before_change(range);
         self.links.insert(range.span(), link);
     }
 
     pub fn remove(&mut self, range: HostRange) {
-        let bytes = self.bytes_in(range);
+        let bytes = self.before_change(range);
         if bytes > 0 {
             self.linked_bytes -= bytes;
             self.links.remove(range.span());
         }
     }
 
-    fn bytes_in(&self, range: HostRange) -> usize {
+    /// Tells the blocks that are linked in the range, and returns how many of its bytes are.
+    fn before_change(&self, range: HostRange) -> usize {
         let linked =
-            self.links.overlapping(range.span()).map(|(span, _)| HostRange::between(span.clone()));
-        linked.filter_map(|part| part.intersection(range)).map(|part| part.bytes).sum()
+            self.links.overlapping(range.span()).inspect(|(_, link)| link.block.note_link_change());
+        linked
+            .filter_map(|(span, _)| HostRange::between(span.clone()).intersection(range))
+            .map(|part| part.bytes)
+            .sum()
+    }
+
+    pub fn clear(&mut self) {
+        self.links.iter().for_each(|(_, link)| link.block.note_link_change());
+        *self = Ledger::default();
     }
 
     /// A kept block is mapped again.

@@ -12,6 +12,7 @@
 mod constructs;
 mod host;
 mod ledger;
+mod mirrors;
 mod schedule;
 mod tickets;
 
@@ -86,6 +87,11 @@ pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
 /// Runs a call from the host pass's code, and then tells that code whether anything is left.
 pub fn for_host(call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
     STATE.lock().for_host(call)
+}
+
+/// How many of the host's bytes have a copy on the device.
+pub fn linked_bytes() -> usize {
+    STATE.lock().deferred.as_ref().map_or(0, |deferred| deferred.ledger.linked_bytes)
 }
 
 impl State {

@@ -6,7 +6,7 @@
 use super::tickets::{Ticket, Tickets};
 use crate::address::{DeviceRange, HostRange};
 use crate::backend::Event;
-use crate::copy::{BorrowedLane, Direction, Lanes};
+use crate::copy::{BUFFER_BYTES, BorrowedLane, Direction, Lanes};
 use crate::mapping::Transfer;
 use crate::memory::Block;
 use crate::{launch, settings};
@@ -167,9 +167,9 @@ impl Schedule {
         let Some(direction) = transfers.first().map(|one| one.direction) else { return Ok(()) };
         let (mut small, mut large) = (Vec::new(), Vec::new());
         for one in transfers {
-            one.count();
             match one.block.on_host(one.device) {
                 Some(_) => {
+                    one.count();
                     self.wait_for(&Use::of(&one))?;
                     one.make_on_host();
                 }
@@ -177,6 +177,11 @@ impl Schedule {
                 None => large.push(one),
             }
         }
+        small.sort_by_key(|one| one.block.packing().map(|_| one.device));
+        large.iter().for_each(Transfer::count);
+        runs(&small).for_each(|run| {
+            run[0].row.moved(direction, run.iter().map(|one| one.host.bytes).sum())
+        });
         let uses: Vec<_> = small.iter().flat_map(Use::of).collect();
         if direction == Direction::ToDevice {
             large.chunks(1).try_for_each(|one| self.copy_in(UPLOADS, one))?;
@@ -244,10 +249,16 @@ impl Schedule {
         self.follow(lane, &transfers.iter().flat_map(Use::of).collect::<Vec<_>>())
             .map_err(|error| self.blame(error))?;
         let mut uses = Vec::new();
-        for one in transfers {
-            let copied = self.lane(lane).copy(one.direction, one.host, one.device);
+        for run in runs(transfers) {
+            let (one, [device, host]) = (&run[0], Use::of(&run[0]));
+            let copied = match run {
+                [_] => self.lane(lane).copy(one.direction, one.host, one.device),
+                _ => self.lane(lane).copy_together(run).map(|()| false),
+            };
             let is_direct = copied.map_err(|error| self.blame(error))?;
-            uses.extend(Use::of(one).into_iter().take(1 + usize::from(is_direct)));
+            let end = run.last().map_or(device.span.end, |last| last.device.0 + last.host.bytes);
+            uses.push(Use { span: device.span.start..end, ..device });
+            uses.extend(is_direct.then_some(host));
             if one.direction == Direction::ToDevice {
                 one.block.mark_changed();
             }
@@ -327,6 +338,22 @@ impl Schedule {
             )),
         }
     }
+}
+
+/// The transfers that one copy can make: a mirror's rows that follow each other, and fit a lane's buffer.
+fn runs(transfers: &[Transfer]) -> impl Iterator<Item = &[Transfer]> {
+    let mut first = None;
+    transfers.chunk_by(move |one, next| {
+        let start = *first.get_or_insert(one.device);
+        let joins = Arc::ptr_eq(&one.block, &next.block)
+            && one
+                .block
+                .packing()
+                .is_some_and(|packing| packing.are_neighbours(one.host, next.host))
+            && next.device - start + next.host.bytes <= BUFFER_BYTES;
+        first = first.filter(|_| joins);
+        joins
+    })
 }
 
 impl Drop for Schedule {

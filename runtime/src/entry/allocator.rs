@@ -1,5 +1,5 @@
-//! Stands in front of the program's allocator, to learn where large blocks begin and end, and to take
-//! back managed ones.
+//! Stands in front of the program's allocator, to learn where blocks begin and end, and to take back
+//! managed ones.
 //!
 //! These run for every allocation of every library, so for ordinary memory they take no lock,
 //! allocate nothing and use no thread-local storage.
@@ -8,6 +8,7 @@
 
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
+use crate::extents::heap;
 use crate::{managed, pinning};
 use berth_summary::PIN_BYTES;
 use std::ffi::{CStr, c_int, c_void};
@@ -65,79 +66,103 @@ pub(super) fn next<Function>(name: &CStr) -> Function {
     unsafe { std::mem::transmute_copy(&libc::dlsym(libc::RTLD_NEXT, name.as_ptr())) }
 }
 
-fn noted(memory: Pointer, bytes: usize) -> Pointer {
-    pinning::allocated(HostRange { start: HostAddress(memory as usize), bytes });
+/// Defines a function of the C library whose body also gets the address that it will return to, in the
+/// register after its own arguments.
+macro_rules! with_caller {
+    (fn $name:ident($($parameter:ident: $type:ty),*; $caller:ident in $register:literal) -> $result:ty $body:block) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name($($parameter: $type),*) -> $result {
+            unsafe extern "C" fn called($($parameter: $type,)* $caller: HostAddress) -> $result $body
+            std::arch::naked_asm!(concat!("mov ", $register, ", [rsp]"), "jmp {}", sym called)
+        }
+    };
+}
+
+pub(super) use with_caller;
+
+fn noted(memory: Pointer, bytes: usize, caller: HostAddress) -> Pointer {
+    let block = HostRange { start: HostAddress(memory as usize), bytes };
+    pinning::allocated(block);
+    if heap::is_programs(caller) {
+        heap::add(block);
+    }
     memory
 }
 
 /// Defines an allocation function that returns `$bytes` of new memory.
 macro_rules! allocating {
-    ($($name:ident($($parameter:ident),*) => $bytes:expr;)*) => {$(
-        #[unsafe(no_mangle)]
-        #[inline(never)]
-        extern "C" fn $name($($parameter: usize),*) -> Pointer {
-            #[cold]
-            #[inline(never)]
-            extern "C" fn large($($parameter: usize),*) -> Pointer {
+    ($($name:ident($($parameter:ident),*; $register:literal) => $bytes:expr;)*) => {$(
+        with_caller! {
+            fn $name($($parameter: usize),*; caller in $register) -> Pointer {
+                #[inline(never)]
+                extern "C" fn watched($($parameter: usize,)* caller: HostAddress) -> Pointer {
+                    // SAFETY: it takes no pointer.
+                    noted(unsafe { NEXT.$name($($parameter),*) }, $bytes, caller)
+                }
+                if $bytes >= PIN_BYTES as usize || heap::is_watched() {
+                    return watched($($parameter,)* caller);
+                }
                 // SAFETY: it takes no pointer.
-                noted(unsafe { NEXT.$name($($parameter),*) }, $bytes)
+                unsafe { NEXT.$name($($parameter),*) }
             }
-            if $bytes >= PIN_BYTES as usize {
-                return large($($parameter),*);
-            }
-            // SAFETY: it takes no pointer.
-            unsafe { NEXT.$name($($parameter),*) }
         }
     )*};
 }
 
 allocating! {
-    malloc(bytes) => bytes;
-    calloc(count, bytes) => count.wrapping_mul(bytes);
-    aligned_alloc(alignment, bytes) => bytes;
-    memalign(alignment, bytes) => bytes;
-    valloc(bytes) => bytes;
+    malloc(bytes; "rsi") => bytes;
+    calloc(count, bytes; "rdx") => count.wrapping_mul(bytes);
+    aligned_alloc(alignment, bytes; "rdx") => bytes;
+    memalign(alignment, bytes; "rdx") => bytes;
+    valloc(bytes; "rsi") => bytes;
 }
 
-#[unsafe(no_mangle)]
-#[inline(never)]
-unsafe extern "C" fn posix_memalign(result: *mut Pointer, alignment: usize, bytes: usize) -> c_int {
-    // SAFETY: the program made this very call, which sets `result` when it succeeds.
-    unsafe {
-        let status = NEXT.posix_memalign(result, alignment, bytes);
-        if status == 0 {
-            noted(*result, bytes);
+with_caller! {
+    fn posix_memalign(result: *mut Pointer, alignment: usize, bytes: usize; caller in "rcx") -> c_int {
+        // SAFETY: the program made this very call, which sets `result` when it succeeds.
+        unsafe {
+            let status = NEXT.posix_memalign(result, alignment, bytes);
+            if status == 0 {
+                noted(*result, bytes, caller);
+            }
+            status
         }
-        status
     }
 }
 
-#[unsafe(no_mangle)]
-#[inline(never)]
-unsafe extern "C" fn realloc(memory: Pointer, bytes: usize) -> Pointer {
-    if let Some(start) = as_managed(memory) {
-        return super::managed::reallocate(start, bytes).as_ptr();
+with_caller! {
+    fn realloc(memory: Pointer, bytes: usize; caller in "rdx") -> Pointer {
+        if let Some(start) = as_managed(memory) {
+            return super::managed::reallocate(start, bytes).as_ptr();
+        }
+        forget(memory);
+        // SAFETY: the program made this very call.
+        noted(unsafe { NEXT.realloc(memory, bytes) }, bytes, caller)
     }
+}
+
+fn forget(memory: Pointer) {
     pinning::forget(HostAddress(memory as usize));
-    // SAFETY: the program made this very call.
-    noted(unsafe { NEXT.realloc(memory, bytes) }, bytes)
+    heap::remove(HostAddress(memory as usize));
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 unsafe extern "C" fn free(memory: Pointer) {
-    let is_watched = managed::is_in_use() || pinning::may_start_at(HostAddress(memory as usize));
+    let is_watched = managed::is_in_use()
+        || heap::is_watched()
+        || pinning::may_start_at(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
     unsafe { if is_watched { free_watched(memory) } else { NEXT.free(memory) } }
 }
 
-#[cold]
 #[inline(never)]
 unsafe extern "C" fn free_watched(memory: Pointer) {
     if let Some(start) = as_managed(memory) {
         return or_fail(|| managed::free(start));
     }
-    pinning::forget(HostAddress(memory as usize));
+    forget(memory);
     // SAFETY: the program made this very call.
     unsafe { NEXT.free(memory) }
 }

@@ -10,11 +10,12 @@ use crate::address::HostAddress;
 use crate::coherence::{self, Cause, Deferred};
 use crate::device::Device;
 use crate::launch::{self, Request, Target};
+use crate::lifted::starter;
 use crate::mapping::Item;
 use crate::report::{self, Row};
 use crate::{os, program, settings, tuning, unified};
-use anyhow::{Error, Result};
-use berth_summary::{Optimisation, Touch};
+use anyhow::Result;
+use berth_summary::Touch;
 use std::ffi::{c_char, c_void};
 use std::sync::{Once, OnceLock};
 
@@ -22,7 +23,6 @@ use std::sync::{Once, OnceLock};
 const NO_TEAMS: i32 = -1;
 const RAN_ON_DEVICE: i32 = 0;
 const RUN_ON_HOST: i32 = 1;
-const NEEDED_TO_DEFER: [Optimisation; 2] = [Optimisation::Keep, Optimisation::CopyBack];
 
 /// Of a program that forks, only one process writes the report and cleans up on the devices: the one
 /// that offloads, or else the one that was started.
@@ -34,6 +34,7 @@ fn is_offloading_process() -> bool {
 }
 
 extern "C" fn at_exit() {
+    starter::finish();
     if is_offloading_process() {
         or_fail(report::write);
     }
@@ -53,6 +54,7 @@ extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_unregister_lib(descriptor: &Descriptor) {
+    starter::finish();
     or_fail(|| program::unregister(descriptor.key(), is_offloading_process()));
 }
 
@@ -155,15 +157,9 @@ unsafe fn target(
     let ran = construct.on_device(|device| {
         let module = &device.module_with(key)?;
         let kernel = module.kernel(key, &device.lanes)?;
-        let may_defer = is_marked
-            && !arguments.is_nowait()
-            && NEEDED_TO_DEFER.iter().all(|&one| kernel.may_use(one));
+        let may_defer = is_marked && !arguments.is_nowait() && launch::may_defer(kernel);
         let target = Target { device, module, kernel, items: &[], request };
-        // The failure of a queued kernel already has its name.
-        let named = |error: Error| match error.to_string().starts_with("kernel ") {
-            true => error,
-            false => error.context(format!("kernel {}", kernel.summary.name)),
-        };
+        let named = |error| launch::naming_kernel(error, &kernel.summary.name);
         let deferred = |state: &mut Deferred, items: &[Item]| {
             launch::deferred::run(&Target { items, ..target }, state).map_err(named)
         };
@@ -213,7 +209,7 @@ macro_rules! data_construct {
             let clauses = Clauses { bases, starts, sizes, kinds, names, mappers };
             let construct = Construct { at, device, clauses, count };
             construct.on_device(|device| {
-                let may_defer = $is_marked && NEEDED_TO_DEFER.into_iter().all(settings::is_on);
+                let may_defer = $is_marked && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
                 // SAFETY: Clang passes the clauses.
                 unsafe { construct.run(device, may_defer, $deferred, |items| $eager(device, items, clauses)) }
             });

@@ -26,12 +26,9 @@ pub static PENDING: AtomicU32 = AtomicU32::new(0);
 pub struct Line(*const c_char);
 
 pub(super) fn at(line: Line, call: impl FnOnce(&mut Deferred, Cause) -> Result<()>) {
-    // SAFETY: the line is a constant C string, and errno is this thread's.
-    unsafe {
-        let (cause, errno) = (Cause::Line(CStr::from_ptr(line.0)), *libc::__errno_location());
-        or_fail(|| coherence::for_host(|deferred| call(deferred, cause)));
-        *libc::__errno_location() = errno;
-    }
+    // SAFETY: the line is a constant C string.
+    let cause = Cause::Line(unsafe { CStr::from_ptr(line.0) });
+    os::keeping_errno(|| or_fail(|| coherence::for_host(|deferred| call(deferred, cause))));
 }
 
 /// For a debugger, and for a program that reads its data in ways that it hides from the compiler.

@@ -7,14 +7,17 @@ mod constructs;
 mod exit_order;
 mod host;
 mod interop;
+mod lifted;
 mod managed;
 mod pins;
 mod routines;
 mod streams;
+mod threads;
 
 pub use abi::fields;
 pub use exit_order::starting_driver;
 pub use host::PENDING;
+pub use threads::has_other_writers;
 
 use crate::os;
 use anyhow::{Error, Result, anyhow};

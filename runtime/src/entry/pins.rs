@@ -5,6 +5,7 @@
 
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
+use crate::extents::heap;
 use crate::os::HUGE_PAGE;
 use crate::pinning::{self, stack};
 use crate::settings;
@@ -15,8 +16,13 @@ unsafe extern "C" {
     fn valloc(bytes: usize) -> *mut c_void;
 }
 
-fn expected(memory: *mut c_void) -> *mut c_void {
-    __berth_pin_heap(HostAddress(memory as usize));
+/// The block is the program's, although this library has asked for it.
+fn expected(memory: *mut c_void, bytes: usize) -> *mut c_void {
+    let start = HostAddress(memory as usize);
+    __berth_pin_heap(start);
+    if heap::is_watched() && pinning::sees_the_heap() {
+        heap::add(HostRange { start, bytes });
+    }
     memory
 }
 
@@ -27,32 +33,33 @@ extern "C" fn __berth_pinned_malloc(bytes: usize) -> *mut c_void {
     let aligns =
         bytes >= 2 * HUGE_PAGE && pinning::sees_the_heap() && settings::is_on(Optimisation::Pin);
     // SAFETY: posix_memalign writes `memory`; malloc takes no pointer.
-    expected(unsafe {
+    let memory = unsafe {
         if aligns && libc::posix_memalign(&mut memory, HUGE_PAGE, bytes) == 0 {
             memory
         } else {
             libc::malloc(bytes)
         }
-    })
+    };
+    expected(memory, bytes)
 }
 
 /// Defines a pinned form of an allocation function that returns its memory.
 macro_rules! pinned {
-    ($($name:ident = $original:path, ($($parameter:ident: $kind:ty),*);)*) => {$(
+    ($($name:ident = $original:path, ($($parameter:ident: $kind:ty),*) => $bytes:expr;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($parameter: $kind),*) -> *mut c_void {
             // SAFETY: the program made this very call.
-            expected(unsafe { $original($($parameter),*) })
+            expected(unsafe { $original($($parameter),*) }, $bytes)
         }
     )*};
 }
 
 pinned! {
-    __berth_pinned_calloc = libc::calloc, (count: usize, bytes: usize);
-    __berth_pinned_realloc = libc::realloc, (memory: *mut c_void, bytes: usize);
-    __berth_pinned_aligned_alloc = libc::aligned_alloc, (alignment: usize, bytes: usize);
-    __berth_pinned_memalign = libc::memalign, (alignment: usize, bytes: usize);
-    __berth_pinned_valloc = valloc, (bytes: usize);
+    __berth_pinned_calloc = libc::calloc, (count: usize, bytes: usize) => count.wrapping_mul(bytes);
+    __berth_pinned_realloc = libc::realloc, (memory: *mut c_void, bytes: usize) => bytes;
+    __berth_pinned_aligned_alloc = libc::aligned_alloc, (alignment: usize, bytes: usize) => bytes;
+    __berth_pinned_memalign = libc::memalign, (alignment: usize, bytes: usize) => bytes;
+    __berth_pinned_valloc = valloc, (bytes: usize) => bytes;
 }
 
 #[unsafe(no_mangle)]
@@ -65,7 +72,7 @@ unsafe extern "C" fn __berth_pinned_posix_memalign(
     unsafe {
         let status = libc::posix_memalign(result, alignment, bytes);
         if status == 0 {
-            expected(*result);
+            expected(*result, bytes);
         }
         status
     }

@@ -48,7 +48,7 @@ pub fn run(target: &Target, deferred: &mut Deferred) -> Result<()> {
     deferred.carry_out(&downloads)
 }
 
-fn launch(
+pub fn launch(
     target: &Target,
     deferred: &mut Deferred,
     arguments: &[Argument],

@@ -13,8 +13,10 @@ mod trials;
 mod variant;
 
 pub use arena::Arena;
+pub use arguments::Argument;
 pub use footprint::RecentSweeps;
 pub use grid::Request;
+pub use terms::sweep;
 pub use trials::Outcome;
 
 use crate::address::DeviceAddress;
@@ -24,14 +26,14 @@ use crate::device::Device;
 use crate::mapping::Item;
 use crate::memory::{self, Memory};
 use crate::module::{Kernel, Module};
-use anyhow::{Context, Result};
-use arguments::Argument;
+use anyhow::{Context, Error, Result};
 use berth_summary::{MOST_PLACES, MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
 use std::sync::Arc;
 use variant::{Choice, Facts};
 
 pub const FAILED: &str = "it failed on the device; look for data that is not mapped or an index out of range, with -g and compute-sanitizer";
 
+pub const NEEDED_TO_DEFER: [Optimisation; 2] = [Optimisation::Keep, Optimisation::CopyBack];
 /// The largest reduction result that a kernel stores straight into host memory.
 const HOST_RESULT_BYTES: usize = 64;
 
@@ -46,6 +48,18 @@ pub struct Target<'a> {
     pub kernel: &'a Kernel,
     pub items: &'a [Item<'a>],
     pub request: Request,
+}
+
+pub fn may_defer(kernel: &Kernel) -> bool {
+    NEEDED_TO_DEFER.into_iter().all(|one| kernel.may_use(one))
+}
+
+/// The failure of a queued kernel already has its name.
+pub fn naming_kernel(error: Error, name: &str) -> Error {
+    match error.to_string().starts_with("kernel ") {
+        true => error,
+        false => error.context(format!("kernel {name}")),
+    }
 }
 
 impl<'a> Target<'a> {

@@ -1,6 +1,6 @@
 //! A piece of device memory that holds the program's data, and what is known of changes to it.
 
-use super::{Lease, Memory};
+use super::{Lease, Memory, Packing};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::backend::{Backend, Texture};
 use crate::report;
@@ -27,6 +27,9 @@ pub struct Block {
     exposed: AtomicBool,
     /// The host range that it is a copy of starts here. A private copy has none.
     original: OnceLock<HostAddress>,
+    /// What a mirror has in place of an original.
+    packing: OnceLock<Packing>,
+    link_changes: AtomicU64,
     /// It is not mapped, and counts against the limit on kept copies.
     kept: AtomicBool,
     /// Declared before the lease, so that they are destroyed first.
@@ -55,6 +58,8 @@ impl Block {
             changed,
             exposed: false.into(),
             original: OnceLock::new(),
+            packing: OnceLock::new(),
+            link_changes: 0.into(),
             kept: false.into(),
             textures: Mutex::default(),
             lease: None,
@@ -90,8 +95,28 @@ impl Block {
 
     /// The part of the block that is a copy of these host bytes.
     pub fn copy_of(&self, host: HostRange) -> DeviceRange {
-        let original = *self.original.get().expect("a copy of host memory");
-        DeviceRange { start: self.range.start + (host.start - original), bytes: host.bytes }
+        let offset = match self.packing() {
+            Some(packing) => packing.offset_of(host.start),
+            None => host.start - *self.original.get().expect("a copy of host memory"),
+        };
+        DeviceRange { start: self.range.start + offset, bytes: host.bytes }
+    }
+
+    pub fn set_packing(&self, packing: Packing) {
+        _ = self.packing.set(packing);
+    }
+
+    pub fn packing(&self) -> Option<&Packing> {
+        self.packing.get()
+    }
+
+    /// While this stays the same, no link to the block has ended or changed its holder.
+    pub fn link_changes(&self) -> u64 {
+        self.link_changes.load(SeqCst)
+    }
+
+    pub fn note_link_change(&self) {
+        self.link_changes.fetch_add(1, SeqCst);
     }
 
     pub fn is_kept(&self) -> bool {

@@ -1,9 +1,11 @@
 //! A device's memory: pooled allocation, and the blocks that hold the program's data.
 
 mod block;
+mod packing;
 mod pool;
 
 pub use block::{Block, Stamp, mark_all_changed};
+pub use packing::{Packing, Pieces};
 
 use crate::address::{DeviceAddress, DeviceRange};
 use crate::backend::{Allocation, Backend};

@@ -84,6 +84,11 @@ pub fn add_expected(array: HostRange) {
     }
 }
 
+/// A large block, with the size that the program asked for.
+pub fn block_starting_at(start: HostAddress) -> Option<HostRange> {
+    registry::starting_at(start).map(|(block, _)| block)
+}
+
 /// The address is in a block that only the runtime would pin, and might unpin at any time.
 pub fn is_tracked(start: HostAddress) -> bool {
     registry::containing(HostRange { start, bytes: 1 }).is_some()

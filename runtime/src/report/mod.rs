@@ -1,6 +1,7 @@
 //! Counts what the runtime does, and writes it at exit for `BERTH_REPORT`.
 
 mod arrays;
+pub mod regions;
 
 pub use arrays::Row;
 
@@ -116,9 +117,14 @@ pub fn count_launch(kernel: &str, launch: Launch) {
         .for_each(|reason| *counts.fallbacks.entry(reason).or_default() += 1);
 }
 
+/// How many copies there have been, and of how many bytes.
+pub fn copies_so_far() -> (usize, usize) {
+    (COPIES.0.load(Relaxed), BYTES_TO_DEVICE.0.load(Relaxed) + BYTES_TO_HOST.0.load(Relaxed))
+}
+
 pub fn write() -> Result<()> {
     let Some(report) = &settings::get().report else { return Ok(()) };
-    let (kernels, arrays) = (KERNELS.lock().clone(), arrays::all());
+    let (kernels, arrays, regions) = (KERNELS.lock().clone(), arrays::all(), regions::all());
     let totals = [
         ("bytes_to_device", BYTES_TO_DEVICE.0.load(Relaxed)),
         ("bytes_to_host", BYTES_TO_HOST.0.load(Relaxed)),
@@ -133,13 +139,18 @@ pub fn write() -> Result<()> {
     ];
     let print_table = || {
         crate::os::flush_program_output();
-        eprint!("{}{}", table(&totals, &kernels), arrays::table(&arrays));
+        eprint!(
+            "{}{}{}",
+            table(&totals, &kernels),
+            arrays::table(&arrays),
+            regions::table(&regions)
+        );
     };
     let Report::Json(path) = report else {
         print_table();
         return Ok(());
     };
-    let json = serde_json::json!({"version": VERSION, "totals": BTreeMap::from(totals), "kernels": kernels, "arrays": arrays});
+    let json = serde_json::json!({"version": VERSION, "totals": BTreeMap::from(totals), "kernels": kernels, "arrays": arrays, "regions": regions});
     std::fs::write(path, format!("{json:#}\n")).inspect_err(|_| print_table()).with_context(|| {
         format!("BERTH_REPORT: cannot write {}, so the report is above", path.display())
     })

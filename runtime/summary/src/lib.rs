@@ -7,6 +7,7 @@
 
 mod footprint;
 mod layout;
+pub mod lifted;
 mod map_type;
 mod switches;
 mod tuning;
@@ -224,7 +225,7 @@ impl Texel {
     }
 }
 
-/// Of a summary or a tuning cache.
+/// Of a summary, a region or a tuning cache.
 fn version_of(json: &[u8]) -> Result<u32> {
     #[derive(Deserialize)]
     struct Header {

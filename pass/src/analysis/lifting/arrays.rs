@@ -1,0 +1,249 @@
+//! Sorts a lifted kernel's pointers into [`Array`]s, and finds which arrays hold the rows of which.
+//!
+//! Pointers that the kernel mixes, compares or subtracts are in one array, so that they keep their
+//! distances on the device. It proves that every pointer is a parameter, a private variable's, or
+//! loaded from another array, and that no array leads back to itself.
+
+use super::marks::{BARRIER, Marked};
+use super::{Lifting, Refusal, is_atomic, read_pointer, source_name, written_pointer};
+use crate::llvm::{Evolution, Kind, Loops, Opcode, Value};
+use berth_summary::Access;
+use berth_summary::lifted::{Array, COUNTS, Pointer, Rows, Slots};
+use std::collections::{HashMap, HashSet};
+
+/// A load of a row's pointer.
+pub struct RowLoad {
+    pub load: Value,
+    /// The array that it loads from, and the one that the row is in.
+    pub parent: usize,
+    pub array: usize,
+}
+
+/// Each pointer leads towards the one that stands for its array.
+#[derive(Default)]
+struct Classes(HashMap<Value, Value>);
+
+impl Classes {
+    fn of(&self, pointer: Value) -> Value {
+        std::iter::successors(Some(pointer), |one| self.0.get(one).copied())
+            .last()
+            .unwrap_or(pointer)
+    }
+
+    fn join(&mut self, pointer: Value, other: Value) {
+        let (first, second) = (self.of(pointer), self.of(other));
+        if first != second && !first.is_constant() && !second.is_constant() {
+            self.0.insert(first, second);
+        }
+    }
+}
+
+/// The arrays name no parameters for their rows and tables yet.
+pub fn find(kernel: Value, variables: &[usize]) -> Lifting<(Vec<Array>, Vec<RowLoad>)> {
+    let (instructions, loops) = (kernel.instructions(), Loops::of(kernel));
+    let mut classes = classes(&instructions)?;
+    let is_row_load = |at: &Value| at.is(Opcode::LLVMLoad) && at.type_of().is_pointer();
+    let loads: Vec<_> = instructions.iter().copied().filter(is_row_load).collect();
+    let places: Vec<_> = loads.iter().map(|load| place(&loops, load.operand(0))).collect();
+    for (index, &load) in loads.iter().enumerate() {
+        let is_same = |&other: &usize| {
+            places[other] == places[index]
+                && classes.of(loads[other].operand(0)) == classes.of(load.operand(0))
+        };
+        if let Some(other) = (0..index).find(is_same) {
+            classes.join(load, loads[other]);
+        }
+    }
+    let private: HashSet<_> = instructions
+        .iter()
+        .filter(|one| one.is(Opcode::LLVMAlloca))
+        .map(|&one| classes.of(one))
+        .collect();
+    for &at in instructions.iter().filter(|at| is_row_load(at) || is_atomic(**at)) {
+        let pointer = read_pointer(at).or(written_pointer(at)).expect("an access");
+        if private.contains(&classes.of(pointer)) || pointer.is_constant() {
+            return Err(Refusal::at(at, "it keeps pointers or atomics in a thread's own memory"));
+        } else if is_row_load(&at) && (at.is_ordered() || at.alignment() < 8) {
+            return Err(Refusal::at(at, "it loads a pointer that is atomic or not aligned"));
+        }
+    }
+
+    let parameters: Vec<_> = kernel
+        .parameters()
+        .into_iter()
+        .enumerate()
+        .skip(COUNTS)
+        .filter(|(_, one)| one.type_of().is_pointer() && !one.users().is_empty())
+        .collect();
+    let order = parents_first(&classes, parameters.iter().map(|&(_, one)| one), &loads)?;
+    let number = |pointer: Value| order.iter().position(|&one| one == classes.of(pointer));
+    let rows: Vec<_> = loads
+        .iter()
+        .map(|&load| RowLoad {
+            load,
+            parent: number(load.operand(0)).expect("ordered"),
+            array: number(load).expect("ordered"),
+        })
+        .collect();
+    let mut arrays: Vec<Array> = Vec::new();
+    for index in 0..order.len() {
+        let own: Vec<_> =
+            parameters.iter().filter(|&&(_, one)| number(one) == Some(index)).collect();
+        let mut slots = Vec::new();
+        for (row, &(offset, stride)) in
+            rows.iter().zip(&places).filter(|(row, _)| row.array == index)
+        {
+            let one = Slots { parent: row.parent, offset, stride };
+            slots.extend((!slots.contains(&one)).then_some(one));
+        }
+        let is_own = |pointer: Option<Value>| pointer.and_then(number) == Some(index);
+        let reads: Vec<_> = instructions
+            .iter()
+            .copied()
+            .filter(|at| !is_row_load(at) && is_own(read_pointer(*at)))
+            .collect();
+        let writes: Vec<_> =
+            instructions.iter().copied().filter(|at| is_own(written_pointer(*at))).collect();
+        arrays.push(Array {
+            name: own.first().map_or_else(
+                || format!("{}[]", arrays[slots[0].parent].name),
+                |&&(_, one)| source_name(one),
+            ),
+            pointers: own
+                .iter()
+                .map(|&&(parameter, _)| Pointer {
+                    parameter,
+                    is_variable: variables.contains(&parameter),
+                })
+                .collect(),
+            rows: (!slots.is_empty()).then_some(Rows { parameter: 0, slots }),
+            table: None,
+            access: match (reads.len(), writes.len()) {
+                (0, 0) => Access::Unused,
+                (_, 0) => Access::Read,
+                _ => Access::Written,
+            },
+            copies_bytes: writes.iter().any(|&at| may_copy_pointer(at)),
+            is_after_barrier: is_after_barrier(kernel, &loops, &reads, &writes)?,
+        });
+    }
+    Ok((arrays, rows))
+}
+
+fn classes(instructions: &[Value]) -> Lifting<Classes> {
+    use Opcode::*;
+    let mut classes = Classes::default();
+    for &at in instructions {
+        let pointers: Vec<_> = at.operands().filter(|one| one.type_of().is_pointer()).collect();
+        match at.opcode().expect("an instruction") {
+            LLVMGetElementPtr | LLVMPHI | LLVMSelect | LLVMFreeze => {
+                pointers.iter().for_each(|&one| classes.join(at, one))
+            }
+            LLVMICmp if !pointers.is_empty() => classes.join(pointers[0], pointers[1]),
+            LLVMPtrToInt => {
+                for user in at.users() {
+                    if !(user.is(LLVMSub) && user.operands().all(|one| one.is(LLVMPtrToInt))) {
+                        return Err(Refusal::at(at, "it uses an address as a number"));
+                    }
+                    classes.join(user.operand(0).operand(0), user.operand(1).operand(0));
+                }
+            }
+            LLVMLoad | LLVMAlloca => {}
+            _ if at.type_of().is_pointer() => {
+                return Err(Refusal::at(at, "it makes a pointer in a way that cannot be followed"));
+            }
+            _ => {}
+        }
+    }
+    Ok(classes)
+}
+
+fn parents_first(
+    classes: &Classes,
+    parameters: impl Iterator<Item = Value>,
+    loads: &[Value],
+) -> Lifting<Vec<Value>> {
+    let (mut waiting, mut order): (Vec<_>, Vec<_>) =
+        (parameters.chain(loads.iter().copied()).collect(), Vec::new());
+    while let Some(&stuck) = waiting.last() {
+        let is_ready = |class: &Value| {
+            let mut own = loads.iter().filter(|&&load| classes.of(load) == *class);
+            own.all(|load| order.contains(&classes.of(load.operand(0))))
+        };
+        let ready = waiting.iter().map(|&one| classes.of(one)).find(is_ready);
+        let ready = ready.ok_or_else(|| {
+            Refusal::at(stuck, "it follows a chain of pointers, as in a list or a tree")
+        })?;
+        order.push(ready);
+        waiting.retain(|&one| classes.of(one) != ready);
+    }
+    Ok(order)
+}
+
+/// An address is its array's pointer, plus the first number, plus a multiple of the second.
+fn place(loops: &Loops, address: Value) -> (i64, u64) {
+    let (offset, stride) = loops.evolution(address).map_or(ANYWHERE, |all| congruence(loops, all));
+    (offset.checked_rem_euclid(stride as i64).unwrap_or(offset), stride)
+}
+
+const ANYWHERE: (i64, u64) = (0, 1);
+
+fn congruence(loops: &Loops, evolution: Evolution) -> (i64, u64) {
+    let node = loops.node(evolution);
+    let parts: Vec<_> = node.operands.iter().map(|&one| congruence(loops, one)).collect();
+    let is_root = |one: Value| {
+        one.type_of().is_pointer() && (!one.is_instruction() || one.is(Opcode::LLVMLoad))
+    };
+    let found = match (node.kind, &parts[..]) {
+        (Kind::Value, _) => node
+            .value
+            .and_then(|one| one.as_integer().or(is_root(one).then_some(0)))
+            .map(|number| (number, 0)),
+        (Kind::Sum, _) => parts.iter().try_fold((0, 0), |(sum, stride): (i64, u64), part| {
+            Some((sum.checked_add(part.0)?, common_divisor(stride, part.1)))
+        }),
+        (Kind::Product, &[(factor, 0), ..]) => Some((0, factor.unsigned_abs())),
+        (Kind::Recurrence, &[start, step]) => {
+            Some((start.0, common_divisor(start.1, common_divisor(step.0.unsigned_abs(), step.1))))
+        }
+        _ => None,
+    };
+    found.unwrap_or(ANYWHERE)
+}
+
+fn common_divisor(one: u64, other: u64) -> u64 {
+    if other == 0 { one } else { common_divisor(other, one % other) }
+}
+
+/// LLVM copies small structures as integers.
+fn may_copy_pointer(write: Value) -> bool {
+    let value = write.operand(0);
+    write.is_call()
+        || (write.is(Opcode::LLVMStore)
+            && value.type_of().can_hold_pointer()
+            && (value.is(Opcode::LLVMLoad) || value.is_constant()))
+}
+
+/// A GPU's threads do not wait at a barrier in the tail, so the array must not need it.
+fn is_after_barrier(
+    kernel: Value,
+    loops: &Loops,
+    reads: &[Value],
+    writes: &[Value],
+) -> Lifting<bool> {
+    let later: HashSet<_> = kernel
+        .calls_to(BARRIER)
+        .into_iter()
+        .flat_map(|one| one.block().blocks_up_to(None))
+        .collect();
+    let parallel =
+        Marked::of_kernel(kernel).as_loop(loops).map(|one| one.blocks()).unwrap_or_default();
+    let mut accesses = reads.iter().chain(writes);
+    let is_used_before = accesses.clone().any(|at| parallel.contains(&at.block()));
+    match accesses.find(|at| later.contains(&at.block())) {
+        Some(&at) if is_used_before && !writes.is_empty() => {
+            Err(Refusal::at(at, "threads wait for each other's results, and go on with their own"))
+        }
+        found => Ok(found.is_some()),
+    }
+}

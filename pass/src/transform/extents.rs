@@ -1,0 +1,84 @@
+//! Tells the runtime where a file's globals and local arrays lie, so that a lifted loop in any file can
+//! find how far a pointer into them reaches. The runtime sees the heap for itself.
+
+use super::scopes::{self, Calls};
+use crate::analysis::call_graph::functions_reaching;
+use crate::analysis::host_code::is_given_away;
+use crate::analysis::library::is_runtime_variable;
+use crate::analysis::transfers::LIFTED_LOOP;
+use crate::kernel::is_in_target_region;
+use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::options::Options;
+use anyhow::Result;
+
+const LOCALS: Calls = Calls {
+    begin: "__berth_local",
+    end: "__berth_end_local",
+    end_below: "__berth_end_locals_below",
+};
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    if !options.auto {
+        return Ok(());
+    }
+    let lifting = functions_reaching(module, |call| call.calls(LIFTED_LOOP));
+    for function in module.defined_functions().into_iter().filter(|&one| !is_in_target_region(one))
+    {
+        let is_wanted = |one: &Value| {
+            let is_array = !one.operand(0).is_one() || one.value_type().holds_array();
+            (is_array || lifting.contains(&function))
+                && !is_for_runtime(*one)
+                && is_given_away(*one)
+        };
+        let variables: Vec<_> = function
+            .instructions()
+            .into_iter()
+            .filter(|one| one.is(Opcode::LLVMAlloca))
+            .filter(is_wanted)
+            .collect();
+        scopes::announce(module, function, &variables, &LOCALS);
+    }
+
+    let entry = |global: Value| {
+        let bytes = module.size_of_object(global).filter(|_| may_reach_loop(global))?;
+        Some(module.constant_structure(&[
+            global,
+            module.size(bytes),
+            module.size(global.is_immutable().into()),
+        ]))
+    };
+    let entries: Vec<_> = module.variables().into_iter().filter_map(entry).collect();
+    let arguments = [
+        module.define_constant("berth.globals", module.constant_structure(&entries)),
+        module.size(entries.len() as u64),
+    ];
+    Builder::at_start(module, module.define_constructor("berth.add_globals"))
+        .call_void("__berth_add_globals", &arguments);
+    Builder::at_start(module, module.define_destructor("berth.end_globals"))
+        .call_void("__berth_end_globals", &arguments);
+    Ok(())
+}
+
+/// Words, chunks, records and Clang's lists are passed to the runtimes, and go no further.
+fn is_for_runtime(variable: Value) -> bool {
+    let is_given = |user: &Value| {
+        [LIFTED_LOOP, "__berth_chunk", "__berth_fold", "__kmpc_reduce", "__tgt_"]
+            .iter()
+            .any(|name| user.callee_name().starts_with(name))
+    };
+    variable.users().iter().any(is_given)
+}
+
+/// What LLVM, Clang and C++ make for themselves is left out, as are string literals.
+fn may_reach_loop(global: Value) -> bool {
+    let name = global.name();
+    let is_programs = !name.is_empty()
+        && !["llvm.", ".", "_ZT", "_ZG", "__dso_handle", "__omp_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+    is_programs
+        && !is_runtime_variable(global)
+        && !global.is_thread_local()
+        && global.type_of().address_space() == Some(0)
+        && ((!global.is_discardable() && !global.is_declaration()) || is_given_away(global))
+}

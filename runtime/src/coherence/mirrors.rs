@@ -1,0 +1,104 @@
+//! A *mirror* is a block that stands for pieces of the host's memory in lifted loops. No construct maps
+//! it: what a kernel reads is current in it, and what a kernel writes is the host's value from then on.
+//! It lives as long as bytes are linked to it.
+
+use super::ledger::{Holder, Link};
+use super::{Deferred, Use};
+use crate::address::HostRange;
+use crate::backend::Piece;
+use crate::memory::{Block, Packing, Pieces};
+use crate::report::Row;
+use anyhow::Result;
+use std::sync::Arc;
+
+impl Deferred {
+    /// A mirror that has room for the pieces. One that holds some of them already is best, unless
+    /// most of it is other rows.
+    pub fn mirror_for(&mut self, pieces: &Pieces) -> Result<Arc<Block>> {
+        let fits = |packing: &Packing| {
+            pieces.iter().all(|&one| packing.pieces.contain(one))
+                && (pieces.len() == 1 || 2 * pieces.len() >= packing.pieces.len())
+        };
+        let holder =
+            pieces.iter().find_map(|&piece| self.ledger.first_in(piece)).map(|link| &link.block);
+        if let Some(block) = holder.filter(|block| block.packing().is_some_and(fits)) {
+            return Ok(block.clone());
+        }
+        let packing = Packing::of(pieces.clone());
+        self.schedule.reclaim(packing.bytes)?;
+        let block = self.with_room(|deferred| deferred.device.memory.block(packing.bytes, 0))?;
+        block.set_packing(packing);
+        block.set_kept(true);
+        Ok(block)
+    }
+
+    /// Makes a mirror's copy of these ranges current: from another block where one has it, or else from the host.
+    pub fn fill(&mut self, mirror: &Arc<Block>, ranges: &[HostRange], row: Row) -> Result<()> {
+        self.pay_uploads_from(ranges)?;
+        let (mut owed, mut sources, mut moves) = (Vec::new(), Vec::<Arc<Block>>::new(), Vec::new());
+        for &range in ranges {
+            for (part, old) in self.ledger.apart_from(range, mirror) {
+                let link = Link {
+                    block: mirror.clone(),
+                    holder: old.as_ref().map_or(Holder::Host, |old| old.holder),
+                    row,
+                };
+                match old {
+                    Some(Link { block, .. }) => {
+                        moves.push(Piece {
+                            from: block.copy_of(part).start.0,
+                            to: mirror.copy_of(part).start.0,
+                            bytes: part.bytes,
+                        });
+                        sources.extend(
+                            (!sources.last().is_some_and(|last| Arc::ptr_eq(last, &block)))
+                                .then_some(block),
+                        );
+                    }
+                    None => owed.push((part, link.clone())),
+                }
+                self.ledger.set(part, link);
+            }
+        }
+        if !moves.is_empty() {
+            let uses: Vec<_> = sources
+                .iter()
+                .map(|block| Use::device(block.range, false))
+                .chain([Use::device(mirror.range, true)])
+                .collect();
+            mirror.mark_changed();
+            let lane = self.schedule.lane_for(&uses);
+            self.schedule.run(lane, &uses, sources.iter().chain([mirror]), |lane| {
+                lane.busy_queue()?.copy_many(&moves)
+            })?;
+        }
+        self.upload(owed, None)
+    }
+
+    /// A kernel that is queued writes these ranges in a mirror, and leaves none of their bytes undefined.
+    pub fn note_written(
+        &mut self,
+        mirror: &Arc<Block>,
+        ranges: &[HostRange],
+        row: Row,
+    ) -> Result<()> {
+        self.pay_uploads_from(ranges)?;
+        for &range in ranges {
+            let held = self
+                .ledger
+                .within(range, |link| link.is_to(mirror) && link.holder == Holder::Device);
+            if held.iter().map(|(part, _)| part.bytes).sum::<usize>() < range.bytes {
+                self.ledger.set(range, Link { block: mirror.clone(), holder: Holder::Device, row });
+            }
+        }
+        Ok(())
+    }
+
+    /// A mapping that waits for the host's bytes gets them before they change.
+    fn pay_uploads_from(&mut self, ranges: &[HostRange]) -> Result<()> {
+        let owed = ranges
+            .iter()
+            .flat_map(|&range| self.ledger.within(range, |link| link.holder == Holder::Host));
+        self.upload(owed.collect(), None)
+    }
+}

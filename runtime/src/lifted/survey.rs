@@ -1,0 +1,340 @@
+//! Finds all the data of one run of a lifted loop, from the host's memory alone: the values that it
+//! fetches, the pieces of each array, and the rows that tables lead to. Arrays that share a byte form one
+//! *group*, which gets one mirror.
+
+use super::on_device::Arrangement;
+use super::places::{self, Place, Unknown, make_current};
+use super::{Reason, Work};
+use crate::address::{HostAddress, HostRange};
+use crate::extents::{self, Kind, heap};
+use crate::memory::Pieces;
+use anyhow::Result;
+use berth_summary::lifted::{Array, Loop, Slots};
+use berth_summary::{Access, Touch};
+use std::collections::{HashSet, VecDeque};
+
+/// A loop often takes turns among a few sets of arrays.
+const REMEMBERED: usize = 4;
+const POINTER_BYTES: usize = size_of::<usize>();
+
+/// For each array, the places of its pointers among the parameters.
+type Given = Vec<Vec<Option<Place>>>;
+
+#[derive(Default)]
+pub struct Recent(VecDeque<Survey>);
+
+pub struct Survey {
+    pub given: Given,
+    pub arrays: Vec<Found>,
+    pub groups: Vec<Pieces>,
+    /// Of the heap, if it has rows. With a row on the stack it holds for one run.
+    epoch: Option<u64>,
+    pub arrangement: Option<Arrangement>,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub pieces: Pieces,
+    /// What must be current before the kernel, and what it leaves changed.
+    pub needed: Pieces,
+    pub written: Pieces,
+    /// It writes every byte of `written`.
+    is_exact: bool,
+    /// `None` if the kernel touches none of its bytes.
+    pub group: Option<usize>,
+    pub rows: Vec<Row>,
+    /// Where its rows' pointers are.
+    scanned: Vec<HostRange>,
+}
+
+pub struct Row {
+    pub parent: usize,
+    pub slot: HostAddress,
+    pub pointer: HostAddress,
+    /// `None` for a pointer that keeps its value.
+    pub piece: Option<HostRange>,
+}
+
+/// Why the loop stays on the host, or an error that ends the program.
+pub enum Stop {
+    Refused(Reason),
+    Failed(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Stop {
+        Stop::Failed(error)
+    }
+}
+
+fn refuse<T>(reason: impl Into<Reason>) -> Result<T, Stop> {
+    Err(Stop::Refused(reason.into()))
+}
+
+fn is_followed(array: &Array) -> bool {
+    array.access != Access::Unused || array.table.is_some()
+}
+
+impl Recent {
+    /// Also returns the kernel's parameters, with the host's addresses in them.
+    pub fn survey(&mut self, work: &Work) -> Result<(&mut Survey, Vec<usize>), Stop> {
+        let (words, fetched) = fetch(work)?;
+        let given = given(work, &words)?;
+        let known =
+            self.0.iter().position(|one| one.given == given).and_then(|index| self.0.remove(index));
+        let survey = match known {
+            Some(known) if known.still_holds()? => known,
+            _ => Survey::new(work.of, given)?,
+        };
+        self.0.truncate(REMEMBERED - 1);
+        self.0.push_front(survey);
+        self.0[0].check_run(work.of, &fetched)?;
+        Ok((&mut self.0[0], words))
+    }
+}
+
+/// The kernel may never make a load that it fetches, so one through a null pointer gives 0.
+fn fetch(work: &Work) -> Result<(Vec<usize>, Vec<HostRange>), Stop> {
+    let (mut words, mut ranges) = (work.words.clone(), Vec::new());
+    for one in &work.of.fetches {
+        let Some(address) = one.address.value(&words) else {
+            return refuse("it computes an address in a way that cannot be followed");
+        };
+        let (range, mut word) = (
+            HostRange { start: HostAddress(address as usize), bytes: one.bytes },
+            [0; POINTER_BYTES],
+        );
+        if extents::is_readable(range) {
+            make_current(&[range])?;
+            range.copy_to(HostRange::of_mut(&mut word).start);
+        } else if crate::os::is_mapped(range.start) {
+            return refuse("it reads a variable in memory of unknown extent");
+        }
+        words.push(usize::from_le_bytes(word));
+        ranges.push(range);
+    }
+    words.resize(work.of.parameters, 0);
+    Ok((words, ranges))
+}
+
+fn given(work: &Work, words: &[usize]) -> Result<Given, Stop> {
+    let of_array = |array: &Array| {
+        let is_alone = array.pointers.len() == 1 && array.rows.is_none();
+        let place = |&pointer: &berth_summary::lifted::Pointer| {
+            let reaches: Vec<_> = work
+                .of
+                .reaches
+                .iter()
+                .filter(|reach| is_alone && reach.parameter == pointer.parameter)
+                .collect();
+            places::of_parameter(pointer, &reaches, words, work.iterations())
+                .or_else(|unknown| refuse(unknown.of(&array.name)))
+        };
+        array.pointers.iter().filter(|_| is_followed(array)).map(place).collect()
+    };
+    work.of.arrays.iter().map(of_array).collect()
+}
+
+impl Survey {
+    fn new(of: &Loop, given: Given) -> Result<Survey, Stop> {
+        let mut survey = Survey {
+            given,
+            arrays: Vec::new(),
+            groups: Vec::new(),
+            epoch: Some(heap::epoch()),
+            arrangement: None,
+        };
+        let mut all_places: Vec<Vec<Place>> = Vec::new();
+        for (array, given) in of.arrays.iter().zip(&survey.given) {
+            let (mut found, mut places) =
+                (Found::default(), given.iter().flatten().cloned().collect::<Vec<_>>());
+            for slots in array.rows.iter().flat_map(|rows| &rows.slots) {
+                for slot in scan(slots, &all_places[slots.parent], &mut found.scanned)? {
+                    let pointer = HostAddress(slot.read_word());
+                    let place = is_followed(array).then(|| places::of_row(pointer)).transpose();
+                    let place = place.or_else(|unknown| refuse(unknown.of(&array.name)))?.flatten();
+                    found.rows.push(Row {
+                        parent: slots.parent,
+                        slot,
+                        pointer,
+                        piece: place.as_ref().map(|one| one.piece),
+                    });
+                    survey
+                        .epoch
+                        .take_if(|_| place.as_ref().is_some_and(|one| one.kind == Kind::Local));
+                    places.extend(place);
+                }
+            }
+            found.cover(array, &places)?;
+            survey.arrays.push(found);
+            all_places.push(places);
+        }
+        survey.form_groups(of);
+        survey.check_arrays(of)?;
+        Ok(survey)
+    }
+
+    fn still_holds(&self) -> Result<bool> {
+        if self.arrays.iter().any(|one| !one.rows.is_empty()) && self.epoch != Some(heap::epoch()) {
+            return Ok(false);
+        }
+        for found in self.arrays.iter().filter(|one| !one.rows.is_empty()) {
+            make_current(&found.scanned)?;
+            if found.rows.iter().any(|row| row.slot.read_word() != row.pointer.0) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn form_groups(&mut self, of: &Loop) {
+        let mut groups: Vec<(Pieces, Vec<usize>)> = Vec::new();
+        for (index, found) in self.arrays.iter().enumerate().filter(|(index, one)| {
+            of.arrays[*index].access != Access::Unused && !one.pieces.is_empty()
+        }) {
+            let shares = |(pieces, _): &mut (Pieces, _)| {
+                found.pieces.iter().any(|&piece| pieces.overlap(piece))
+            };
+            let (others, members): (Vec<_>, Vec<Vec<_>>) = groups.extract_if(.., shares).unzip();
+            let pieces = others
+                .iter()
+                .chain([&found.pieces])
+                .flat_map(|pieces| pieces.iter().copied())
+                .collect();
+            groups.push((pieces, [members.concat(), vec![index]].concat()));
+        }
+        for (pieces, members) in groups {
+            members
+                .into_iter()
+                .for_each(|index| self.arrays[index].group = Some(self.groups.len()));
+            self.groups.push(pieces);
+        }
+    }
+
+    fn check_arrays(&self, of: &Loop) -> Result<(), Stop> {
+        let all = || of.arrays.iter().zip(&self.arrays);
+        for (array, found) in all() {
+            let mut slots = self.arrays.iter().flat_map(|one| &one.rows);
+            let meets = |other: &Found| {
+                other.written.iter().any(|&one| found.pieces.overlap(one))
+                    || found.written.iter().any(|&one| other.pieces.overlap(one))
+            };
+            if array.copies_bytes && slots.any(|row| found.written.overlap(row.slot.slot())) {
+                return refuse(format!(
+                    "writing '{}' may change a pointer that the loop follows",
+                    array.name
+                ));
+            } else if array.is_after_barrier
+                && self.arrays.iter().any(|other| !std::ptr::eq(other, found) && meets(other))
+            {
+                return refuse(format!(
+                    "threads wait at a barrier before they use '{}', which overlaps another array",
+                    array.name
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_run(&self, of: &Loop, fetched: &[HostRange]) -> Result<(), Stop> {
+        for (array, found) in
+            of.arrays.iter().zip(&self.arrays).filter(|(_, found)| !found.written.is_empty())
+        {
+            let mut fetches = of.fetches.iter().zip(fetched);
+            if fetches.any(|(one, &range)| {
+                (array.copies_bytes || !one.is_pointer) && found.written.overlap(range)
+            }) {
+                return refuse(format!(
+                    "writing '{}' may change a variable that the loop reads",
+                    array.name
+                ));
+            } else if !found.is_exact && crate::entry::has_other_writers() {
+                return refuse(format!(
+                    "it may write only parts of '{}', and another thread or MPI might write the rest",
+                    array.name
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// If nothing is on the device yet.
+    pub fn bytes_to_move(&self) -> usize {
+        self.groups.iter().map(Pieces::bytes).sum::<usize>()
+            + self.arrays.iter().map(|one| one.written.bytes()).sum::<usize>()
+    }
+}
+
+impl Found {
+    fn cover(&mut self, array: &Array, places: &[Place]) -> Result<(), Stop> {
+        self.pieces = places.iter().filter(|one| !one.is_at_end).map(|one| one.piece).collect();
+        if places.iter().any(|one| !self.pieces.contain(one.piece)) {
+            return refuse(Unknown.of(&array.name));
+        }
+        let is_written = array.access == Access::Written;
+        if is_written && places.iter().any(|one| one.kind == Kind::Constant) {
+            return refuse(format!("'{}' may be written, and points to a constant", array.name));
+        }
+        match places {
+            _ if array.access == Access::Unused => {}
+            [Place { touches: Some(touches), .. }] => {
+                let with = |wanted: fn(Touch) -> bool| {
+                    touches
+                        .iter()
+                        .filter(|(_, touch)| wanted(*touch))
+                        .map(|&(range, _)| range)
+                        .collect()
+                };
+                (self.needed, self.written) =
+                    (with(|touch| touch != Touch::Overwrite), with(|touch| touch != Touch::Read));
+                self.is_exact = touches.iter().all(|&(_, touch)| touch != Touch::Write);
+            }
+            _ => {
+                (self.needed, self.written) = (
+                    self.pieces.clone(),
+                    if is_written { self.pieces.clone() } else { Pieces::default() },
+                )
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The addresses of the pointers in an array's places, which are current on the host from then on.
+fn scan(
+    slots: &Slots,
+    parents: &[Place],
+    scanned: &mut Vec<HostRange>,
+) -> Result<Vec<HostAddress>> {
+    let (mut all, mut seen, before) = (Vec::new(), HashSet::new(), scanned.len());
+    for parent in parents {
+        let touched =
+            parent.touches.iter().flatten().map(|&(range, _)| range).reduce(places::joined);
+        let (within, one) =
+            (touched.unwrap_or(parent.piece), parent.pointer + slots.offset as usize);
+        let (phase, stride) = match slots.stride as usize {
+            stride if stride % POINTER_BYTES != 0 => (0, POINTER_BYTES),
+            0 => (one.0, usize::MAX),
+            stride => (one.0 % stride, stride),
+        };
+        if seen.insert((within.start, phase)) {
+            let first = if slots.stride == 0 {
+                phase
+            } else {
+                within.start.0 + (phase + stride - within.start.0 % stride) % stride
+            };
+            let count = all.len();
+            all.extend(
+                (first..within.end().0)
+                    .step_by(stride)
+                    .map(HostAddress)
+                    .filter(|slot| slot.0 % POINTER_BYTES == 0 && within.contains(slot.slot())),
+            );
+            scanned.extend(
+                all[count..].last().map(|last| places::joined(all[count].slot(), last.slot())),
+            );
+        }
+    }
+    make_current(&scanned[before..])?;
+    Ok(all)
+}
