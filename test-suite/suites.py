@@ -94,5 +94,6 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         ("%cuda", cuda),
         ("%report", "env BERTH_REPORT=1"),
         ("%moves", shlex.join([sys.executable, str(SUITE / "programs/Inputs/moves.py")])),
+        ("%lifted", shlex.join([sys.executable, str(SUITE / "programs/Inputs/same_lifted.py")])),
         ("%kind", device.upper()),
     ]

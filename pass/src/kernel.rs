@@ -18,6 +18,7 @@ pub const THREAD_BOUND: &str = "nvvm.maxntid";
 /// The fewest and the most teams of a construct with no `teams`.
 const NO_TEAMS: [i64; 2] = [-1, -1];
 const PREFIX: &str = "__omp_offloading_";
+const LIFTED_PREFIX: &str = "__omp_offloading_lifted_";
 const SHAPE_NOTE: &str = "berth-shape";
 const FOOTPRINT_NOTE: &str = "berth-footprint";
 const NEST_PREFIX: &str = "berth.nest.";
@@ -82,7 +83,7 @@ pub fn names_for(function: Value, at: Value, hash: u64) -> (String, String) {
         .unwrap_or_default()
         .replace(|one: char| !one.is_ascii_alphanumeric(), "_");
     let line = crate::remarks::own_line(at).map_or(0, |(_, line)| line);
-    (format!("{PREFIX}lifted_{hash:016x}_{plain}_l{line}"), format!("{}:{line}", demangled(&plain)))
+    (format!("{LIFTED_PREFIX}{hash:016x}_{plain}_l{line}"), format!("{}:{line}", demangled(&plain)))
 }
 
 impl Kernel {
@@ -99,6 +100,11 @@ impl Kernel {
             has_one_team: matches!([field(5)?, field(6)?], NO_TEAMS | [1, 1]),
             reduction_bytes: field(7)? as u64,
         })
+    }
+
+    /// Its parameters are not the user's own list.
+    pub fn is_lifted(&self) -> bool {
+        self.function.name().starts_with(LIFTED_PREFIX)
     }
 
     pub fn is_optimised(&self) -> bool {

@@ -26,6 +26,7 @@ PROBE = ["-Xarch_host", "-falign-functions=64", "-Xarch_host", "-falign-loops=64
 TWINS = {"views": "matmul"}
 
 Command = list[str | Path]
+PLAIN: Command = [RELEASE / "berth-support/llvm/bin/clang", "-O3", "-s", "-fopenmp"]
 
 
 def compilers(options: argparse.Namespace) -> dict[str, Command]:
@@ -59,6 +60,19 @@ def twin_compiler(arch: str) -> Command:
         *linking,
         f"-Xlinker=-s,-rpath,{runtime.parent}",
     ]
+
+
+def lifted_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
+    """Each CPU-only workload with --berth-auto, with plain Clang, and as its twin if it has one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lifting = [*compilers(options)["berth"], "--berth-auto"]
+    jobs: list[Command] = []
+    for source in sorted(WORKLOADS.glob("plain/*.c*")):
+        is_twin = source.suffix == ".cu"
+        builds = {"twin": twin_compiler(options.arch)} if is_twin else {"berth": lifting, "host": PLAIN}
+        for build, compiler in builds.items():
+            jobs.append([*compiler, source, "-lm", "-o", folder / f"{source.stem}.{build}"])
+    return jobs
 
 
 def libraries_of(program: Path) -> list[Path]:
@@ -96,10 +110,10 @@ def main() -> None:
             source = twin if build == "twin" else sources[name]
             libraries = ["-lm", "-lstdc++"] if source.suffix == ".cpp" else ["-lm"]
             jobs.append([*compiler, source, *libraries, "-o", folder / build / name])
+    jobs += lifted_jobs(options, folder / "lifted")
     for probe in HERE.glob("*.c"):
         jobs.append([*compilers(options)["berth"], probe, *PROBE, "-o", folder / probe.stem])
-    plain: Command = [RELEASE / "berth-support/llvm/bin/clang", "-O3", "-s", "-fopenmp"]
-    jobs.append([*plain, HERE / "host_speed.c", *PROBE, "-o", folder / "host_speed_plain"])
+    jobs.append([*PLAIN, HERE / "host_speed.c", *PROBE, "-o", folder / "host_speed_plain"])
     with ThreadPoolExecutor() as pool:
         list(pool.map(subprocess.check_call, jobs))
 

@@ -11,7 +11,9 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 
 BUNDLE = Path(__file__).resolve().parent
@@ -23,6 +25,14 @@ SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch"]
 SWITCHES += ["coalesce", "spread", "merge", "stage", "specialise", "unpack"]
 PROBE_RUNS = 3
 STOCK = ["stock", "stock-tuned"]
+# The ways to run a CPU-only workload: its build, and its variables.
+LIFTED = {
+    "host": ("host", {}),
+    "default": ("berth", {}),
+    "always": ("berth", {"BERTH_AUTO": "always"}),
+    "unplaced": ("berth", {"BERTH_AUTO": "always", "BERTH_DISABLE": "constant,read-only,pin"}),
+    "twin": ("twin", {}),
+}
 
 
 @dataclass
@@ -56,33 +66,50 @@ def environment(build: str, stock_libraries: str) -> dict[str, str]:
     return variables
 
 
-def run_once(name: str, build: str, stock_libraries: str) -> dict[str, float]:
+def run_once(name: str, stock_libraries: str, build: str) -> dict[str, float]:
     program = BENCH / ("berth" if build in SWITCHES else build) / name
     return figures_of(program, build, stock_libraries)
 
 
-def figures_of(program: Path, build: str, stock_libraries: str = "") -> dict[str, float]:
-    variables = environment(build, stock_libraries)
+def figures_of(
+    program: Path, build: str, stock_libraries: str = "", **added: str
+) -> dict[str, float]:
+    variables = environment(build, stock_libraries) | added
     done = subprocess.run([program], env=variables, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         sys.exit(f"{program.name} ({build}) failed with status {done.returncode}:\n{done.stderr}")
     return {line.split()[0]: float(line.split()[1]) for line in done.stdout.splitlines()}
 
 
-def measure(name: str, builds: list[str], count: int, stock_libraries: str) -> dict[str, Runs]:
-    """The builds take turns, so that a drift in the machine's speed reaches them alike."""
-    runs = {build: Runs() for build in ["twin", *builds]}
+def measure(name: str, ways: list[str], count: int, run: Callable[[str], dict[str, float]]) -> dict[str, Runs]:
+    """The ways take turns, so that a drift in the machine's speed reaches them alike."""
+    runs = {way: Runs() for way in ways}
     expected = None
     for _ in range(count):
-        for build, seen in runs.items():
-            printed = run_once(name, build, stock_libraries)
+        for way, seen in runs.items():
+            printed = run(way)
             expected = printed["checksum"] if expected is None else expected
             if not math.isclose(printed["checksum"], expected, rel_tol=1e-6):
-                sys.exit(f"{name} ({build}): checksum {printed['checksum']}, not {expected}")
+                sys.exit(f"{name} ({way}): checksum {printed['checksum']}, not {expected}")
             seen.region.append(printed["region"])
             seen.total.append(printed["total"])
-    print(f"{name}: {runs['berth'].cell('region')} ms", file=sys.stderr, flush=True)
+    print(f"{name}: {runs[ways[1]].cell('region')} ms", file=sys.stderr, flush=True)
     return runs
+
+
+def run_lifted(name: str, way: str) -> dict[str, float]:
+    build, variables = LIFTED[way]
+    return figures_of(BENCH / f"lifted/{name}.{build}", build, "", **variables)
+
+
+def print_lifted(count: int) -> None:
+    rows = []
+    for name in sorted(program.stem for program in BENCH.glob("lifted/*.berth")):
+        ways = [way for way, (build, _) in LIFTED.items() if (BENCH / f"lifted/{name}.{build}").exists()]
+        runs = measure(name, ways, count, partial(run_lifted, name))
+        rows.append([name, *(runs[way].cell("region") if way in runs else "" for way in LIFTED)])
+    title = "CPU-only OpenMP, region with the GPU's start: median ms (spread)"
+    print_table(title, [["", *LIFTED], *rows])
 
 
 def print_table(title: str, rows: list[list[str]]) -> None:
@@ -173,8 +200,8 @@ def main() -> None:
                     contents = packed.extractfile(member)
                     if contents:
                         Path(libraries, Path(member.name).name).write_bytes(contents.read())
-        builds = ["berth", *stock, *variants]
-        results = {name: measure(name, builds, options.runs, libraries) for name in options.only}
+        builds = ["twin", "berth", *stock, *variants]
+        results = {name: measure(name, builds, options.runs, partial(run_once, name, libraries)) for name in options.only}
     if options.json:
         options.json.write_text(json.dumps(results, default=asdict))
     print("Every checksum matches its twin's.")
@@ -182,6 +209,7 @@ def main() -> None:
     print_ratios(results, "total")
     if variants:
         print_variants(results, variants)
+    print_lifted(options.runs)
     print_probes()
 
 

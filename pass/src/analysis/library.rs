@@ -127,7 +127,8 @@ pub fn is_libm(call: Value, callee: Value) -> bool {
     let takes_pointer = call.arguments().iter().any(|one| one.type_of().is_pointer());
     let takes_real = call.arguments().iter().any(|one| one.type_of().is_floating_point());
     // LLVM's table of the C library lacks these.
-    let unlisted = ["erfc", "erfcf", "lgamma", "lgammaf"].contains(&callee.name().as_str());
+    let unlisted = ["erfc", "lgamma", "llrint", "llround", "lrint", "lround"]
+        .contains(&callee.name().trim_end_matches('f'));
     takes_real && !takes_pointer && (unlisted || callee.is_library_function())
 }
 

@@ -22,6 +22,7 @@ pub fn remark(kernel: &Kernel, classification: &Classification) {
     for one in &classification.operands {
         let operand = &one.operand;
         let access = match operand.access {
+            Access::Unused if kernel.is_lifted() => continue,
             Access::Unused => "is unused".to_owned(),
             Access::Read => {
                 let warp = match operand.uniform_reads {

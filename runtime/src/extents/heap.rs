@@ -6,6 +6,7 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::{os, pinning};
+use berth_summary::PIN_BYTES;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
@@ -100,7 +101,20 @@ fn place(address: usize) -> (usize, usize) {
     (grain / WORD_BITS, grain % WORD_BITS)
 }
 
+/// What a small block has beyond the size that was asked for counts as its own. That is cleared, lest
+/// a table of rows seem to hold a pointer there.
 pub fn add(block: HostRange) {
+    if block.start.0 != 0 && block.bytes < PIN_BYTES as usize {
+        // SAFETY: the allocator has just returned the block.
+        unsafe {
+            let spare = libc::malloc_usable_size(block.start.as_ptr()).saturating_sub(block.bytes);
+            block.end().as_ptr::<u8>().write_bytes(0, spare);
+        }
+    }
+    mark(block);
+}
+
+fn mark(block: HostRange) {
     let (number, (word, bit)) = (block.start.0 / LEAF_BYTES, place(block.start.0));
     if block.start.0 == 0 || block.start.0 % GRAIN_BYTES != 0 {
         return;
@@ -191,8 +205,8 @@ mod tests {
             let address = random.usize(edge - reach..edge + reach);
             let start = HostAddress(address / GRAIN_BYTES * GRAIN_BYTES);
             match random.u32(..8) {
-                0 => (add(HostRange { start, bytes: 1 }), _ = starts.insert(start.0)).0,
-                1..4 => (remove(start), _ = starts.remove(&start.0)).0,
+                0 if starts.insert(start.0) => mark(HostRange { start, bytes: 1 }),
+                1..4 if starts.remove(&start.0) => remove(start),
                 _ => assert_eq!(
                     start_within(lowest, address),
                     starts.range(..=address).next_back().copied()

@@ -44,6 +44,9 @@ pub struct Chunk {
     end: usize,
     claim_end: usize,
     done: usize,
+    /// Seconds into the run at which it began its first chunk, and its latest.
+    began: f64,
+    resumed: f64,
 }
 
 /// Is given the rounds that the host would keep and the seconds that the rest would take it. Only the
@@ -121,13 +124,17 @@ impl Run<'_> {
     /// Gives the calling thread its next iterations, if there are any.
     pub fn advance(&self, chunk: &mut Chunk) -> bool {
         let (thread, threads) = (os::thread_number() as usize, os::team_size() as usize);
-        chunk.done += chunk.end - chunk.first;
+        let latest = chunk.end - chunk.first;
+        chunk.done += latest;
         if self.sharing == Sharing::Stretches {
             let edge = |thread: usize| self.end / threads * thread + thread.min(self.end % threads);
             (chunk.first, chunk.end) = (edge(thread), edge(thread + 1));
             return chunk.done == 0 && chunk.first < chunk.end;
         }
-        let seconds = self.started.elapsed().as_secs_f64();
+        let now = self.started.elapsed().as_secs_f64();
+        chunk.began = if chunk.done == 0 { now } else { chunk.began };
+        let (seconds, latest_seconds) =
+            (now - chunk.began, now - std::mem::replace(&mut chunk.resumed, now));
         let size =
             ((chunk.done as f64 * CHUNK_SECONDS / seconds) as usize).clamp(1, 2 * chunk.done + 1);
         chunk.first = chunk.end;
@@ -138,8 +145,10 @@ impl Run<'_> {
             (chunk.first, chunk.claim_end) = claim;
         }
         chunk.end = chunk.claim_end.min(chunk.first + size);
-        if thread == 0 && seconds > FIRST_LOOK_SECONDS && chunk.done > 0 {
-            self.offer(seconds / (chunk.done * threads) as f64);
+        if thread == 0 && seconds > FIRST_LOOK_SECONDS && chunk.done > latest {
+            // One interruption would slow only one of the two.
+            let earlier = (seconds - latest_seconds) / (chunk.done - latest) as f64;
+            self.offer(earlier.min(latest_seconds / latest as f64) / threads as f64);
         }
         true
     }

@@ -96,8 +96,13 @@ fn privates(
             |at: &Value| written_pointer(*at).is_some_and(|pointer| pointers.contains(&pointer));
         let Some(&write) = inside.iter().find(|at| writes(at)) else { continue };
         let name = source_name(variable);
-        let is_chosen_outside = |one: &Value| {
-            !blocks.contains(&one.block()) && *one != variable && !one.is(Opcode::LLVMGetElementPtr)
+        let is_chosen_outside = |&one: &Value| {
+            let mut bases = std::iter::successors(Some(one), |one| {
+                one.is(Opcode::LLVMGetElementPtr).then(|| one.operand(0))
+            });
+            !blocks.contains(&one.block())
+                && one.users().iter().any(|user| blocks.contains(&user.block()))
+                && !bases.any(|base| base == variable)
         };
         if pointers.iter().any(is_chosen_outside) {
             return Err(Refusal::at(

@@ -10,7 +10,7 @@ use berth_summary::Reach;
 use berth_summary::lifted::{COUNTS, FIRST};
 
 /// The runtime's `Chunk`: the first iteration, the end, and words of its own.
-const CHUNK_BYTES: u64 = 32;
+const CHUNK_BYTES: u64 = 48;
 
 pub fn reaches(module: &Module, kernel: Value, traits: Traits) -> Vec<Reach> {
     let model = kernel.clone_with_parameters(&[]);
@@ -53,36 +53,35 @@ pub fn in_chunks(module: &Module, function: Value, traits: Traits) {
     let loops = Loops::of(function);
     let preheader =
         marked.as_loop(&loops).and_then(|one| one.preheader()).expect("a simplified loop");
-    let &[body, exit] = &header.successors()[..] else { unreachable!("a marked loop tests first") };
+    let exit = header.successors()[1];
     let entry = Builder::at_start(module, function);
     let [chunk, slot] = [CHUNK_BYTES, 8].map(|bytes| entry.alloca(bytes, 8));
     (0..CHUNK_BYTES)
         .step_by(8)
         .for_each(|offset| _ = entry.store(module.size(0), entry.at_offset(chunk, offset)));
 
+    // After the last chunk comes an empty one, so that the tail has its values from the loop's header.
     let ask = preheader.terminator().split_block();
-    let start = ask.terminator().split_block();
     let builder = Builder::before(module, ask.terminator());
     let has_chunk = builder.is_not_zero(builder.call_named(
         "__berth_chunk",
         module.integer(32),
         &[function.parameters()[0], chunk],
     ));
-    ask.branch_on(has_chunk, start, exit);
-    let builder = Builder::before(module, start.terminator());
     let [first, end] = [0, 8].map(|offset| {
         builder.resize(builder.load(module.integer(64), builder.at_offset(chunk, offset)), counter)
     });
+    let end = builder.select(has_chunk, end, first);
     builder.store(first, slot);
+    let tail = exit.contents()[0].split_block();
+    exit.branch_on(has_chunk, ask, tail);
 
     let builder = Builder::before(module, marked.next);
     let iteration = builder.load(counter, slot);
-    let is_left = builder.is_below(iteration, end);
+    marked.next.replace_with(builder.is_below(iteration, end));
     let builder = Builder::before(module, marked.digits[0]);
     builder.store(add(&builder, traits, iteration, counter.constant(1)), slot);
     take_apart(module, &marked, iteration, traits, false);
-    header.branch_on(is_left, body, ask);
-    marked.next.erase();
     function.simplify("sroa");
 }
 
@@ -113,7 +112,7 @@ fn take_apart(
 ) {
     let (builder, counter) =
         (Builder::before(module, marked.digits[0]), marked.digits[0].type_of());
-    let parameters = marked.next.function().parameters();
+    let parameters = marked.end.function().parameters();
     let counts = &parameters[COUNTS..][..marked.digits.len()];
     let (mut rest, mut digits) = (builder.resize(iteration, counter), Vec::new());
     for inner in 1..counts.len() {

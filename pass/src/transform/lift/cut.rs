@@ -6,7 +6,7 @@ use crate::analysis::lifting::marks::{self, Marked, NEXT};
 use crate::analysis::lifting::stretch::Stretch;
 use crate::analysis::lifting::{Lifting, Refusal, source_name};
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
-use berth_summary::lifted::COUNTS;
+use berth_summary::lifted::{COUNTS, RECORD};
 use std::collections::HashMap;
 
 pub struct Cut {
@@ -75,6 +75,7 @@ pub fn make(module: &Module, stretch: &Stretch) -> Lifting<Cut> {
     function.simplify("unreachableblockelim,adce");
     let function = function.drop_parameters(serial.parameters().len());
 
+    function.parameters()[RECORD].set_name("the reduction's result");
     let mut variables = Vec::new();
     for ((index, parameter), &input) in
         function.parameters().into_iter().enumerate().skip(fixed).zip(&inputs)

@@ -61,7 +61,7 @@ pub fn make(module: &Module, fork: Value, callees: &HashSet<Value>) -> Lifting<V
     serial.call_sites().into_iter().for_each(|call| tidy(module, call));
     expose_globals(serial);
     split_at_synchronisation(serial);
-    Ok(serial)
+    check_calls(serial).map(|()| serial)
 }
 
 pub fn tidy(module: &Module, at: Value) {
@@ -151,39 +151,37 @@ fn split_at_synchronisation(serial: Value) {
     }
 }
 
+fn check_calls(serial: Value) -> Lifting<()> {
+    let once = blocks_for_one_thread(serial);
+    let is_harmless = |call: Value| {
+        let name = call.callee_name();
+        is_portable_call(call)
+            || name.starts_with(reductions::COMBINE)
+            || ONCE.as_flattened().contains(&name.as_str())
+            || (once.contains(&call.block()) && is_for_one_thread(call))
+    };
+    match serial.call_sites().into_iter().find(|&call| !is_harmless(call)) {
+        Some(call) => Err(Refusal::at(call, &describe_call(call))),
+        None => Ok(()),
+    }
+}
+
 /// What every thread does outside the stretches must come to the same when it is done once.
 pub fn check_outside(serial: Value, stretches: &[Stretch]) -> Lifting<()> {
     let once = blocks_for_one_thread(serial);
+    let is_stored = |pointer: &Value| {
+        pointer.users().iter().any(|user| user.is(Opcode::LLVMStore) && user.operand(0) == *pointer)
+    };
     for at in serial.instructions() {
-        let name = at.callee_name();
-        let keeps_address = at.is(Opcode::LLVMAlloca)
-            && derived_from(at).iter().any(|pointer| {
-                pointer
-                    .users()
-                    .iter()
-                    .any(|user| user.is(Opcode::LLVMStore) && user.operand(0) == *pointer)
-            });
-        if keeps_address {
+        let is_covered = once.contains(&at.block())
+            || stretches.iter().any(|one| one.blocks.contains(&at.block()));
+        if at.is(Opcode::LLVMAlloca) && derived_from(at).iter().any(is_stored) {
             return Err(Refusal::at(at, "it stores the address of a private variable"));
-        } else if stretches.iter().any(|one| one.blocks.contains(&at.block()))
-            || ONCE.as_flattened().contains(&name.as_str())
-        {
-            continue;
-        }
-        let is_once = once.contains(&at.block());
-        if !is_once && (is_atomic(at) || marks::enters_critical(at)) {
+        } else if !is_covered && (is_atomic(at) || marks::enters_critical(at)) {
             return Err(Refusal::at(
                 at,
                 "each thread does something once, so the number of threads shows",
             ));
-        }
-        let is_harmless = |call| {
-            is_portable_call(call)
-                || name.starts_with(reductions::COMBINE)
-                || (is_once && is_for_one_thread(call))
-        };
-        if at.is_call() && !is_harmless(at) {
-            return Err(Refusal::at(at, &describe_call(at)));
         }
     }
     Ok(())
