@@ -113,19 +113,22 @@ ENTRY int32_t __berth_reduce_grid(Ident *at, void *buffer, int32_t records, uint
   return is_last && me == 0;
 }
 
+// A record holds variables of any type.
+typedef uint32_t __attribute__((may_alias)) Word;
+
 // Folds the second record into the first.
 typedef void (*Combine)(void *into, const void *from);
 
 // A lifted loop's reduction: all of its variables in one record, and room for a second.
 typedef struct {
-  uint32_t *own, *other;
+  Word *own, *other;
   uint32_t words;
   Combine combine;
 } Records;
 
 SHARED uint32_t __berth_warp_words[WARP];
 
-ENTRY static void copy_words(volatile const uint32_t *from, uint32_t *to, uint32_t words) {
+ENTRY static void copy_words(volatile const Word *from, Word *to, uint32_t words) {
   for (uint32_t word = 0; word < words; word++)
     to[word] = from[word];
 }
@@ -157,10 +160,11 @@ ENTRY static void fold_block(Records records, uint32_t count) {
 }
 
 // Every thread of a launch of whole warps brings a record, and one stores what they come to.
-ENTRY void __berth_reduce_records(Launch *launch, uint32_t *own, uint32_t *other, uint32_t words,
-                                  Combine combine, uint32_t *result) {
+ENTRY void __berth_reduce_records(Launch *launch, Word *own, Word *other, uint32_t words,
+                                  Combine combine, Word *result) {
   const Records records = {own, other, words, combine};
-  uint32_t me = thread_in_block(), *all = (uint32_t *)launch->records;
+  uint32_t me = thread_in_block();
+  Word *all = (Word *)launch->records;
   fold_block(records, block_size());
   if (me == 0) {
     for (uint32_t word = 0; word < words; word++)

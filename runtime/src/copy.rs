@@ -108,6 +108,19 @@ impl BorrowedLane<'_> {
         Ok(is_direct)
     }
 
+    /// Copies runs of a mirror's rows, as [`Lane::copy_together`] does.
+    pub fn copy_runs(&mut self, runs: &[&[Transfer]]) -> Result<()> {
+        let bytes = runs.iter().copied().flatten().map(|one| one.host.bytes).sum();
+        report::BYTES_STAGED.add(bytes);
+        let copy = |lane: &mut Lane, runs: &[&[Transfer]]| {
+            runs.iter().try_for_each(|run| lane.copy_together(run))
+        };
+        match threads_for(bytes) {
+            Some(threads) => self.on_threads(runs.chunks(runs.len().div_ceil(threads)), copy),
+            None => copy(self, runs),
+        }
+    }
+
     fn stage_on_threads(
         &mut self,
         direction: Direction,
@@ -115,32 +128,48 @@ impl BorrowedLane<'_> {
         device: DeviceAddress,
     ) -> Result<()> {
         report::BYTES_STAGED.add(host.bytes);
-        let threads = thread_count().min(host.bytes / THREAD_BYTES);
-        if threads < 2 || !settings::is_on(Optimisation::ParallelCopy) {
+        let Some(threads) = threads_for(host.bytes) else {
             return self.stage(direction, host, device);
-        }
+        };
+        let parts = host.pieces(host.bytes.div_ceil(threads).next_multiple_of(os::PAGE));
+        self.on_threads(parts, |lane, part| {
+            lane.stage(direction, part, device + (part.start - host.start))
+        })
+    }
+
+    /// Copies each part on a thread and a lane of its own, after this lane's work, and waits for all.
+    fn on_threads<Part: Copy + Send>(
+        &mut self,
+        parts: impl Iterator<Item = Part>,
+        copy: impl Fn(&mut Lane, Part) -> Result<()> + Sync,
+    ) -> Result<()> {
         self.finish()?;
         let lanes = self.lanes;
-        let stage_part = move |part: HostRange| {
+        let copy_part = &|part| {
             let mut lane = lanes.borrow()?;
-            lane.stage(direction, part, device + (part.start - host.start))?;
+            copy(&mut lane, part)?;
             lane.finish()
         };
         std::thread::scope(|scope| {
-            let parts = host.pieces(host.bytes.div_ceil(threads).next_multiple_of(os::PAGE));
             let spawn = |part| {
-                (part, std::thread::Builder::new().spawn_scoped(scope, move || stage_part(part)))
+                (part, std::thread::Builder::new().spawn_scoped(scope, move || copy_part(part)))
             };
             parts.map(spawn).collect::<Vec<_>>().into_iter().try_for_each(|(part, thread)| {
                 match thread {
                     Ok(thread) => {
                         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
                     }
-                    Err(_) => stage_part(part),
+                    Err(_) => copy_part(part),
                 }
             })
         })
     }
+}
+
+/// `None` if one thread is best.
+fn threads_for(bytes: usize) -> Option<usize> {
+    Some(thread_count().min(bytes / THREAD_BYTES))
+        .filter(|&threads| threads > 1 && settings::is_on(Optimisation::ParallelCopy))
 }
 
 impl Lane {
@@ -165,11 +194,10 @@ impl Lane {
     }
 
     /// Makes transfers as one copy. On the device only padding lies between them, and they fit a buffer.
-    pub fn copy_together(&mut self, transfers: &[Transfer]) -> Result<()> {
+    fn copy_together(&mut self, transfers: &[Transfer]) -> Result<()> {
         let [first, .., last] = transfers else { return Ok(()) };
         let staged = self.take_buffer(last.device - first.device + last.host.bytes)?;
         for one in transfers {
-            report::BYTES_STAGED.add(one.host.bytes);
             self.pass_through(
                 one.direction,
                 one.host,

@@ -133,7 +133,8 @@ pub fn build(
     {
         read_only::declare_disjoint(function, one.operand.source);
     }
-    module.run_passes(function, CLEAN_UP)?;
+    // A load that one round hands to the next would keep a stencil's loop from being spread.
+    module.run_passes(function, &CLEAN_UP.replace("gvn", "gvn<no-load-pre>"))?;
     Ok(function)
 }
 

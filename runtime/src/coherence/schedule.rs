@@ -249,20 +249,19 @@ impl Schedule {
         self.follow(lane, &transfers.iter().flat_map(Use::of).collect::<Vec<_>>())
             .map_err(|error| self.blame(error))?;
         let mut uses = Vec::new();
-        for run in runs(transfers) {
-            let (one, [device, host]) = (&run[0], Use::of(&run[0]));
-            let copied = match run {
-                [_] => self.lane(lane).copy(one.direction, one.host, one.device),
-                _ => self.lane(lane).copy_together(run).map(|()| false),
-            };
+        let (alone, together): (Vec<_>, Vec<_>) = runs(transfers).partition(|run| run.len() == 1);
+        for one in alone.into_iter().flatten() {
+            let copied = self.lane(lane).copy(one.direction, one.host, one.device);
             let is_direct = copied.map_err(|error| self.blame(error))?;
-            let end = run.last().map_or(device.span.end, |last| last.device.0 + last.host.bytes);
-            uses.push(Use { span: device.span.start..end, ..device });
-            uses.extend(is_direct.then_some(host));
-            if one.direction == Direction::ToDevice {
-                one.block.mark_changed();
-            }
+            uses.extend(Use::of(one).into_iter().take(1 + usize::from(is_direct)));
         }
+        self.lane(lane).copy_runs(&together).map_err(|error| self.blame(error))?;
+        for run in together {
+            let [[first, _], [last, _]] = [&run[0], &run[run.len() - 1]].map(Use::of);
+            uses.push(Use { span: first.span.start..last.span.end, ..first });
+        }
+        let uploads = transfers.iter().filter(|one| one.direction == Direction::ToDevice);
+        uploads.for_each(|one| one.block.mark_changed());
         self.issue(lane, &uses, transfers.iter().map(|one| &one.block))
     }
 

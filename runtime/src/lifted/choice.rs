@@ -29,10 +29,14 @@ const TAIL_LOCK_SECONDS: f64 = 2e-2;
 /// A GPU's thread is this much slower than a core, and it runs so many at that speed.
 const THREAD_SLOWNESS: f64 = 50.0;
 const THREADS_AT_ONCE: f64 = 50_000.0;
+/// Of an inner loop that a kernel spreads over its threads.
+const ASSUMED_ROUNDS: f64 = 64.0;
 const BYTES_PER_SECOND: f64 = 16e9;
 const COPY_SECONDS: f64 = 1e-5;
 /// The gain in sight must be this many times the start, which also slows the host and the program's end.
 const START_MARGIN: f64 = 1.5;
+/// With this many times more in sight, the host waits for the start, which its own work would only slow.
+const CERTAIN: f64 = 4.0;
 const PAST_WEIGHT: f64 = 0.75;
 /// Less gain than this is mostly noise.
 const LEAST_GAIN_SECONDS: f64 = 2e-3;
@@ -158,9 +162,6 @@ impl History {
     }
 }
 
-/// Of an inner loop that a kernel spreads over its threads.
-const ASSUMED_ROUNDS: f64 = 64.0;
-
 impl Pace {
     pub fn add(&mut self, seconds: f64, gain: f64) {
         (self.seconds, self.gain) = (self.seconds + seconds, self.gain + gain);
@@ -270,17 +271,18 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
     };
     if in_sight <= start + copies {
         return Err(QUICKER_ON_HOST.into());
-    } else if let Status::Cold = status {
+    } else if matches!(status, Status::Cold) && in_sight < CERTAIN * start + copies {
         starter::start_aside();
         return ready(starter::status());
     }
+    let device = ready(starter::start_now())?;
     let mut outlook = OUTLOOK.lock();
     if !outlook.is_on_device {
         (outlook.is_on_device, outlook.debt, outlook.copying_seconds) =
             (true, 0.0, copying_seconds());
         outlook.credit = 4.0 * copies + SAMPLE_SECONDS;
     }
-    ready(status)
+    Ok(device)
 }
 
 fn copying_seconds() -> f64 {

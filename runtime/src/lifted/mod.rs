@@ -22,7 +22,7 @@ use berth_summary::lifted::{COUNTS, FIRST, Loop, Region};
 use choice::{History, Pace};
 use parking_lot::Mutex;
 use std::borrow::Cow;
-use threads::Code;
+use threads::{Code, Verdict};
 
 /// Why a loop runs on the host. It follows "because".
 pub type Reason = Cow<'static, str>;
@@ -125,12 +125,16 @@ impl Site {
         };
         coherence::for_host(|deferred| deferred.settle(Cause::HostLoop))?;
         let (sharing, mut device) = (memory.history.sharing(&work), None);
-        let hands_over = |rounds, seconds| {
+        let judge = |rounds, seconds| {
             device =
                 choice::during(&work.without_rounds(rounds), &mut memory, seconds, code.team_size);
-            device.is_some()
+            match (device, starter::status()) {
+                (Some(_), _) => Verdict::HandOver,
+                (None, starter::Status::Starting) => Verdict::Wait,
+                (None, _) => Verdict::Keep,
+            }
         };
-        let (rounds, seconds) = threads::run(&work, 0, code, sharing, hands_over)?;
+        let (rounds, seconds) = threads::run(&work, 0, code, sharing, judge)?;
         let gain = choice::after_host(&work, &mut memory, rounds, seconds, code.team_size);
         self.pace.lock().add(seconds, gain);
         let rest = work.without_rounds(rounds);
@@ -152,5 +156,5 @@ impl Site {
 
 fn on_host(work: &Work, code: Code, first_round: usize) -> Result<()> {
     coherence::for_host(|deferred| deferred.settle(Cause::HostLoop))?;
-    threads::run(work, first_round, code, threads::Sharing::Chunks, |_, _| false).map(drop)
+    threads::run(work, first_round, code, threads::Sharing::Chunks, |_, _| Verdict::Keep).map(drop)
 }

@@ -19,11 +19,22 @@ pub struct Place {
     pub pointer: HostAddress,
     /// What the device needs a copy of. The pointer may lie outside it.
     pub piece: HostRange,
+    pub extent: HostRange,
     /// The kernel's accesses, where its footprint shows them all.
     pub touches: Option<Vec<(HostRange, Touch)>>,
     pub kind: Kind,
     /// All that is known is that the pointer is the piece's end.
     pub is_at_end: bool,
+}
+
+impl Place {
+    /// A loop whose range creeps through an array would otherwise need a new mirror for each run.
+    pub fn grow_from(&mut self, earlier: &Place) {
+        if self.extent == earlier.extent && self.piece.overlaps(earlier.piece) {
+            self.piece =
+                if earlier.piece.contains(self.piece) { earlier.piece } else { self.extent };
+        }
+    }
 }
 
 pub struct Unknown;
@@ -97,6 +108,7 @@ pub fn of_parameter(
     Ok(Some(Place {
         pointer: address,
         piece: if is_most { extent.range } else { needed },
+        extent: extent.range,
         touches: Some(touches),
         kind: extent.kind,
         is_at_end: false,
@@ -116,6 +128,7 @@ fn whole(pointer: HostAddress, is_variable: bool) -> Result<Place, Unknown> {
     Ok(Place {
         pointer,
         piece: extent.range,
+        extent: extent.range,
         touches: None,
         kind: extent.kind,
         is_at_end: within.is_none(),

@@ -79,7 +79,11 @@ impl Recent {
     /// Also returns the kernel's parameters, with the host's addresses in them.
     pub fn survey(&mut self, work: &Work) -> Result<(&mut Survey, Vec<usize>), Stop> {
         let (words, fetched) = fetch(work)?;
-        let given = given(work, &words)?;
+        let mut given = given(work, &words)?;
+        let earlier = self.0.front().into_iter().flat_map(|latest| latest.given.iter().flatten());
+        for (place, earlier) in given.iter_mut().flatten().zip(earlier) {
+            place.iter_mut().zip(earlier).for_each(|(place, earlier)| place.grow_from(earlier));
+        }
         let known =
             self.0.iter().position(|one| one.given == given).and_then(|index| self.0.remove(index));
         let survey = match known {

@@ -11,14 +11,17 @@ use berth_summary::lifted::RECORD;
 use parking_lot::Mutex;
 use std::ffi::{CStr, c_void};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-/// Neighbouring iterations often write one cache line, so a thread claims at least this many.
+/// Neighbouring iterations often write one cache line, so a thread claims at least this many of a loop
+/// that stays.
 const GRAIN: usize = 16;
 const CHUNK_SECONDS: f64 = 5e-4;
 /// Until then, a thread's speed says more of cold caches and new pages than of the loop.
 const FIRST_LOOK_SECONDS: f64 = 5e-3;
+
+const NAP: Duration = Duration::from_millis(1);
 
 /// A loop's functions in the host's code.
 #[derive(Clone, Copy)]
@@ -42,16 +45,24 @@ pub enum Sharing {
 pub struct Chunk {
     first: usize,
     end: usize,
-    claim_end: usize,
     done: usize,
     /// Seconds into the run at which it began its first chunk, and its latest.
     began: f64,
     resumed: f64,
 }
 
+/// What becomes of the rest of a loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Keep,
+    /// The device is starting.
+    Wait,
+    HandOver,
+}
+
 /// Is given the rounds that the host would keep and the seconds that the rest would take it. Only the
 /// thread that started the loop calls it.
-type HandsOver<'a> = dyn FnMut(usize, f64) -> bool + 'a;
+type Judge<'a> = dyn FnMut(usize, f64) -> Verdict + 'a;
 
 pub struct Run<'a> {
     sharing: Sharing,
@@ -61,7 +72,9 @@ pub struct Run<'a> {
     /// Where the host's part ends.
     kept: AtomicUsize,
     started: Instant,
-    hands_over: Mutex<&'a mut HandsOver<'a>>,
+    judge: Mutex<&'a mut Judge<'a>>,
+    /// Claims are short, so that none holds up the device.
+    may_end_soon: AtomicBool,
     code: Code,
     total: Mutex<HostAddress>,
 }
@@ -94,7 +107,7 @@ pub(super) fn run(
     first_round: usize,
     code: Code,
     sharing: Sharing,
-    mut hands_over: impl FnMut(usize, f64) -> bool,
+    mut judge: impl FnMut(usize, f64) -> Verdict,
 ) -> Result<(usize, f64)> {
     static HERE: Location = Location([0, 2, 0, 22], &b";unknown;unknown;0;0;;\0"[0]);
     let libomp = LIBOMP.as_ref().context("libomp is not loaded; link with berth-cc -fopenmp")?;
@@ -106,7 +119,8 @@ pub(super) fn run(
         iterations_in_round,
         kept: end.into(),
         started: Instant::now(),
-        hands_over: Mutex::new(&mut hands_over),
+        judge: Mutex::new(&mut judge),
+        may_end_soon: true.into(),
         code,
         total: Mutex::new(HostAddress(work.words[RECORD])),
     };
@@ -137,24 +151,21 @@ impl Run<'_> {
             (now - chunk.began, now - std::mem::replace(&mut chunk.resumed, now));
         let size =
             ((chunk.done as f64 * CHUNK_SECONDS / seconds) as usize).clamp(1, 2 * chunk.done + 1);
-        chunk.first = chunk.end;
-        if chunk.first == chunk.claim_end {
-            let Some(claim) = self.claim(size, threads) else {
-                return self.finish_round(thread, chunk);
-            };
-            (chunk.first, chunk.claim_end) = claim;
-        }
-        chunk.end = chunk.claim_end.min(chunk.first + size);
         if thread == 0 && seconds > FIRST_LOOK_SECONDS && chunk.done > latest {
             // One interruption would slow only one of the two.
             let earlier = (seconds - latest_seconds) / (chunk.done - latest) as f64;
-            self.offer(earlier.min(latest_seconds / latest as f64) / threads as f64);
+            self.offer(earlier.min(latest_seconds / latest as f64) / threads as f64, threads);
         }
+        let Some(claim) = self.claim(size, threads) else {
+            return self.finish_round(thread, chunk);
+        };
+        (chunk.first, chunk.end) = claim;
         true
     }
 
     fn claim(&self, wanted: usize, threads: usize) -> Option<(usize, usize)> {
-        let grain = GRAIN.min(self.end.div_ceil(threads));
+        let grain =
+            if self.may_end_soon.load(Relaxed) { 1 } else { GRAIN.min(self.end.div_ceil(threads)) };
         let end_from = |first: usize| {
             let share = (self.end - first).div_ceil(threads).max(grain.div_ceil(4));
             self.end.min(first + wanted.max(grain).min(share))
@@ -166,13 +177,23 @@ impl Run<'_> {
         Some((first, end_from(first)))
     }
 
-    fn offer(&self, seconds_for_each: f64) {
-        let claimed = self.next.load(Relaxed);
-        let rounds = claimed.div_ceil(self.iterations_in_round);
-        if rounds * self.iterations_in_round < self.end
-            && self.hands_over.lock()(rounds, (self.end - claimed) as f64 * seconds_for_each)
-        {
-            self.kept.store(self.next.swap(self.end, Relaxed), Relaxed);
+    /// While the device starts, the first thread leaves it a core.
+    fn offer(&self, seconds_for_each: f64, threads: usize) {
+        loop {
+            let claimed = self.next.load(Relaxed);
+            let rounds = claimed.div_ceil(self.iterations_in_round);
+            if rounds * self.iterations_in_round >= self.end {
+                return;
+            }
+            let verdict = self.judge.lock()(rounds, (self.end - claimed) as f64 * seconds_for_each);
+            self.may_end_soon.store(verdict != Verdict::Keep, Relaxed);
+            match verdict {
+                Verdict::HandOver => {
+                    return self.kept.store(self.next.swap(self.end, Relaxed), Relaxed);
+                }
+                Verdict::Wait if threads > 1 => std::thread::sleep(NAP),
+                Verdict::Wait | Verdict::Keep => return,
+            }
         }
     }
 
@@ -183,7 +204,6 @@ impl Run<'_> {
         }
         chunk.first = self.kept.load(Relaxed);
         chunk.end = chunk.first.next_multiple_of(self.iterations_in_round);
-        chunk.claim_end = chunk.end;
         self.kept.store(chunk.end, Relaxed);
         chunk.first < chunk.end
     }

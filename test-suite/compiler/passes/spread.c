@@ -24,6 +24,9 @@ float reduces(float *a, int n) {
   return sum;
 }
 
+// CHECK-DAG: stencil:{{.*}} this loop is spread over threads too
+void stencil(float *a, float *b, long n) { ROWS COLUMNS a[i * n + j] = b[i * n + j] + b[i * n + j + 1]; }
+
 // CHECK-DAG: reads_the_next:{{.*}} whole loop, because one round may touch what another writes
 void reads_the_next(float *a, int n) { ROWS COLUMNS a[i * n + j] = a[i * n + j + 3]; }
 

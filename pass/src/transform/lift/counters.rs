@@ -10,7 +10,7 @@ use berth_summary::Reach;
 use berth_summary::lifted::{COUNTS, FIRST};
 
 /// The runtime's `Chunk`: the first iteration, the end, and words of its own.
-const CHUNK_BYTES: u64 = 48;
+const CHUNK_BYTES: u64 = 40;
 
 pub fn reaches(module: &Module, kernel: Value, traits: Traits) -> Vec<Reach> {
     let model = kernel.clone_with_parameters(&[]);

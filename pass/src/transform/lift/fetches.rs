@@ -7,10 +7,10 @@
 
 use super::serial::SIMPLIFY;
 use crate::analysis::footprint::Model;
-use crate::analysis::lifting::{derived_from, source_name, written_pointer};
+use crate::analysis::lifting::{derived_from, read_pointer, source_name, written_pointer};
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use berth_summary::lifted::Fetch;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// Each round follows one more pointer.
 const ROUNDS: usize = 8;
@@ -51,18 +51,19 @@ pub fn apply(module: &Module, mut kernel: Value) -> (Value, Vec<Fetch>) {
 /// Each with its position among the kernel's instructions.
 fn invariant_loads(module: &Module, kernel: Value) -> Vec<(usize, Value, Fetch)> {
     let (instructions, loops) = (kernel.instructions(), Loops::of(kernel));
-    let written: HashSet<_> = instructions.iter().filter_map(|&at| written_pointer(at)).collect();
-    let pointers: Vec<_> =
-        kernel.parameters().into_iter().filter(|one| one.type_of().is_pointer()).collect();
-    let unwritten: Vec<_> =
-        pointers.iter().copied().filter(|&one| derived_from(one).is_disjoint(&written)).collect();
     let model = Model::new(module, kernel, &loops);
+    let written: HashSet<_> = instructions.iter().filter_map(|&at| written_pointer(at)).collect();
+    let read = instructions.iter().filter_map(|&at| read_pointer(at));
+    let indexed: HashSet<_> =
+        read.filter(|&address| model.fixed_number(address).is_none()).collect();
+    let roots = kernel.parameters().into_iter().filter(|one| one.type_of().is_pointer());
+    let roots: HashMap<_, _> = roots.map(|root| (root, derived_from(root))).collect();
     let fetch = |load: Value| {
-        let (loaded, root) = (load.type_of(), load.operand(0).underlying_object());
-        module.word_for(loaded)?;
-        (!load.is_ordered()
-            && if loaded.is_pointer() { &pointers } else { &unwritten }.contains(&root))
-        .then_some(())?;
+        let (loaded, derived) = (load.type_of(), roots.get(&load.operand(0).underlying_object())?);
+        // An array's element may be current on the device alone, and only a bound is worth waiting for.
+        let is_worth_it = loaded.integer_bits().is_some() || derived.is_disjoint(&indexed);
+        let is_wanted = loaded.is_pointer() || (derived.is_disjoint(&written) && is_worth_it);
+        module.word_for(loaded).filter(|_| is_wanted && !load.is_ordered())?;
         let address = model.fixed_number(load.operand(0))?;
         Some(Fetch {
             address,
@@ -70,7 +71,8 @@ fn invariant_loads(module: &Module, kernel: Value) -> Vec<(usize, Value, Fetch)>
             is_pointer: loaded.is_pointer(),
         })
     };
-    let loads = instructions.into_iter().enumerate().filter(|(_, one)| one.is(Opcode::LLVMLoad));
+    let loads =
+        instructions.iter().copied().enumerate().filter(|(_, one)| one.is(Opcode::LLVMLoad));
     loads.filter_map(|(position, load)| Some((position, load, fetch(load)?))).collect()
 }
 
