@@ -255,6 +255,7 @@ libomp_query! {
     default_device = c"omp_get_default_device";
     /// Not 0 in a parallel region with several threads.
     in_parallel = c"omp_in_parallel";
+    team_count = c"omp_get_num_teams";
     thread_number = c"omp_get_thread_num";
     team_size = c"omp_get_num_threads";
     /// The size of a team that no clause sets.

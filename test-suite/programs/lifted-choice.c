@@ -2,7 +2,7 @@
 // iteration runs once wherever that happens.
 //
 // RUN: %build %cc --berth-auto -O2 %s -o %t
-// RUN: %run env BERTH_START_SECONDS=0 %report %t 2>&1 | FileCheck %s
+// RUN: %run env BERTH_START_SECONDS=0 OMP_NUM_THREADS=2 %report %t 2>&1 | FileCheck %s
 // RUN: %run env BERTH_START_SECONDS=0 OMP_NUM_THREADS=5 %t
 // RUN: %run env BERTH_START_SECONDS=1e6 %report %t brief 2>&1 | FileCheck %s --check-prefix=HOST
 // HOST: launches 0

@@ -44,6 +44,15 @@ __attribute__((noinline)) static void add(double *to, const double *from, int n)
     to[i] += from[i];
 }
 
+__attribute__((noinline)) static void add_if_given(double *to, const double *from, int count) {
+#pragma omp parallel for
+  for (int i = 0; i < 100; i++) {
+    to[i] += from != NULL;
+    for (int k = 0; k < count; k++)
+      to[i] += from[k];
+  }
+}
+
 static void flat(void) {
   change(other_heap(500), 500);
   change(other_static(), 500);
@@ -61,6 +70,9 @@ static void flat(void) {
   back_from(a + 1001, 500);
   add(a, a + 500, 400);
   add(a, a, 1001);
+  add_if_given(a, NULL, 0);
+  add_if_given(a, before, 0);
+  add_if_given(a, before, 9);
   a[17] = -1;
   add(a + 3, a + 600, 300);
   a = realloc(a, 3000 * sizeof *a);
@@ -127,6 +139,10 @@ static void tables(void) {
     jagged[30] = row(5 + 20 * step, step);
     SHOW_NUMBER(swapped[4] + joined[step][2]++);
   }
+#pragma omp parallel for
+  for (int i = 0; i < N / 2; i++)
+    if (jagged[2 * i] && jagged[i] && jagged[i][0] > 1)
+      jagged[i][1] += 1;
   SHOW_NUMBER(memcmp(copy, joined, N * sizeof *copy));
   double **all[] = {jagged, repeated, slices, joined, on_stack};
   for (int k = 0; k < 5; k++)

@@ -42,9 +42,10 @@ APART void b_unknown_row(double **rows) {
 // CHECK-NEXT: 1 0 1 c_overlap:
 // CHECK-NEXT: because writing 'a' may change a variable that the loop reads
 APART void c_overlap(double *a, const double *factor, int n) {
-#pragma omp parallel for num_threads(1)
+#pragma omp parallel for
   for (int i = 0; i < n; i++)
-    a[i] += *factor;
+    if (i != 50)
+      a[i] += *factor;
 }
 
 // CHECK-NEXT: 0 0 1 d_pointers:
@@ -113,6 +114,35 @@ APART void j_all(double *a, int n) {
     a[i] += 1;
 }
 
+// CHECK-NEXT: 1 0 1 k_turns:
+// CHECK-NEXT: because it has a critical section, which another thread might enter
+APART void k_turns(double *a) {
+#pragma omp parallel for
+  for (int i = 0; i < 9; i++) {
+#pragma omp critical
+    a[0] += i;
+  }
+}
+
+// CHECK-NEXT: 0 0 1 l_one_thread:
+// CHECK-NEXT: because it asks for one thread
+APART void l_one_thread(double *a, int threads) {
+#pragma omp parallel for num_threads(threads)
+  for (int i = 1; i < 100; i++)
+    a[i] += a[i - 1];
+}
+
+double of_thread = 3;
+#pragma omp threadprivate(of_thread)
+
+// CHECK-NEXT: 0 0 1 m_thread_local:
+// CHECK-NEXT: because it uses a thread-local variable
+APART void m_thread_local(double *a) {
+#pragma omp parallel for copyin(of_thread)
+  for (int i = 0; i < 100; i++)
+    a[i] += of_thread;
+}
+
 static void *idle(void *nothing) { return nothing; }
 
 int main(int argc, char **argv) {
@@ -132,6 +162,9 @@ int main(int argc, char **argv) {
   h_outer(a);
   i_some(a);
   j_all(large, 1 << 20);
+  k_turns(a);
+  l_one_thread(b, argc);
+  m_thread_local(b);
 
   fflush(stdout);
   if (fork() == 0) {
@@ -145,6 +178,7 @@ int main(int argc, char **argv) {
   pthread_create(&thread, NULL, idle, NULL);
   i_some(a);
   j_all(b, 100);
+  k_turns(a);
   pthread_join(thread, NULL);
   SHOW(a, 100);
   SHOW(b, 100);

@@ -29,7 +29,8 @@ impl Value {
         is_alias LLVMIsAGlobalAlias, is_global LLVMIsAGlobalValue,
         is_constant LLVMIsAConstant, is_instruction LLVMIsAInstruction,
         is_expression LLVMIsAConstantExpr, is_user LLVMIsAUser, is_integer LLVMIsAConstantInt,
-        is_block LLVMIsABasicBlock, is_assembly LLVMIsAInlineAsm, is_poison LLVMIsAPoisonValue);
+        is_block LLVMIsABasicBlock, is_assembly LLVMIsAInlineAsm, is_poison LLVMIsAPoisonValue,
+        is_undefined LLVMIsAUndefValue);
 
     pub fn name(self) -> String {
         let mut size = 0;

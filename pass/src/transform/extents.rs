@@ -66,7 +66,7 @@ fn is_for_runtime(variable: Value) -> bool {
             .iter()
             .any(|name| user.callee_name().starts_with(name))
     };
-    variable.users().iter().any(is_given)
+    variable.name().starts_with('.') || variable.users().iter().any(is_given)
 }
 
 /// What LLVM, Clang and C++ make for themselves is left out, as are string literals.

@@ -1,7 +1,7 @@
 //! Gives device code its runtime: Berth's bitcode on a GPU, and on the CPU device the few routines
 //! for which the host's libomp would answer as the host.
 
-use crate::llvm::{Builder, Module, space};
+use crate::llvm::{Builder, Module, Value, space};
 use crate::options::Options;
 use anyhow::{Context, Result};
 
@@ -15,11 +15,19 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     module.remove_flag("openmp");
     if !module.is_nvptx() {
         answer_as_device(module);
+        drop_thread_local_wrappers(module);
         return Ok(());
     }
     // What is inlined or replaced by now may still name entry points that Berth does not have.
     module.remove_dead_globals();
     module.link_library(options.runtime.as_deref().context("-berth-runtime is not set")?)
+}
+
+/// Clang gives device code a wrapper for each of the host's `threadprivate` variables, without the variable.
+fn drop_thread_local_wrappers(module: &Module) {
+    let wrappers =
+        module.defined_functions().into_iter().filter(|one| one.name().starts_with("_ZTW"));
+    wrappers.filter(|one| one.users().is_empty()).for_each(Value::erase_function);
 }
 
 fn answer_as_device(module: &Module) {

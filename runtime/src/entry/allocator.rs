@@ -143,8 +143,11 @@ with_caller! {
 }
 
 fn forget(memory: Pointer) {
-    pinning::forget(HostAddress(memory as usize));
-    heap::remove(HostAddress(memory as usize));
+    let start = HostAddress(memory as usize);
+    if pinning::may_start_at(start) {
+        pinning::forget(start);
+    }
+    heap::remove(start);
 }
 
 #[unsafe(no_mangle)]

@@ -47,7 +47,7 @@ impl RawSite {
 /// Returns the size of the team that the serial copy stands for, or 0 for the original region.
 #[unsafe(no_mangle)]
 extern "C" fn __berth_region(site: &RawSite, wanted: i32) -> i32 {
-    match os::keeping_errno(|| or_fail(|| Ok(site.get()?.takes_part()))) {
+    match os::keeping_errno(|| or_fail(|| Ok(site.get()?.takes_part(wanted)))) {
         true if wanted > 0 => wanted,
         true => os::most_threads().max(1),
         false => 0,
@@ -111,6 +111,8 @@ unsafe extern "C" fn __berth_add_globals(first: *const Global, count: usize) {
     for index in 0..count {
         // SAFETY: the host pass passes so many.
         let Global { start, bytes, is_constant } = unsafe { first.add(index).read() };
+        // A weak symbol may be absent.
+        let bytes = if start == HostAddress(0) { 0 } else { bytes };
         variables::add_global(Extent {
             range: HostRange { start, bytes },
             kind: if is_constant == 0 { Kind::Global } else { Kind::Constant },
@@ -126,7 +128,7 @@ unsafe extern "C" fn __berth_end_globals(first: *const Global, count: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_local(start: HostAddress, bytes: usize) {
-    os::keeping_errno(|| variables::add_local(HostRange { start, bytes }));
+    variables::add_local(HostRange { start, bytes });
 }
 
 #[unsafe(no_mangle)]
@@ -136,5 +138,5 @@ extern "C" fn __berth_end_local(start: HostAddress) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_end_locals_below(boundary: HostAddress) {
-    os::keeping_errno(|| variables::remove_locals_below(boundary));
+    variables::remove_locals_below(boundary);
 }

@@ -10,10 +10,16 @@ use std::collections::BTreeMap;
 /// Each with how many files have announced it.
 static GLOBALS: RwLock<BTreeMap<HostAddress, (Extent, usize)>> = RwLock::new(BTreeMap::new());
 
-thread_local! {
-    static STACK: Option<HostRange> = os::thread_stack();
+/// One thread's.
+struct Locals {
+    /// The stack that it was started with. A fibre's stack is another.
+    stack: Option<HostRange>,
     /// From the highest address down.
-    static LOCALS: RefCell<Vec<HostRange>> = const { RefCell::new(Vec::new()) };
+    all: Vec<HostRange>,
+}
+
+thread_local! {
+    static LOCALS: RefCell<Locals> = RefCell::new(Locals { stack: os::keeping_errno(os::thread_stack), all: Vec::new() });
 }
 
 /// A file that only declares a global may know less of its size than the one that defines it.
@@ -43,47 +49,50 @@ pub fn global_at(address: HostAddress) -> Option<Extent> {
         .filter(|extent| extent.range.holds(address))
 }
 
-/// In a live frame of the stack that the calling thread was started with. A fibre's stack is not.
-pub fn is_on_stack(address: HostAddress) -> bool {
+/// `None` unless the address is in a live frame of the calling thread's own stack.
+fn with_locals<T>(address: HostAddress, visit: impl FnOnce(&mut Vec<HostRange>) -> T) -> Option<T> {
     let here = os::stack_position();
-    STACK.with(|stack| {
-        stack.is_some_and(|stack| stack.holds(address) && stack.holds(here) && address >= here)
-    })
+    let is_live = |stack: HostRange| stack.holds(here) && (here..stack.end()).contains(&address);
+    let visit = |locals: &RefCell<Locals>| {
+        let mut locals = locals.try_borrow_mut().ok()?;
+        locals.stack.is_some_and(is_live).then(|| visit(&mut locals.all))
+    };
+    LOCALS.try_with(visit).ok().flatten()
 }
 
-fn with_locals<T>(visit: impl FnOnce(&mut Vec<HostRange>) -> T) -> Option<T> {
-    LOCALS
-        .try_with(|locals| locals.try_borrow_mut().ok().map(|mut locals| visit(&mut locals)))
-        .ok()
-        .flatten()
+pub fn is_on_stack(address: HostAddress) -> bool {
+    with_locals(address, |_| ()).is_some()
+}
+
+/// The place of the highest variable that starts at or below an address. Most are in the latest frame.
+fn place_of(locals: &[HostRange], address: HostAddress) -> usize {
+    locals.iter().rposition(|one| one.start > address).map_or(0, |above| above + 1)
 }
 
 /// It also ends what a `longjmp` has left in its place.
 pub fn add_local(new: HostRange) {
-    if new.bytes > 0 && is_on_stack(new.start) {
-        with_locals(|locals| {
-            let first = locals.partition_point(|one| one.start >= new.end());
-            let end = locals.partition_point(|one| one.end() > new.start);
-            locals.splice(first..end, [new]);
-        });
-    }
+    with_locals(new.start, |locals| {
+        let place = place_of(locals, new.start + new.bytes.saturating_sub(1));
+        while locals.get(place).is_some_and(|one| one.overlaps(new)) {
+            locals.remove(place);
+        }
+        if new.bytes > 0 {
+            locals.insert(place, new);
+        }
+    });
 }
 
 pub fn remove_local(start: HostAddress) {
-    with_locals(|locals| {
-        locals.binary_search_by(|one| start.cmp(&one.start)).map(|index| locals.remove(index))
+    with_locals(start, |locals| {
+        let place = place_of(locals, start);
+        locals.get(place).is_some_and(|one| one.start == start).then(|| locals.remove(place))
     });
 }
 
 pub fn remove_locals_below(boundary: HostAddress) {
-    if is_on_stack(boundary) {
-        with_locals(|locals| locals.truncate(locals.partition_point(|one| one.start >= boundary)));
-    }
+    with_locals(boundary, |locals| locals.truncate(place_of(locals, HostAddress(boundary.0 - 1))));
 }
 
 pub fn local_at(address: HostAddress) -> Option<HostRange> {
-    let nearest = with_locals(|locals| {
-        locals.get(locals.partition_point(|one| one.start > address)).copied()
-    });
-    nearest.flatten().filter(|one| one.holds(address))
+    with_locals(address, |locals| locals.get(place_of(locals, address)).copied())?.filter(|one| one.holds(address))
 }

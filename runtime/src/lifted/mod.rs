@@ -76,12 +76,17 @@ impl Site {
     }
 
     /// Tells whether the serial copy is to run, in place of the original region.
-    pub fn takes_part(&self) -> bool {
+    pub fn takes_part(&self, threads_wanted: i32) -> bool {
         let auto = settings::get().auto;
         let reason = match &self.region.refusal {
             Some(refusal) => refusal.as_str(),
             None if auto == Auto::Never => "BERTH_AUTO=never",
-            None if os::in_parallel() != 0 => "it runs within another parallel region",
+            None if threads_wanted == 1 => {
+                "it asks for one thread, so its iterations may depend on each other"
+            }
+            None if os::in_parallel() != 0 || os::team_count() > 1 => {
+                "it runs within another parallel region"
+            }
             None if unified::is_required() => "the program requires unified shared memory",
             None => match starter::absence() {
                 Some(absence) => absence,

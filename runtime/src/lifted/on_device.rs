@@ -1,6 +1,7 @@
 //! Launches a lifted loop: gives each group of its arrays a mirror, each table its offsets, and the kernel
 //! the device's addresses.
 
+use super::places::Place;
 use super::survey::{Found, Stop, Survey};
 use super::threads::Code;
 use super::{Memory, Reason, Work, choice};
@@ -15,6 +16,7 @@ use crate::module::{Kernel, Module};
 use crate::report::Row;
 use crate::settings;
 use anyhow::{Context, Result};
+use berth_summary::Touch;
 use berth_summary::lifted::{Locks, Loop, RECORD};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
@@ -140,9 +142,11 @@ fn try_run(
 
     if let Some((result, combine)) = result.zip(code.combine) {
         deferred.schedule.wait_for(&[Use::device(result.range, false)])?;
+        let total = HostRange { start: HostAddress(work.words[RECORD]), bytes: result.range.bytes };
+        deferred.touch(&[total], Touch::Write, Cause::Construct)?;
         Row::default().moved(Direction::ToHost, result.range.bytes);
         combine(
-            HostAddress(work.words[RECORD]),
+            total.start,
             result.on_host(result.range.start).context("a result is in host memory")?,
         );
     }
@@ -203,16 +207,12 @@ fn arrange(deferred: &mut Deferred, of: &Loop, survey: &mut Survey) -> Result<Ve
     for (index, array) in of.arrays.iter().enumerate() {
         let holder = || survey.arrays[index].group.map_or(Holder::Nothing, Holder::Mirror);
         let mut own = Vec::new();
+        // A pointer that leads nowhere keeps its value.
         for (pointer, place) in array.pointers.iter().zip(&survey.given[index]) {
-            // One that leads nowhere must not look like a device's address.
-            let value = place.as_ref().map_or(DeviceAddress(0), |place| {
-                layouts[index].translate(place.pointer, place.piece)
-            });
-            own.push((
-                pointer.parameter,
-                value,
-                if place.is_some() { holder() } else { Holder::Nothing },
-            ));
+            let translated = |place: &Place| layouts[index].translate(place.pointer, place.piece);
+            own.extend(
+                place.as_ref().map(|place| (pointer.parameter, translated(place), holder())),
+            );
         }
         own.extend(
             array.rows.as_ref().map(|rows| (rows.parameter, layouts[index].base(), holder())),

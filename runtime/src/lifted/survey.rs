@@ -6,12 +6,13 @@ use super::on_device::Arrangement;
 use super::places::{self, Place, Unknown, make_current};
 use super::{Reason, Work};
 use crate::address::{HostAddress, HostRange};
+use crate::entry::has_other_writers;
 use crate::extents::{self, Kind, heap};
 use crate::memory::Pieces;
 use anyhow::Result;
-use berth_summary::lifted::{Array, Loop, Slots};
+use berth_summary::lifted::{Array, Locks, Loop, Pointer, Slots};
 use berth_summary::{Access, Touch};
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 /// A loop often takes turns among a few sets of arrays.
 const REMEMBERED: usize = 4;
@@ -124,7 +125,7 @@ fn fetch(work: &Work) -> Result<(Vec<usize>, Vec<HostRange>), Stop> {
 fn given(work: &Work, words: &[usize]) -> Result<Given, Stop> {
     let of_array = |array: &Array| {
         let is_alone = array.pointers.len() == 1 && array.rows.is_none();
-        let place = |&pointer: &berth_summary::lifted::Pointer| {
+        let place = |&pointer: &Pointer| {
             let reaches: Vec<_> = work
                 .of
                 .reaches
@@ -216,8 +217,16 @@ impl Survey {
     }
 
     fn check_arrays(&self, of: &Loop) -> Result<(), Stop> {
-        let all = || of.arrays.iter().zip(&self.arrays);
-        for (array, found) in all() {
+        let mut owners = HashMap::new();
+        for (index, (array, found)) in of.arrays.iter().zip(&self.arrays).enumerate() {
+            let mut is_taken =
+                |row: &Row| *owners.entry((row.parent, row.slot)).or_insert(index) != index;
+            if found.rows.iter().any(&mut is_taken) {
+                return refuse(format!(
+                    "it reads the pointers to '{}' as two kinds of field",
+                    array.name
+                ));
+            }
             let mut slots = self.arrays.iter().flat_map(|one| &one.rows);
             let meets = |other: &Found| {
                 other.written.iter().any(|&one| found.pieces.overlap(one))
@@ -241,6 +250,9 @@ impl Survey {
     }
 
     fn check_run(&self, of: &Loop, fetched: &[HostRange]) -> Result<(), Stop> {
+        if of.locks != Locks::Nowhere && has_other_writers() {
+            return refuse("it has a critical section, which another thread might enter");
+        }
         for (array, found) in
             of.arrays.iter().zip(&self.arrays).filter(|(_, found)| !found.written.is_empty())
         {
@@ -252,7 +264,7 @@ impl Survey {
                     "writing '{}' may change a variable that the loop reads",
                     array.name
                 ));
-            } else if !found.is_exact && crate::entry::has_other_writers() {
+            } else if !found.is_exact && has_other_writers() {
                 return refuse(format!(
                     "it may write only parts of '{}', and another thread or MPI might write the rest",
                     array.name

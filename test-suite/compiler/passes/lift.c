@@ -96,11 +96,48 @@ void steered(int *a, int n, int found) {
   }
 }
 
-// CHECK: region kept_in_array:{{.*}} because an iteration may use the 'seen'
+// CHECK: region kept_in_array:{{.*}} because an iteration may use the 'seen
 void kept_in_array(int *a, int n) {
   int seen[16] = {0};
 #pragma omp parallel for firstprivate(seen)
   EACH a[i] = seen[a[i]]++;
+}
+
+// CHECK: region filled_now_and_then:{{.*}} because an iteration may use the 'cache'
+void filled_now_and_then(int *a, int n) {
+  int cache[64];
+#pragma omp parallel for private(cache) schedule(static, 64)
+  EACH {
+    if (i % 64 == 0)
+      for (int k = 0; k < 64; k++)
+        cache[k] = i + k;
+    a[i] = cache[i % 64];
+  }
+}
+
+// CHECK: region array_for_later:{{.*}} because each thread keeps a value of its own from one loop for a later one
+void array_for_later(int *a, int n) {
+#pragma omp parallel
+  {
+    int own[100];
+#pragma omp for schedule(static)
+    EACH own[i] = a[n - 1 - i];
+#pragma omp for schedule(static)
+    EACH a[i] = own[i];
+  }
+}
+
+// CHECK: region scratch_array:{{.*}} can run on the device
+void scratch_array(int *a, int n, int m) {
+#pragma omp parallel
+  for (int round = 0, own[100]; round < 3; round++) {
+#pragma omp for
+    EACH {
+      for (int k = 0; k < m; k++)
+        own[k] = a[i] * k;
+      a[i] = own[i % m];
+    }
+  }
 }
 
 // CHECK: region start_not_neutral:{{.*}} because each thread goes on from its own 'own', so the number of threads shows
@@ -150,6 +187,18 @@ int counts_by_reduction(int n) {
   return sum;
 }
 
+// CHECK: region sets_reduction:{{.*}} because each thread adds to a reduction outside the loops
+int sets_reduction(int *a, int n) {
+  int threads = 0;
+#pragma omp parallel reduction(+ : threads)
+  {
+    threads = 1;
+#pragma omp for
+    EACH a[i] = i;
+  }
+  return threads;
+}
+
 // CHECK: region kept_for_later:{{.*}} because each thread keeps a value of its own from one loop for a later one
 void kept_for_later(double *a, int n) {
 #pragma omp parallel
@@ -186,6 +235,27 @@ void master_sees_own(double *sum, int n) {
     EACH own += i;
 #pragma omp master
     *sum = own;
+  }
+}
+
+// CHECK: region flushes:{{.*}} because it has a flush
+void flushes(int *ready, int n) {
+#pragma omp parallel for
+  EACH {
+    while (!ready[i]) {
+#pragma omp flush
+    }
+    ready[i + 1] = 1;
+  }
+}
+
+// CHECK: region spins:{{.*}} because an iteration waits for other threads
+void spins(int *ready, int n) {
+#pragma omp parallel for
+  EACH {
+    while (!__atomic_load_n(&ready[i], __ATOMIC_ACQUIRE))
+      ;
+    __atomic_store_n(&ready[i + 1], 1, __ATOMIC_RELEASE);
   }
 }
 

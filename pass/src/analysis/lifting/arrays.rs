@@ -45,15 +45,7 @@ pub fn find(kernel: Value, variables: &[usize]) -> Lifting<(Vec<Array>, Vec<RowL
     let is_row_load = |at: &Value| at.is(Opcode::LLVMLoad) && at.type_of().is_pointer();
     let loads: Vec<_> = instructions.iter().copied().filter(is_row_load).collect();
     let places: Vec<_> = loads.iter().map(|load| place(&loops, load.operand(0))).collect();
-    for (index, &load) in loads.iter().enumerate() {
-        let is_same = |&other: &usize| {
-            places[other] == places[index]
-                && classes.of(loads[other].operand(0)) == classes.of(load.operand(0))
-        };
-        if let Some(other) = (0..index).find(is_same) {
-            classes.join(load, loads[other]);
-        }
-    }
+    join_same_slots(&mut classes, &loads, &places);
     let private: HashSet<_> = instructions
         .iter()
         .filter(|one| one.is(Opcode::LLVMAlloca))
@@ -156,6 +148,30 @@ fn classes(instructions: &[Value]) -> Lifting<Classes> {
         }
     }
     Ok(classes)
+}
+
+/// A table has one word for each pointer, so loads that may read the same one give rows of one array.
+fn join_same_slots(classes: &mut Classes, loads: &[Value], places: &[(i64, u64)]) {
+    let may_meet = |one: usize, other: usize| {
+        let (apart, stride) = (
+            places[one].0.abs_diff(places[other].0),
+            common_divisor(places[one].1, places[other].1),
+        );
+        apart.checked_rem(stride).unwrap_or(apart) == 0
+    };
+    let pairs = (0..loads.len()).flat_map(|one| (0..one).map(move |other| (one, other)));
+    let pairs: Vec<_> = pairs
+        .filter(|&(one, other)| may_meet(one, other))
+        .map(|(one, other)| (loads[one], loads[other]))
+        .collect();
+    let mut joins = None;
+    while joins.replace(classes.0.len()) != Some(classes.0.len()) {
+        for &(one, other) in &pairs {
+            if classes.of(one.operand(0)) == classes.of(other.operand(0)) {
+                classes.join(one, other);
+            }
+        }
+    }
 }
 
 fn parents_first(

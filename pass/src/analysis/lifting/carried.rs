@@ -38,7 +38,8 @@ pub fn check(
         carried.push((phi, vec![phi]));
     }
     for private in &stretch.privates {
-        if private.is_filled || !reads_of(&private.pointers, &in_tail).is_empty() {
+        let keeps = |&at: &Value| private.reads_what_was_left(loops, at);
+        if private.is_filled || stretch.instructions.iter().any(keeps) {
             carried.push((private.variable, reads_of(&private.pointers, &stretch.instructions)));
         }
     }
@@ -72,10 +73,25 @@ pub fn check(
             ));
         }
     }
-    match in_iteration.iter().find(|one| one.calls(BARRIER)) {
-        Some(&barrier) => Err(Refusal::at(barrier, "an iteration has a barrier")),
+    match in_iteration.iter().find(|&&one| one.calls(BARRIER) || is_awaited(loops, one)) {
+        Some(&wait) => Err(Refusal::at(wait, "an iteration waits for other threads")),
         None => Ok(in_tail.iter().any(|at| is_shared_write(&at))),
     }
+}
+
+/// An atomic load that decides whether its loop goes on.
+fn is_awaited(loops: &Loops, at: Value) -> bool {
+    let Some(around) = loops.holding(at).filter(|_| at.is(Opcode::LLVMLoad) && at.is_ordered())
+    else {
+        return false;
+    };
+    let blocks = around.blocks();
+    let leaves = |one: &Value| {
+        one.next().is_none() && one.block().successors().iter().any(|next| !blocks.contains(next))
+    };
+    closure(at, Value::users, |one| blocks.contains(&one.block()) && !one.is(Opcode::LLVMPHI))
+        .iter()
+        .any(leaves)
 }
 
 /// Every thread brings the start along, so it has to change nothing.

@@ -85,9 +85,13 @@ impl Marked {
     }
 }
 
-/// The instruction runs in an iteration of a marked loop.
-pub fn is_in_iteration(loops: &Loops, at: Value) -> bool {
+/// The marked loop in whose iterations an instruction runs.
+pub fn marked_around(loops: &Loops, at: Value) -> Option<Loop<'_>> {
     loops
         .around(at.block())
-        .any(|one| one.header().condition().is_some_and(|test| test.calls(NEXT)))
+        .find(|one| one.header().condition().is_some_and(|test| test.calls(NEXT)))
+}
+
+pub fn is_in_iteration(loops: &Loops, at: Value) -> bool {
+    marked_around(loops, at).is_some()
 }

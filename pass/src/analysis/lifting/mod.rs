@@ -75,12 +75,5 @@ pub fn source_name(mut value: Value) -> String {
         value = value.operand(0);
     }
     let name = variable_name(value).unwrap_or_default();
-    let name = name.split('.').next().filter(|name| !name.is_empty()).unwrap_or("unnamed");
-    // Clang numbers a private copy, to keep it apart from its original.
-    let is_original = |other: &String| {
-        name.strip_prefix(other.as_str()).is_some_and(|rest| rest.parse::<u32>().is_ok())
-    };
-    let parameters =
-        if value.is_instruction() { value.function().parameters() } else { Vec::new() };
-    parameters.into_iter().map(Value::name).find(is_original).unwrap_or_else(|| name.to_owned())
+    name.split('.').next().filter(|name| !name.is_empty()).unwrap_or("unnamed").to_owned()
 }

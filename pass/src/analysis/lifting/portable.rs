@@ -174,7 +174,7 @@ pub fn is_portable_call(call: Value) -> bool {
     is_intrinsic
         || marks::is_mark(call)
         || marks::enters_critical(call)
-        || [BARRIER, END_CRITICAL, "__kmpc_flush"].contains(&name.as_str())
+        || [BARRIER, END_CRITICAL].contains(&name.as_str())
         || in_libdevice(call).is_some()
 }
 
@@ -216,6 +216,9 @@ pub fn describe_call(call: Value) -> String {
         () if has(&["llvm.stacksave"]) => "it has an array of variable length".to_owned(),
         () if is_openmp && has(&["fork", "serialized", "push"]) => {
             "it has a parallel region within it".to_owned()
+        }
+        () if has(&["__kmpc_flush"]) => {
+            "it has a flush, so threads may wait for each other".to_owned()
         }
         () if is_openmp && has(&["task"]) => "it has tasks".to_owned(),
         () if is_openmp && has(&["ordered", "doacross", "dispatch_fini"]) => {

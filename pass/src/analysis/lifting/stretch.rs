@@ -1,8 +1,8 @@
 //! Finds the *stretch* of a region's serial copy that all threads run for one marked loop: the loop,
 //! and the *tail* after it that still needs what a thread computed there.
 //!
-//! Code outside the stretches has the same values on all threads, so it may run once. A private array
-//! that no such code fills is taken to be written by each iteration before it is read.
+//! Code outside the stretches has the same values on all threads, so it may run once. An iteration that
+//! writes a private array before it reads any of it is taken to read only what it wrote.
 
 use super::marks::{self, BEGIN, END_CRITICAL, Marked};
 use super::{Lifting, Refusal, derived_from, read_pointer, source_name, written_pointer};
@@ -127,11 +127,42 @@ fn privates(
     Ok(found)
 }
 
-/// Code outside the loops may read what the variable holds at the start of a block.
+impl Private {
+    /// It reads the variable, and no write of the same iteration, or loop of writes, must come first.
+    pub fn reads_what_was_left(&self, loops: &Loops, at: Value) -> bool {
+        let is_own =
+            |pointer: Option<Value>| pointer.is_some_and(|one| self.pointers.contains(&one));
+        let writes = |one: &Value| is_own(written_pointer(*one));
+        let Some(parallel) = is_own(read_pointer(at)).then(|| marks::marked_around(loops, at))
+        else {
+            return false;
+        };
+        let Some(parallel) = parallel else { return true };
+        if at.block().contents().iter().take_while(|&&one| one != at).any(writes) {
+            return false;
+        }
+        let mut covered = HashSet::new();
+        for block in parallel.instructions().into_iter().filter(writes).map(Value::block) {
+            let apart = loops.around(block).filter(|one| !one.blocks().contains(&at.block()));
+            covered.extend(apart.map(|one| one.header()).chain([block]));
+        }
+        let mut pending = vec![parallel.header().successors()[0]];
+        covered.insert(parallel.header());
+        while let Some(block) = pending.pop() {
+            if block == at.block() {
+                return true;
+            } else if covered.insert(block) {
+                pending.extend(block.successors());
+            }
+        }
+        false
+    }
+}
+
+/// Later code may read what the variable holds at the start of a block.
 fn is_read_from(module: &Module, loops: &Loops, start: Value, private: &Private) -> bool {
     let whole = module.size_of_object(private.variable).map(|bytes| module.size(bytes));
-    let reads =
-        |at: Value| read_pointer(at).is_some_and(|pointer| private.pointers.contains(&pointer));
+    let reads = |at: Value| private.reads_what_was_left(loops, at);
     let fills = |at: Value| {
         at.is_call()
             && written_pointer(at) == Some(private.variable)
@@ -140,7 +171,7 @@ fn is_read_from(module: &Module, loops: &Loops, start: Value, private: &Private)
     let (mut seen, mut pending) = (HashSet::from([start]), vec![start]);
     while let Some(block) = pending.pop() {
         let is_outside = !marks::is_in_iteration(loops, block.terminator());
-        match block.contents().into_iter().find(|&at| is_outside && (reads(at) || fills(at))) {
+        match block.contents().into_iter().find(|&at| reads(at) || (is_outside && fills(at))) {
             Some(at) if reads(at) => return true,
             Some(_) => {}
             None => {

@@ -4,10 +4,14 @@
 //! values, and its threads fold their records into a total. Where Clang calls libomp to reduce, the
 //! serial copy takes that total, and goes on as the one thread that holds the result.
 
+use crate::analysis::accesses::{self, Access};
 use crate::analysis::lifting::marks::{self, BEGIN, Marked};
-use crate::analysis::lifting::{Lifting, Refusal, derived_from, portable, read_pointer};
+use crate::analysis::lifting::{
+    Lifting, Refusal, derived_from, portable, read_pointer, written_pointer,
+};
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
 use crate::transform::flatten::inline_all;
+use std::collections::HashSet;
 
 pub const COMBINE: &str = "berth.combine";
 pub const RECORD_ALIGNMENT: u64 = 16;
@@ -122,19 +126,18 @@ fn read(module: &Module, loops: &Loops, call: Value) -> Lifting<Reduction> {
         variables.push((variable, bytes, size));
         bytes += size;
     }
-    let pointers: std::collections::HashSet<_> =
-        variables.iter().flat_map(|&(one, ..)| derived_from(one)).collect();
-    for &at in instructions
-        .iter()
-        .filter(|&&at| read_pointer(at).is_some_and(|one| pointers.contains(&one)))
+    let is_outside =
+        |at: &Value| !marks::is_in_iteration(loops, *at) && !loops.dominates(call, *at);
+    let outside: Vec<_> = instructions.iter().copied().filter(is_outside).collect();
+    if let Some(at) =
+        variables.iter().find_map(|&(variable, ..)| use_beyond_start(module, variable, &outside))
     {
-        if !marks::is_in_iteration(loops, at) && !loops.dominates(call, at) {
-            return Err(Refusal::at(
-                at,
-                "each thread adds to a reduction outside the loops, so the number of threads shows",
-            ));
-        }
+        return Err(Refusal::at(
+            at,
+            "each thread adds to a reduction outside the loops, so the number of threads shows",
+        ));
     }
+    let pointers: HashSet<_> = variables.iter().flat_map(|&(one, ..)| derived_from(one)).collect();
     let uses_them = |begin: &Value| {
         let body = Marked::beside(*begin)
             .and_then(|marked| marked.as_loop(loops))
@@ -144,6 +147,33 @@ fn read(module: &Module, loops: &Loops, call: Value) -> Lifting<Reduction> {
     let loops = call.function().calls_to(BEGIN).into_iter().filter(uses_them).collect();
     entries.into_iter().for_each(Value::erase);
     Ok(Reduction { call, variables, bytes: bytes.next_multiple_of(WORD_BYTES), loops })
+}
+
+/// Clang gives each part of a private variable its neutral value once. Any other access is the program's.
+fn use_beyond_start(module: &Module, variable: Value, among: &[Value]) -> Option<Value> {
+    let pointers = derived_from(variable);
+    let is_own = |pointer: Option<Value>| pointer.is_some_and(|one| pointers.contains(&one));
+    let span = |write: Value| {
+        let Access { mut pointer, bytes, .. } = accesses::of(module, write)?.pop()?;
+        let mut start = 0;
+        while pointer != variable {
+            start += pointer
+                .is(Opcode::LLVMGetElementPtr)
+                .then(|| module.constant_offset(pointer))??;
+            pointer = pointer.operand(0);
+        }
+        Some(start..start + bytes.as_integer()?)
+    };
+    let defines = |at: &Value| is_own(written_pointer(*at)) && !at.operand(0).is_undefined();
+    let writes: Vec<_> = among.iter().copied().filter(defines).collect();
+    let overlap = |one, other| {
+        span(one).zip(span(other)).is_none_or(|(a, b)| a.start < b.end && b.start < a.end)
+    };
+    let is_again = |&(index, write): &(usize, Value)| {
+        writes[..index].iter().any(|&earlier| overlap(earlier, write))
+    };
+    let again = writes.iter().copied().enumerate().find(is_again).map(|(_, write)| write);
+    again.or_else(|| among.iter().copied().find(|&at| is_own(read_pointer(at))))
 }
 
 impl Reduction {

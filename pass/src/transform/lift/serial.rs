@@ -217,10 +217,7 @@ pub fn finish(module: &Module, serial: Value) {
     let team_size = *serial.parameters().last().expect("the team's size");
     for call in serial.call_sites() {
         let name = call.callee_name();
-        if marks::is_mark(call)
-            || ONCE.as_flattened().contains(&name.as_str())
-            || [BARRIER, "__kmpc_flush"].contains(&name.as_str())
-        {
+        if marks::is_mark(call) || ONCE.as_flattened().contains(&name.as_str()) || name == BARRIER {
             call.erase();
         } else if name == "omp_get_num_threads" {
             call.replace_with(team_size);
