@@ -23,7 +23,7 @@ unsafe extern "C" {
     fn berthCompilerArguments() -> Text;
 }
 
-/// The files that follow an option on the command line of the compiler that loaded the plugin.
+/// The values that follow an option on the command line of the compiler that loaded the plugin.
 pub fn compiler_option(name: &str) -> impl Iterator<Item = &'static Path> {
     // SAFETY: the shim keeps the string for good.
     let arguments = unsafe { berthCompilerArguments().bytes() }.split(|&byte| byte == 0);

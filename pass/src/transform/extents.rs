@@ -26,9 +26,9 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     {
         let is_wanted = |one: &Value| {
             let is_array = !one.operand(0).is_one() || one.value_type().holds_array();
-            (is_array || lifting.contains(&function))
-                && !is_for_runtime(*one)
-                && is_given_away(*one)
+            // A kernel only ever gets the value of a pointer variable.
+            let may_be_used = lifting.contains(&function) && !one.value_type().is_pointer();
+            (is_array || may_be_used) && !is_for_runtime(*one) && is_given_away(*one)
         };
         let variables: Vec<_> = function
             .instructions()

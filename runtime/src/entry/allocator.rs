@@ -9,6 +9,7 @@
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::extents::heap;
+use crate::os::HUGE_PAGE;
 use crate::{managed, pinning};
 use berth_summary::PIN_BYTES;
 use std::ffi::{CStr, c_int, c_void};
@@ -86,6 +87,10 @@ fn noted(memory: Pointer, bytes: usize, caller: HostAddress) -> Pointer {
     pinning::allocated(block);
     if heap::is_programs(caller) {
         heap::add(block);
+        // A lifted loop in any file may come to use it, and huge pages are only had before the first touch.
+        if bytes >= 2 * HUGE_PAGE {
+            pinning::expect(block.start);
+        }
     }
     memory
 }

@@ -41,14 +41,18 @@ extern "C" fn at_exit() {
     super::exit_order::run_held_back();
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
+pub(super) fn prepare_exit() {
     static AT_EXIT: Once = Once::new();
     AT_EXIT.call_once(|| {
         STARTED.get_or_init(std::process::id);
         // SAFETY: the C library runs the handler before this library is unloaded.
         unsafe { libc::atexit(at_exit) };
     });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
+    prepare_exit();
     program::register(or_fail(|| descriptor.library()));
 }
 

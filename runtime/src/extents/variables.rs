@@ -94,5 +94,6 @@ pub fn remove_locals_below(boundary: HostAddress) {
 }
 
 pub fn local_at(address: HostAddress) -> Option<HostRange> {
-    with_locals(address, |locals| locals.get(place_of(locals, address)).copied())?.filter(|one| one.holds(address))
+    with_locals(address, |locals| locals.get(place_of(locals, address)).copied())?
+        .filter(|one| one.holds(address))
 }

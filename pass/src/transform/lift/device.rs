@@ -11,6 +11,7 @@ use crate::options::Options;
 use anyhow::{Context, Result};
 use berth_summary::lifted::{COUNTS, Loop, RECORD};
 use berth_summary::{Execution, Optimisation, Shape, Term};
+use std::path::{Path, PathBuf};
 
 /// Rows keep their addresses' remainders by this, and no more.
 const KEPT_ALIGNMENT: u64 = 16;
@@ -25,11 +26,9 @@ struct Imported {
 }
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
-    let Some(host_code) = compiler_option("-fopenmp-host-ir-file-path").next() else {
-        return Ok(());
-    };
+    let Some(host_code) = host_code() else { return Ok(()) };
     let mut imported = Vec::new();
-    module.import(host_code, |host| {
+    module.import(&host_code, |host| {
         let mut kernels = Vec::new();
         for (fork, lifted) in lift_all(host) {
             for one in lifted.into_iter().flat_map(|lifted| lifted.loops) {
@@ -51,7 +50,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         Ok(kernels)
     })?;
     imported.iter().try_for_each(|one| finish(module, options, one))?;
-    let is_libdevice = |path: &&std::path::Path| {
+    let is_libdevice = |path: &&Path| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libdevice"))
     };
     let calls = || module.defined_functions().into_iter().flat_map(Value::call_sites);
@@ -65,6 +64,17 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         module.run_module_passes("nvvm-reflect")?;
     }
     Ok(())
+}
+
+/// Under `-save-temps` the optimiser runs apart from the front end, and only its input's name leads there.
+fn host_code() -> Option<PathBuf> {
+    let saved = || {
+        let (stem, _) = compiler_option("ir").next()?.to_str()?.rsplit_once("-openmp-")?;
+        let triple = compiler_option("-aux-triple").chain(compiler_option("-triple")).next()?;
+        Some(PathBuf::from(format!("{stem}-host-{}.bc", triple.display())))
+            .filter(|path| path.exists())
+    };
+    compiler_option("-fopenmp-host-ir-file-path").next().map(PathBuf::from).or_else(saved)
 }
 
 fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()> {
