@@ -53,8 +53,8 @@ struct BerthPass : PassInfoMixin<BerthPass> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
-    const Options O{text(Runtime),  text(Disable), text(Place),
-                    text(Variants), text(Memory),  AtLink, Auto};
+    const Options O{text(Runtime), text(Disable), text(Place), text(Variants),
+                    text(Memory),  AtLink,        Auto};
     berthRunPass(text(Name), &M, &P, &O);
     return PreservedAnalyses::none();
   }

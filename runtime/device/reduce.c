@@ -137,7 +137,8 @@ ENTRY static void fold_warp(Records records, uint32_t count) {
   uint32_t lane = thread_in_block() % WARP;
   for (uint32_t offset = WARP / 2; offset > 0; offset /= 2) {
     for (uint32_t word = 0; word < records.words; word++)
-      records.other[word] = __nvvm_shfl_sync_down_i32(~0U, records.own[word], offset, WARP - 1);
+      records.other[word] =
+          __nvvm_shfl_sync_down_i32(~0U, (int32_t)records.own[word], (int32_t)offset, WARP - 1);
     if (lane < offset && lane + offset < count)
       records.combine(records.own, records.other);
   }

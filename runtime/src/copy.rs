@@ -112,6 +112,7 @@ impl BorrowedLane<'_> {
     pub fn copy_runs(&mut self, runs: &[&[Transfer]]) -> Result<()> {
         let bytes = runs.iter().copied().flatten().map(|one| one.host.bytes).sum();
         report::BYTES_STAGED.add(bytes);
+        report::ROWS_HANDLED.add(runs.iter().map(|run| run.len()).sum());
         let copy = |lane: &mut Lane, runs: &[&[Transfer]]| {
             runs.iter().try_for_each(|run| lane.copy_together(run))
         };

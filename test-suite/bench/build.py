@@ -69,7 +69,9 @@ def lifted_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     jobs: list[Command] = []
     for source in sorted(WORKLOADS.glob("plain/*.c*")):
         is_twin = source.suffix == ".cu"
-        builds = {"twin": twin_compiler(options.arch)} if is_twin else {"berth": lifting, "host": PLAIN}
+        builds = (
+            {"twin": twin_compiler(options.arch)} if is_twin else {"berth": lifting, "host": PLAIN}
+        )
         for build, compiler in builds.items():
             jobs.append([*compiler, source, "-lm", "-o", folder / f"{source.stem}.{build}"])
     return jobs

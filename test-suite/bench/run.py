@@ -24,6 +24,8 @@ SWITCHES = ["constant", "read-only", "pin", "parallel-copy", "copy-back", "host-
 SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch"]
 SWITCHES += ["coalesce", "spread", "merge", "stage", "specialise", "unpack"]
 PROBE_RUNS = 3
+# A run that takes longer is not repeated.
+LONG_SECONDS = 10
 STOCK = ["stock", "stock-tuned"]
 # The ways to run a CPU-only workload: its build, and its variables.
 LIFTED = {
@@ -81,12 +83,16 @@ def figures_of(
     return {line.split()[0]: float(line.split()[1]) for line in done.stdout.splitlines()}
 
 
-def measure(name: str, ways: list[str], count: int, run: Callable[[str], dict[str, float]]) -> dict[str, Runs]:
+def measure(
+    name: str, ways: list[str], count: int, run: Callable[[str], dict[str, float]]
+) -> dict[str, Runs]:
     """The ways take turns, so that a drift in the machine's speed reaches them alike."""
     runs = {way: Runs() for way in ways}
     expected = None
     for _ in range(count):
         for way, seen in runs.items():
+            if seen.region and seen.region[0] > LONG_SECONDS:
+                continue
             printed = run(way)
             expected = printed["checksum"] if expected is None else expected
             if not math.isclose(printed["checksum"], expected, rel_tol=1e-6):
@@ -105,7 +111,9 @@ def run_lifted(name: str, way: str) -> dict[str, float]:
 def print_lifted(count: int) -> None:
     rows = []
     for name in sorted(program.stem for program in BENCH.glob("lifted/*.berth")):
-        ways = [way for way, (build, _) in LIFTED.items() if (BENCH / f"lifted/{name}.{build}").exists()]
+        ways = [
+            way for way, (build, _) in LIFTED.items() if (BENCH / f"lifted/{name}.{build}").exists()
+        ]
         runs = measure(name, ways, count, partial(run_lifted, name))
         rows.append([name, *(runs[way].cell("region") if way in runs else "" for way in LIFTED)])
     title = "CPU-only OpenMP, region with the GPU's start: median ms (spread)"
@@ -201,7 +209,10 @@ def main() -> None:
                     if contents:
                         Path(libraries, Path(member.name).name).write_bytes(contents.read())
         builds = ["twin", "berth", *stock, *variants]
-        results = {name: measure(name, builds, options.runs, partial(run_once, name, libraries)) for name in options.only}
+        results = {
+            name: measure(name, builds, options.runs, partial(run_once, name, libraries))
+            for name in options.only
+        }
     if options.json:
         options.json.write_text(json.dumps(results, default=asdict))
     print("Every checksum matches its twin's.")

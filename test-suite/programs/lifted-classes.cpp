@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <complex>
 #include <memory>
 #include <span>
 #include <vector>
@@ -80,6 +81,19 @@ static void others(int n) {
   SHOW(cube[4][3], 7);
 }
 
+template <class T> void complex_products() {
+  const T parts[] = {0, -2, INFINITY, NAN, std::numeric_limits<T>::max()};
+  std::vector<int> kinds(625);
+#pragma omp parallel for
+  for (int i = 0; i < 625; i++) {
+    std::complex<T> z(parts[i % 5], parts[i / 5 % 5]);
+    z *= std::complex<T>(parts[i / 25 % 5], parts[i / 125]);
+    auto kind = [](T x) { return std::isnan(x) ? 0 : std::isinf(x) ? 1 + (x < 0) : 3; };
+    kinds[i] = kind(z.real()) + 4 * kind(z.imag()) + 16 * (std::abs(std::complex<double>(z)) > 3);
+  }
+  SHOW(kinds, 625);
+}
+
 // A lifted loop works on the host's data, of which a mapping has a copy of its own.
 static void beside_targets(double *a, int n) {
 #pragma omp target enter data map(to : a[ : n])
@@ -103,5 +117,7 @@ int main() {
   grid<double>();
   grid<long>();
   others(300);
+  complex_products<double>();
+  complex_products<float>();
   beside_targets(numbers(1000, 1), 1000);
 }

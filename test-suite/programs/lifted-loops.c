@@ -28,7 +28,11 @@ static double twice(double x) { return 2 * x; }
 static void orphaned(double *a, int n) {
 #pragma omp for
   for (int i = 0; i < n; i++)
-    a[i] = twice(a[i]);
+    a[i] = twice(a[i]) + i / 5 + i / 25 + "word"[i % 4];
+#pragma omp for collapse(2)
+  for (int i = 0; i < n / 10; i++)
+    for (int j = 0; j < 10; j++)
+      a[i * 10 + j] += i / 4 + j / 3 + j / 2;
 }
 
 static void schedules(double *a, int n) {

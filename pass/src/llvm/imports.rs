@@ -1,5 +1,5 @@
-//! Making the same functions in the host's compilation and in the device's, and moving them from the
-//! host's module to the device's.
+//! Making the same functions in the host's compilation and in the device's, and moving them from
+//! the host's module to the device's.
 
 use super::shim::Text;
 use super::{Module, Value};

@@ -1,5 +1,5 @@
-//! Tells the runtime where a file's globals and local arrays lie, so that a lifted loop in any file can
-//! find how far a pointer into them reaches. The runtime sees the heap for itself.
+//! Tells the runtime where a file's globals and local arrays lie, so that a lifted loop in any file
+//! can find how far a pointer into them reaches. The runtime sees the heap for itself.
 
 use super::scopes::{self, Calls};
 use crate::analysis::call_graph::functions_reaching;
@@ -69,14 +69,16 @@ fn is_for_runtime(variable: Value) -> bool {
     variable.name().starts_with('.') || variable.users().iter().any(is_given)
 }
 
-/// What LLVM, Clang and C++ make for themselves is left out, as are string literals.
+/// What LLVM, Clang and C++ make for themselves is left out, as are literals that only go to calls.
 fn may_reach_loop(global: Value) -> bool {
     let name = global.name();
     let is_programs = !name.is_empty()
         && !["llvm.", ".", "_ZT", "_ZG", "__dso_handle", "__omp_"]
             .iter()
             .any(|prefix| name.starts_with(prefix));
-    is_programs
+    let is_stored_literal =
+        name.starts_with(".str") && global.users().iter().any(|user| user.is(Opcode::LLVMStore));
+    (is_programs || is_stored_literal)
         && !is_runtime_variable(global)
         && !global.is_thread_local()
         && global.type_of().address_space() == Some(0)

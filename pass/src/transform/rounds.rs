@@ -1,5 +1,5 @@
-//! Tells the runtime how many rounds a host loop around lifted regions has, so that it can see early
-//! whether starting the device will pay. It is a hint, and no result depends on it.
+//! Tells the runtime how many rounds a host loop around lifted regions has, so that it can see
+//! early whether starting the device will pay. It is a hint, and no result depends on it.
 
 use crate::analysis::call_graph::{calls_any, functions_reaching};
 use crate::analysis::transfers::{LIFTED_LOOP, LIFTED_REGION};

@@ -2,15 +2,16 @@
 
 use crate::llvm::{Builder, Module, Opcode, Value};
 
-/// The runtime's functions. They take a variable and its size, a variable, and the address below which
-/// the stack ends.
+/// The runtime's functions. They take a variable and its size, a variable, and the address below
+/// which the stack ends.
 pub struct Calls {
     pub begin: &'static str,
     pub end: &'static str,
     pub end_below: &'static str,
 }
 
-/// Returns where each variable first begins. A coroutine's variables move to the heap, and are left out.
+/// Returns where each variable first begins. A coroutine's variables move to the heap, and are left
+/// out.
 pub fn announce(
     module: &Module,
     function: Value,

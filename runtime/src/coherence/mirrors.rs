@@ -1,6 +1,6 @@
-//! A *mirror* is a block that stands for pieces of the host's memory in lifted loops. No construct maps
-//! it: what a kernel reads is current in it, and what a kernel writes is the host's value from then on.
-//! It lives as long as bytes are linked to it.
+//! A *mirror* is a block that stands for pieces of the host's memory in lifted loops. No construct
+//! maps it: what a kernel reads is current in it, and what a kernel writes is the host's value from
+//! then on. It lives as long as bytes are linked to it.
 
 use super::ledger::{Holder, Link};
 use super::{Deferred, Use};
@@ -32,7 +32,8 @@ impl Deferred {
         Ok(block)
     }
 
-    /// Makes a mirror's copy of these ranges current: from another block where one has it, or else from the host.
+    /// Makes a mirror's copy of these ranges current: from another block where one has it, or else
+    /// from the host.
     pub fn fill(&mut self, mirror: &Arc<Block>, ranges: &[HostRange], row: Row) -> Result<()> {
         self.pay_uploads_from(ranges)?;
         let (mut owed, mut sources, mut moves) = (Vec::new(), Vec::<Arc<Block>>::new(), Vec::new());
@@ -75,7 +76,8 @@ impl Deferred {
         self.upload(owed, None)
     }
 
-    /// A kernel that is queued writes these ranges in a mirror, and leaves none of their bytes undefined.
+    /// A kernel that is queued writes these ranges in a mirror, and leaves none of their bytes
+    /// undefined.
     pub fn note_written(
         &mut self,
         mirror: &Arc<Block>,

@@ -104,9 +104,10 @@ unsafe extern "C" fn __berth_add_globals(first: *const Global, count: usize) {
     extern "C" fn in_child() {
         starter::note_fork();
     }
-    // SAFETY: the C library forgets the handlers when this library is unloaded.
-    AT_FORK
-        .call_once(|| _ = unsafe { libc::pthread_atfork(Some(before_fork), None, Some(in_child)) });
+    AT_FORK.call_once(|| {
+        // SAFETY: the C library forgets the handlers when this library is unloaded.
+        unsafe { libc::pthread_atfork(Some(before_fork), None, Some(in_child)) };
+    });
     super::constructs::prepare_exit();
     heap::watch_files();
     for index in 0..count {

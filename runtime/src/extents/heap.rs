@@ -1,8 +1,9 @@
-//! Where the program's blocks of the heap start, as a bit for every eight bytes of the address space.
+//! Where the program's blocks of the heap start, as a bit for every eight bytes of the address
+//! space.
 //!
-//! Every `malloc` and `free` comes here, so this takes no lock and allocates nothing from the heap. The
-//! blocks of the C library, libomp, the CUDA driver and this runtime are left out: they change with no
-//! announcement, so a stale pointer must never bring one to the device.
+//! Every `malloc` and `free` comes here, so this takes no lock and allocates nothing from the heap.
+//! The blocks of the C library, libomp, the CUDA driver and this runtime are left out: they change
+//! with no announcement, so a stale pointer must never bring one to the device.
 
 use crate::address::{HostAddress, HostRange};
 use crate::{os, pinning};
@@ -44,7 +45,8 @@ static LARGEST: AtomicUsize = AtomicUsize::new(0);
 static HAS_CHANGED: AtomicBool = AtomicBool::new(false);
 static EPOCH: AtomicU64 = AtomicU64::new(0);
 
-/// Starts to record the blocks of the files that are loaded now. The loader runs one constructor at a time.
+/// Starts to record the blocks of the files that are loaded now. The loader runs one constructor at
+/// a time.
 pub fn watch_files() {
     for code in os::loaded_code(|file| !NOT_THE_PROGRAM.iter().any(|name| file.starts_with(name))) {
         let count = FILE_COUNT.load(Acquire);
@@ -101,8 +103,8 @@ fn place(address: usize) -> (usize, usize) {
     (grain / WORD_BITS, grain % WORD_BITS)
 }
 
-/// What a small block has beyond the size that was asked for counts as its own. That is cleared, lest
-/// a table of rows seem to hold a pointer there.
+/// What a small block has beyond the size that was asked for counts as its own. That is cleared,
+/// lest a table of rows seem to hold a pointer there.
 pub fn add(block: HostRange) {
     if block.start.0 != 0 && block.bytes < PIN_BYTES as usize {
         // SAFETY: the allocator has just returned the block.
@@ -116,7 +118,7 @@ pub fn add(block: HostRange) {
 
 fn mark(block: HostRange) {
     let (number, (word, bit)) = (block.start.0 / LEAF_BYTES, place(block.start.0));
-    if block.start.0 == 0 || block.start.0 % GRAIN_BYTES != 0 {
+    if block.start.0 == 0 || !block.start.0.is_multiple_of(GRAIN_BYTES) {
         return;
     }
     let Some(leaf) = leaf(number).or_else(|| new_leaf(number)) else { return };

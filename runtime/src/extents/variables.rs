@@ -64,7 +64,8 @@ pub fn is_on_stack(address: HostAddress) -> bool {
     with_locals(address, |_| ()).is_some()
 }
 
-/// The place of the highest variable that starts at or below an address. Most are in the latest frame.
+/// The place of the highest variable that starts at or below an address. Most are in the latest
+/// frame.
 fn place_of(locals: &[HostRange], address: HostAddress) -> usize {
     locals.iter().rposition(|one| one.start > address).map_or(0, |above| above + 1)
 }

@@ -1,19 +1,18 @@
 //! Decides where a lifted loop runs.
 //!
-//! Every loop starts on the host, where it is timed. Its *gain* is what the device would save of that time:
-//! by a guess at first, and by measurement once it has run there. The device is started, and the data moved,
-//! when the gain in sight pays for that. In sight are the rest of the loop, the rounds that the host's own
-//! loops have left, and about as much again as has been forgone so far. Loops share their data, so they move
-//! to the device together, and come back together if copies eat the gain.
+//! Every loop starts on the host, where it is timed for its [`History`]. The device is started, and
+//! the data moved, when the gain in sight pays for that. In sight are the rest of the loop, the
+//! rounds that the host's own loops have left, and about as much again as has been forgone so far.
+//! Loops share their data, so they move to the device together, and come back together if copies
+//! eat the gain.
 
+use super::history::History;
 use super::starter::{self, Status};
 use super::survey::Stop;
-use super::threads::Sharing;
 use super::{Memory, Reason, Work};
 use crate::device::Device;
 use crate::settings::{self, Auto};
-use crate::{coherence, program, report};
-use berth_summary::Summary;
+use crate::{coherence, report};
 use berth_summary::lifted::Locks;
 use parking_lot::Mutex;
 
@@ -21,34 +20,29 @@ pub const QUICKER_ON_HOST: &str =
     "the device would not have been quicker, with its copies and its start";
 pub const NO_CODE: &str = "the program has no device code for it";
 
-/// A launch, and one that the host waits for.
-const LAUNCH_SECONDS: f64 = 8e-6;
-const ROUND_TRIP_SECONDS: f64 = 2e-5;
-/// All threads of a launch take a lock in turn.
-const TAIL_LOCK_SECONDS: f64 = 2e-2;
-/// A GPU's thread is this much slower than a core, and it runs so many at that speed.
-const THREAD_SLOWNESS: f64 = 50.0;
-const THREADS_AT_ONCE: f64 = 50_000.0;
-/// Of an inner loop that a kernel spreads over its threads.
-const ASSUMED_ROUNDS: f64 = 64.0;
 const BYTES_PER_SECOND: f64 = 16e9;
 const COPY_SECONDS: f64 = 1e-5;
-/// The gain in sight must be this many times the start, which also slows the host and the program's end.
+const ROW_SECONDS: f64 = 2e-6;
+/// The gain in sight must be this many times the start, which also slows the host and the program's
+/// end.
 const START_MARGIN: f64 = 1.5;
-/// With this many times more in sight, the host waits for the start, which its own work would only slow.
+/// With this many times more in sight, the host waits for the start, which its own work would only
+/// slow.
 const CERTAIN: f64 = 4.0;
 const PAST_WEIGHT: f64 = 0.75;
 /// Less gain than this is mostly noise.
 const LEAST_GAIN_SECONDS: f64 = 2e-3;
 /// A loop that may end early is taken to go on for this many times as long as it has.
 const MOST_GROWTH: u64 = 30;
-/// A short region runs as the original, and as the serial copy once in this time, or after so many runs.
+/// A short region runs as the original, and as the serial copy once in this time, or after so many
+/// runs.
 const SAMPLE_SECONDS: f64 = 1e-2;
 const MOST_SKIPS: u32 = 63;
 
 struct Outlook {
     is_on_device: bool,
-    /// All gain of the loops that ran on the host, and what that was at the last return from the device.
+    /// All gain of the loops that ran on the host, and what that was at the last return from the
+    /// device.
     forgone: f64,
     forgone_at_return: f64,
     /// In the rounds that are left of a host loop.
@@ -72,21 +66,6 @@ static OUTLOOK: Mutex<Outlook> = Mutex::new(Outlook {
     doubt: 1.0,
 });
 
-/// What a loop's earlier runs took.
-#[derive(Default)]
-pub struct History {
-    /// Seconds for each iteration.
-    on_host: Option<f64>,
-    on_device: Option<f64>,
-    team_size: usize,
-    runs: u64,
-    launches: u64,
-    /// Why it could not move, and the run until which it does not try again.
-    refusal: Option<(Reason, u64)>,
-    /// From the device's code, read before the device starts.
-    summary: Option<Option<Summary>>,
-}
-
 /// How often a region is left to its original code.
 #[derive(Default)]
 pub struct Pace {
@@ -102,64 +81,6 @@ pub struct Pace {
 pub struct Rounds {
     begun: u64,
     forgone_after_first: f64,
-}
-
-impl History {
-    pub fn note_refusal(&mut self, reason: Reason) -> Reason {
-        self.refusal = Some((reason.clone(), 2 * self.runs + 1));
-        reason
-    }
-
-    fn standing_refusal(&self) -> Option<&Reason> {
-        self.refusal.as_ref().filter(|(_, until)| self.runs <= *until).map(|(reason, _)| reason)
-    }
-
-    /// The first launch also loads the kernel.
-    pub fn is_timed(&self) -> bool {
-        settings::get().auto == Auto::Choose && self.launches.is_power_of_two()
-    }
-
-    pub(super) fn sharing(&self, work: &Work) -> Sharing {
-        let seconds = self.on_host.map(|each| each * work.iterations() as f64);
-        let may_hand_over = seconds.is_none_or(|seconds| {
-            seconds > SAMPLE_SECONDS && matches!(starter::status(), Status::Starting)
-        });
-        if work.of.is_static && !(may_hand_over && self.standing_refusal().is_none()) {
-            Sharing::Stretches
-        } else {
-            Sharing::Chunks
-        }
-    }
-
-    /// What the device would save, if the host takes so long.
-    fn gain(&mut self, work: &Work, host_seconds: f64) -> f64 {
-        let fixed = match work.of.locks {
-            Locks::InIterations => return f64::NEG_INFINITY,
-            Locks::InTail => TAIL_LOCK_SECONDS,
-            Locks::Nowhere if work.of.record_bytes > 0 => ROUND_TRIP_SECONDS,
-            Locks::Nowhere => LAUNCH_SECONDS,
-        };
-        let device_seconds = match self.on_device {
-            Some(each) => (each * work.iterations() as f64).max(fixed),
-            None => {
-                fixed
-                    + host_seconds * self.team_size as f64 * THREAD_SLOWNESS
-                        / self.threads(work).min(THREADS_AT_ONCE)
-            }
-        };
-        host_seconds - device_seconds
-    }
-
-    /// A kernel that spreads an inner loop is taken to have enough threads.
-    fn threads(&mut self, work: &Work) -> f64 {
-        let summary = self.summary.get_or_insert_with(|| program::summary_of(&work.of.symbol));
-        let mut layouts = summary
-            .iter()
-            .flat_map(|one| &one.variants)
-            .filter_map(|variant| variant.layout.as_ref());
-        let is_spread = layouts.any(|layout| layout.counts.len() > work.of.digits);
-        work.iterations() as f64 * if is_spread { ASSUMED_ROUNDS } else { 1.0 }
-    }
 }
 
 impl Pace {
@@ -182,7 +103,8 @@ impl Pace {
     }
 }
 
-/// A host loop around lifted regions begins a round. It goes round again `repeats` times in all, or at most.
+/// A host loop around lifted regions begins a round. It goes round again `repeats` times in all, or
+/// at most.
 pub fn note_round(rounds: &mut Rounds, repeats: u64, is_exact: bool) {
     let mut outlook = OUTLOOK.lock();
     rounds.begun += 1;
@@ -204,7 +126,7 @@ pub fn note_round(rounds: &mut Rounds, repeats: u64, is_exact: bool) {
 /// The device for a whole loop, or why the host runs it.
 pub(super) fn before(work: &Work, memory: &mut Memory) -> Result<&'static Device, Reason> {
     let history = &mut memory.history;
-    history.runs += 1;
+    history.note_run();
     if settings::get().auto == Auto::Always {
         return ready(starter::start_now());
     } else if let Some(reason) = history.standing_refusal() {
@@ -212,8 +134,7 @@ pub(super) fn before(work: &Work, memory: &mut Memory) -> Result<&'static Device
     } else if work.of.locks == Locks::InIterations {
         return Err("its iterations take turns at a critical section".into());
     }
-    let each = history.on_host.ok_or(QUICKER_ON_HOST)?;
-    let gain = history.gain(work, each * work.iterations() as f64);
+    let gain = history.expected_gain(work).ok_or(QUICKER_ON_HOST)?;
     if !OUTLOOK.lock().is_on_device {
         return consider(work, memory, gain);
     }
@@ -224,13 +145,7 @@ pub(super) fn before(work: &Work, memory: &mut Memory) -> Result<&'static Device
 }
 
 /// The device for the rest of a loop, which would take the host so many seconds.
-pub(super) fn during(
-    rest: &Work,
-    memory: &mut Memory,
-    seconds: f64,
-    team_size: usize,
-) -> Option<&'static Device> {
-    memory.history.team_size = team_size;
+pub(super) fn during(rest: &Work, memory: &mut Memory, seconds: f64) -> Option<&'static Device> {
     let is_open =
         settings::get().auto == Auto::Choose && memory.history.standing_refusal().is_none();
     let gain = is_open.then(|| memory.history.gain(rest, seconds))?;
@@ -261,11 +176,11 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
     };
     if gain <= 0.0 || in_sight <= start + LEAST_GAIN_SECONDS {
         return Err(QUICKER_ON_HOST.into());
-    } else if matches!(memory.history.summary, Some(None)) {
+    } else if memory.history.has_no_code() {
         return Err(memory.history.note_refusal(NO_CODE.into()));
     }
     let copies = match memory.surveys.survey(work) {
-        Ok((survey, _)) => survey.bytes_to_move() as f64 / BYTES_PER_SECOND,
+        Ok((survey, _)) => seconds_for(survey.copies_to_make()),
         Err(Stop::Refused(reason)) => return Err(memory.history.note_refusal(reason)),
         Err(Stop::Failed(error)) => crate::entry::fail(&error),
     };
@@ -286,22 +201,21 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
 }
 
 fn copying_seconds() -> f64 {
-    let (copies, bytes) = report::copies_so_far();
-    copies as f64 * COPY_SECONDS + bytes as f64 / BYTES_PER_SECOND
+    seconds_for(report::copies_so_far())
+}
+
+fn seconds_for([copies, bytes, rows]: [usize; 3]) -> f64 {
+    copies as f64 * COPY_SECONDS + bytes as f64 / BYTES_PER_SECOND + rows as f64 * ROW_SECONDS
 }
 
 /// The host has run so many rounds of a loop. Returns their gain.
-pub(super) fn after_host(
-    work: &Work,
-    memory: &mut Memory,
-    rounds: usize,
-    seconds: f64,
-    team_size: usize,
-) -> f64 {
-    let (history, iterations) = (&mut memory.history, rounds * work.iterations_in_round());
-    (history.on_host, history.team_size) = (Some(seconds / iterations.max(1) as f64), team_size);
-    let may_move = history.standing_refusal().is_none() && seconds > LAUNCH_SECONDS;
-    let gain = if may_move { history.gain(work, seconds).max(0.0) } else { 0.0 };
+pub(super) fn after_host(work: &Work, history: &mut History, rounds: usize, seconds: f64) -> f64 {
+    history.note_on_host(rounds * work.iterations_in_round(), seconds);
+    let gain = if history.standing_refusal().is_none() {
+        history.gain(work, seconds).max(0.0)
+    } else {
+        0.0
+    };
     let mut outlook = OUTLOOK.lock();
     outlook.forgone += gain;
     outlook.account(0.0);
@@ -309,17 +223,15 @@ pub(super) fn after_host(
 }
 
 pub(super) fn after_device(work: &Work, history: &mut History, seconds: Option<f64>) {
-    history.launches += 1;
-    history.on_device =
-        seconds.map(|seconds| seconds / work.iterations() as f64).or(history.on_device);
-    if let Some(each) = history.on_host {
-        let gain = history.gain(work, each * work.iterations() as f64);
+    history.note_launch(work.iterations(), seconds);
+    if let Some(gain) = history.expected_gain(work) {
         OUTLOOK.lock().account(gain);
     }
 }
 
 impl Outlook {
-    /// Sets the copies since the last call against a gain, and returns to the host if they are too many.
+    /// Sets the copies since the last call against a gain, and returns to the host if they are too
+    /// many.
     fn account(&mut self, gain: f64) {
         if self.is_on_device {
             let copying = copying_seconds();

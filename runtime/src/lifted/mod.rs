@@ -1,9 +1,12 @@
 //! Runs the parallel regions that `--berth-auto` has lifted.
 //!
-//! For each run of a loop, [`choice`] says where it is best. On the device, a [`survey`] finds its data
-//! and [`on_device`] launches it. Otherwise the host's [`threads`] run it, and may hand over what is left.
+//! For each run of a loop, [`choice`] says where it is best. On the device, a [`survey`] finds its
+//! data and [`on_device`] launches it. Otherwise the host's [`threads`] run it, and may hand over
+//! what is left.
 
+mod arrangement;
 mod choice;
+mod history;
 mod on_device;
 mod places;
 pub mod starter;
@@ -13,13 +16,13 @@ pub mod threads;
 
 pub use choice::{Rounds, note_round};
 
-use crate::coherence::{self, Cause};
 use crate::report::regions::{self, Where};
 use crate::settings::{self, Auto};
 use crate::{os, unified};
 use anyhow::Result;
 use berth_summary::lifted::{COUNTS, FIRST, Loop, Region};
-use choice::{History, Pace};
+use choice::Pace;
+use history::History;
 use parking_lot::Mutex;
 use std::borrow::Cow;
 use threads::{Code, Verdict};
@@ -47,6 +50,9 @@ struct Memory {
 struct Work<'a> {
     of: &'a Loop,
     words: Vec<usize>,
+    code: Code,
+    /// Otherwise the host's memory is current when the loop ends.
+    may_defer: bool,
 }
 
 impl Work<'_> {
@@ -94,7 +100,7 @@ impl Site {
                 None => choice::QUICKER_ON_HOST,
             },
         };
-        regions::count(&self.region.name, Where::Host(reason));
+        regions::count(&self.region.name, Where::Host(reason.into()));
         false
     }
 
@@ -102,7 +108,6 @@ impl Site {
         self.region.loops[index].given
     }
 
-    /// Unless it `may_defer`, the host's memory is current when it returns.
     pub fn run_loop(
         &self,
         index: usize,
@@ -110,56 +115,49 @@ impl Site {
         code: Code,
         may_defer: bool,
     ) -> Result<()> {
-        let work = Work { of: &self.region.loops[index], words: words.to_vec() };
-        let count = |place| regions::count(&self.region.name, place);
+        let work = Work { of: &self.region.loops[index], words: words.to_vec(), code, may_defer };
         if work.iterations() == 0 {
             return Ok(());
         }
-        let Some(mut memory) = self.loops[index].try_lock() else {
-            count(Where::Host("another thread runs the same loop"));
-            return on_host(&work, code, 0);
+        let place = match self.loops[index].try_lock() {
+            Some(mut memory) => self.run_where_best(&work, &mut memory)?,
+            None => on_host(&work, 0, "another thread runs the same loop".into())?,
         };
-        let reason = match choice::before(&work, &mut memory)
-            .map(|device| on_device::run(device, &work, &mut memory, code, may_defer))
-        {
-            Ok(launched) => match launched? {
-                Ok(()) => return Ok(count(Where::Device)),
-                Err(reason) => memory.history.note_refusal(reason),
+        regions::count(&self.region.name, place);
+        Ok(())
+    }
+
+    fn run_where_best(&self, work: &Work, memory: &mut Memory) -> Result<Where<'static>> {
+        let reason = match choice::before(work, memory) {
+            Ok(device) => match on_device::run(device, work, memory)? {
+                Ok(()) => return Ok(Where::Device),
+                Err(reason) => reason,
             },
             Err(reason) => reason,
         };
-        coherence::for_host(|deferred| deferred.settle(Cause::HostLoop))?;
-        let (sharing, mut device) = (memory.history.sharing(&work), None);
-        let judge = |rounds, seconds| {
-            device =
-                choice::during(&work.without_rounds(rounds), &mut memory, seconds, code.team_size);
+        let (sharing, mut device) = (memory.history.sharing(work), None);
+        let (rounds, seconds) = threads::run(work, 0, sharing, |rounds, seconds| {
+            device = choice::during(&work.without_rounds(rounds), memory, seconds);
             match (device, starter::status()) {
                 (Some(_), _) => Verdict::HandOver,
                 (None, starter::Status::Starting) => Verdict::Wait,
                 (None, _) => Verdict::Keep,
             }
-        };
-        let (rounds, seconds) = threads::run(&work, 0, code, sharing, judge)?;
-        let gain = choice::after_host(&work, &mut memory, rounds, seconds, code.team_size);
+        })?;
+        let gain = choice::after_host(work, &mut memory.history, rounds, seconds);
         self.pace.lock().add(seconds, gain);
         let rest = work.without_rounds(rounds);
-        match device
-            .filter(|_| rest.iterations() > 0)
-            .map(|device| on_device::run(device, &rest, &mut memory, code, may_defer))
-            .transpose()?
-        {
-            Some(Ok(())) => count(Where::Both),
-            Some(Err(reason)) => {
-                count(Where::Host(&memory.history.note_refusal(reason)));
-                on_host(&work, code, rounds)?;
-            }
-            None => count(Where::Host(&reason)),
+        let Some(device) = device.filter(|_| rest.iterations() > 0) else {
+            return Ok(Where::Host(reason));
+        };
+        match on_device::run(device, &rest, memory)? {
+            Ok(()) => Ok(Where::Both),
+            Err(reason) => on_host(work, rounds, reason),
         }
-        Ok(())
     }
 }
 
-fn on_host(work: &Work, code: Code, first_round: usize) -> Result<()> {
-    coherence::for_host(|deferred| deferred.settle(Cause::HostLoop))?;
-    threads::run(work, first_round, code, threads::Sharing::Chunks, |_, _| Verdict::Keep).map(drop)
+fn on_host(work: &Work, first_round: usize, reason: Reason) -> Result<Where<'static>> {
+    threads::run(work, first_round, threads::Sharing::Chunks, |_, _| Verdict::Keep)?;
+    Ok(Where::Host(reason))
 }

@@ -1,14 +1,15 @@
 //! Finds all the data of one run of a lifted loop, from the host's memory alone: the values that it
-//! fetches, the pieces of each array, and the rows that tables lead to. Arrays that share a byte form one
-//! *group*, which gets one mirror.
+//! fetches, the pieces of each array, and the rows that tables lead to. Arrays that share a byte
+//! form one *group*, which gets one mirror.
 
-use super::on_device::Arrangement;
+use super::arrangement::Arrangement;
 use super::places::{self, Place, Unknown, make_current};
 use super::{Reason, Work};
 use crate::address::{HostAddress, HostRange};
 use crate::entry::has_other_writers;
 use crate::extents::{self, Kind, heap};
 use crate::memory::Pieces;
+use crate::{os, report};
 use anyhow::Result;
 use berth_summary::lifted::{Array, Locks, Loop, Pointer, Slots};
 use berth_summary::{Access, Touch};
@@ -112,7 +113,7 @@ fn fetch(work: &Work) -> Result<(Vec<usize>, Vec<HostRange>), Stop> {
         if extents::is_readable(range) {
             make_current(&[range])?;
             range.copy_to(HostRange::of_mut(&mut word).start);
-        } else if crate::os::is_mapped(range.start) {
+        } else if os::is_mapped(range.start) {
             return refuse("it reads a variable in memory of unknown extent");
         }
         words.push(usize::from_le_bytes(word));
@@ -170,6 +171,7 @@ impl Survey {
                     places.extend(place);
                 }
             }
+            report::ROWS_HANDLED.add(found.rows.len());
             found.cover(array, &places)?;
             survey.arrays.push(found);
             all_places.push(places);
@@ -274,10 +276,14 @@ impl Survey {
         Ok(())
     }
 
-    /// If nothing is on the device yet.
-    pub fn bytes_to_move(&self) -> usize {
-        self.groups.iter().map(Pieces::bytes).sum::<usize>()
-            + self.arrays.iter().map(|one| one.written.bytes()).sum::<usize>()
+    /// As [`report::copies_so_far`] would count them, if nothing is on the device yet.
+    pub fn copies_to_make(&self) -> [usize; 3] {
+        let moved = || self.arrays.iter().flat_map(|one| [&one.needed, &one.written]);
+        [
+            moved().count(),
+            moved().map(Pieces::bytes).sum(),
+            moved().map(|pieces| pieces.len()).sum(),
+        ]
     }
 }
 

@@ -1,10 +1,11 @@
 //! Runs a lifted loop on libomp's threads.
 //!
-//! Where the device may take over, the threads claim chunks from the front, so that what is left is one
-//! range. The first thread measures how long that will take.
+//! Where the device may take over, the threads claim chunks from the front, so that what is left is
+//! one range. The first thread measures how long that will take.
 
 use super::Work;
 use crate::address::HostAddress;
+use crate::coherence::{self, Cause};
 use crate::os;
 use anyhow::{Context, Result};
 use berth_summary::lifted::RECORD;
@@ -14,8 +15,8 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// Neighbouring iterations often write one cache line, so a thread claims at least this many of a loop
-/// that stays.
+/// Neighbouring iterations often write one cache line, so a thread claims at least this many of a
+/// loop that stays.
 const GRAIN: usize = 16;
 const CHUNK_SECONDS: f64 = 5e-4;
 /// Until then, a thread's speed says more of cold caches and new pages than of the loop.
@@ -60,8 +61,8 @@ pub enum Verdict {
     HandOver,
 }
 
-/// Is given the rounds that the host would keep and the seconds that the rest would take it. Only the
-/// thread that started the loop calls it.
+/// Is given the rounds that the host would keep and the seconds that the rest would take it. Only
+/// the thread that started the loop calls it.
 type Judge<'a> = dyn FnMut(usize, f64) -> Verdict + 'a;
 
 pub struct Run<'a> {
@@ -105,12 +106,13 @@ static LIBOMP: LazyLock<Option<Libomp>> = LazyLock::new(|| {
 pub(super) fn run(
     work: &Work,
     first_round: usize,
-    code: Code,
     sharing: Sharing,
     mut judge: impl FnMut(usize, f64) -> Verdict,
 ) -> Result<(usize, f64)> {
     static HERE: Location = Location([0, 2, 0, 22], &b";unknown;unknown;0;0;;\0"[0]);
     let libomp = LIBOMP.as_ref().context("libomp is not loaded; link with berth-cc -fopenmp")?;
+    coherence::for_host(|deferred| deferred.settle(Cause::HostLoop))?;
+    let code = work.code;
     let (end, iterations_in_round) = (work.iterations(), work.iterations_in_round());
     let run = Run {
         sharing,
@@ -197,7 +199,8 @@ impl Run<'_> {
         }
     }
 
-    /// The device takes whole rounds, so the first thread completes the one in which claims stopped.
+    /// The device takes whole rounds, so the first thread completes the one in which claims
+    /// stopped.
     fn finish_round(&self, thread: usize, chunk: &mut Chunk) -> bool {
         if thread != 0 {
             return false;

@@ -29,6 +29,8 @@ static BYTES_TO_HOST: Counter = Counter::new();
 pub static BYTES_STAGED: Counter = Counter::new();
 static COPIES: Counter = Counter::new();
 pub static COPIES_BATCHED: Counter = Counter::new();
+/// Rows that were surveyed or copied one by one. The report does not show it.
+pub static ROWS_HANDLED: Counter = Counter::new();
 pub static MAPPED: Level = Level::new();
 pub static HELD: Level = Level::new();
 pub static PINNED: Level = Level::new();
@@ -117,9 +119,11 @@ pub fn count_launch(kernel: &str, launch: Launch) {
         .for_each(|reason| *counts.fallbacks.entry(reason).or_default() += 1);
 }
 
-/// How many copies there have been, and of how many bytes.
-pub fn copies_so_far() -> (usize, usize) {
-    (COPIES.0.load(Relaxed), BYTES_TO_DEVICE.0.load(Relaxed) + BYTES_TO_HOST.0.load(Relaxed))
+/// How many copies there have been, of how many bytes, and [`ROWS_HANDLED`].
+pub fn copies_so_far() -> [usize; 3] {
+    let [copies, up, down, rows] =
+        [&COPIES, &BYTES_TO_DEVICE, &BYTES_TO_HOST, &ROWS_HANDLED].map(|one| one.0.load(Relaxed));
+    [copies, up + down, rows]
 }
 
 pub fn write() -> Result<()> {

@@ -3,6 +3,7 @@
 use crate::settings;
 use parking_lot::Mutex;
 use serde::Serialize;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
@@ -10,7 +11,7 @@ pub enum Where<'a> {
     Device,
     /// The host began a loop, and the device ran the rest.
     Both,
-    Host(&'a str),
+    Host(Cow<'a, str>),
 }
 
 /// It counts loops, and a run of the region's original code as one.
@@ -31,7 +32,7 @@ pub fn count(name: &str, place: Where) {
         *match place {
             Where::Device => &mut region.on_device,
             Where::Both => &mut region.handed_over,
-            Where::Host(reason) => region.on_host.entry(reason.to_owned()).or_default(),
+            Where::Host(reason) => region.on_host.entry(reason.into_owned()).or_default(),
         } += 1;
     }
 }

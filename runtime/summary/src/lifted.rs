@@ -112,8 +112,8 @@ pub struct Slots {
     pub stride: u64,
 }
 
-/// For the pointer that lies some bytes past the parameter `anchor`, the kernel finds its row's offset
-/// as many bytes past `parameter`. So an array's own bytes never hold a device's address.
+/// For the pointer that lies some bytes past the parameter `anchor`, the kernel finds its row's
+/// offset as many bytes past `parameter`. So an array's own bytes never hold a device's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Table {
     pub anchor: usize,

@@ -53,7 +53,7 @@ def flat_loop(rng: random.Random) -> str:
         count, to, origin = LENGTH, 0, 0
     shapes = ["i", "i", "n - 1 - i", "2 * i"][: 3 if count == LENGTH else 4]
     written = rng.choice(shapes)
-    read = rng.choice([*shapes, "i / 3", "b[i] % n", "0"])
+    read = rng.choice([*shapes, "i / 3", "i / 5 + i / 7", "b[i] % n", "0"])
     guard = rng.choice(["", "", "if (b[i] & 4) "])
     update = rng.choice(["=", "=", "+=", "^="])
     return f"""{{
@@ -79,6 +79,32 @@ def grid_loop(rng: random.Random) -> str:
 }}"""
 
 
+def nest(rng: random.Random) -> str:
+    """Collapsed loops of any type, step and direction, which mark each iteration that they run."""
+    heads, place = [], "0"
+    names = "ijk"[: rng.randint(1, 3)]
+    for name in names:
+        kind = rng.choice(["int", "int", "long", "unsigned", "size_t", "short"])
+        low, step = rng.choice([4, 4, 5]), rng.choice([1, 1, 2, 3])
+        high = f"{low + rng.choice([1, 2, 7, 16])}{rng.choice(['', ' * one'])}"
+        forward = f"{name} = {low}; {name} < {high}; {name} += {step}"
+        backward = f"{name} = {high}; {name} >= {low}; {name} -= {step}"
+        heads.append(f"for ({kind} {rng.choice([forward, forward, backward])})")
+        place = f"({place}) * 22 + {name}"
+    value = " + ".join(f"{name} / {rng.randint(1, 5)} + {name} % 3" for name in names)
+    clauses = rng.sample(["reduction(+ : sum)", "lastprivate(last)"], rng.randint(0, 2))
+    updates = ["sum += value;" if "sum" in clause else "last = value;" for clause in clauses]
+    # At -O1 Clang's own host code can get a collapsed simd loop with these clauses wrong.
+    schedule = rng.choice([one for one in SCHEDULES if one != "simd" or not clauses])
+    return f"""{{
+  unsigned *a = flat[{rng.randrange(3)}], sum = 0, last = 0;
+#pragma omp parallel
+#pragma omp for {schedule} collapse({rng.randint(1, len(names))}) {" ".join(clauses)}
+    {" ".join(heads)} {{ unsigned value = a[{place}] += 1 + {value}; {" ".join(updates)} }}
+  seen += sum + 3 * last;
+}}"""
+
+
 def on_host(rng: random.Random) -> str:
     array, grid = f"flat[{rng.randrange(3)}]", f"grid[{rng.randrange(2)}]"
     row, other, place = rng.randrange(ROWS), rng.randrange(ROWS), rng.randrange(LENGTH - 3000)
@@ -100,7 +126,7 @@ def on_host(rng: random.Random) -> str:
 
 
 def program(rng: random.Random, number: int) -> str:
-    kinds = [flat_loop, grid_loop, on_host, on_host]
+    kinds = [flat_loop, grid_loop, nest, on_host, on_host]
     steps = "\n".join(rng.choice(kinds)(rng) for _ in range(rng.randrange(4, 9)))
     return f"""
 static void program_{number}(int one) {{

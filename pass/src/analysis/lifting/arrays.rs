@@ -150,7 +150,8 @@ fn classes(instructions: &[Value]) -> Lifting<Classes> {
     Ok(classes)
 }
 
-/// A table has one word for each pointer, so loads that may read the same one give rows of one array.
+/// A table has one word for each pointer, so loads that may read the same one give rows of one
+/// array.
 fn join_same_slots(classes: &mut Classes, loads: &[Value], places: &[(i64, u64)]) {
     let may_meet = |one: usize, other: usize| {
         let (apart, stride) = (

@@ -1,8 +1,8 @@
 //! Proves that what a stretch writes does not depend on how many threads share its loop.
 //!
 //! A value that a thread *carries* from one iteration to the next must not reach what an iteration
-//! writes to shared memory, and a sum or a product must start from its neutral value. The tail may write
-//! only what depends on such a value. It is taken to fold that in, as a reduction does.
+//! writes to shared memory, and a sum or a product must start from its neutral value. The tail may
+//! write only what depends on such a value. It is taken to fold that in, as a reduction does.
 
 use super::marks::{self, BARRIER};
 use super::stretch::Stretch;

@@ -4,8 +4,8 @@
 //! count(n); count(m); begin(); while (next()) { i = digit(); j = digit(); body } end()
 //! ```
 //!
-//! As in a [nest](crate::analysis::nest), each collapsed loop has a digit that counts from 0. Every mark
-//! takes the loop's number first. LLVM neither copies the marks nor changes their order.
+//! As in a [nest](crate::analysis::nest), each collapsed loop has a digit that counts from 0. Every
+//! mark takes the loop's number first. LLVM neither copies the marks nor changes their order.
 
 use crate::llvm::{Loop, Loops, Value};
 use bitflags::bitflags;

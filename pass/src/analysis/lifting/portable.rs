@@ -175,11 +175,12 @@ pub fn is_portable_call(call: Value) -> bool {
         || marks::is_mark(call)
         || marks::enters_critical(call)
         || [BARRIER, END_CRITICAL].contains(&name.as_str())
-        || in_libdevice(call).is_some()
+        || stand_in(call).is_some()
 }
 
 /// The function that stands for a call or an instruction which a GPU's code generator lacks.
-pub fn in_libdevice(at: Value) -> Option<String> {
+/// It is libdevice's or the device runtime's.
+pub fn stand_in(at: Value) -> Option<String> {
     let real = at.operands().next()?.type_of();
     let suffix = if real.is_float() { "f" } else { real.is_double().then_some("")? };
     if at.is(Opcode::LLVMFRem) {
@@ -188,6 +189,10 @@ pub fn in_libdevice(at: Value) -> Option<String> {
     let callee = at.callee().filter(|callee| callee.is_declaration())?;
     let name = callee.name();
     let stem = match name.strip_prefix("llvm.") {
+        None if ["__muldc3", "__mulsc3"].contains(&name.as_str()) => {
+            return Some(format!("__berth{}", &name[1..]));
+        }
+        None if name == "cabs" && at.arguments().len() == 2 => "hypot",
         Some(rest) if INTRINSICS.iter().any(|one| rest.starts_with(one)) => return None,
         Some(rest) => rest.split('.').next()?,
         None => name.strip_suffix(suffix).filter(|_| is_libm(at, callee))?,

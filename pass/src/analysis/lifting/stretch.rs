@@ -1,8 +1,8 @@
-//! Finds the *stretch* of a region's serial copy that all threads run for one marked loop: the loop,
-//! and the *tail* after it that still needs what a thread computed there.
+//! Finds the *stretch* of a region's serial copy that all threads run for one marked loop: the
+//! loop, and the *tail* after it that still needs what a thread computed there.
 //!
-//! Code outside the stretches has the same values on all threads, so it may run once. An iteration that
-//! writes a private array before it reads any of it is taken to read only what it wrote.
+//! Code outside the stretches has the same values on all threads, so it may run once. An iteration
+//! that writes a private array before it reads any of it is taken to read only what it wrote.
 
 use super::marks::{self, BEGIN, END_CRITICAL, Marked};
 use super::{Lifting, Refusal, derived_from, read_pointer, source_name, written_pointer};
@@ -128,7 +128,8 @@ fn privates(
 }
 
 impl Private {
-    /// It reads the variable, and no write of the same iteration, or loop of writes, must come first.
+    /// It reads the variable, and no write of the same iteration, or loop of writes, must come
+    /// first.
     pub fn reads_what_was_left(&self, loops: &Loops, at: Value) -> bool {
         let is_own =
             |pointer: Option<Value>| pointer.is_some_and(|one| self.pointers.contains(&one));

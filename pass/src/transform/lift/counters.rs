@@ -1,5 +1,5 @@
-//! Replaces the marks of a cut loop by counters: for a device's threads, for the host's, for a nest, and
-//! for the model from which its footprint is read.
+//! Replaces the marks of a cut loop by counters: for a device's threads, for the host's, for a
+//! nest, and for the model from which its footprint is read.
 
 use crate::analysis::footprint::{ITERATION, Model};
 use crate::analysis::lifting::marks::{Marked, Traits};
@@ -44,8 +44,8 @@ pub fn stride(
     kernel.simplify("sroa");
 }
 
-/// A host thread asks the runtime for one chunk after another. Within a chunk the loop is as Clang's was,
-/// so that LLVM vectorises it alike.
+/// A host thread asks the runtime for one chunk after another. Within a chunk the loop is as
+/// Clang's was, so that LLVM vectorises it alike.
 pub fn in_chunks(module: &Module, function: Value, traits: Traits) {
     function.simplify("reg2mem,loop-simplify");
     let marked = Marked::of_kernel(function);
@@ -60,7 +60,8 @@ pub fn in_chunks(module: &Module, function: Value, traits: Traits) {
         .step_by(8)
         .for_each(|offset| _ = entry.store(module.size(0), entry.at_offset(chunk, offset)));
 
-    // After the last chunk comes an empty one, so that the tail has its values from the loop's header.
+    // After the last chunk comes an empty one, so that the tail has its values from the loop's
+    // header.
     let ask = preheader.terminator().split_block();
     let builder = Builder::before(module, ask.terminator());
     let has_chunk = builder.is_not_zero(builder.call_named(
@@ -102,7 +103,8 @@ pub fn as_nest(module: &Module, function: Value, traits: Traits) {
     marked.next.replace_with(Builder::before(module, marked.next).call(next, &[]));
 }
 
-/// Replaces the digits by those of an iteration's number, which may count from the parameter [`FIRST`].
+/// Replaces the digits by those of an iteration's number, which may count from the parameter
+/// [`FIRST`].
 fn take_apart(
     module: &Module,
     marked: &Marked,

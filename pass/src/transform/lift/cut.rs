@@ -1,5 +1,5 @@
-//! Makes a function of a stretch. Its parameters are a kernel's, as [`berth_summary::lifted`] has them,
-//! and it has its own copy of each private variable that it writes.
+//! Makes a function of a stretch. Its parameters are a kernel's, as [`berth_summary::lifted`] has
+//! them, and it has its own copy of each private variable that it writes.
 
 use super::serial::SIMPLIFY;
 use crate::analysis::lifting::marks::{self, Marked, NEXT};

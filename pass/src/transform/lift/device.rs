@@ -4,7 +4,7 @@
 use super::reductions::{RECORD_ALIGNMENT, WORD_BYTES};
 use super::{counters, lift_all};
 use crate::analysis::lifting::marks::{BARRIER, END, Marked, Traits};
-use crate::analysis::lifting::portable::in_libdevice;
+use crate::analysis::lifting::portable::stand_in;
 use crate::kernel::{Kernel, NestNote};
 use crate::llvm::{Builder, Module, Opcode, Value, compiler_option};
 use crate::options::Options;
@@ -66,7 +66,8 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Under `-save-temps` the optimiser runs apart from the front end, and only its input's name leads there.
+/// Under `-save-temps` the optimiser runs apart from the front end, and only its input's name leads
+/// there.
 fn host_code() -> Option<PathBuf> {
     let saved = || {
         let (stem, _) = compiler_option("ir").next()?.to_str()?.rsplit_once("-openmp-")?;
@@ -138,7 +139,7 @@ fn port(module: &Module, at: Value, fuses: bool) {
             lock.set_name("berth_gomp_critical_user");
             lock.make_local();
         }
-    } else if let Some(function) = in_libdevice(at).filter(|_| module.is_nvptx()) {
+    } else if let Some(function) = stand_in(at).filter(|_| module.is_nvptx()) {
         let function = match function.as_str() {
             "__nv_sqrt" => "llvm.sqrt.f64",
             "__nv_sqrtf" => "llvm.sqrt.f32",

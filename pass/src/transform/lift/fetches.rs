@@ -1,9 +1,9 @@
-//! Turns the loads that are the same in all iterations into parameters, which the launch reads from the
-//! host's memory. That brings the pointers in shared variables and structures into sight, and the
-//! bounds of inner loops.
+//! Turns the loads that are the same in all iterations into parameters, which the launch reads from
+//! the host's memory. That brings the pointers in shared variables and structures into sight, and
+//! the bounds of inner loops.
 //!
-//! A number is fetched only if the kernel writes nothing through the pointer that leads to it. The launch
-//! checks that no other write can reach it.
+//! A number is fetched only if the kernel writes nothing through the pointer that leads to it. The
+//! launch checks that no other write can reach it.
 
 use super::serial::SIMPLIFY;
 use crate::analysis::footprint::Model;
@@ -60,7 +60,8 @@ fn invariant_loads(module: &Module, kernel: Value) -> Vec<(usize, Value, Fetch)>
     let roots: HashMap<_, _> = roots.map(|root| (root, derived_from(root))).collect();
     let fetch = |load: Value| {
         let (loaded, derived) = (load.type_of(), roots.get(&load.operand(0).underlying_object())?);
-        // An array's element may be current on the device alone, and only a bound is worth waiting for.
+        // An array's element may be current on the device alone, and only a bound is worth waiting
+        // for.
         let is_worth_it = loaded.integer_bits().is_some() || derived.is_disjoint(&indexed);
         let is_wanted = loaded.is_pointer() || (derived.is_disjoint(&written) && is_worth_it);
         module.word_for(loaded).filter(|_| is_wanted && !load.is_ordered())?;

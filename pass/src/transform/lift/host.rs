@@ -1,5 +1,5 @@
-//! The host's side of a lifted region: the choice between the serial copy and the original, the calls
-//! that stand for the loops, and each loop's code for the host's threads.
+//! The host's side of a lifted region: the choice between the serial copy and the original, the
+//! calls that stand for the loops, and each loop's code for the host's threads.
 
 use super::{FORK, Lifted, LiftedLoop, counters, lift_all, serial};
 use crate::analysis::host_code::FALLBACK_MARK;

@@ -32,11 +32,27 @@ pub fn mark(module: &Module, serial: Value) -> Lifting<()> {
         }
         mark_one(module, start, module.int(number)).ok_or_else(|| Refusal::at(start, UNUSUAL))?;
     }
+    serial.instructions().into_iter().for_each(|at| keep_apart(module, at));
     let ends =
         |call: &Value| call.calls("__kmpc_for_static_fini") || call.calls("__kmpc_dispatch_deinit");
     serial.call_sites().into_iter().filter(ends).for_each(Value::erase);
     serial.simplify("unreachableblockelim");
     Ok(())
+}
+
+/// Clang's own arithmetic on an iteration's number ends where it stores the program's counters.
+/// Inlining may have folded the steps between, so this puts one back: a division that the program
+/// makes must not pass for one of Clang's.
+fn keep_apart(module: &Module, at: Value) {
+    use Opcode::*;
+    if at.is(LLVMStore) && at.operand(0).type_of().integer_bits().is_some() {
+        let stored = at.operand(0);
+        if matches!(stored.opcode(), Some(LLVMLoad | LLVMSDiv | LLVMUDiv | LLVMSub))
+            && stored.is_instruction()
+        {
+            at.set_operand(0, Builder::before(module, at).add(stored, stored.type_of().zero()));
+        }
+    }
 }
 
 fn mark_one(module: &Module, start: Value, number: Value) -> Option<()> {
@@ -151,13 +167,12 @@ fn digit(module: &Module, builder: &Builder, number: Value, of: Type) -> Value {
     call(module, builder, &format!("{DIGIT}{}", 8 * module.size_of(of)), of, &[number])
 }
 
-/// Gives each collapsed loop a digit of its own, in place of Clang's divisions. SROA must have run, and
-/// no other pass.
+/// Gives each collapsed loop a digit of its own, in place of Clang's divisions. SROA must have run,
+/// and no other pass.
 pub fn split_digits(module: &Module, serial: Value) -> Lifting<()> {
     for first in serial.calls_to(FIRST) {
-        if !first.operand(0).is_zero()
-            && !(first.operand(0).is(Opcode::LLVMZExt) && first.operand(0).operand(0).is_zero())
-        {
+        let wide = first.operand(0);
+        if !(if wide.is(Opcode::LLVMZExt) { wide.operand(0) } else { wide }).is_zero() {
             return Err(Refusal::at(first, UNUSUAL));
         }
         first.erase();

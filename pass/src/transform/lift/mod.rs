@@ -1,12 +1,12 @@
 //! Lifts the loops of the host's parallel regions to the device, under `--berth-auto`.
 //!
 //! A region gets a *serial copy*, in which one thread runs what all would run alike, and each
-//! worksharing loop becomes a call of the runtime. The runtime runs that loop as a kernel, or on the
-//! host's threads. The original region stays, for whenever the runtime wants no part in it.
+//! worksharing loop becomes a call of the runtime. The runtime runs that loop as a kernel, or on
+//! the host's threads. The original region stays, for whenever the runtime wants no part in it.
 //!
 //! The device's compilation reads the host's IR, and takes the same steps on it. Nothing here may
-//! therefore depend on the target. A kernel's symbol holds a hash of its code, so were the two ever to
-//! differ, the runtime would find no kernel.
+//! therefore depend on the target. A kernel's symbol holds a hash of its code, so were the two ever
+//! to differ, the runtime would find no kernel.
 
 mod counters;
 mod cut;

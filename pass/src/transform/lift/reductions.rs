@@ -1,8 +1,8 @@
 //! Gives the `reduction` clauses of a serial copy one form.
 //!
-//! A clause's private variables make up a *record*. Each loop that uses them starts from their neutral
-//! values, and its threads fold their records into a total. Where Clang calls libomp to reduce, the
-//! serial copy takes that total, and goes on as the one thread that holds the result.
+//! A clause's private variables make up a *record*. Each loop that uses them starts from their
+//! neutral values, and its threads fold their records into a total. Where Clang calls libomp to
+//! reduce, the serial copy takes that total, and goes on as the one thread that holds the result.
 
 use crate::analysis::accesses::{self, Access};
 use crate::analysis::lifting::marks::{self, BEGIN, Marked};
@@ -27,8 +27,8 @@ struct Reduction {
     loops: Vec<Value>,
 }
 
-/// Clang reduces before it copies out `lastprivate` variables. This swaps the two, so that all which
-/// needs a thread's own values comes first. No value may be in a register across blocks yet.
+/// Clang reduces before it copies out `lastprivate` variables. This swaps the two, so that all
+/// which needs a thread's own values comes first. No value may be in a register across blocks yet.
 pub fn put_after_last(serial: Value) {
     for call in reduce_calls(serial) {
         let Some(&join) = call.block().successors().first() else { continue };
@@ -149,7 +149,8 @@ fn read(module: &Module, loops: &Loops, call: Value) -> Lifting<Reduction> {
     Ok(Reduction { call, variables, bytes: bytes.next_multiple_of(WORD_BYTES), loops })
 }
 
-/// Clang gives each part of a private variable its neutral value once. Any other access is the program's.
+/// Clang gives each part of a private variable its neutral value once. Any other access is the
+/// program's.
 fn use_beyond_start(module: &Module, variable: Value, among: &[Value]) -> Option<Value> {
     let pointers = derived_from(variable);
     let is_own = |pointer: Option<Value>| pointer.is_some_and(|one| pointers.contains(&one));

@@ -1,5 +1,5 @@
-//! Has a kernel find its rows through [`Table`]s of offsets. Every row of an array is then derived from
-//! one parameter, so the array is an operand like any other.
+//! Has a kernel find its rows through [`Table`]s of offsets. Every row of an array is then derived
+//! from one parameter, so the array is an operand like any other.
 
 use crate::analysis::lifting::arrays::RowLoad;
 use crate::llvm::{Builder, Module, Opcode, Value};

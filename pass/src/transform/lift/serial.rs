@@ -83,7 +83,8 @@ pub fn tidy(module: &Module, at: Value) {
         }
         at.erase();
     } else if at.is(Opcode::LLVMSwitch) {
-        // Clang leaves a scope through a switch whose default is never taken. That is no way out of a loop.
+        // Clang leaves a scope through a switch whose default is never taken. That is no way out of
+        // a loop.
         if let [default, case, ..] = at.block().successors()[..]
             && default.contents()[0].is(Opcode::LLVMUnreachable)
             && case.phis().is_empty()
@@ -201,7 +202,8 @@ fn blocks_for_one_thread(serial: Value) -> HashSet<Value> {
     all
 }
 
-/// The call does the same whichever thread makes it, and throws nothing that the region could catch.
+/// The call does the same whichever thread makes it, and throws nothing that the region could
+/// catch.
 fn is_for_one_thread(call: Value) -> bool {
     let name = call.callee_name();
     let is_known = host_library::effects(call)
