@@ -83,10 +83,11 @@ void berthPrepareImport(Module *From, Module *To, Function *const *Kept, size_t 
 Text berthCompilerArguments() {
   static const std::string All = [] {
     BumpPtrAllocator Strings;
+    StringSaver Saver(Strings);
     SmallVector<const char *> Arguments;
     auto File = MemoryBuffer::getFileAsStream("/proc/self/cmdline");
     for (StringRef One : split(File ? (*File)->getBuffer() : "", '\0'))
-      Arguments.push_back(One.data());
+      Arguments.push_back(Saver.save(One).begin());
     consumeError(
         cl::ExpansionContext(Strings, cl::TokenizeGNUCommandLine).expandResponseFiles(Arguments));
     return join(SmallVector<StringRef>(Arguments.begin(), Arguments.end()), StringRef("\0", 1));

@@ -94,8 +94,8 @@ def nest(rng: random.Random) -> str:
     value = " + ".join(f"{name} / {rng.randint(1, 5)} + {name} % 3" for name in names)
     clauses = rng.sample(["reduction(+ : sum)", "lastprivate(last)"], rng.randint(0, 2))
     updates = ["sum += value;" if "sum" in clause else "last = value;" for clause in clauses]
-    # At -O1 Clang's own host code can get a collapsed simd loop with these clauses wrong.
-    schedule = rng.choice([one for one in SCHEDULES if one != "simd" or not clauses])
+    # With simd or a dynamic schedule, stock Clang's own lastprivate can be wrong on the host.
+    schedule = rng.choice(SCHEDULES[:3] if "lastprivate(last)" in clauses else SCHEDULES)
     return f"""{{
   unsigned *a = flat[{rng.randrange(3)}], sum = 0, last = 0;
 #pragma omp parallel
