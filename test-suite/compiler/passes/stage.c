@@ -32,6 +32,5 @@ void reads_what_it_writes(float *a, int n) { ROWS ROUNDS a[i * n + k] += a[i * n
 // CHECK: parts_the_warp:{{.*}} not staged, because neighbouring iterations may take different branches
 void parts_the_warp(float *a, float *b, int n) { ROWS if (i % 2) ROUNDS a[i] += b[i * n + k]; }
 
-// The element of one round is carried into the next.
-// CHECK: reads_neighbours:{{.*}} this read of 'b' is staged in shared memory
+// CHECK-COUNT-2: reads_neighbours:{{.*}} this read of 'b' is staged in shared memory
 void reads_neighbours(float *a, float *b, int n) { ROWS ROUNDS a[i] += b[k + 1] * b[k] * i; }
