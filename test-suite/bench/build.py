@@ -12,8 +12,10 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 WORKLOADS = HERE.parent / "workloads"
 RELEASE = HERE.parent.parent / "target/release"
+CUDA = (RELEASE / "berth-support/cuda").resolve()
 # Every Linux machine has these, and its own copies must be the ones that are used.
 SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|cuda)\.so")
+DIRECTIVE = re.compile(r"^#pragma memcuda .*\n", re.MULTILINE)
 TUNED = [
     "-foffload-lto",
     "-fopenmp-assume-no-thread-state",
@@ -21,6 +23,7 @@ TUNED = [
 ]
 # Where a small loop happens to start changes its speed by more than the probes look for.
 PROBE = ["-Xarch_host", "-falign-functions=64", "-Xarch_host", "-falign-loops=64", "-lm"]
+STOCK_CLANG = "clang-19"
 
 # A workload that is another in a different style shares its twin.
 TWINS = {"views": "matmul"}
@@ -42,19 +45,22 @@ def compilers(options: argparse.Namespace) -> dict[str, Command]:
     }
     if options.stock:
         libraries = options.stock / "usr/lib/llvm-19/lib"
-        stock: Command = ["clang-19", *offload, f"--cuda-path={options.stock / 'cuda'}"]
+        stock: Command = [STOCK_CLANG, *offload, f"--cuda-path={options.stock / 'cuda'}"]
         stock += [f"--libomptarget-nvptx-bc-path={libraries}", f"-L{libraries}"]
         stock += [f"-I{libraries / 'clang/19/include'}", f"-Wl,-rpath,{libraries}"]
         builds |= {"stock": stock, "stock-tuned": [*stock, *TUNED]}
     return builds
 
 
+def cuda_runtime() -> Path:
+    return min(CUDA.glob("lib*/libcudart.so.*"))
+
+
 def twin_compiler(arch: str) -> Command:
-    cuda = (RELEASE / "berth-support/cuda").resolve()
-    runtime = min(cuda.glob("lib*/libcudart.so.*"))
+    runtime = cuda_runtime()
     linking = ["-cudart=none", f"-L{runtime.parent}", f"-l:{runtime.name}"]
     return [
-        cuda / "bin/nvcc",
+        CUDA / "bin/nvcc",
         "-O3",
         f"-arch={arch}",
         *linking,
@@ -62,9 +68,33 @@ def twin_compiler(arch: str) -> Command:
     ]
 
 
+def plain_cuda_compiler(arch: str) -> Command:
+    """Clang with no plugin. Its CUDA headers include one of cuRAND's, which Berth stands in for."""
+    runtime = cuda_runtime()
+    clang: Command = [RELEASE / "berth-support/llvm/bin/clang++", "-O3", "-s"]
+    clang += [f"--offload-arch={arch}", f"--cuda-path={CUDA}", "-Wno-unknown-cuda-version"]
+    clang += ["-idirafter", RELEASE / "berth-support/include"]
+    return [*clang, f"-L{runtime.parent}", f"-l:{runtime.name}", f"-Wl,-rpath,{runtime.parent}"]
+
+
+def openmp_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
+    """Each offloading workload in each build, and as its twin."""
+    sources = {source.stem: source for source in sorted(WORKLOADS.glob("openmp/*.c*"))}
+    jobs: list[Command] = []
+    for build, compiler in {**compilers(options), "twin": twin_compiler(options.arch)}.items():
+        (folder / build).mkdir(exist_ok=True)
+        for name in options.only or sources:
+            twin = WORKLOADS / f"cuda/{TWINS.get(name, name)}.cu"
+            source = twin if build == "twin" else sources[name]
+            libraries = ["-lm", "-lstdc++"] if source.suffix == ".cpp" else ["-lm"]
+            jobs.append([*compiler, source, *libraries, "-o", folder / build / name])
+    return jobs
+
+
 def lifted_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     """Each CPU-only workload with --berth-auto, with plain Clang, and as its twin if it has one."""
-    folder.mkdir(parents=True, exist_ok=True)
+    folder /= "lifted"
+    folder.mkdir(exist_ok=True)
     lifting = [*compilers(options)["berth"], "--berth-auto"]
     jobs: list[Command] = []
     for source in sorted(WORKLOADS.glob("plain/*.c*")):
@@ -75,6 +105,46 @@ def lifted_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
         for build, compiler in builds.items():
             jobs.append([*compiler, source, "-lm", "-o", folder / f"{source.stem}.{build}"])
     return jobs
+
+
+def memcuda_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
+    """Each memcuda workload with its directives, and the programs that it is compared with."""
+    folder /= "memcuda"
+    folder.mkdir(exist_ok=True)
+    sources = WORKLOADS / "memcuda"
+    berth: Command = [RELEASE / "berth-c++", "-O3", "-s", f"--offload-arch={options.arch}"]
+    clang, nvcc = plain_cuda_compiler(options.arch), twin_compiler(options.arch)
+
+    bare = folder / "batches.cu"
+    bare.write_text(DIRECTIVE.sub("", (sources / bare.name).read_text()))
+    builds: dict[str, Command] = {
+        "batches.auto": [*berth, "--berth-auto", f"-I{sources}", bare, "-lcudart"],
+        "batches.twin": [*nvcc, WORKLOADS / "cuda/batches.cu"],
+    }
+    for source in sorted(sources.glob("*.cu")):
+        builds[f"{source.stem}.berth"] = [*berth, source, "-lcudart"]
+    for source in sorted(sources.glob("copies/*.cu")):
+        builds[f"{source.stem}.clang"] = [*clang, source]
+        builds[f"{source.stem}.nvcc"] = [*nvcc, source]
+    return [[*command, "-o", folder / program] for program, command in builds.items()]
+
+
+def probe_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
+    jobs: list[Command] = [
+        [*compilers(options)["berth"], probe, *PROBE, "-o", folder / probe.stem]
+        for probe in HERE.glob("*.c")
+    ]
+    jobs.append([*PLAIN, HERE / "host_speed.c", *PROBE, "-o", folder / "host_speed_plain"])
+    return jobs
+
+
+# Each job ends with the program that it makes.
+SECTIONS = {
+    "openmp": openmp_jobs,
+    "lifted": lifted_jobs,
+    "memcuda": memcuda_jobs,
+    "probes": probe_jobs,
+}
 
 
 def libraries_of(program: Path) -> list[Path]:
@@ -98,31 +168,21 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--arch", required=True)
     parser.add_argument("--stock", type=Path, help="holds LLVM 19's offload runtime and CUDA 12.4")
-    parser.add_argument("--only", nargs="+", help="the workloads to build")
+    parser.add_argument("--section", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--only", nargs="+", help="the workloads to build in the openmp section")
     options = parser.parse_args()
 
     folder = options.folder / "bench"
-    sources = {source.stem: source for source in sorted(WORKLOADS.glob("openmp/*.c*"))}
-    names = options.only or list(sources)
-    jobs: list[Command] = []
-    for build, compiler in {**compilers(options), "twin": twin_compiler(options.arch)}.items():
-        (folder / build).mkdir(parents=True, exist_ok=True)
-        for name in names:
-            twin = WORKLOADS / f"cuda/{TWINS.get(name, name)}.cu"
-            source = twin if build == "twin" else sources[name]
-            libraries = ["-lm", "-lstdc++"] if source.suffix == ".cpp" else ["-lm"]
-            jobs.append([*compiler, source, *libraries, "-o", folder / build / name])
-    jobs += lifted_jobs(options, folder / "lifted")
-    for probe in HERE.glob("*.c"):
-        jobs.append([*compilers(options)["berth"], probe, *PROBE, "-o", folder / probe.stem])
-    jobs.append([*PLAIN, HERE / "host_speed.c", *PROBE, "-o", folder / "host_speed_plain"])
+    folder.mkdir(parents=True, exist_ok=True)
+    jobs = [job for section in options.section for job in SECTIONS[section](options, folder)]
     with ThreadPoolExecutor() as pool:
         list(pool.map(subprocess.check_call, jobs))
 
     (options.folder / "lib").mkdir(exist_ok=True)
-    for library in libraries_of(folder / "copy_rate") + libraries_of(folder / "twin" / names[0]):
+    programs = [Path(job[-1]) for job in jobs if job[0] != STOCK_CLANG]
+    for library in {library for program in programs for library in libraries_of(program)}:
         shutil.copy(library, options.folder / "lib")
-    if options.stock:
+    if options.stock and "openmp" in options.section:
         pack_stock_libraries(folder)
     shutil.copy(HERE / "run.py", options.folder / "benchmark")
 

@@ -35,6 +35,12 @@ LIFTED = {
     "unplaced": ("berth", {"BERTH_AUTO": "always", "BERTH_DISABLE": "constant,read-only,pin"}),
     "twin": ("twin", {}),
 }
+# The memcuda workloads that launch in a loop, and so have something to overlap.
+LOOPING = ["petri", "tpacf"]
+# The ways to run memcuda's batches, and their headings.
+BATCHES = {"twin": "twin", "berth": "directives", "auto": "--berth-auto", "overlap": "overlap off"}
+# Each section, and what shows that it was built.
+SECTIONS = {"openmp": "berth", "lifted": "lifted", "memcuda": "memcuda", "probes": "copy_rate"}
 
 
 @dataclass
@@ -120,6 +126,47 @@ def print_lifted(count: int) -> None:
     print_table(title, [["", *LIFTED], *rows])
 
 
+def run_memcuda(name: str, way: str) -> dict[str, float]:
+    return figures_of(BENCH / f"memcuda/{name}.{'berth' if way in SWITCHES else way}", way)
+
+
+def print_memcuda(count: int) -> Results:
+    results = {}
+    for name in sorted(program.stem for program in BENCH.glob("memcuda/*.clang")):
+        ways = ["clang", "berth", "nvcc", *(["overlap"] if name in LOOPING else [])]
+        results[name] = measure(name, ways, count, partial(run_memcuda, name))
+    batches = measure("batches", list(BATCHES), count, partial(run_memcuda, "batches"))
+    print_directives(results)
+    print_batches(batches)
+    return {f"memcuda/{name}": runs for name, runs in (results | {"batches": batches}).items()}
+
+
+def print_directives(results: Results) -> None:
+    head = ["", "Clang copies", "nvcc copies", "directives", "/Clang", "/nvcc"]
+    rows, ratios = [[*head, "overlap off", "off/on"]], []
+    for name, runs in results.items():
+        berth = runs["berth"].median("region")
+        ratios.append([berth / runs[way].median("region") for way in ("clang", "nvcc")])
+        row = [name, *(runs[way].cell("region") for way in ("clang", "nvcc", "berth"))]
+        row += [f"{ratio:.3f}" for ratio in ratios[-1]]
+        off = runs.get("overlap")
+        row += [off.cell("region"), f"{off.median('region') / berth:.2f}"] if off else ["", ""]
+        rows.append(row)
+    means = [f"{statistics.geometric_mean(column):.3f}" for column in zip(*ratios, strict=True)]
+    rows.append(["geometric mean", "", "", "", *means, "", ""])
+    print_table("memcuda against hand-written copies, region: median ms (spread)", rows)
+
+
+def print_batches(runs: dict[str, Runs]) -> None:
+    rows = [["", "region", "/twin", "total", "/twin"]]
+    for way, heading in BATCHES.items():
+        rows.append([heading])
+        for figure in ("region", "total"):
+            ratio = runs[way].median(figure) / runs["twin"].median(figure)
+            rows[-1] += [runs[way].cell(figure), f"{ratio:.2f}"]
+    print_table("memcuda's batches against hand-written streams: median ms (spread)", rows)
+
+
 def print_table(title: str, rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print(f"\n{title}")
@@ -183,21 +230,7 @@ def print_probes() -> None:
         print_table(f"{berth}: least ms", [["", "Berth", title, "ratio"], *rows])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    names = sorted(program.name for program in (BENCH / "berth").iterdir())
-    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD")
-    parser.add_argument("--runs", type=int, choices=range(1, 100), default=3, metavar="N")
-    parser.add_argument("--no-stock", action="store_true", help="leave out stock Clang")
-    parser.add_argument(
-        "--off", nargs="*", choices=SWITCHES + COMPILED, help="repeat with these off, or with each"
-    )
-    parser.add_argument("--json", type=Path, help="write every run's times here")
-    options = parser.parse_args()
-
-    # A driver that no process holds open takes a second to start for each run.
-    if ctypes.CDLL("libcuda.so.1").cuInit(0) != 0:
-        sys.exit("the NVIDIA driver finds no GPU")
+def print_openmp(options: argparse.Namespace) -> Results:
     variants = [] if options.off is None else options.off or SWITCHES + COMPILED
     archive = BENCH / "stock-lib.tar.xz"
     stock = STOCK if archive.exists() and not options.no_stock else []
@@ -213,15 +246,47 @@ def main() -> None:
             name: measure(name, builds, options.runs, partial(run_once, name, libraries))
             for name in options.only
         }
-    if options.json:
-        options.json.write_text(json.dumps(results, default=asdict))
     print("Every checksum matches its twin's.")
     print_ratios(results, "region")
     print_ratios(results, "total")
     if variants:
         print_variants(results, variants)
-    print_lifted(options.runs)
-    print_probes()
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = sorted(program.name for program in BENCH.glob("berth/*"))
+    parser.add_argument("--section", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD")
+    parser.add_argument("--runs", type=int, choices=range(1, 100), default=3, metavar="N")
+    parser.add_argument("--no-stock", action="store_true", help="leave out stock Clang")
+    parser.add_argument(
+        "--off", nargs="*", choices=SWITCHES + COMPILED, help="repeat with these off, or with each"
+    )
+    parser.add_argument("--json", type=Path, help="write every run's times here")
+    options = parser.parse_args()
+
+    for section in options.section:
+        if not (BENCH / SECTIONS[section]).exists():
+            parser.error(f"this bundle was built without {section}; choose with --section")
+    # A driver that no process holds open takes a second to start for each run.
+    if ctypes.CDLL("libcuda.so.1").cuInit(0) != 0:
+        sys.exit("the NVIDIA driver finds no GPU")
+    results: Results = {}
+    try:
+        if "openmp" in options.section:
+            results |= print_openmp(options)
+        if "lifted" in options.section:
+            print_lifted(options.runs)
+        if "memcuda" in options.section:
+            results |= print_memcuda(options.runs)
+        if "probes" in options.section:
+            print_probes()
+    finally:
+        # A section that fails does not lose the times of those before it.
+        if options.json:
+            options.json.write_text(json.dumps(results, default=asdict))
 
 
 if __name__ == "__main__":
