@@ -31,7 +31,7 @@ def find_cublas() -> str | None:
 def configure(config: Any, name: str, sources: Path, outputs: Path, tools: list[Path]) -> None:
     config.name = name
     config.test_format = lit.formats.ShTest(execute_external=True)
-    config.suffixes = [".c", ".cpp", ".ll", ".test"]
+    config.suffixes = [".c", ".cpp", ".cu", ".ll", ".test"]
     config.excludes = ["Inputs"]
     config.test_source_root = str(sources)
     config.test_exec_root = str(outputs)
@@ -56,6 +56,8 @@ def configure_compiler_tests(config: Any) -> None:
             "%host",
             "berth-cc -O2 -fopenmp --berth-device=cpu --offload-host-only -S -emit-llvm -o -",
         ),
+        ("%ptx", "berth-c++ -O2 --offload-arch=sm_90 --offload-device-only -S -o -"),
+        ("%launches", "berth-c++ -O2 --offload-arch=sm_90 --offload-host-only -S -emit-llvm -o -"),
         ("%remarks", "-Rpass=berth -Rpass-missed=berth -fno-caret-diagnostics 2>&1 >/dev/null"),
     ]
 
@@ -82,6 +84,9 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         config.available_features.add("cublas")
     cuda = shlex.quote(str(RELEASE / "berth-support/cuda"))
     plain = f"--offload-arch={architecture or 'sm_90'} -foffload-lto --cuda-path={cuda}"
+    gpu = f"--offload-arch={architecture or 'sm_90'}"
+    stand_ins = shlex.quote(str(RELEASE / "berth-support/include"))
+    stock = f"{gpu} --cuda-path={cuda} -idirafter {stand_ins} -Wno-unknown-cuda-version"
     if device == "cpu":
         plain = "-fopenmp-targets=x86_64-pc-linux-gnu -mllvm -openmp-opt-disable"
     config.substitutions += [
@@ -89,8 +94,11 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         ("%run", "") if run else ("%run.*", "true"),
         ("%cc", f"berth-cc -fopenmp -fverify-intermediate-code {target}"),
         ("%cxx", f"berth-c++ -fopenmp -fverify-intermediate-code {target}"),
+        ("%nvcc", f"berth-c++ -fverify-intermediate-code {gpu}"),
+        ("%stock", f"clang++ {stock}"),
         ("%plain", f"clang -fopenmp -Wno-unknown-cuda-version {plain}"),
         ("%cublas", shlex.quote(cublas or "")),
+        ("%cudart", f"-L{cuda}/lib -L{cuda}/lib64 -l:libcudart.so.13 -Wl,-rpath,{cuda}/lib"),
         ("%cuda", cuda),
         ("%report", "env BERTH_REPORT=1"),
         ("%moves", shlex.join([sys.executable, str(SUITE / "programs/Inputs/moves.py")])),

@@ -61,6 +61,7 @@ const STOPS_BEFORE_LINK: &[&str] = &[
     "--analyze",
     "--assemble",
     "--compile",
+    "--cuda-device-only",
     "--offload-device-only",
     "--precompile",
     "-S",
@@ -73,9 +74,17 @@ const STOPS_BEFORE_LINK: &[&str] = &[
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Request {
     pub openmp: bool,
+    /// One of its inputs is CUDA source.
+    pub cuda: bool,
+    /// It names the CUDA runtime among its libraries.
+    pub names_cudart: bool,
+    /// The objects and archives among its inputs.
+    pub objects: Vec<PathBuf>,
     pub has_input: bool,
     pub stops_before_link: bool,
     pub only_preprocesses: bool,
+    /// `-r`, which makes an object for a later link.
+    pub links_partly: bool,
     /// The values of `--offload-arch`.
     pub architectures: Vec<String>,
     /// The values of `-fopenmp-targets`.
@@ -106,8 +115,8 @@ impl Arguments {
         let Scan { request, ours, mut theirs, standard_input } =
             scan(&response_file::expand(given)?);
         let options = Options::read(&ours)?;
-        let standard_input =
-            standard_input.filter(|_| request.openmp && !request.only_preprocesses);
+        let standard_input = standard_input
+            .filter(|_| (request.openmp || request.cuda) && !request.only_preprocesses);
         let in_sight = scan(given);
         // So that a build's own flags need no change to try it on the CPU device.
         let drops_gpus = options.device == Device::Cpu && !request.architectures.is_empty();
@@ -178,19 +187,39 @@ fn scan(arguments: &[OsString]) -> Scan {
                 value.as_ref().is_some_and(|value| value.as_bytes().starts_with(b"-march="));
             request.names_architecture_for_target |=
                 is_march && text.starts_with("-Xopenmp-target");
+            let language = value.as_ref().filter(|_| text == "-x" || text == "--language");
+            request.cuda |= language.is_some_and(|language| is_cuda(&language.to_string_lossy()));
             theirs.extend(value);
         }
     }
     Scan { request, ours, theirs, standard_input }
 }
 
+fn is_cuda(language: &str) -> bool {
+    matches!(language, "cu" | "cuda" | "cuda-cpp-output")
+}
+
 impl Request {
+    fn note_input(&mut self, text: &str, argument: &OsStr) {
+        let (path, library) = (Path::new(argument), text.strip_prefix("-l"));
+        self.has_input = true;
+        self.names_cudart |= text.starts_with("-lcudart")
+            || text.rsplit(['/', ':']).next().is_some_and(|name| name.starts_with("libcudart"));
+        match path.extension().and_then(OsStr::to_str).filter(|_| library.is_none()) {
+            Some("cu" | "cui") => self.cuda = true,
+            Some("o" | "a") => self.objects.push(path.to_owned()),
+            _ => {}
+        }
+    }
+
     fn note(&mut self, text: &str, argument: &OsStr) {
         let list = |values: &str| -> Vec<_> { values.split(',').map(str::to_owned).collect() };
         match text.split_once('=').unwrap_or((text, "")) {
             ("-fopenmp", "" | "libomp" | "libiomp5") => self.openmp = true,
             ("-fopenmp" | "-fno-openmp", _) => self.openmp = false,
-            ("--offload-arch", values) => self.architectures.extend(list(values)),
+            ("--offload-arch" | "--cuda-gpu-arch", values) => {
+                self.architectures.extend(list(values))
+            }
             ("-fopenmp-targets" | "--offload-targets", values) => self.targets.extend(list(values)),
             ("--cuda-path", _) => {
                 self.cuda_path = argument
@@ -201,16 +230,23 @@ impl Request {
             ("-flto", kind) => self.full_lto = kind != "thin",
             ("-fno-lto", _) => self.full_lto = false,
             ("-fuse-ld" | "--ld-path", linker) => self.linker = Some(linker.to_owned()),
+            ("-r", _) => self.links_partly = true,
             ("--version", _) => self.version = true,
             ("--help" | "-help", _) => self.help = true,
             _ if ONLY_PREPROCESSES.contains(&text) => {
                 (self.only_preprocesses, self.stops_before_link) = (true, true);
             }
             _ if STOPS_BEFORE_LINK.contains(&text) => self.stops_before_link = true,
-            _ => {
-                self.has_input |=
-                    !text.starts_with('-') || text == "-" || text == "--" || text.starts_with("-l")
+            ("--language", language) => self.cuda |= is_cuda(language),
+            _ if text.starts_with("-x") => self.cuda |= is_cuda(&text[2..]),
+            _ if !text.starts_with('-')
+                || text == "-"
+                || text == "--"
+                || text.starts_with("-l") =>
+            {
+                self.note_input(text, argument)
             }
+            _ => {}
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The flags that make Clang build with Berth.
 
 use crate::arguments::Request;
+use crate::cuda;
 use crate::options::{Device, Options};
 use crate::toolchain::{self, Clang, Home};
 use anyhow::{Result, bail, ensure};
@@ -38,8 +39,18 @@ pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
 }
 
 impl Flags {
-    pub fn find(home: Home, clang: &Clang, options: &Options, request: &Request) -> Result<Flags> {
+    pub fn find(
+        home: Home,
+        clang: &Clang,
+        options: &Options,
+        request: &Request,
+        links_cuda: bool,
+    ) -> Result<Flags> {
         home.check()?;
+        ensure!(
+            !request.cuda || options.device == Device::Gpu,
+            "the CPU device cannot run CUDA kernels; leave out --berth-device=cpu"
+        );
         let (device, target) =
             choose_target(options.device, request, || clang.local_architectures())?;
         let cuda = (device == Device::Gpu)
@@ -49,7 +60,15 @@ impl Flags {
             && request.linker.as_ref().is_none_or(|linker| linker == "lld")
             && clang.has_lld();
         let found = Found { home, libomp: clang.library_folder(), cuda, target, at_link };
-        Ok(Flags { offload: found.offload(), compile: found.compile(options), link: found.link() })
+        let mut flags =
+            Flags { offload: found.offload(), compile: found.compile(options), link: found.link() };
+        if let Some(toolkit) = found.cuda.as_ref().filter(|_| request.cuda) {
+            flags.compile.extend(cuda::compile(&found.home, toolkit));
+        }
+        if let Some(toolkit) = found.cuda.as_ref().filter(|_| links_cuda) {
+            flags.link.extend(cuda::link(&found.home, toolkit, request.names_cudart));
+        }
+        Ok(flags)
     }
 }
 

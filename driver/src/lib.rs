@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod arguments;
+pub mod cuda;
 pub mod device_link;
 pub mod doctor;
 pub mod flags;

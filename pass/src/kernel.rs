@@ -2,6 +2,7 @@
 
 use crate::llvm::{Module, Value, demangled};
 use anyhow::Result;
+use berth_summary::cuda::Signature;
 use berth_summary::{Field, Footprint, Shape, Term};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,8 @@ const SHAPE_NOTE: &str = "berth-shape";
 const FOOTPRINT_NOTE: &str = "berth-footprint";
 const NEST_PREFIX: &str = "berth.nest.";
 const NEST_NOTE: &str = "berth-nest";
+const CUDA_NOTE: &str = "berth-cuda";
+const SIGNATURE_NOTE: &str = "berth-signature";
 const SUMMARISED_NOTE: &str = "berth-summarised";
 
 pub struct Kernel {
@@ -50,6 +53,38 @@ pub struct NestNote {
 
 pub fn is_device_code(module: &Module) -> bool {
     module.has_flag("openmp-device")
+}
+
+pub fn is_cuda_device_code(module: &Module) -> bool {
+    module.is_nvptx() && !is_device_code(module)
+}
+
+/// It is one of the [`cuda_kernels`], or a copy of one.
+pub fn is_cuda(function: Value) -> bool {
+    function.note(CUDA_NOTE).is_some()
+}
+
+/// A kernel's pointers to the program's data, with their numbers. OpenMP's first parameter is the
+/// launch's scratch memory, and a structure that is passed by value is the kernel's own.
+pub fn pointer_parameters(kernel: Value) -> impl Iterator<Item = (usize, Value)> {
+    let all = kernel.parameters().into_iter().enumerate().skip(usize::from(!is_cuda(kernel)));
+    all.filter(move |&(index, one)| {
+        one.type_of().is_pointer() && kernel.type_by_value(index).is_none()
+    })
+}
+
+/// The `__global__` functions that have no summary yet.
+pub fn cuda_kernels(module: &Module) -> Vec<Kernel> {
+    let kernel = |function: Value| {
+        function.set_note(CUDA_NOTE, "");
+        let line = function.declared_line().unwrap_or(0);
+        Kernel { function, name: format!("{}:{line}", demangled(&function.name())) }
+    };
+    let functions = module.defined_functions().into_iter();
+    functions
+        .filter(|one| one.is_gpu_entry() && one.note(SUMMARISED_NOTE).is_none())
+        .map(kernel)
+        .collect()
 }
 
 /// A kernel, its copy for the host, or a region that is outlined from either.
@@ -131,6 +166,26 @@ impl Kernel {
     pub fn set_footprint(&self, footprint: &Footprint) -> Result<()> {
         self.function.set_note(FOOTPRINT_NOTE, &serde_json::to_string(footprint)?);
         Ok(())
+    }
+
+    pub fn signature(&self) -> Result<Option<Signature>> {
+        Ok(self
+            .function
+            .note(SIGNATURE_NOTE)
+            .map(|note| serde_json::from_str(&note))
+            .transpose()?)
+    }
+
+    pub fn set_signature(&self, signature: &Signature) -> Result<()> {
+        self.function.set_note(SIGNATURE_NOTE, &serde_json::to_string(signature)?);
+        Ok(())
+    }
+
+    /// A copy that no pass takes for a kernel of the program's.
+    pub fn copy(&self) -> Value {
+        let copy = self.function.clone_with_parameters(&[]);
+        copy.set_note(SUMMARISED_NOTE, "");
+        copy
     }
 
     pub fn nest(&self, module: &Module) -> Option<Value> {

@@ -1,10 +1,10 @@
 //! The passes and their order.
 
-use crate::kernel::is_device_code;
+use crate::kernel::{is_cuda_device_code, is_device_code};
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    allocated_locals, constructors, defer, extents, flatten, footprints, frame_variables,
+    allocated_locals, constructors, cuda, defer, extents, flatten, footprints, frame_variables,
     libomp_loops, lift, managed, memory_spaces, nests, parallel_calls, pin, reduction_moves,
     rounds, runtime_link, strides, summarise, switches, team_code, thread_state, variants,
 };
@@ -28,6 +28,9 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-thread-state", thread_state::run),
     ("berth-classify", summarise::explain),
     ("berth-place", variants::run),
+    ("berth-cuda-signatures", cuda::signatures::run),
+    ("berth-cuda-variants", cuda::variants::run),
+    ("berth-cuda-sites", cuda::sites::run),
     ("berth-libomp-loops", libomp_loops::run),
     ("berth-memory-spaces", memory_spaces::run),
     ("berth-reduction-moves", reduction_moves::run),
@@ -55,6 +58,8 @@ pub fn run(name: &str, module: &Module, options: &Options) -> Result<()> {
 fn early(module: &Module, options: &Options) -> Result<()> {
     if options.runtime.is_none() {
         return Ok(());
+    } else if is_cuda_device_code(module) {
+        return cuda::signatures::run(module, options);
     }
     if is_device_code(module) {
         footprints::run(module, options)?;
@@ -67,6 +72,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
         memory_spaces::run(module, options)?;
     }
     if !is_device_code(module) {
+        cuda::sites::run(module, options)?;
         return strides::run(module, options);
     }
     if !module.is_nvptx() {
@@ -88,7 +94,9 @@ fn early(module: &Module, options: &Options) -> Result<()> {
 
 /// After inlining, and before loops are unrolled or vectorised.
 fn late(module: &Module, options: &Options) -> Result<()> {
-    match (is_device_code(module), options.runtime.is_some()) {
+    let is_cuda = is_cuda_device_code(module);
+    match (is_cuda || is_device_code(module), options.runtime.is_some()) {
+        (true, true) if is_cuda => cuda::variants::run(module, options),
         (true, true) => variants::run(module, options),
         (true, false) => summarise::explain(module, options),
         (false, true) => {

@@ -24,6 +24,7 @@ pub enum Id {
     Unpack,
     PostedAtomics,
     Lift,
+    Direction,
 }
 
 pub fn done(function: Value, at: Option<Value>, id: Id, message: &str) {

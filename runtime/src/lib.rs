@@ -2,7 +2,7 @@
 //!
 //! A call comes in through [`entry`], finds its [`device`] in the [`program`], changes the
 //! [`mapping`] table, and has the [`copy`] and [`launch`] layers carry that out on a [`backend`]: at
-//! once, or when [`coherence`] finds that it has to.
+//! once, or when [`coherence`] finds that it has to. A [`cuda`] program's calls come to the same layers.
 
 #![deny(unsafe_code)]
 
@@ -12,6 +12,7 @@ mod address;
 mod backend;
 mod coherence;
 mod copy;
+mod cuda;
 mod device;
 #[allow(unsafe_code)]
 mod entry;

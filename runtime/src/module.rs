@@ -10,7 +10,7 @@ use crate::tuning::Tuning;
 use crate::{settings, unified};
 use anyhow::{Context, Result};
 use berth_summary::{
-    ARENA_SYMBOL, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES, VERSION,
+    ARENA_SYMBOL, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
     globals_symbol, summary_symbol,
 };
 use parking_lot::Mutex;
@@ -42,19 +42,23 @@ pub struct Kernel {
 impl Module {
     pub fn new(library: Arc<Library>, backend: &dyn Backend) -> Result<Module> {
         let image = backend.load(&library.images)?;
+        Ok(Module::of_image(library, image, backend))
+    }
+
+    pub fn of_image(library: Arc<Library>, image: Box<dyn Image>, backend: &dyn Backend) -> Module {
         let kernels = library
             .kernels
             .iter()
             .map(|(key, symbol)| (*key, (symbol.clone(), OnceLock::new())))
             .collect();
-        Ok(Module {
+        Module {
             tuning: Tuning::new(library.clone(), backend.model().map(|model| model.name.clone())),
             library,
             arena: Arena::new(image.variable(ARENA_SYMBOL)),
             image,
             globals: Mutex::default(),
             kernels,
-        })
+        }
     }
 
     pub fn variable(&self, name: &str) -> Option<DeviceRange> {
@@ -85,7 +89,16 @@ impl Module {
     pub fn function<'k>(&self, kernel: &'k Kernel, variant: Option<usize>) -> Result<&'k Function> {
         let Summary { entry, variants, .. } = &kernel.summary;
         let symbol = variant.map_or(entry, |index| &variants[index].entry);
-        once(&kernel.functions[variant.unwrap_or(variants.len())], || {
+        self.function_in(&kernel.functions[variant.unwrap_or(variants.len())], symbol)
+    }
+
+    /// Loads a function at its first use.
+    pub fn function_in<'f>(
+        &self,
+        cell: &'f OnceLock<Function>,
+        symbol: &str,
+    ) -> Result<&'f Function> {
+        once(cell, || {
             self.image
                 .function(symbol)?
                 .with_context(|| format!("the device code has no function {symbol}"))
@@ -112,18 +125,7 @@ impl Module {
                 team_bytes: THREAD_BYTES * u64::from(function.max_threads),
             })
         };
-        Ok(Summary {
-            version: VERSION,
-            name: symbol.to_owned(),
-            entry: symbol.to_owned(),
-            operands: Vec::new(),
-            reads_elsewhere: true,
-            writes_elsewhere: true,
-            shape: environment.and_then(shape),
-            variants: Vec::new(),
-            footprint: None,
-            unpacked: None,
-        })
+        Ok(Summary { shape: environment.and_then(shape), ..Summary::unknown(symbol) })
     }
 
     /// Runs the constructors (`init`) or destructors (`fini`) of a GPU's globals, as LLVM lays them out.
@@ -172,9 +174,21 @@ impl Module {
             Some(summary) => Summary::decode(&lane.read(summary)?)?,
             None => self.summarise_plain(symbol, lane)?,
         };
-        let addresses = self
-            .variable(&globals_symbol(&summary.entry))
-            .map(|table| lane.read(table))
+        self.kernel_of(summary, |table| lane.read(table))
+    }
+
+    /// `read` gets the bytes of one of the image's variables.
+    pub fn kernel_of(
+        &self,
+        summary: Summary,
+        read: impl FnOnce(DeviceRange) -> Result<Vec<u8>>,
+    ) -> Result<Kernel> {
+        let has_globals =
+            summary.operands.iter().any(|one| matches!(one.source, Source::Global(_)));
+        let addresses = has_globals
+            .then(|| self.variable(&globals_symbol(&summary.entry)))
+            .flatten()
+            .map(read)
             .transpose()?
             .unwrap_or_default();
         let addresses =

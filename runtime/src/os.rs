@@ -65,6 +65,23 @@ pub fn is_mapped(address: HostAddress) -> bool {
     unsafe { libc::mincore((address.0 / PAGE * PAGE) as *mut c_void, PAGE, &mut 0) == 0 }
 }
 
+/// The addresses of a GPU's memory are mapped on the host too, but not for reading.
+pub fn is_readable(address: HostAddress) -> bool {
+    let mut byte = 0_u8;
+    let one_at = |start: *mut u8| libc::iovec { iov_base: start.cast(), iov_len: 1 };
+    // SAFETY: the kernel writes the one byte, or says that it cannot read it.
+    unsafe {
+        libc::process_vm_readv(
+            libc::getpid(),
+            &one_at(&raw mut byte),
+            1,
+            &one_at(address.as_ptr()),
+            1,
+            0,
+        ) == 1
+    }
+}
+
 pub fn make_resident(range: HostRange) {
     advise(range, libc::MADV_POPULATE_WRITE);
 }
@@ -158,6 +175,15 @@ pub fn is_in_library(address: *const c_void, name: &str) -> bool {
 
 /// The code of each loaded file whose name is wanted. The executable's name is empty.
 pub fn loaded_code(is_wanted: impl Fn(&str) -> bool) -> Vec<HostRange> {
+    let found = loaded_files().into_iter();
+    found
+        .filter(|(path, _)| is_wanted(path.rsplit('/').next().unwrap_or_default()))
+        .map(|(_, code)| code)
+        .collect()
+}
+
+/// The same, of every file and with its path.
+pub fn loaded_files() -> Vec<(String, HostRange)> {
     type Found = Vec<(String, HostRange)>;
     unsafe extern "C" fn visit(
         file: *mut libc::dl_phdr_info,
@@ -182,14 +208,14 @@ pub fn loaded_code(is_wanted: impl Fn(&str) -> bool) -> Vec<HostRange> {
                 start: HostAddress((file.dlpi_addr + part.p_vaddr) as usize),
                 bytes: part.p_memsz as usize,
             };
-            found.push((path.rsplit('/').next().unwrap_or_default().to_owned(), code));
+            found.push((path.to_string(), code));
         }
         0
     }
     let mut found = Found::new();
     // SAFETY: the vector outlives the walk.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
-    found.into_iter().filter(|(name, _)| is_wanted(name)).map(|(_, code)| code).collect()
+    found
 }
 
 /// For a call between any two statements of the program.

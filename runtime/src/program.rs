@@ -164,7 +164,12 @@ pub fn device(number: i64) -> Result<Option<&'static Device>> {
     Ok(Some(device))
 }
 
-fn open(is_gpu: bool, number: usize) -> Result<Arc<dyn Backend>> {
+/// The GPU that OpenMP knows by this number, unless its devices are of another kind or turned off.
+pub fn gpu(number: usize) -> Result<Option<&'static Device>> {
+    if devices().are_gpus && number < device_count() { device(number as i64) } else { Ok(None) }
+}
+
+pub fn open(is_gpu: bool, number: usize) -> Result<Arc<dyn Backend>> {
     let settings = settings::get();
     Ok(match is_gpu {
         true => Arc::new(entry::starting_driver(|| Gpu::open(number, settings.device_heap))?),

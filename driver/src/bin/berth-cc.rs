@@ -25,8 +25,10 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
     let clang = Clang::find(&home, options.clang.as_deref())?;
     let mut command = Command::new(&clang.program);
     command.args(is_cxx.then_some("--driver-mode=g++"));
-    if request.openmp && request.has_input {
-        let Flags { offload, compile, link } = Flags::find(home, &clang, &options, &request)?;
+    let links_cuda = berth_driver::cuda::is_linked(&request);
+    if (request.openmp || request.cuda || links_cuda) && request.has_input {
+        let Flags { offload, compile, link } =
+            Flags::find(home, &clang, &options, &request, links_cuda)?;
         let link = if request.stops_before_link { Vec::new() } else { link };
         command
             .arg("--start-no-unused-arguments")
@@ -40,7 +42,7 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
             (options.auto, "--berth-auto"),
         ];
         for (_, option) in idle.into_iter().filter(|&(is_given, _)| is_given) {
-            eprintln!("warning: {option} has no effect without -fopenmp");
+            eprintln!("warning: {option} has no effect without -fopenmp or CUDA source");
         }
     }
     command.args(rest);

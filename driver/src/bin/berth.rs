@@ -36,6 +36,9 @@ struct FlagsCommand {
     /// For linking
     #[arg(long, group = "step")]
     link: bool,
+    /// For CUDA, in place of OpenMP
+    #[arg(long)]
+    cuda: bool,
     /// The GPU architectures, as for Clang
     #[arg(long, value_name = "ARCH", value_delimiter = ',')]
     offload_arch: Vec<String>,
@@ -65,11 +68,12 @@ fn run(cli: Cli) -> Result<ExitCode> {
 }
 
 fn print_flags(home: Home, command: FlagsCommand) -> Result<()> {
-    let FlagsCommand { compile, link, offload_arch, cuda_path, options } = command;
+    let FlagsCommand { compile, link, cuda, offload_arch, cuda_path, options } = command;
     let clang = Clang::find(&home, options.clang.as_deref())?;
-    let request = Request { architectures: offload_arch, cuda_path, ..Request::default() };
-    let flags = Flags::find(home, &clang, &options, &request)?;
-    let mut words: Vec<OsString> = vec!["-fopenmp".into(), "--start-no-unused-arguments".into()];
+    let request = Request { architectures: offload_arch, cuda, cuda_path, ..Request::default() };
+    let flags = Flags::find(home, &clang, &options, &request, cuda)?;
+    let mut words: Vec<OsString> = (!cuda).then(|| "-fopenmp".into()).into_iter().collect();
+    words.push("--start-no-unused-arguments".into());
     words.extend(
         request
             .architectures

@@ -283,6 +283,9 @@ impl<'m> Flows<'m> {
             let effects = at.argument_effects(index);
             if elsewhere.reads || elsewhere.writes || (effects.captures && effects.writes) {
                 self.escape(at, argument);
+            } else if at.calls_assembly() && argument.type_of().can_hold_pointer() {
+                // Assembly that only loads need not say so.
+                self.note(at, UseKind::Read, node(argument));
             } else if argument.type_of().is_pointer() {
                 if effects.reads {
                     self.note(at, UseKind::Read, node(argument));

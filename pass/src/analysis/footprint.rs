@@ -5,6 +5,7 @@
 //! parameter that is used for anything but loads and stores gets no terms.
 
 use super::accesses::{self, Access};
+use crate::kernel::pointer_parameters;
 use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Opcode, Predicate, Value};
 use berth_summary::{Condition, Reach, Term, Touch};
 use std::collections::HashSet;
@@ -44,7 +45,8 @@ impl<'m> Model<'m> {
         (block == blocks[0]).then_some(conditions)
     }
 
-    fn condition(&self, test: Value, is_true: bool) -> Option<Condition> {
+    /// What holds when a comparison has this result.
+    pub fn condition(&self, test: Value, is_true: bool) -> Option<Condition> {
         use Predicate::*;
         let predicate = test.predicate()?;
         let holds_if = match predicate {
@@ -83,9 +85,7 @@ impl<'m> Model<'m> {
     }
 
     pub fn reaches(&self) -> Vec<Reach> {
-        let parameters = self.function.parameters().into_iter().enumerate().skip(1);
-        let pointers = parameters.filter(|(_, parameter)| parameter.type_of().is_pointer());
-        pointers
+        pointer_parameters(self.function)
             .filter_map(|(index, parameter)| self.reaches_of(index, parameter))
             .flatten()
             .collect()

@@ -8,7 +8,7 @@
 use super::accesses::{self, Access};
 use super::call_graph::functions_reaching;
 use super::host_library::{self, Effect};
-use super::transfers::{LIFTED_LOOP, deferring_form};
+use super::transfers::{LIFTED_LOOP, deferring_form, is_cuda_construct};
 use crate::kernel::is_in_target_region;
 use crate::llvm::{Module, Opcode, Predicate, Value, demangled};
 use berth_summary::Touch;
@@ -61,6 +61,10 @@ pub struct HostCode<'m> {
 
 pub fn is_construct(call: Value) -> bool {
     call.is_call() && call.is_marked(CONSTRUCT_MARK) && deferring_form(call).is_some()
+}
+
+fn is_openmp_construct(call: Value) -> bool {
+    is_construct(call) && !is_cuda_construct(call)
 }
 
 impl<'m> HostCode<'m> {
@@ -263,7 +267,7 @@ impl<'m> HostCode<'m> {
     fn note_clauses(&self, function: Value) {
         let instructions = function.instructions();
         let mut clauses = HashSet::new();
-        for call in instructions.iter().filter(|&&call| is_construct(call)) {
+        for call in instructions.iter().filter(|&&call| is_openmp_construct(call)) {
             clauses.extend(call.arguments().into_iter().skip(3).map(Value::underlying_object));
         }
         let is_kernel_arguments = |object: Value| {
@@ -312,8 +316,9 @@ fn host_fallback(block: Value, needs: &[(Value, Vec<Need>)]) -> Option<Value> {
     let starts_work =
         |needs: &[Need]| matches!(needs.last(), Some(Need::Construct | Need::Call { .. }));
     let &(construct, _) = needs.iter().rfind(|(_, needs)| starts_work(needs))?;
-    let test =
-        block.condition().filter(|test| test.is(Opcode::LLVMICmp) && is_construct(construct))?;
+    let test = block
+        .condition()
+        .filter(|test| test.is(Opcode::LLVMICmp) && is_openmp_construct(construct))?;
     (test.operand(0) == construct && test.operand(1).as_integer() == Some(0)).then_some(())?;
     let [taken, other] = block.successors()[..] else { return None };
     match test.predicate().filter(|_| taken != other)? {
@@ -329,11 +334,10 @@ fn why_unknown(call: Value) -> Option<String> {
     if rest.is(Opcode::LLVMUnreachable) || call.is_marked(FALLBACK_MARK) {
         return None;
     }
-    let is_assembly = call.operands().last().is_some_and(Value::is_assembly);
     Some(match call.callee().map(|callee| demangled(&callee.name())) {
         Some(name) if name.starts_with("__kmpc_") => "OpenMP may run other threads here".to_owned(),
         Some(name) => format!("'{name}' may touch any memory"),
-        None if is_assembly => "inline assembly may touch any memory".to_owned(),
+        None if call.calls_assembly() => "inline assembly may touch any memory".to_owned(),
         None => "a call through a pointer may touch any memory".to_owned(),
     })
 }

@@ -1,4 +1,4 @@
-//! What the C and C++ libraries do when host code calls them. A call that is not here may do anything.
+//! What the C, C++ and CUDA libraries do when host code calls them. A call that is not here may do anything.
 //!
 //! Output and allocation count as no synchronisation with other threads, as in C and C++.
 
@@ -28,6 +28,8 @@ pub enum Effect {
 use Effect::*;
 
 const NOTHING: &[&str] = &[
+    "__berth_cuda_name",
+    "__berth_cuda_site",
     "__berth_end_local",
     "__berth_end_locals_below",
     "__berth_local",
@@ -35,6 +37,8 @@ const NOTHING: &[&str] = &[
     "__berth_pin_stack",
     "__berth_region",
     "__berth_round",
+    "__cudaPopCallConfiguration",
+    "__cudaPushCallConfiguration",
     "__errno_location",
     "__kmpc_global_thread_num",
     "__kmpc_push_num_threads",
@@ -63,6 +67,19 @@ const NOTHING: &[&str] = &[
     "srand48",
     "srandom",
     "valloc",
+];
+
+/// CUDA orders these with the runtime's streams by itself.
+const CUDA_STATE: &[&str] = &[
+    "cudaDeviceSynchronize",
+    "cudaEventRecord",
+    "cudaEventSynchronize",
+    "cudaFree",
+    "cudaGetErrorName",
+    "cudaGetErrorString",
+    "cudaGetLastError",
+    "cudaPeekAtLastError",
+    "cudaStreamSynchronize",
 ];
 
 const HARMLESS_INTRINSICS: &[&str] = &[
@@ -131,6 +148,10 @@ pub fn effects(call: Value) -> Option<Vec<Effect>> {
             vec![String(0), Fixed(Touch::Write, 1, 8)]
         }
         "strcmp" => vec![String(0), String(1)],
+        "cudaMalloc" => vec![Fixed(Touch::Write, 0, 8)],
+        "cudaEventElapsedTime" => vec![Fixed(Touch::Write, 0, 4)],
+        "cudaMemcpy" => vec![Counted(Touch::Read, 1, &[2]), Counted(Touch::Write, 0, &[2])],
+        "cudaMemcpyToSymbol" => vec![Counted(Touch::Read, 1, &[2])],
         "putchar" => vec![File(None)],
         "puts" => vec![File(None), String(0)],
         "fflush" => vec![File(Some(0))],
@@ -144,6 +165,7 @@ pub fn effects(call: Value) -> Option<Vec<Effect>> {
         "snprintf" => formatted(call, Counted(Touch::Write, 0, &[1]), 2)?,
         _ if name.starts_with(STREAM_TEXT) => vec![Stream(0), Counted(Touch::Read, 1, &[2])],
         _ if starts_with_any(STREAM_OUTPUT) => vec![Stream(0)],
+        _ if CUDA_STATE.contains(&name) => Vec::new(),
         _ if CLOCKS.contains(&name) => vec![Wait],
         _ if NOTHING.contains(&name) || starts_with_any(HARMLESS_INTRINSICS) => Vec::new(),
         _ if library::is_operator_new(callee) => vec![Operator(None)],

@@ -132,6 +132,12 @@ pub fn is_libm(call: Value, callee: Value) -> bool {
     takes_real && !takes_pointer && (unlisted || callee.is_library_function())
 }
 
+/// One of libdevice's functions of numbers alone.
+pub fn is_device_mathematics(function: Value) -> bool {
+    function.name().starts_with(LIBDEVICE)
+        && !function.parameters().iter().any(|one| one.type_of().is_pointer())
+}
+
 pub fn is_openmp_call(call: Value) -> bool {
     let name = call.callee_name();
     name.starts_with("__kmpc_") || name.starts_with("omp_")
@@ -142,8 +148,7 @@ pub fn is_unseen(call: Value) -> bool {
     let seen = call.callee().is_some_and(|callee| {
         callee.has_final_body() || callee.name().starts_with("llvm.") || known(call).is_some()
     });
-    let is_assembly = call.operands().last().is_some_and(Value::is_assembly);
-    !seen && !is_assembly
+    !seen && !call.calls_assembly()
 }
 
 /// Locks and state that belong to Clang or to the device runtime, not to the program.

@@ -18,6 +18,8 @@ pub mod operands;
 pub mod points_to;
 mod reads;
 pub mod reductions;
+pub mod stores;
+pub mod sure_paths;
 pub mod sweeps;
 pub mod team_plan;
 pub mod team_use;

@@ -7,6 +7,7 @@
 use super::library::{is_runtime_variable, is_unseen};
 use super::points_to::{Object, PointsTo, Use, UseKind};
 use super::reads::Reads;
+use crate::kernel::pointer_parameters;
 use crate::llvm::{Module, Opcode, Value, space};
 use crate::remarks::variable_name;
 use berth_summary::{Access, Operand, Source};
@@ -98,10 +99,8 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
     }
 }
 
-/// The first parameter is the launch's scratch memory, which is not the program's.
 fn parameters(kernel: Value) -> Vec<Classified> {
-    let all = kernel.parameters().into_iter().enumerate().skip(1);
-    all.filter(|(_, parameter)| parameter.type_of().is_pointer())
+    pointer_parameters(kernel)
         .map(|(index, parameter)| {
             let bytes = kernel.parameter_attribute(index, "dereferenceable");
             unused(parameter, Source::Parameter(index), bytes)

@@ -19,12 +19,37 @@ pub const LIFTED_LOOP: &str = "__berth_eager_loop";
 /// A lifted loop's arrays are found behind a shared variable, a structure and a table or two.
 const LIFTED_DEPTH: usize = 5;
 
+/// What `berth/memcuda.h` calls starts so.
+const DIRECTIVE: &str = "__berth_memcuda_";
+/// With one default stream, and with one for each thread.
+const CUDA_LAUNCHES: [&str; 2] = ["cudaLaunchKernel", "cudaLaunchKernel_ptsz"];
+const CUDA_COPIES: [&str; 4] =
+    ["cudaMemcpy", "cudaMemcpy_ptds", "cudaMemcpyAsync", "cudaMemcpyAsync_ptsz"];
+
+pub fn has_directives(module: &Module) -> bool {
+    let is_called = |kind| {
+        module.function(&format!("{DIRECTIVE}{kind}")).is_some_and(|one| !one.users().is_empty())
+    };
+    ["map", "update", "release", "unmap"].into_iter().any(is_called)
+}
+
+pub fn is_cuda_launch(call: Value) -> bool {
+    CUDA_LAUNCHES.contains(&call.callee_name().as_str())
+}
+
+pub fn is_cuda_construct(call: Value) -> bool {
+    is_cuda_launch(call) || call.callee_name().starts_with(DIRECTIVE)
+}
+
 /// The calls that the host pass may defer, each with the form that defers.
 pub fn deferring_form(call: Value) -> Option<String> {
     const CONSTRUCTS: [&str; 4] =
         ["kernel", "data_begin_mapper", "data_end_mapper", "data_update_mapper"];
     match call.callee_name().as_str() {
         LIFTED_LOOP => Some("__berth_deferred_loop".to_owned()),
+        name if is_cuda_construct(call) => {
+            Some(format!("__berth_deferred_{}", name.trim_start_matches("__berth_")))
+        }
         name => name
             .strip_prefix("__tgt_target_")
             .filter(|kind| CONSTRUCTS.contains(kind))
@@ -38,8 +63,9 @@ pub fn offload_calls(module: &Module) -> Vec<Value> {
         name.starts_with("__tgt_target_")
             || name.starts_with("omp_target_memcpy")
             || name == LIFTED_LOOP
+            || CUDA_COPIES.contains(&name.as_str())
     };
-    calls.filter(|call| offloads(call.callee_name())).collect()
+    calls.filter(|&call| offloads(call.callee_name()) || is_cuda_construct(call)).collect()
 }
 
 /// `None` if the module is too large to follow.
@@ -55,6 +81,10 @@ pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<O
             moved_items(&pointers, &field(KERNEL_POINTERS), tables)
         } else if name.starts_with("__tgt_target_data_") && call.arguments().len() > 6 {
             moved_items(&pointers, &argument(4), [call.operand(6)].into_iter())
+        } else if name.starts_with(DIRECTIVE) {
+            vec![argument(2)]
+        } else if is_cuda_launch(call) {
+            vec![pointers.stored_at(&pointers.stored_at(&argument(5), None), None)]
         } else if name == LIFTED_LOOP {
             let behind = |holders: &Targets| Some(pointers.stored_at(holders, None));
             std::iter::successors(Some(argument(5)), behind).skip(1).take(LIFTED_DEPTH).collect()

@@ -159,6 +159,29 @@ impl Value {
         }
     }
 
+    pub fn is_gpu_entry(self) -> bool {
+        // SAFETY: it is a function.
+        let convention = unsafe { LLVMGetFunctionCallConv(self.as_function()) };
+        convention == llvm_sys::LLVMCallConv::LLVMPTXKernelCallConv as u32
+    }
+
+    /// The line of a function's name, where the compiler tracks lines.
+    pub fn declared_line(self) -> Option<u32> {
+        use llvm_sys::debuginfo::{LLVMDISubprogramGetLine, LLVMGetSubprogram};
+        // SAFETY: it is a function, and only a subprogram that exists is asked for its line.
+        unsafe {
+            let subprogram = LLVMGetSubprogram(self.as_function());
+            (!subprogram.is_null()).then(|| LLVMDISubprogramGetLine(subprogram))
+        }
+    }
+
+    /// What a parameter points to, if that is its own copy of an argument.
+    pub fn type_by_value(self, index: usize) -> Option<Type> {
+        // SAFETY: this attribute has a type.
+        self.attribute_at(index as u32 + 1, "byval")
+            .map(|one| Type(unsafe { LLVMGetTypeAttributeValue(one) }))
+    }
+
     /// Says that a function touches only state that the program cannot name.
     pub fn keep_to_own_state(self) {
         /// `memory(inaccessiblemem: readwrite)`.

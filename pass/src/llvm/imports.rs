@@ -23,11 +23,15 @@ unsafe extern "C" {
     fn berthCompilerArguments() -> Text;
 }
 
-/// The values that follow an option on the command line of the compiler that loaded the plugin.
-pub fn compiler_option(name: &str) -> impl Iterator<Item = &'static Path> {
+/// The command line of the compiler that loaded the plugin.
+pub fn compiler_arguments() -> impl Iterator<Item = &'static [u8]> {
     // SAFETY: the shim keeps the string for good.
-    let arguments = unsafe { berthCompilerArguments().bytes() }.split(|&byte| byte == 0);
-    let pairs = arguments.clone().zip(arguments.skip(1));
+    unsafe { berthCompilerArguments().bytes() }.split(|&byte| byte == 0)
+}
+
+/// The values that follow an option there.
+pub fn compiler_option(name: &str) -> impl Iterator<Item = &'static Path> {
+    let pairs = compiler_arguments().zip(compiler_arguments().skip(1));
     pairs
         .filter(move |(option, _)| *option == name.as_bytes())
         .map(|(_, file)| Path::new(OsStr::from_bytes(file)))

@@ -18,7 +18,7 @@ mod value;
 
 pub use builder::Builder;
 pub use function::demangled;
-pub use imports::compiler_option;
+pub use imports::{compiler_arguments, compiler_option};
 pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;

@@ -1,9 +1,10 @@
 //! Types, and the constants that each has.
 
-use super::Value;
+use super::{Module, Value};
 use llvm_sys::LLVMTypeKind;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMTypeRef;
+use llvm_sys::target::{LLVMGetModuleDataLayout, LLVMOffsetOfElement};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Type(pub(super) LLVMTypeRef);
@@ -79,13 +80,35 @@ impl Type {
 
     /// Of an array of named structures.
     pub fn element_name(self) -> Option<String> {
-        // SAFETY: each query is of the kind of type that it applies to, and a name is a C string.
+        (self.kind() == LLVMTypeKind::LLVMArrayTypeKind).then(|| self.parts()[0].name())?
+    }
+
+    /// Of a structure.
+    pub fn name(self) -> Option<String> {
+        // SAFETY: only a structure is asked, and a name is a C string.
         unsafe {
-            let element = (self.kind() == LLVMTypeKind::LLVMArrayTypeKind)
-                .then(|| Type(LLVMGetElementType(self.0)))?;
-            let name = (element.kind() == LLVMTypeKind::LLVMStructTypeKind)
-                .then(|| LLVMGetStructName(element.0))?;
+            let name = (self.kind() == LLVMTypeKind::LLVMStructTypeKind)
+                .then(|| LLVMGetStructName(self.0))?;
             (!name.is_null()).then(|| std::ffi::CStr::from_ptr(name).to_string_lossy().into_owned())
+        }
+    }
+
+    /// The members of a structure or the elements of an array, each with its offset.
+    pub fn members(self, module: &Module) -> Vec<(u64, Type)> {
+        let parts = self.parts();
+        // SAFETY: each query is of the kind of type that it applies to, and the module is live.
+        unsafe {
+            let layout = LLVMGetModuleDataLayout(module.raw());
+            match self.kind() {
+                LLVMTypeKind::LLVMArrayTypeKind => (0..LLVMGetArrayLength2(self.0))
+                    .map(|index| (index * module.size_of(parts[0]), parts[0]))
+                    .collect(),
+                LLVMTypeKind::LLVMStructTypeKind => (0..)
+                    .zip(parts)
+                    .map(|(index, part)| (LLVMOffsetOfElement(layout, self.0, index), part))
+                    .collect(),
+                _ => Vec::new(),
+            }
         }
     }
 

@@ -196,6 +196,10 @@ impl Value {
         callee.is_function().then_some(callee)
     }
 
+    pub fn calls_assembly(self) -> bool {
+        self.is_call() && self.operands().last().is_some_and(Value::is_assembly)
+    }
+
     /// Empty for anything but a call that names its function.
     pub fn callee_name(self) -> String {
         self.callee().map(Value::name).unwrap_or_default()
@@ -329,6 +333,13 @@ impl Value {
     pub fn initializer(self) -> Option<Value> {
         // SAFETY: it is a variable.
         self.is_variable().then(|| Value::new(unsafe { LLVMGetInitializer(self.0) })).flatten()
+    }
+
+    /// Of a variable that is declared so far.
+    pub fn set_initializer(self, value: Value) {
+        assert!(self.is_variable() && value.is_constant() && value.type_of() == self.value_type());
+        // SAFETY: it is a variable of the constant's type.
+        unsafe { LLVMSetInitializer(self.0, value.0) }
     }
 
     pub fn is_immutable(self) -> bool {

@@ -8,7 +8,7 @@
 use super::announce::Announcer;
 use super::host_loops;
 use crate::analysis::host_code::{CONSTRUCT_MARK, FRAME_MARK, HostCode, Need, is_fixed_variable};
-use crate::analysis::transfers::{deferring_form, offload_calls};
+use crate::analysis::transfers::{deferring_form, has_directives, is_cuda_launch, offload_calls};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id, line_of};
@@ -19,9 +19,15 @@ use std::collections::{HashMap, HashSet};
 /// Marks the constructs that [`run`] defers, then or when the program is linked.
 pub fn mark(module: &Module, options: &Options) -> Result<()> {
     if !options.disabled.for_program(Optimisation::Keep) {
-        let constructs =
-            offload_calls(module).into_iter().filter(|call| deferring_form(*call).is_some());
-        constructs.for_each(|call| call.mark(CONSTRUCT_MARK));
+        let takes_host_pointers = options.auto || has_directives(module);
+        let is_construct = |&call: &Value| {
+            deferring_form(call).is_some() && (takes_host_pointers || !is_cuda_launch(call))
+        };
+        for call in offload_calls(module).into_iter().filter(is_construct) {
+            call.mark(CONSTRUCT_MARK);
+            // A call that gets a clean-up for exceptions is made anew, without its mark.
+            call.add_attribute("nounwind");
+        }
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ const LAST: &str = "berth.last";
 const FORK_DEPTH: usize = 2;
 
 /// These leave the branches as they are.
-const SIMPLIFY: &str =
+pub const SIMPLIFY: &str =
     "sroa<preserve-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,early-cse<memssa>";
 /// So that a store in both arms of an `if` becomes one.
 pub const MERGE: &str = "simplifycfg<sink-common-insts>,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-simplify";

@@ -5,6 +5,7 @@ mod allowance;
 mod announce;
 mod constant;
 pub mod constructors;
+pub mod cuda;
 pub mod defer;
 pub mod extents;
 pub mod flatten;

@@ -21,7 +21,8 @@ const LOCALS: Calls = Calls {
 };
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
-    let offloads = transfers::offload_calls(module);
+    let mut offloads = transfers::offload_calls(module);
+    offloads.retain(|&call| options.auto || !transfers::is_cuda_launch(call));
     let Some(&first) = offloads.first() else { return Ok(()) };
     if options.disabled.for_program(Optimisation::Pin) {
         return Ok(());
@@ -32,6 +33,12 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         let calls = module.defined_functions().into_iter().flat_map(Value::call_sites);
         calls.filter(|&call| is_heap_allocation(call)).map(Object::Heap).collect()
     });
+    let mut globals = module.variables();
+    globals.retain(|&one| {
+        transferred.contains(&Object::Global(one)) && is_pinnable_global(module, one)
+    });
+    pin_globals(module, &globals, first);
+    // Pinning a local makes its function's calls anew, so it comes after all that names one.
     for function in module.defined_functions() {
         let mut arrays = function.instructions();
         for &call in arrays.iter().filter(|&&one| transferred.contains(&Object::Heap(one))) {
@@ -41,11 +48,6 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             .retain(|&one| transferred.contains(&Object::Stack(one)) && may_be_large(module, one));
         pin_locals(module, function, &arrays);
     }
-    let mut globals = module.variables();
-    globals.retain(|&one| {
-        transferred.contains(&Object::Global(one)) && is_pinnable_global(module, one)
-    });
-    pin_globals(module, &globals, first);
     Ok(())
 }
 

@@ -7,7 +7,7 @@
 
 use super::{constant, read_only, texture};
 use crate::analysis::operands::{Classification, Classified, Load};
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, is_cuda};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::Id;
@@ -36,13 +36,14 @@ pub fn plan(
     let is_on = |optimisation| !options.disabled.for_kernel(optimisation, &kernel.name);
     let has_warps = kernel.shape()?.is_none_or(|shape| shape.execution != Execution::Serial);
     let tables = match is_on(Optimisation::Constant) && has_warps {
-        true => constant::choose(kernel, operands, &read_only),
+        true => constant::choose(module, kernel, operands, &read_only),
         false => Vec::new(),
     };
     let arrays: Vec<_> =
         read_only.iter().copied().filter(|index| !tables.contains(index)).collect();
     let textures = match (options.place == Place::Texture || options.variants == Variants::All)
         && is_on(Optimisation::Texture)
+        && !is_cuda(kernel.function)
     {
         true => texture::choose(module, kernel, operands, &arrays),
         false => Vec::new(),

@@ -1,7 +1,7 @@
 //! Says what each kernel does to its operands: as remarks, and as the summary in its image.
 
 use crate::analysis::operands::{Classification, Elsewhere, classify};
-use crate::kernel::{Kernel, kernels};
+use crate::kernel::{Kernel, cuda_kernels, is_cuda, is_cuda_device_code, kernels};
 use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::Id;
@@ -12,7 +12,7 @@ use berth_summary::{
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub fn explain(module: &Module, _: &Options) -> Result<()> {
-    for kernel in kernels(module) {
+    for kernel in if is_cuda_device_code(module) { cuda_kernels(module) } else { kernels(module) } {
         remark(&kernel, &classify(module, kernel.function));
     }
     Ok(())
@@ -57,9 +57,8 @@ pub fn remark(kernel: &Kernel, classification: &Classification) {
             None => (Some(at), "it stores through a pointer that it loads or computes".to_owned()),
         },
     };
-    let message = format!(
-        "may write any device memory, so no read is placed and every copy back is made: {cause}"
-    );
+    let copies = if is_cuda(kernel.function) { "" } else { " and every copy back is made" };
+    let message = format!("may write any device memory, so no read is placed{copies}: {cause}");
     kernel.missed(at, Id::Access, &message);
 }
 
@@ -83,6 +82,7 @@ impl Account {
             variants: self.variants.iter().map(|(_, variant)| variant.clone()).collect(),
             footprint: kernel.footprint()?,
             unpacked: None,
+            signature: kernel.signature()?,
         })
     }
 
@@ -110,12 +110,12 @@ pub fn emit(
     }
     // Several objects may hold this kernel, compiled with other flags, and nvlink keeps any one
     // function of a name. With the summary's hash in their names, it keeps those that fit.
-    if module.is_nvptx() {
-        let mut hasher = DefaultHasher::new();
-        summary.encode()?.hash(&mut hasher);
-        kernel.function.set_name(&format!("{symbol}_{:08x}", hasher.finish() as u32));
+    let entry =
+        if module.is_nvptx() { with_hash(&symbol, &summary.encode()?) } else { symbol.clone() };
+    // The CUDA runtime knows its kernels by name.
+    if !is_cuda(kernel.function) {
+        kernel.function.set_name(&entry);
     }
-    let entry = kernel.function.name();
     account.name_functions(&mut summary, &entry, "fast");
     if let Some(((_, account), unpacked)) = unpacked.iter().zip(&mut summary.unpacked).next() {
         account.name_functions(&mut unpacked.summary, &entry, "unpacked");
@@ -131,4 +131,10 @@ pub fn emit(
         .define_constant(&summary_symbol(&symbol), module.text(&summary.encode()?, false))
         .export();
     Ok(())
+}
+
+pub fn with_hash(symbol: &str, description: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    description.hash(&mut hasher);
+    format!("{symbol}_{:08x}", hasher.finish() as u32)
 }

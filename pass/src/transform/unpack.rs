@@ -2,8 +2,10 @@
 //! among them are then operands like any other.
 //!
 //! The nest must only load from the structure, at fixed offsets. The launch checks that it knows the
-//! contents, and that no operand points into them.
+//! contents, and that no operand points into them. A structure that CUDA passes by value needs no such
+//! check, and may keep its other loads.
 
+use crate::kernel::is_cuda;
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
 use crate::remarks::variable_name;
 use berth_summary::Field;
@@ -37,13 +39,16 @@ pub fn apply(module: &Module, nest: Value) -> (Value, Vec<Field>) {
     (unpacked, fields)
 }
 
-/// The loads from the structures that hold a pointer, in the order of the parameters and offsets.
+/// The loads from the structures that hold a pointer or are passed by value, in the order of the parameters and offsets.
 fn field_loads(module: &Module, nest: Value) -> Vec<(Field, Value)> {
     let mut all = Vec::new();
     for (index, parameter) in nest.parameters().into_iter().enumerate() {
-        let Some(size) = nest.parameter_attribute(index, "dereferenceable") else { continue };
-        let loads = loads_through(module, parameter, 0).filter(|loads| {
-            loads.iter().any(|(_, load)| load.type_of().is_pointer())
+        let by_value = nest.type_by_value(index).map(|of| module.size_of(of));
+        let by_reference =
+            nest.parameter_attribute(index, "dereferenceable").filter(|_| !is_cuda(nest));
+        let Some(size) = by_value.or(by_reference) else { continue };
+        let loads = loads_through(module, parameter, Some(0), by_value.is_some()).filter(|loads| {
+            (by_value.is_some() || loads.iter().any(|(_, load)| load.type_of().is_pointer()))
                 && loads.iter().all(|&(offset, load)| {
                     (0..=size as i64 - module.size_of(load.type_of()) as i64).contains(&offset)
                 })
@@ -57,17 +62,33 @@ fn field_loads(module: &Module, nest: Value) -> Vec<(Field, Value)> {
     all
 }
 
-/// `None` if the pointer is used for anything but plain loads of words at fixed offsets.
-fn loads_through(module: &Module, pointer: Value, offset: i64) -> Option<Vec<(i64, Value)>> {
+/// A structure that is passed by value is only loaded from.
+pub fn is_only_loaded(module: &Module, structure: Value) -> bool {
+    loads_through(module, structure, Some(0), true).is_some()
+}
+
+/// The plain loads of words at fixed offsets. `None` if the pointer is used for anything else, but
+/// for the other loads where those `may_stay`.
+fn loads_through(
+    module: &Module,
+    pointer: Value,
+    offset: Option<i64>,
+    may_stay: bool,
+) -> Option<Vec<(i64, Value)>> {
     let mut loads = Vec::new();
     for user in pointer.users() {
         let is_word = module.word_for(user.type_of()).is_some();
-        match user.opcode()? {
-            Opcode::LLVMGetElementPtr => {
-                let further = offset.checked_add(module.constant_offset(user)?)?;
-                loads.extend(loads_through(module, user, further)?);
+        match (user.opcode()?, offset) {
+            (Opcode::LLVMGetElementPtr, _) => {
+                let further = offset
+                    .zip(module.constant_offset(user))
+                    .and_then(|(at, by)| at.checked_add(by));
+                loads.extend(loads_through(module, user, further, may_stay)?);
             }
-            Opcode::LLVMLoad if is_word && !user.is_ordered() => loads.push((offset, user)),
+            (Opcode::LLVMLoad, Some(offset)) if is_word && !user.is_ordered() => {
+                loads.push((offset, user))
+            }
+            (Opcode::LLVMLoad, _) if may_stay => {}
             _ => return None,
         }
     }

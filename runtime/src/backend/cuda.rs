@@ -1,8 +1,10 @@
 //! NVIDIA GPUs. Each type here owns one of the driver's objects.
 
-pub use super::cuda_context::gpu_count;
+pub use super::cuda_context::{Context, gpu_count};
+pub use super::cuda_stream::has_happened;
 
-use super::cuda_context::{Context, describe};
+use super::cuda_context::describe;
+use super::cuda_image::Borrowed;
 use super::cuda_stream::Stream;
 use super::{
     Allocation, Backend, DriverHandles, Function, Image, MACHINE_CUDA, Model, Queue, Texture,
@@ -15,11 +17,8 @@ use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult::*};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
 use std::collections::HashSet;
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr::null_mut;
-
-/// The block size for which the driver is asked how many threads stay resident.
-const OCCUPANCY_THREADS: u32 = 128;
 
 pub struct Gpu {
     context: Context,
@@ -171,7 +170,11 @@ impl Backend for Gpu {
             .filter_map(|symbol| Some(symbol.name().ok()?.to_owned()))
             .collect();
         let has_name = names.iter().cloned().collect();
-        Ok(Box::new(Module { context: self.context, raw: module as usize, names, has_name }))
+        Ok(Box::new(Module {
+            loaded: Borrowed { context: self.context, raw: module as usize },
+            names,
+            has_name,
+        }))
     }
 
     fn new_texture(&self, range: DeviceRange, texel: Texel) -> Option<Box<dyn Texture>> {
@@ -238,8 +241,7 @@ impl Drop for TextureObject {
 }
 
 struct Module {
-    context: Context,
-    raw: usize,
+    loaded: Borrowed,
     /// Of the variables, in order.
     names: Vec<String>,
     /// Asking the driver for any other would count as an error under compute-sanitizer.
@@ -252,54 +254,18 @@ impl Image for Module {
     }
 
     fn variable(&self, name: &str) -> Option<DeviceRange> {
-        let name = self.has_name.get(name)?.as_str();
-        let (name, mut start, mut bytes) = (CString::new(name).ok()?, 0, 0);
-        // SAFETY: the module is loaded, and the driver writes `start` and `bytes`.
-        let find = || unsafe {
-            sys::cuModuleGetGlobal_v2(&mut start, &mut bytes, self.raw as _, name.as_ptr())
-        };
-        (self.context.status(find) == CUDA_SUCCESS)
-            .then_some(DeviceRange { start: DeviceAddress(start as usize), bytes })
+        self.loaded.variable(self.has_name.get(name)?)
     }
 
     fn function(&self, name: &str) -> Result<Option<Function>> {
-        let (context, name, mut function) = (self.context, CString::new(name)?, null_mut());
-        // SAFETY: the module is loaded, and the driver writes `function`.
-        match context.status(|| unsafe {
-            sys::cuModuleGetFunction(&mut function, self.raw as _, name.as_ptr())
-        }) {
-            CUDA_ERROR_NOT_FOUND => return Ok(None),
-            status => status.result().map_err(describe)?,
-        }
-        let (mut max_threads, mut blocks) = (0, 0);
-        let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
-        // SAFETY: the function is loaded, and the driver writes `max_threads`.
-        context.check(|| unsafe { sys::cuFuncGetAttribute(&mut max_threads, most, function) })?;
-        let threads = OCCUPANCY_THREADS.min(max_threads as u32);
-        // SAFETY: the function is loaded, and the driver writes `blocks`.
-        context.check(|| unsafe {
-            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                &mut blocks,
-                function,
-                threads as i32,
-                0,
-            )
-        })?;
-        Ok(Some(Function {
-            handle: function as usize,
-            max_threads: max_threads as u32,
-            multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            resident_threads: blocks as u32 * threads,
-            resident_blocks: context
-                .attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
-        }))
+        self.loaded.function(name)
     }
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: this owns the module.
-        self.context.status(|| unsafe { sys::cuModuleUnload(self.raw as _) });
+        self.loaded.context.status(|| unsafe { sys::cuModuleUnload(self.loaded.raw as _) });
     }
 }
 

@@ -42,9 +42,17 @@ impl Drop for Mark {
     }
 }
 
+/// The work that an event of a GPU stands for is done.
+pub fn has_happened(event: &Event) -> bool {
+    // SAFETY: the event is live.
+    let query = |mark: &Mark| mark.context.status(|| unsafe { sys::cuEventQuery(mark.raw as _) });
+    event.downcast_ref().map(query) == Some(sys::CUresult::CUDA_SUCCESS)
+}
+
 pub struct Stream {
     context: Context,
     raw: usize,
+    is_borrowed: bool,
 }
 
 impl Stream {
@@ -53,7 +61,12 @@ impl Stream {
         let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_DEFAULT);
         // SAFETY: the driver writes `stream`.
         context.check(|| unsafe { sys::cuStreamCreate(&mut stream, flags as u32) })?;
-        Ok(Stream { context, raw: stream as usize })
+        Ok(Stream { context, raw: stream as usize, is_borrowed: false })
+    }
+
+    /// One of the program's.
+    pub fn borrowed(context: Context, raw: usize) -> Stream {
+        Stream { context, raw, is_borrowed: true }
     }
 
     fn copy(&self, Piece { from, to, bytes }: Piece) -> Result<()> {
@@ -129,14 +142,16 @@ impl Queue for Stream {
     }
 
     fn wait(&mut self) -> Result<()> {
-        // SAFETY: this owns the stream.
+        // SAFETY: the stream is live.
         self.context.check(|| unsafe { sys::cuStreamSynchronize(self.raw as _) })
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: this owns the stream.
-        self.context.status(|| unsafe { sys::cuStreamDestroy_v2(self.raw as _) });
+        if !self.is_borrowed {
+            // SAFETY: this owns the stream.
+            self.context.status(|| unsafe { sys::cuStreamDestroy_v2(self.raw as _) });
+        }
     }
 }

@@ -4,6 +4,8 @@ pub mod cpu;
 mod cpu_queue;
 pub mod cuda;
 mod cuda_context;
+mod cuda_image;
+pub mod cuda_program;
 mod cuda_stream;
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};

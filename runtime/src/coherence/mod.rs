@@ -26,7 +26,7 @@ use anyhow::Result;
 use ledger::Ledger;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use schedule::Schedule;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// After another thread's construct, a thread makes this many in a row before it defers again.
 const CONSTRUCTS_ALONE: u32 = 4;
@@ -87,6 +87,17 @@ pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
 /// Runs a call from the host pass's code, and then tells that code whether anything is left.
 pub fn for_host(call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
     STATE.lock().for_host(call)
+}
+
+pub fn is_pending() -> bool {
+    PENDING.load(Acquire) != 0
+}
+
+/// The device's streams are gone, so they are not even destroyed. Nothing is pending.
+pub fn abandon(device: &Device) {
+    std::mem::forget(
+        STATE.lock().deferred.take_if(|deferred| std::ptr::eq(deferred.device, device)),
+    );
 }
 
 /// How many of the host's bytes have a copy on the device.

@@ -29,6 +29,10 @@ const RUN_ON_HOST: i32 = 1;
 static STARTED: OnceLock<u32> = OnceLock::new();
 static OFFLOADING: OnceLock<u32> = OnceLock::new();
 
+pub(super) fn note_offloading() {
+    OFFLOADING.get_or_init(std::process::id);
+}
+
 fn is_offloading_process() -> bool {
     OFFLOADING.get().or(STARTED.get()) == Some(&std::process::id())
 }
@@ -78,7 +82,7 @@ struct Construct<'a> {
 impl Construct<'_> {
     /// Tells whether it ran on a device, as opposed to being left to the host.
     fn on_device(&self, run: impl FnOnce(&'static Device) -> Result<()>) -> bool {
-        OFFLOADING.get_or_init(std::process::id);
+        note_offloading();
         let run = || match program::device_for_construct(self.device)? {
             Some(device) => run(device).map(|()| true),
             None => coherence::for_host(|deferred| deferred.settle(Cause::Eager)).map(|()| false),

@@ -4,6 +4,7 @@ mod abi;
 mod allocator;
 mod clauses;
 mod constructs;
+mod cuda;
 mod exit_order;
 mod host;
 mod interop;

@@ -5,8 +5,8 @@
 //! A deferred launch lets go of its slots when it is queued; the schedule orders their next use.
 
 use crate::address::{DeviceAddress, DeviceRange};
+use crate::backend::{Piece, Queue};
 use crate::coherence::Use;
-use crate::copy::Lane;
 use crate::memory::{Block, Stamp};
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -101,9 +101,10 @@ impl Table<'_> {
         source.into_iter().chain([Use::device(self.place(), !self.is_filled)])
     }
 
-    pub fn fill(&mut self, lane: &mut Lane) -> Result<()> {
+    pub fn fill(&mut self, queue: &mut dyn Queue) -> Result<()> {
         if !self.is_filled {
-            lane.copy_within(self.source, self.place().start)?;
+            let (from, to) = (self.source.start.0, self.place().start.0);
+            queue.copy_many(&[Piece { from, to, bytes: self.source.bytes }])?;
             self.is_filled = true;
         }
         Ok(())

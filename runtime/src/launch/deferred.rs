@@ -96,7 +96,7 @@ pub fn launch(
         deferred.schedule.note_kernel(&summary.name);
         let blocks = arguments.iter().filter_map(|one| one.block.as_ref());
         deferred.schedule.run(lane, &uses, blocks, |lane| {
-            choice.fill_tables(lane)?;
+            choice.fill_tables(lane.busy_queue()?)?;
             lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")
         })?;
         let is_large = |span: &Range<HostAddress>| span.end - span.start >= LARGE_BLOCK_BYTES;

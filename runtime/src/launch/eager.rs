@@ -57,7 +57,7 @@ fn launch(target: &Target, arguments: &[Argument], lane: &mut BorrowedLane) -> R
     let mut choice = target.choose(&facts);
     let (function, grid) = target.function_and_grid(&facts, &choice)?;
     let words = choice.words(target.scratch(lane, grid)?, arguments);
-    choice.fill_tables(lane)?;
+    choice.fill_tables(lane.busy_queue()?)?;
     lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
     lane.finish().with_context(|| match unified::is_required() {
         true => format!("it failed on the device; {}", unified::LIMITS),

@@ -18,6 +18,7 @@ pub use footprint::RecentSweeps;
 pub use grid::Request;
 pub use terms::sweep;
 pub use trials::Outcome;
+pub use variant::{Choice, Facts, choose};
 
 use crate::address::DeviceAddress;
 use crate::backend::{Function, Grid};
@@ -29,7 +30,6 @@ use crate::module::{Kernel, Module};
 use anyhow::{Context, Error, Result};
 use berth_summary::{MOST_PLACES, MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
 use std::sync::Arc;
-use variant::{Choice, Facts};
 
 pub const FAILED: &str = "it failed on the device; look for data that is not mapped or an index out of range, with -g and compute-sanitizer";
 
@@ -38,8 +38,8 @@ pub const NEEDED_TO_DEFER: [Optimisation; 2] = [Optimisation::Keep, Optimisation
 const HOST_RESULT_BYTES: usize = 64;
 
 /// A launch's short lists, which stay off the heap: allocating them would be a third of its cost.
-type Few<T> = smallvec::SmallVec<[T; 8]>;
-type Words = smallvec::SmallVec<[usize; 32]>;
+pub type Few<T> = smallvec::SmallVec<[T; 8]>;
+pub type Words = smallvec::SmallVec<[usize; 32]>;
 
 #[derive(Clone, Copy)]
 pub struct Target<'a> {

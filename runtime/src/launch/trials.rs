@@ -109,7 +109,7 @@ impl Trials<'_> {
         }
         let (function, grid) = self.target.function_and_grid(self.facts, &choice)?;
         let words = choice.words(self.target.scratch(self.lane, grid)?, self.arguments);
-        choice.fill_tables(self.lane)?;
+        choice.fill_tables(self.lane.busy_queue()?)?;
         let mut least = f64::INFINITY;
         for _ in 0..RUNS {
             self.lane.finish()?;

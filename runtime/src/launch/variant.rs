@@ -6,8 +6,7 @@ use super::arguments::{self, Argument};
 use super::tiling;
 use super::{Target, Words};
 use crate::address::DeviceAddress;
-use crate::backend::Grid;
-use crate::copy::Lane;
+use crate::backend::{Grid, Queue};
 use crate::device::Device;
 use crate::module::{Kernel, Module};
 use crate::report;
@@ -34,6 +33,9 @@ pub struct Facts<'a> {
     pub operands: &'a [Argument],
     /// The launch would rather go in slices, which need the source's order of iterations.
     pub wants_order: bool,
+    /// How often a table must be read to be copied to constant memory. `None` keeps the arena as it is,
+    /// and out of this launch.
+    pub reads_worth_a_copy: Option<u64>,
 }
 
 #[derive(Default)]
@@ -41,7 +43,7 @@ pub struct Choice<'m> {
     /// `None` is the general variant.
     pub variant: Option<usize>,
     /// What the variant takes after the kernel's own arguments, and before its tiling.
-    parameters: Vec<usize>,
+    pub parameters: Vec<usize>,
     pub tiling: Option<Tiling<usize>>,
     pub threads: Option<u32>,
     /// Thread numbers follow the source's order of iterations.
@@ -54,7 +56,16 @@ pub struct Choice<'m> {
 
 impl<'a> Facts<'a> {
     pub fn of(arguments: &[Argument], operands: &'a [Argument]) -> Facts<'a> {
-        Facts { parameters: arguments::parameters(arguments), operands, wants_order: false }
+        Facts::with_parameters(arguments::parameters(arguments), operands)
+    }
+
+    pub fn with_parameters(parameters: Words, operands: &'a [Argument]) -> Facts<'a> {
+        Facts {
+            parameters,
+            operands,
+            wants_order: false,
+            reads_worth_a_copy: Some(READS_WORTH_A_COPY),
+        }
     }
 }
 
@@ -79,8 +90,8 @@ impl Choice<'_> {
         DeviceAddress(2 * blocks.start as usize + 1)
     }
 
-    pub fn fill_tables(&mut self, lane: &mut Lane) -> Result<()> {
-        self.tables.iter_mut().try_for_each(|table| table.fill(lane))
+    pub fn fill_tables(&mut self, queue: &mut dyn Queue) -> Result<()> {
+        self.tables.iter_mut().try_for_each(|table| table.fill(queue))
     }
 }
 
@@ -163,7 +174,7 @@ fn check<'m>(
     {
         return Err(Some("a table is large for so few threads"));
     }
-    let tables = tables(module, variant, summary, operands, request.trip_count)?;
+    let tables = tables(module, variant, summary, facts, request.trip_count)?;
     let offsets = tables
         .iter()
         .zip(&variant.tables)
@@ -288,18 +299,19 @@ fn tables<'m>(
     module: &'m Module,
     variant: &Variant,
     summary: &[Operand],
-    operands: &[Argument],
+    facts: &Facts,
     trip_count: u64,
 ) -> Result<Vec<Table<'m>>, Refusal> {
     let place = |&index: &usize| {
-        let block = operands[index].block.as_ref().ok_or("a table's extent is unknown")?;
+        let block = facts.operands[index].block.as_ref().ok_or("a table's extent is unknown")?;
         if block.range.bytes > TABLE_BYTES as usize {
             return Err("a table is too large for constant memory");
         }
+        let worth_a_copy = facts.reads_worth_a_copy.ok_or("another stream uses constant memory")?;
         if let Some(table) = module.arena.find(block) {
             return Ok(table);
         }
-        if trip_count.max(1).saturating_mul(summary[index].uniform_reads) < READS_WORTH_A_COPY {
+        if trip_count.max(1).saturating_mul(summary[index].uniform_reads) < worth_a_copy {
             return Err("a table is read too little to copy it to constant memory");
         }
         module.arena.reserve(block).ok_or("constant memory is full")

@@ -8,7 +8,7 @@ mod arrangement;
 mod choice;
 mod history;
 mod on_device;
-mod places;
+pub mod places;
 pub mod starter;
 mod survey;
 #[allow(unsafe_code)]

@@ -2,6 +2,7 @@
 
 use super::Item;
 use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::cuda::Directive;
 use crate::memory::Block;
 use berth_summary::MapType;
 use std::collections::BTreeMap;
@@ -18,6 +19,8 @@ pub struct Mapping {
     pub holds: usize,
     /// The attached pointers in the mapping, with their values on the device.
     pub attached: BTreeMap<HostAddress, DeviceAddress>,
+    /// Of a mapping that `#pragma memcuda map` made.
+    pub directive: Option<Arc<Directive>>,
 }
 
 #[derive(Default)]
@@ -35,6 +38,7 @@ impl Mapping {
             references: None,
             holds: 0,
             attached: BTreeMap::new(),
+            directive: None,
         }
     }
 
@@ -57,6 +61,10 @@ impl Table {
 
     pub fn holding(&self, address: HostAddress) -> Option<&Mapping> {
         self.at_or_before(address).filter(|mapping| mapping.host.holds(address))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.values()
     }
 
     /// The first mapping that shares a byte with the range.

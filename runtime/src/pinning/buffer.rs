@@ -37,6 +37,11 @@ impl PinnedBuffer {
         }
         spare.pop()
     }
+
+    /// Their pins ended with their context.
+    pub fn abandon_spare() {
+        std::mem::forget(std::mem::take(&mut *SPARE.lock()));
+    }
 }
 
 impl Allocation for PinnedBuffer {

@@ -50,16 +50,10 @@ pub fn allocated(range: HostRange) {
 /// Called before any block ends.
 pub fn forget(start: HostAddress) {
     registry::remove(start, |block, slot| {
-        let Some((backend, process)) = PINNER.get().filter(|_| slot.is(State::Pinned)) else {
-            return;
-        };
-        if *process == std::process::id() {
-            backend.unpin(start);
-        }
-        BUDGET_USED.fetch_sub(block.bytes, Relaxed);
-        report::PINNED.lower(block.bytes);
-        if slot.bytes_moved.load(Relaxed) <= BREAK_EVEN_COPIES * block.bytes {
-            WASTED_PINS.fetch_add(1, Relaxed);
+        if slot.is(State::Pinned) {
+            unpin(block);
+            let was_wasted = slot.bytes_moved.load(Relaxed) <= BREAK_EVEN_COPIES * block.bytes;
+            WASTED_PINS.fetch_add(was_wasted.into(), Relaxed);
         }
     });
 }
@@ -92,6 +86,36 @@ pub fn block_starting_at(start: HostAddress) -> Option<HostRange> {
 /// The address is in a block that only the runtime would pin, and might unpin at any time.
 pub fn is_tracked(start: HostAddress) -> bool {
     registry::containing(HostRange { start, bytes: 1 }).is_some()
+}
+
+/// The block at an address, if the runtime has pinned it or is about to.
+pub fn pinned_at(start: HostAddress) -> Option<HostRange> {
+    let found = (BUDGET_USED.load(Relaxed) > 0)
+        .then(|| registry::containing(HostRange { start, bytes: 1 }))?;
+    found.filter(|(_, slot)| !slot.is(State::Unpinned)).map(|(block, _)| block)
+}
+
+/// The blocks that share a byte with the range are ordinary memory from now on.
+pub fn give_up(range: HostRange) {
+    registry::all()
+        .filter(|(block, _)| block.overlaps(range))
+        .for_each(|(block, _)| forget(block.start));
+}
+
+/// Ends every pin of the program's memory. Each block may be pinned again.
+pub fn end_all() {
+    for (block, slot) in registry::all().filter(|(_, slot)| slot.is(State::Pinned)) {
+        unpin(block);
+        slot.set_state(State::Unpinned);
+    }
+}
+
+fn unpin(block: HostRange) {
+    if let Some((backend, _)) = PINNER.get().filter(|(_, process)| *process == std::process::id()) {
+        backend.unpin(block.start);
+    }
+    BUDGET_USED.fetch_sub(block.bytes, Relaxed);
+    report::PINNED.lower(block.bytes);
 }
 
 /// Tells whether a range that is about to be copied is pinned, and pins its block if that is due.

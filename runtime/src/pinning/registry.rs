@@ -97,7 +97,12 @@ pub fn starting_at(start: HostAddress) -> Option<(HostRange, &'static Slot)> {
 /// The caller keeps `range` alive, so its block is not removed meanwhile.
 pub fn containing(range: HostRange) -> Option<(HostRange, &'static Slot)> {
     let holds = |(block, _): &(HostRange, _)| block.contains(range);
-    starting_at(range.start).filter(holds).or_else(|| (0..SLOTS).filter_map(block_in).find(holds))
+    starting_at(range.start).filter(holds).or_else(|| all().find(holds))
+}
+
+pub fn all() -> impl Iterator<Item = (HostRange, &'static Slot)> {
+    let taken = TAKEN.iter().enumerate().filter(|(_, taken)| taken.load(Acquire) > 0);
+    taken.flat_map(|(bucket, _)| bucket * BUCKET..(bucket + 1) * BUCKET).filter_map(block_in)
 }
 
 fn block_in(index: usize) -> Option<(HostRange, &'static Slot)> {

@@ -108,6 +108,26 @@ impl Term {
         }
     }
 
+    /// Puts another term in the place of each parameter.
+    pub fn substitute(&mut self, other: &impl Fn(usize) -> Term) {
+        match self {
+            Term::Parameter(index) => *self = other(*index),
+            Term::Constant(_) | Term::Iteration => {}
+            Term::Counter(_, term) | Term::Signed(_, term) | Term::Unsigned(_, term) => {
+                term.substitute(other)
+            }
+            Term::Quotient(dividend, divisor) => {
+                [dividend, divisor].into_iter().for_each(|term| term.substitute(other))
+            }
+            Term::Sum(terms)
+            | Term::Product(terms)
+            | Term::Greatest(terms)
+            | Term::Least(terms) => {
+                terms.iter_mut().for_each(|term| term.substitute(other));
+            }
+        }
+    }
+
     /// The numbers of the parameters that it names, once for each time.
     pub fn parameters(&self) -> Vec<usize> {
         match self {

@@ -5,6 +5,7 @@
 //! needs a `serde` default that claims nothing, so that older objects keep working. A change that
 //! an older runtime would misread needs a new [`VERSION`].
 
+pub mod cuda;
 mod footprint;
 mod layout;
 pub mod lifted;
@@ -80,6 +81,9 @@ pub struct Summary {
     pub footprint: Option<Footprint>,
     #[serde(default)]
     pub unpacked: Option<Box<Unpacked>>,
+    /// Of a CUDA kernel, which takes no scratch memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<cuda::Signature>,
 }
 
 /// What holds for a launch that knows the contents of the structures that the kernel only reads.
@@ -117,7 +121,7 @@ pub struct Operand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
-    /// Counts the kernel's parameters from 0, which is the launch's scratch memory.
+    /// Counts the kernel's parameters from 0, which for OpenMP is the launch's scratch memory.
     Parameter(usize),
     /// An index into the array that [`globals_symbol`] names.
     Global(usize),
@@ -235,6 +239,23 @@ fn version_of(json: &[u8]) -> Result<u32> {
 }
 
 impl Summary {
+    /// Of a kernel that was built without the plugin, and so may do anything.
+    pub fn unknown(symbol: &str) -> Summary {
+        Summary {
+            version: VERSION,
+            name: symbol.to_owned(),
+            entry: symbol.to_owned(),
+            operands: Vec::new(),
+            reads_elsewhere: true,
+            writes_elsewhere: true,
+            shape: None,
+            variants: Vec::new(),
+            footprint: None,
+            unpacked: None,
+            signature: None,
+        }
+    }
+
     pub fn encode(&self) -> Result<String> {
         Ok(serde_json::to_string(self)?)
     }

@@ -1,0 +1,55 @@
+//! What a CUDA program needs beyond Berth's other flags: the directives, the wrappers and the CUDA runtime.
+
+use crate::arguments::Request;
+use crate::flags::joined;
+use crate::toolchain::Home;
+use std::ffi::OsString;
+use std::path::Path;
+
+/// An object that names one of these has kernels, launches or directives.
+const SIGNS: [&str; 4] = [
+    "__cudaRegisterFatBinary",
+    "__cudaPushCallConfiguration",
+    "__cudaPopCallConfiguration",
+    "__berth_memcuda_",
+];
+
+/// The command links CUDA code. An object that cannot be read is the linker's to report.
+pub fn is_linked(request: &Request) -> bool {
+    let has_cuda = |bytes: Vec<u8>| {
+        SIGNS.iter().any(|sign| memchr::memmem::find(&bytes, sign.as_bytes()).is_some())
+    };
+    !request.stops_before_link
+        && !request.links_partly
+        && (request.cuda
+            || request.names_cudart
+            || request.objects.iter().flat_map(std::fs::read).any(has_cuda))
+}
+
+pub fn compile(home: &Home, toolkit: &Path) -> Vec<OsString> {
+    vec![
+        joined("-fplugin=", home.front_end()),
+        joined("--include=", home.support().join("include/berth/memcuda.h")),
+        // From CUDA 13 on, Thrust and CUB are here.
+        joined("-idirafter", toolkit.join("include/cccl")),
+    ]
+}
+
+/// Like nvcc, it links the static CUDA runtime unless one is named. Clang puts the user's own `-L` before
+/// those that go straight to the linker.
+pub fn link(home: &Home, toolkit: &Path, names_cudart: bool) -> Vec<OsString> {
+    let support = home.support();
+    let mut flags = vec![support.join("cuda-wrappers.o").into(), "-lberth".into()];
+    let folder =
+        ["lib64", "lib"].map(|name| toolkit.join(name)).into_iter().find(|one| one.exists());
+    if let Some(folder) = &folder {
+        flags.extend([joined("-L", folder), "-rpath".into(), folder.into()]);
+    }
+    flags.push(match (names_cudart, folder) {
+        (true, _) => joined("-L", support.join("cudart")),
+        (false, Some(folder)) => folder.join("libcudart_static.a").into(),
+        (false, None) => "-lcudart_static".into(),
+    });
+    let for_linker = flags.into_iter().flat_map(|flag| ["-Xlinker".into(), flag]);
+    for_linker.chain([joined("@", support.join("cuda-wrappers.options"))]).collect()
+}

@@ -1,0 +1,118 @@
+//! What the runtime keeps for one GPU that a CUDA program uses, until that GPU is reset.
+
+use super::directives::Empty;
+use super::kernel::Kernels;
+use crate::backend::Queue;
+use crate::backend::cuda::Context;
+use crate::backend::cuda_program::{Current, ProgramStream, current_context};
+use crate::coherence::{self, Deferring, Eager};
+use crate::device::Device;
+use crate::pinning::{self, PinnedBuffer};
+use crate::{launch, os, program, settings};
+use anyhow::Result;
+use parking_lot::RwLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// `None` for a context that the program made itself, which is left alone.
+static CLIENTS: RwLock<Vec<(Current, Option<&'static Client>)>> = RwLock::new(Vec::new());
+
+pub struct Client {
+    pub device: &'static Device,
+    pub context: Context,
+    pub kernels: Kernels,
+    pub empty: Empty,
+    /// A kernel may have stored the device address of a mapped block.
+    pub has_exposed_blocks: AtomicBool,
+    /// The latest launch went to a lane and not to a stream, and the program has made no unseen call since.
+    is_on_lanes: AtomicBool,
+}
+
+/// How one directive or launch runs.
+pub enum Turn {
+    Deferred(Deferring),
+    Eager { _alone: Eager },
+}
+
+/// For the calling thread's context, if it has one.
+pub fn current() -> Result<Option<&'static Client>> {
+    let Some(now) = current_context() else { return Ok(None) };
+    let find = |clients: &[(Current, _)]| {
+        clients.iter().find(|(one, _)| *one == now).map(|&(_, client)| client)
+    };
+    if let Some(known) = find(&CLIENTS.read()) {
+        return Ok(known);
+    }
+    let mut clients = CLIENTS.write();
+    if let Some(known) = find(&clients) {
+        return Ok(known);
+    }
+    let earlier = clients
+        .extract_if(.., |(one, _)| one.handle == now.handle)
+        .filter_map(|(_, client)| client)
+        .last();
+    earlier.inspect(|client| client.abandon());
+    let open = |(number, context)| Client::open(number, context, earlier.is_some());
+    let client = now.primary_of()?.map(open).transpose()?;
+    clients.push((now, client));
+    Ok(client)
+}
+
+pub fn has_any() -> bool {
+    !CLIENTS.read().is_empty()
+}
+
+/// A file with CUDA code is unloaded, so its functions' handles may come back for others.
+pub fn forget_kernels() {
+    CLIENTS
+        .read()
+        .iter()
+        .filter_map(|&(_, client)| client)
+        .for_each(|client| client.kernels.clear());
+}
+
+impl Client {
+    fn open(number: usize, context: Context, was_reset: bool) -> Result<&'static Client> {
+        let device = match if was_reset { None } else { program::gpu(number)? } {
+            Some(shared) => shared,
+            None => Box::leak(Box::new(Device::new(number, program::open(true, number)?))),
+        };
+        Ok(Box::leak(Box::new(Client {
+            device,
+            context,
+            kernels: Kernels::default(),
+            empty: Empty::default(),
+            has_exposed_blocks: false.into(),
+            is_on_lanes: false.into(),
+        })))
+    }
+
+    /// `cudaDeviceReset` has taken its streams, its memory and its pins.
+    fn abandon(&self) {
+        coherence::abandon(self.device);
+        PinnedBuffer::abandon_spare();
+        pinning::end_all();
+    }
+
+    pub fn take_turn(&self, may_defer: bool) -> Result<Turn> {
+        if !coherence::is_pending() {
+            self.is_on_lanes.store(false, Relaxed);
+        }
+        let may_defer = may_defer
+            && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on)
+            && os::in_parallel() == 0;
+        Ok(match may_defer.then(|| coherence::defer(self.device)).transpose()?.flatten() {
+            Some(deferred) => Turn::Deferred(deferred),
+            None => Turn::Eager { _alone: coherence::eager()? },
+        })
+    }
+
+    /// A kernel in a lane stands for one in the default stream, which follows the program's other streams
+    /// and comes before them. A mark in the default stream, between the two kinds, keeps that order.
+    pub fn move_to(&self, lanes: bool) -> Result<()> {
+        if self.is_on_lanes.load(Relaxed) != lanes {
+            self.is_on_lanes.store(lanes, Relaxed);
+            ProgramStream::LEGACY.queue(self.context).mark()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,256 @@
+//! Under `--berth-auto`, gives a launch's host pointers mirrors, as a lifted loop's have.
+
+use super::kernel::Loaded;
+use super::parameters::Parameters;
+use super::site::{self, Site};
+use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::backend::cuda_program::Geometry;
+use crate::coherence::Deferred;
+use crate::copy::{BorrowedLane, Direction};
+use crate::device::Device;
+use crate::extents::{self, Kind};
+use crate::lifted::places::{self, Place};
+use crate::memory::{Block, Pieces};
+use crate::report::Row;
+use anyhow::{Result, bail, ensure};
+use berth_summary::cuda::Pointer;
+use berth_summary::{Access, Touch, lifted};
+use std::sync::Arc;
+
+/// Host memory that some of a launch's pointers lead to. No two share a byte.
+pub struct Mirrored {
+    piece: HostRange,
+    /// The numbers of the pointers.
+    pointers: Vec<usize>,
+    needed: Pieces,
+    pub written: Pieces,
+    row: Row,
+}
+
+pub fn survey(
+    loaded: &Loaded,
+    parameters: &Parameters,
+    geometry: Geometry,
+    unmapped: &[usize],
+    site: &Site,
+) -> Result<Vec<Mirrored>> {
+    let signature = &loaded.signature;
+    let value = |index: usize| HostAddress(parameters.get(&signature.pointers[index]));
+    let name = |index: usize| site.name_of(value(index), &signature.pointers[index].name);
+    let mut found = Vec::new();
+    for &index in unmapped {
+        let pointer = &signature.pointers[index];
+        match places::of_row(value(index)) {
+            Ok(place) => found.extend(place.map(|place| (index, place))),
+            Err(_) if pointer.word.is_none() || pointer.access == Access::Unused => {}
+            Err(_) => bail!(
+                "'{}' ({}) points to host memory of unknown extent; use #pragma memcuda map, or keep it on the heap or in a file that --berth-auto applies to",
+                name(index),
+                value(index)
+            ),
+        }
+    }
+    let (words, wholes) = (parameters.terms(signature, geometry, |_| 0), found.clone());
+    let is_used = |index: usize| signature.pointers[index].access != Access::Unused;
+    found.retain(|(_, place)| {
+        wholes.iter().any(|(other, whole)| is_used(*other) && whole.piece.overlaps(place.piece))
+    });
+    for (index, place) in &mut found {
+        let pointer = &signature.pointers[*index];
+        let is_alone =
+            wholes.iter().filter(|(_, other)| other.piece.overlaps(place.piece)).count() == 1;
+        if let Some(parameter) = pointer
+            .word
+            .filter(|_| is_alone && loaded.kernel.may_use(berth_summary::Optimisation::DeadCopy))
+        {
+            let reaches: Vec<_> =
+                signature.reaches.iter().filter(|one| one.parameter == parameter).collect();
+            let touched = places::of_parameter(
+                lifted::Pointer { parameter, is_variable: false },
+                &reaches,
+                &words,
+                1,
+            );
+            *place = touched.ok().flatten().unwrap_or(place.clone());
+        }
+        check_flat(pointer, place, &name(*index))?;
+    }
+    let pieces: Pieces = found.iter().map(|(_, place)| place.piece).collect();
+    let mirrored = |&piece: &HostRange| {
+        let within: Vec<_> =
+            found.iter().filter(|(_, place)| piece.contains(place.piece)).collect();
+        let touches =
+            || within.iter().flat_map(|(index, place)| touches(&signature.pointers[*index], place));
+        Mirrored {
+            piece,
+            pointers: within.iter().map(|&&(index, _)| index).collect(),
+            needed: touches().map(|(range, _)| range).collect(),
+            written: touches()
+                .filter(|&(_, touch)| touch != Touch::Read)
+                .map(|(range, _)| range)
+                .collect(),
+            row: site::row(&name(within[0].0), &site.line()),
+        }
+    };
+    Ok(pieces.iter().map(mirrored).collect())
+}
+
+/// Nothing writes a constant, whatever the kernel's code might do.
+fn touches(pointer: &Pointer, place: &Place) -> Vec<(HostRange, Touch)> {
+    let most = if pointer.access.may_write() && place.kind != Kind::Constant {
+        Touch::Write
+    } else {
+        Touch::Read
+    };
+    let all = place.touches.clone().unwrap_or_else(|| vec![(place.piece, most)]);
+    all.into_iter().map(|(range, touch)| (range, touch.min(most))).collect()
+}
+
+/// A mirror holds the host's bytes as they are, and may be gone by the next launch.
+fn check_flat(pointer: &Pointer, place: &Place, name: &str) -> Result<()> {
+    ensure!(
+        !pointer.is_kept,
+        "it may store the host pointer '{name}' for later kernels; give it a lasting block with #pragma memcuda map"
+    );
+    if pointer.leads_to_pointers {
+        let ranges: Vec<_> = touches(pointer, place).into_iter().map(|(range, _)| range).collect();
+        places::make_current(&ranges)?;
+        let slots = |range: &HostRange| {
+            (range.start.0.next_multiple_of(8)..range.end().0.saturating_sub(7)).step_by(8)
+        };
+        let is_pageable = |slot| {
+            let target = HostAddress(HostAddress(slot).read_word());
+            extents::holding(target).is_some()
+        };
+        ensure!(
+            !ranges.iter().flat_map(slots).any(is_pageable),
+            "'{name}' holds host pointers, which a kernel cannot follow; pass them as arguments, or keep the data in one array"
+        );
+    }
+    Ok(())
+}
+
+impl Mirrored {
+    /// Replaces its pointers, given where its piece lies on the device.
+    fn point_at(&self, start: DeviceAddress, loaded: &Loaded, parameters: &mut Parameters) {
+        for pointer in self.pointers.iter().map(|&index| &loaded.signature.pointers[index]) {
+            parameters.set(
+                pointer,
+                (start + (HostAddress(parameters.get(pointer)) - self.piece.start)).0,
+            );
+        }
+        self.row.asked(Direction::ToDevice, self.needed.bytes());
+        self.row.asked(Direction::ToHost, self.written.bytes());
+    }
+
+    pub fn pointers(&self) -> &[usize] {
+        &self.pointers
+    }
+
+    /// With the ranges of its block that the kernel may touch, and whether it may write them.
+    pub fn uses<'a>(
+        &'a self,
+        mirror: &'a Block,
+    ) -> impl Iterator<Item = (crate::address::DeviceRange, bool)> {
+        let (needed, written) = (
+            self.needed.iter().map(|one| (one, false)),
+            self.written.iter().map(|one| (one, true)),
+        );
+        needed.chain(written).map(|(&range, writes)| (mirror.copy_of(range), writes))
+    }
+
+    pub fn note_written(&self, mirror: &Arc<Block>, deferred: &mut Deferred) -> Result<()> {
+        deferred.note_written(mirror, &self.written, self.row)
+    }
+}
+
+/// For a deferred launch. Making a mirror may settle, so all are made before any is filled.
+pub fn fill(
+    all: &[Mirrored],
+    deferred: &mut Deferred,
+    loaded: &Loaded,
+    parameters: &mut Parameters,
+) -> Result<Vec<Arc<Block>>> {
+    let mirrors = all.iter().map(|one| deferred.mirror_for(&Pieces::from_iter([one.piece])));
+    let mirrors: Vec<_> = mirrors.collect::<Result<_>>()?;
+    for (one, mirror) in all.iter().zip(&mirrors) {
+        deferred.fill(mirror, &one.needed, one.row)?;
+        one.point_at(mirror.copy_of(one.piece).start, loaded, parameters);
+    }
+    Ok(mirrors)
+}
+
+/// The copy of one piece for an eager launch.
+pub struct Loan<'a> {
+    of: &'a Mirrored,
+    pub block: Arc<Block>,
+    /// What was uploaded, where another thread may write the bytes that the kernel does not.
+    before: Option<Vec<u8>>,
+}
+
+impl<'a> Loan<'a> {
+    pub fn upload(
+        of: &'a Mirrored,
+        device: &Device,
+        lane: &mut BorrowedLane,
+        is_shared: bool,
+    ) -> Result<Loan<'a>> {
+        let block = device.memory.block(of.piece.bytes, of.piece.start.0)?;
+        block.set_original(of.piece.start);
+        let mut before = (is_shared && !of.written.is_empty()).then(|| vec![0; of.piece.bytes]);
+        for &range in of.needed.iter() {
+            let mut source = range;
+            if let Some(before) = &mut before {
+                source = HostRange::of_mut(before).part(range.start - of.piece.start, range.bytes);
+                range.copy_to(source.start);
+            }
+            of.row.moved(Direction::ToDevice, range.bytes);
+            lane.copy(Direction::ToDevice, source, block.copy_of(range).start)?;
+        }
+        Ok(Loan { of, block, before })
+    }
+
+    pub fn point_at(&self, loaded: &Loaded, parameters: &mut Parameters) {
+        self.of.point_at(self.block.range.start, loaded, parameters);
+    }
+
+    pub fn give_back(&self, lane: &mut BorrowedLane) -> Result<()> {
+        for &range in self.of.written.iter() {
+            self.of.row.moved(Direction::ToHost, range.bytes);
+            match &self.before {
+                None => _ = lane.copy(Direction::ToHost, range, self.block.copy_of(range).start)?,
+                Some(before) => {
+                    let after = lane.read(self.block.copy_of(range))?;
+                    store_changes(
+                        &before[range.start - self.of.piece.start..],
+                        &after,
+                        range.start,
+                    );
+                }
+            }
+        }
+        lane.finish()
+    }
+}
+
+fn store_changes(before: &[u8], after: &[u8], to: HostAddress) {
+    let mut start = 0;
+    while let Some(first) = (start..after.len()).find(|&index| before[index] != after[index]) {
+        start = (first..after.len())
+            .find(|&index| before[index] == after[index])
+            .unwrap_or(after.len());
+        HostRange::of(&after[first..start]).copy_to(to + first);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_another_thread_wrote_meanwhile_stays() {
+        let mut host = [9, 2, 3, 9, 5];
+        store_changes(&[1, 2, 3, 4, 5], &[1, 7, 7, 4, 7], HostRange::of_mut(&mut host).start);
+        assert_eq!(host, [9, 7, 7, 9, 7]);
+    }
+}

@@ -1,0 +1,53 @@
+//! Where in the source the thread's next launch is, as the host pass tells it.
+
+use crate::address::HostAddress;
+use crate::launch::Few;
+use crate::report::Row;
+use crate::settings;
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::ffi::CStr;
+
+#[derive(Default)]
+pub struct Site {
+    /// `file:line`.
+    line: Option<&'static CStr>,
+    /// The variables that the launch's pointers are taken from.
+    names: Few<(HostAddress, &'static CStr)>,
+}
+
+thread_local! {
+    static NEXT: Cell<Site> = Cell::default();
+}
+
+pub fn begin(line: &'static CStr) {
+    _ = NEXT.try_with(|next| next.set(Site { line: Some(line), names: Few::new() }));
+}
+
+pub fn add_name(pointer: HostAddress, name: &'static CStr) {
+    let mut site = take();
+    site.names.push((pointer, name));
+    _ = NEXT.try_with(|next| next.set(site));
+}
+
+/// It is empty for a launch from code that was built without Berth.
+pub fn take() -> Site {
+    NEXT.try_with(Cell::take).unwrap_or_default()
+}
+
+/// Where the report counts a variable's bytes.
+pub fn row(name: &str, line: &str) -> Row {
+    if settings::get().report.is_some() { Row::of(name, line) } else { Row::default() }
+}
+
+impl Site {
+    pub fn line(&self) -> Cow<'_, str> {
+        self.line.map_or("an unknown line".into(), CStr::to_string_lossy)
+    }
+
+    /// The host's name for a pointer, or else the kernel's.
+    pub fn name_of<'a>(&self, pointer: HostAddress, parameter: &'a str) -> Cow<'a, str> {
+        let named = self.names.iter().find(|&&(one, _)| one == pointer);
+        named.map_or(parameter.into(), |(_, name)| name.to_string_lossy())
+    }
+}

@@ -1,0 +1,183 @@
+//! What `runtime/cuda/wrappers.c`, `berth/memcuda.h` and the host pass call in a CUDA program.
+
+use super::abi::string;
+use super::or_fail;
+use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream};
+use crate::cuda::client::{self, Client};
+use crate::cuda::directives::{self, Named};
+use crate::cuda::{Status, allocations, copies, launch, outsiders, site};
+use crate::{os, pinning};
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use std::ffi::{CStr, c_char, c_int};
+
+/// Has a CUDA runtime give the calling thread its context. Returns why it cannot, or null.
+type Start = extern "C" fn() -> *const c_char;
+
+/// One for each loaded file that has the wrappers.
+static STARTS: Mutex<Vec<Start>> = Mutex::new(Vec::new());
+
+#[repr(C)]
+struct RawLaunch {
+    function: ProgramFunction,
+    geometry: Geometry,
+    list: HostAddress,
+    stream: ProgramStream,
+    is_ordinary: bool,
+    may_defer: bool,
+    make: extern "C" fn(&RawLaunch, HostAddress, ProgramStream) -> Status,
+}
+
+#[repr(C)]
+struct RawCopy {
+    to: HostAddress,
+    from: HostAddress,
+    bytes: usize,
+    kind: c_int,
+    /// Null for a synchronous copy.
+    stream: ProgramStream,
+    make: extern "C" fn(&RawCopy, HostAddress) -> Status,
+}
+
+/// A constant C string of the calling file's.
+#[repr(transparent)]
+struct Text(*const c_char);
+
+impl Text {
+    fn get(&self) -> &'static CStr {
+        // SAFETY: it is not used after the call or the launch that it comes with.
+        unsafe { string(self.0) }.unwrap_or_default()
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_load(start: Start) {
+    super::constructs::prepare_exit();
+    STARTS.lock().push(start);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_unload(start: Start) {
+    STARTS.lock().retain(|&other| !std::ptr::fn_addr_eq(other, start));
+    client::forget_kernels();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_opening(path: Text) {
+    os::keeping_errno(|| outsiders::note_opening(&path.get().to_string_lossy()));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_wants_padding(bytes: usize) -> bool {
+    or_fail(|| Ok(allocations::wants_padding(bytes)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_padded(start: DeviceAddress, bytes: usize) {
+    allocations::note_padded(start, bytes);
+}
+
+/// Before a call that could tell pinned memory from pageable.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_give_up(start: HostAddress, bytes: usize) {
+    pinning::give_up(HostRange { start, bytes: bytes.min(usize::MAX - start.0) });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_copy(raw: &RawCopy) -> Status {
+    let &RawCopy { to, from, bytes, kind, stream, make } = raw;
+    let copy =
+        copies::Copy { to, from, bytes, kind, stream: Some(stream).filter(|one| one.0 != 0) };
+    or_fail(|| copies::run(&copy, |from| make(raw, from)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_site(line: Text) {
+    site::begin(line.get());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_name(name: Text, pointer: HostAddress) {
+    site::add_name(pointer, name.get());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_launch(raw: &RawLaunch) -> Status {
+    let &RawLaunch { function, geometry, list, stream, is_ordinary, may_defer, make } = raw;
+    let make = &|list, stream| make(raw, list, stream);
+    let call = launch::Call { geometry, stream, list, is_ordinary, may_defer, make };
+    super::constructs::note_offloading();
+    or_fail(|| launch::run(&call, function, &site::take()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_directives() {
+    directives::note_use();
+}
+
+fn started_client() -> Result<&'static Client> {
+    if let Some(client) = client::current()? {
+        return Ok(client);
+    }
+    let start = *STARTS
+        .lock()
+        .first()
+        .context("the program has no CUDA runtime; link it with berth-c++")?;
+    // SAFETY: it returns null, or one of the CUDA runtime's messages.
+    if let Some(reason) = unsafe { string(start()) } {
+        anyhow::bail!("there is no GPU to map on: {}", reason.to_string_lossy());
+    }
+    client::current()?.context("memcuda needs a GPU's primary context, and the thread has another")
+}
+
+fn directive<T>(
+    line: Text,
+    name: Text,
+    [pointer, variable]: [HostAddress; 2],
+    run: impl FnOnce(Named) -> Result<T>,
+) -> T {
+    let [line, name] = [line, name].map(|text| text.get().to_string_lossy().into_owned());
+    let named = Named {
+        line: line.clone(),
+        name,
+        pointer,
+        variable: Some(variable).filter(|one| one.0 != 0),
+    };
+    super::constructs::note_offloading();
+    os::keeping_errno(|| or_fail(|| run(named).context(line)))
+}
+
+/// Defines the entry points of the directives, with whether the host pass has marked them.
+macro_rules! memcuda {
+    ($($map:ident $update:ident $release:ident $unmap:ident: $is_marked:literal;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $map(line: Text, name: Text, pointer: HostAddress, variable: HostAddress, bytes: usize) {
+            directive(line, name, [pointer, variable], |named| directives::map(started_client()?, named, bytes, $is_marked))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $update(line: Text, name: Text, pointer: HostAddress, variable: HostAddress) {
+            directive(line, name, [pointer, variable], |named| directives::update(started_client()?, &named, $is_marked))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $release(line: Text, name: Text, pointer: HostAddress, variable: HostAddress) -> usize {
+            directive(line, name, [pointer, variable], |named| directives::release(started_client()?, &named, $is_marked))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $unmap(line: Text, name: Text, pointer: HostAddress, variable: HostAddress) {
+            directive(line, name, [pointer, variable], |named| match started_client() {
+                // A global's destructor may run after CUDA has shut down, and taken all blocks with it.
+                Err(_) if client::has_any() => Ok(()),
+                client => directives::unmap(client?, &named, $is_marked),
+            })
+        }
+    )*};
+}
+
+memcuda! {
+    __berth_memcuda_map __berth_memcuda_update __berth_memcuda_release __berth_memcuda_unmap: false;
+    __berth_deferred_memcuda_map __berth_deferred_memcuda_update __berth_deferred_memcuda_release __berth_deferred_memcuda_unmap: true;
+}
