@@ -125,11 +125,20 @@ std::optional<SmallVector<Tokens>> readArguments(Preprocessor &PP, Token &Next) 
   return std::nullopt;
 }
 
+bool isInDeviceCode() {
+  const FunctionDecl *Function =
+      Here.Checker ? Here.Checker->getCurFunctionDecl(/*AllowLambda=*/true) : nullptr;
+  return Function && !Function->hasAttr<CUDAHostAttr>() &&
+         (Function->hasAttr<CUDAGlobalAttr>() || Function->hasAttr<CUDADeviceAttr>());
+}
+
 bool mayStandHere(Preprocessor &PP, SourceLocation At) {
   if (!PP.getLangOpts().CUDA)
     refuse(PP, At, "a memcuda directive needs a CUDA source; name the file .cu, or pass -x cuda");
   else if (Here.Checker && Here.Braces == 0)
     refuse(PP, At, "a memcuda directive must be in a function");
+  else if (isInDeviceCode())
+    refuse(PP, At, "a memcuda directive must be in host code");
   else if (Here.Checker &&
            !llvm::is_contained({tok::semi, tok::l_brace, tok::r_brace, tok::colon}, Here.Previous))
     refuse(PP, At,
@@ -208,6 +217,8 @@ struct Follower : SemaConsumer {
 struct Action : PluginASTAction {
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
     Here = {};
+    if (!Compiler.getLangOpts().CUDA)
+      return std::make_unique<ASTConsumer>();
     Compiler.getPreprocessor().setTokenWatcher([](const Token &Seen) {
       // What other pragmas leave for the parser is no part of a statement.
       if (!Seen.isAnnotation() || Seen.is(tok::annot_pragma_openmp_end))

@@ -28,7 +28,6 @@ pub fn is_linked(request: &Request) -> bool {
 
 pub fn compile(home: &Home, toolkit: &Path) -> Vec<OsString> {
     vec![
-        joined("-fplugin=", home.front_end()),
         joined("--include=", home.support().join("include/berth/memcuda.h")),
         // From CUDA 13 on, Thrust and CUB are here.
         joined("-idirafter", toolkit.join("include/cccl")),

@@ -131,6 +131,7 @@ impl Found {
             joined("-fpass-plugin=", home.plugin()),
             "-fno-discard-value-names".into(),
         ]);
+        flags.push(joined("-fplugin=", home.front_end()));
         // This only makes Clang track source locations, and so pass names and lines to the runtime.
         flags.extend(["-Xclang=-opt-record-format".into(), "-Xclang=yaml".into()]);
         flags.push(joined("-idirafter", home.support().join("include")));

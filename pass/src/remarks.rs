@@ -50,7 +50,9 @@ pub fn own_line(at: Value) -> Option<(String, u32)> {
 
 /// As opposed to a line of a system header, whose code was inlined.
 fn is_own_line((file, line): &(String, u32)) -> bool {
-    *line > 0 && !file.contains("/include/c++/") && !file.starts_with("/usr/include/")
+    *line > 0
+        && !["/include/c++/", "/lib/clang/", "_functions.hpp"].iter().any(|one| file.contains(one))
+        && !file.starts_with("/usr/include/")
 }
 
 fn depth_of_own_line(at: Option<Value>) -> u32 {

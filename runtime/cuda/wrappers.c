@@ -170,14 +170,14 @@ typedef Status Launcher(const void *kernel, Size, Size, void **list, size_t, Str
 typedef Status ConfiguredLauncher(const Configuration *, const void *kernel, void **list);
 
 typedef struct Launch {
-  void *function;
+  const void *kernel;
   Geometry geometry;
   void **list;
   Stream stream;
   bool is_ordinary, may_defer;
   Status (*make)(const struct Launch *, void **list, Stream);
+  void *(*function_of)(const void *kernel);
   // The runtime reads no further.
-  const void *kernel;
   Launcher *launcher;
   ConfiguredLauncher *configured_launcher;
   const Configuration *configuration;
@@ -194,12 +194,16 @@ static Status make_launch(const Launch *launch, void **list, Stream stream) {
   return launch->configured_launcher(&configuration, launch->kernel, list);
 }
 
-static Status run(Launch launch) {
+static void *function_of(const void *kernel) {
   const Status earlier = cudaPeekAtLastError();
+  void *function = NULL;
+  return has_worked(earlier, cudaGetFuncBySymbol(&function, kernel)) ? function : NULL;
+}
+
+static Status run(Launch launch) {
   launch.make = make_launch;
-  return has_worked(earlier, cudaGetFuncBySymbol(&launch.function, launch.kernel))
-             ? __berth_cuda_launch(&launch)
-             : make_launch(&launch, launch.list, launch.stream);
+  launch.function_of = function_of;
+  return __berth_cuda_launch(&launch);
 }
 
 #define LAUNCH(entry, name, usual, ...)                                                            \

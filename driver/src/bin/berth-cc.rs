@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use berth_driver::arguments::Arguments;
-use berth_driver::flags::Flags;
+use berth_driver::flags::{Flags, joined};
 use berth_driver::options::{Device, Options};
 use berth_driver::toolchain::{Clang, Home};
 use berth_summary::Heap;
@@ -44,6 +44,11 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
         for (_, option) in idle.into_iter().filter(|&(is_given, _)| is_given) {
             eprintln!("warning: {option} has no effect without -fopenmp or CUDA source");
         }
+        // A memcuda directive here is an error, where Clang would ignore it.
+        command
+            .arg("--start-no-unused-arguments")
+            .arg(joined("-fplugin=", home.front_end()))
+            .arg("--end-no-unused-arguments");
     }
     command.args(rest);
     // For the CPU device, Clang 22 hands a linker's -rpath=DIR to a second Clang as --rpath, which

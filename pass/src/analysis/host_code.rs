@@ -8,7 +8,7 @@
 use super::accesses::{self, Access};
 use super::call_graph::functions_reaching;
 use super::host_library::{self, Effect};
-use super::transfers::{LIFTED_LOOP, deferring_form, is_cuda_construct};
+use super::transfers::{LIFTED_LOOP, STUB, deferring_form, is_cuda_construct};
 use crate::kernel::is_in_target_region;
 use crate::llvm::{Module, Opcode, Predicate, Value, demangled};
 use berth_summary::Touch;
@@ -168,7 +168,7 @@ impl<'m> HostCode<'m> {
                 let mut needs =
                     if launches { self.end_of_frame(at.function()) } else { Vec::new() };
                 let name = demangled(&at.function().name());
-                let reason = (name != "main").then(|| {
+                let reason = (name != "main" && !name.contains(STUB)).then(|| {
                     format!(
                         "'{name}' may return to code that is not in sight (-flto shows other files)"
                     )

@@ -21,6 +21,8 @@ const LIFTED_DEPTH: usize = 5;
 
 /// What `berth/memcuda.h` calls starts so.
 const DIRECTIVE: &str = "__berth_memcuda_";
+/// Clang calls a kernel's stub, whose name has this in it, for `<<<` and `>>>`.
+pub const STUB: &str = "__device_stub__";
 /// With one default stream, and with one for each thread.
 const CUDA_LAUNCHES: [&str; 2] = ["cudaLaunchKernel", "cudaLaunchKernel_ptsz"];
 const CUDA_COPIES: [&str; 4] =
@@ -35,6 +37,13 @@ pub fn has_directives(module: &Module) -> bool {
 
 pub fn is_cuda_launch(call: Value) -> bool {
     CUDA_LAUNCHES.contains(&call.callee_name().as_str())
+}
+
+/// Also the calls that launch a kernel of another file.
+pub fn cuda_launches(module: &Module) -> Vec<Value> {
+    let is_stub = |callee: Value| callee.is_declaration() && callee.name().contains(STUB);
+    let calls = module.defined_functions().into_iter().flat_map(Value::call_sites);
+    calls.filter(|&call| is_cuda_launch(call) || call.callee().is_some_and(is_stub)).collect()
 }
 
 pub fn is_cuda_construct(call: Value) -> bool {
@@ -85,6 +94,10 @@ pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<O
             vec![argument(2)]
         } else if is_cuda_launch(call) {
             vec![pointers.stored_at(&pointers.stored_at(&argument(5), None), None)]
+        } else if name.contains(STUB) {
+            let values: Vec<_> = call.arguments().into_iter().map(|one| pointers.of(one)).collect();
+            let fields = values.iter().map(|structure| pointers.stored_at(structure, None));
+            fields.chain(values.iter().cloned()).collect()
         } else if name == LIFTED_LOOP {
             let behind = |holders: &Targets| Some(pointers.stored_at(holders, None));
             std::iter::successors(Some(argument(5)), behind).skip(1).take(LIFTED_DEPTH).collect()

@@ -116,4 +116,20 @@ impl Value {
             (!file.is_empty()).then(|| (file.into_owned(), line))
         })
     }
+
+    /// What the file of its line is relative to.
+    pub fn source_folder(self) -> String {
+        assert!(self.is_instruction());
+        let mut length = 0;
+        // SAFETY: it is an instruction, and LLVM returns so many bytes of the module's, or null.
+        let folder = unsafe {
+            let start = LLVMGetDebugLocDirectory(self.0, &mut length);
+            if length == 0 {
+                &[]
+            } else {
+                std::slice::from_raw_parts(start.cast(), length as usize)
+            }
+        };
+        String::from_utf8_lossy(folder).into_owned()
+    }
 }

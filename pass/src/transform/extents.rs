@@ -1,15 +1,17 @@
-//! Tells the runtime where a file's globals and local arrays lie, so that a lifted loop in any file
-//! can find how far a pointer into them reaches. The runtime sees the heap for itself.
+//! Tells the runtime where a file's globals and local arrays lie, so that a lifted loop or a CUDA
+//! launch in any file can find how far a pointer into them reaches. The runtime sees the heap for itself.
 
 use super::scopes::{self, Calls};
 use crate::analysis::call_graph::functions_reaching;
 use crate::analysis::host_code::is_given_away;
 use crate::analysis::library::is_runtime_variable;
-use crate::analysis::transfers::LIFTED_LOOP;
+use crate::analysis::points_to::Object;
+use crate::analysis::transfers::{LIFTED_LOOP, cuda_launches, transferred};
 use crate::kernel::is_in_target_region;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use anyhow::Result;
+use std::collections::HashSet;
 
 const LOCALS: Calls = Calls {
     begin: "__berth_local",
@@ -22,12 +24,19 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         return Ok(());
     }
     let lifting = functions_reaching(module, |call| call.calls(LIFTED_LOOP));
+    let launched = match &cuda_launches(module)[..] {
+        [] => Some(HashSet::new()),
+        launches => transferred(module, launches),
+    };
     for function in module.defined_functions().into_iter().filter(|&one| !is_in_target_region(one))
     {
         let is_wanted = |one: &Value| {
             let is_array = !one.operand(0).is_one() || one.value_type().holds_array();
             // A kernel only ever gets the value of a pointer variable.
-            let may_be_used = lifting.contains(&function) && !one.value_type().is_pointer();
+            let is_launched =
+                launched.as_ref().is_none_or(|all| all.contains(&Object::Stack(*one)));
+            let may_be_used =
+                (lifting.contains(&function) || is_launched) && !one.value_type().is_pointer();
             (is_array || may_be_used) && !is_for_runtime(*one) && is_given_away(*one)
         };
         let variables: Vec<_> = function
@@ -62,7 +71,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
 /// Words, chunks, records and Clang's lists are passed to the runtimes, and go no further.
 fn is_for_runtime(variable: Value) -> bool {
     let is_given = |user: &Value| {
-        [LIFTED_LOOP, "__berth_chunk", "__berth_fold", "__kmpc_reduce", "__tgt_"]
+        [LIFTED_LOOP, "__berth_chunk", "__berth_fold", "__kmpc_reduce", "__tgt_", "cudaLaunch"]
             .iter()
             .any(|name| user.callee_name().starts_with(name))
     };

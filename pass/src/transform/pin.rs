@@ -22,7 +22,10 @@ const LOCALS: Calls = Calls {
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let mut offloads = transfers::offload_calls(module);
-    offloads.retain(|&call| options.auto || !transfers::is_cuda_launch(call));
+    offloads.retain(|&call| !transfers::is_cuda_launch(call));
+    if options.auto {
+        offloads.extend(transfers::cuda_launches(module));
+    }
     let Some(&first) = offloads.first() else { return Ok(()) };
     if options.disabled.for_program(Optimisation::Pin) {
         return Ok(());

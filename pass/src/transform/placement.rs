@@ -65,8 +65,10 @@ pub fn plan(
         );
     }
 
-    let fixed =
-        tables.iter().copied().filter(|&index| operands[index].operand.bytes.is_some()).collect();
+    // Each CUDA launch copies its tables anew, so it may go without any.
+    let is_fixed =
+        |&index: &usize| operands[index].operand.bytes.is_some() && !is_cuda(kernel.function);
+    let fixed = tables.iter().copied().filter(is_fixed).collect();
     let variant = |tables| Variant { tables, textures: textures.clone(), ..Variant::default() };
     let mut variants = vec![variant(tables), variant(fixed)];
     variants.dedup();

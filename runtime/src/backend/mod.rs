@@ -6,6 +6,7 @@ pub mod cuda;
 mod cuda_context;
 mod cuda_image;
 pub mod cuda_program;
+pub mod cuda_stopwatch;
 mod cuda_stream;
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};

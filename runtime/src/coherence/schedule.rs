@@ -123,12 +123,14 @@ impl Schedule {
         self.idle_at == self.ticket
     }
 
-    /// The lane of the latest kernel that work with these uses must follow, or else the least busy.
+    /// The lane of the latest kernel that work with these uses must follow, unless other work is queued
+    /// behind that; or else the least busy.
     pub fn lane_for(&self, uses: &[Use]) -> usize {
         let lanes = || self.tracks[..KERNEL_LANES].iter().zip(0..);
         let latest = lanes().map(|(track, lane)| (track.conflict(uses), lane)).max();
         let least_busy = || lanes().map(|(track, lane)| (track.last, lane)).min();
-        latest.filter(|&(ticket, _)| ticket > 0).or_else(least_busy).map_or(0, |(_, lane)| lane)
+        let is_last = |&(ticket, lane): &(_, usize)| ticket > 0 && ticket == self.tracks[lane].last;
+        latest.filter(is_last).or_else(least_busy).map_or(0, |(_, lane)| lane)
     }
 
     pub fn lane(&mut self, lane: usize) -> &mut BorrowedLane<'static> {

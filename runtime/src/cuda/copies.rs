@@ -16,6 +16,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// second with no wait for the work in its stream.
 const INLINE_BYTES: usize = 64 << 10;
 const STAGED_BYTES: usize = 4 << 20;
+/// Pinning a smaller array costs more than several of the driver's pageable copies.
+const PINNED_AT_ONCE_BYTES: usize = 1 << 20;
 
 /// `cudaMemcpyKind`.
 const HOST_TO_DEVICE: i32 = 1;
@@ -95,6 +97,7 @@ fn prepare(side: HostRange) -> Result<()> {
         && !outsiders::are_present()
         && let Some(client) = client::current()?
     {
+        pinning::doubt(side, PINNED_AT_ONCE_BYTES);
         HAVE_PINNED
             .fetch_or(beside_captures(|| pinning::prepare(&client.device.backend, side)), Relaxed);
     }

@@ -1,6 +1,7 @@
 //! The kernels that the CUDA runtime has loaded on one GPU, with their summaries.
 
 use super::client::Client;
+use super::shortcut::Timing;
 use crate::backend::cuda_program::{ProgramFunction, ProgramImage, beside_captures, read_constant};
 use crate::backend::{Event, Function};
 use crate::module::{Kernel, Module};
@@ -29,6 +30,7 @@ pub struct Loaded {
     pub image: &'static Image,
     pub kernel: Kernel,
     pub signature: Signature,
+    pub timing: Timing,
     watcher: OnceLock<Function>,
 }
 
@@ -69,7 +71,14 @@ impl Kernels {
             .iter()
             .filter_map(|(_, block)| block.as_ref())
             .for_each(|block| block.expose());
-        Ok(Loaded { original, image, kernel, signature, watcher: OnceLock::new() })
+        Ok(Loaded {
+            original,
+            image,
+            kernel,
+            signature,
+            timing: Timing::default(),
+            watcher: OnceLock::new(),
+        })
     }
 }
 

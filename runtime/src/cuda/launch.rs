@@ -9,11 +9,12 @@ use super::kernel::Loaded;
 use super::mirrors::{self, Loan, Mirrored};
 use super::parameters::{self, Parameters};
 use super::queueing::Queueing;
+use super::shortcut::{self, Stub};
 use super::site::Site;
 use super::{SUCCESS, Status, directives, writes};
 use crate::address::HostAddress;
 use crate::backend::Queue;
-use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream};
+use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream, beside_captures};
 use crate::coherence::{self, Deferred, Touched, Use};
 use crate::copy::{BorrowedLane, Lane};
 use crate::entry::has_other_writers;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub struct Call<'a> {
+    pub stub: Stub,
     pub geometry: Geometry,
     pub stream: ProgramStream,
     /// The array of the addresses of its arguments.
@@ -62,9 +64,6 @@ pub fn run(call: &Call, function: ProgramFunction, site: &Site) -> Result<Status
     let loaded = client.kernels.find(client, function)?;
     let launch = || match directives::are_used() || heap::is_watched() {
         true => with_host_pointers(client, loaded, call, site),
-        false if loaded.kernel.summary.variants.is_empty() => {
-            Ok(call.as_written(loaded, None, call.stream, None))
-        }
         false => plain(Queueing {
             client,
             loaded,
@@ -106,7 +105,15 @@ fn plain(queueing: Queueing) -> Result<Status> {
     } else if call.stream != ProgramStream::LEGACY {
         client.move_to(false)?;
     }
-    queueing.best(call.stream)
+    let as_written = |reason| {
+        let has_variants = !loaded.kernel.summary.variants.is_empty();
+        call.as_written(loaded, None, call.stream, has_variants.then_some(reason))
+    };
+    let pace = shortcut::pace_of(call.stub, loaded);
+    beside_captures(|| {
+        let made = pace.launch(&loaded.timing, call.geometry, call.stream, as_written);
+        made.map_or_else(|| queueing.best(call.stream), Ok)
+    })
 }
 
 fn with_host_pointers(

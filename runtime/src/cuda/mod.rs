@@ -16,6 +16,7 @@ mod mirrors;
 pub mod outsiders;
 mod parameters;
 mod queueing;
+pub mod shortcut;
 pub mod site;
 mod writes;
 

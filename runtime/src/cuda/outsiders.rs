@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// These copy the program's memory only when they are asked to, by a function whose name shows it.
-const KNOWN_FILES: [&str; 17] = [
+const KNOWN_FILES: [&str; 18] = [
     "ld-linux",
     "libberth.",
     "libc.",
@@ -20,6 +20,7 @@ const KNOWN_FILES: [&str; 17] = [
     "libcufft",
     "libcurand",
     "libdl.",
+    "libgcc_s.",
     "libgomp.",
     "libm.",
     "libnvidia-",

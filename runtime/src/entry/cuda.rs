@@ -6,6 +6,7 @@ use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream};
 use crate::cuda::client::{self, Client};
 use crate::cuda::directives::{self, Named};
+use crate::cuda::shortcut::{self, Stub};
 use crate::cuda::{Status, allocations, copies, launch, outsiders, site};
 use crate::{os, pinning};
 use anyhow::{Context, Result};
@@ -20,13 +21,15 @@ static STARTS: Mutex<Vec<Start>> = Mutex::new(Vec::new());
 
 #[repr(C)]
 struct RawLaunch {
-    function: ProgramFunction,
+    stub: Stub,
     geometry: Geometry,
     list: HostAddress,
     stream: ProgramStream,
     is_ordinary: bool,
     may_defer: bool,
     make: extern "C" fn(&RawLaunch, HostAddress, ProgramStream) -> Status,
+    /// Null if the CUDA runtime cannot load it.
+    function_of: extern "C" fn(Stub) -> ProgramFunction,
 }
 
 #[repr(C)]
@@ -61,6 +64,7 @@ extern "C" fn __berth_cuda_load(start: Start) {
 extern "C" fn __berth_cuda_unload(start: Start) {
     STARTS.lock().retain(|&other| !std::ptr::fn_addr_eq(other, start));
     client::forget_kernels();
+    shortcut::forget_all();
 }
 
 #[unsafe(no_mangle)]
@@ -94,19 +98,26 @@ extern "C" fn __berth_cuda_copy(raw: &RawCopy) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_cuda_site(line: Text) {
-    site::begin(line.get());
+    if !or_fail(|| Ok(shortcut::is_open())) {
+        site::begin(line.get());
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_cuda_name(name: Text, pointer: HostAddress) {
-    site::add_name(pointer, name.get());
+    if !or_fail(|| Ok(shortcut::is_open())) {
+        site::add_name(pointer, name.get());
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_cuda_launch(raw: &RawLaunch) -> Status {
-    let &RawLaunch { function, geometry, list, stream, is_ordinary, may_defer, make } = raw;
+    let &RawLaunch { stub, geometry, list, stream, is_ordinary, may_defer, make, function_of } =
+        raw;
     let make = &|list, stream| make(raw, list, stream);
-    let call = launch::Call { geometry, stream, list, is_ordinary, may_defer, make };
+    let function = (!or_fail(|| Ok(shortcut::takes(stub, geometry)))).then(|| function_of(stub));
+    let Some(function) = function.filter(|one| one.0 != 0) else { return make(list, stream) };
+    let call = launch::Call { stub, geometry, stream, list, is_ordinary, may_defer, make };
     super::constructs::note_offloading();
     or_fail(|| launch::run(&call, function, &site::take()))
 }

@@ -70,6 +70,13 @@ pub fn expect(start: HostAddress) {
     }
 }
 
+/// If the range is in a block of fewer bytes, that has to earn its pin by being copied often.
+pub fn doubt(range: HostRange, bytes: usize) {
+    if let Some((_, slot)) = registry::containing(range).filter(|(block, _)| block.bytes < bytes) {
+        slot.expected.store(false, Relaxed);
+    }
+}
+
 /// Adds a local or global array, which must be forgotten before it ends.
 pub fn add_expected(array: HostRange) {
     if array.bytes >= PIN_BYTES as usize && registry::starting_at(array.start).is_none() {

@@ -2,6 +2,7 @@
 // REQUIRES: gpu
 // RUN: %build %nvcc -O2 %s -o %t -s
 // RUN: %run %report %t 2>&1 | FileCheck %s
+// RUN: %run %t
 // RUN: %run env BERTH_DISABLE=all %t
 // RUN: %build %nvcc -O2 -fgpu-default-stream=per-thread %s -o %t.streams -lcudart -s
 // RUN: %run %t.streams
@@ -11,8 +12,7 @@ enum { N = 1 << 20, STEPS = 100, WEIGHTS = 256 };
 
 // With the read-only path, an element that is read after it is written would have its old value.
 #define CHAIN(from)                                                                                \
-  for (int step = 0; step < STEPS; step++)                                                         \
-    *to += (from);
+  _Pragma("nounroll") for (int step = 0; step < STEPS; step++) *to += (from);
 
 __global__ void apart(const int *from, int *to) { CHAIN(*from) }
 __global__ void same(const int *from, int *to) { CHAIN(*from % 7) }
@@ -40,11 +40,18 @@ __global__ void of_global(int *to) { CHAIN(global_value % 7) }
 
 __global__ void captured(const int *from, int *to) { CHAIN(*from % 7) }
 
+__global__ void brief(const int *from, int *to) { to[thread()] = from[thread()] + 1; }
+
+__global__ void lengthy(const int *from, int *to) {
+  for (long start = clock64(); clock64() - start < 400'000;)
+    *to = *from;
+}
+
 __global__ void roomy(const int *from, int *to) {
   extern __shared__ int room[];
   room[20000] = *from;
   __syncthreads();
-  *to = room[20000];
+  CHAIN(room[20000] + *from % 9)
 }
 
 int chained(int value) {
@@ -105,6 +112,21 @@ void tables() {
   }
 }
 
+// A kernel that is launched often is timed, and keeps its variant only if it is long.
+void paces() {
+  int *a = on_device(1), *b = on_device(1);
+  write_device(a, 0);
+  for (int round = 1; round <= 500; round++) {
+    brief<<<1, 1>>>(a, b);
+    brief<<<1, 1>>>(b, a);
+    EXPECT(read_device(a), 2 * round);
+  }
+  for (int round = 0; round < 20; round++) {
+    lengthy<<<1, 1>>>(a, b);
+    EXPECT(read_device(b), 1000);
+  }
+}
+
 void graph() {
   int *a = on_device(1), *b = on_device(1);
   write_device(a, 3);
@@ -131,7 +153,7 @@ void graph() {
 
 void errors() {
   int *a = on_device(1), *b = on_device(1);
-  write_device(a, 9);
+  write_device(a, 9), write_device(b, 0);
   roomy<<<1, 2048>>>(a, b);
   EXPECT(cudaGetLastError() != cudaSuccess, true);
   roomy<<<1, 1, 100000>>>(a, b);
@@ -139,7 +161,7 @@ void errors() {
   OK(cudaFuncSetAttribute(roomy, cudaFuncAttributeMaxDynamicSharedMemorySize, 100000));
   roomy<<<1, 1, 100000>>>(a, b);
   OK(cudaGetLastError());
-  EXPECT(read_device(b), 9);
+  EXPECT(read_device(b), 9 * STEPS);
   EXPECT(cudaMalloc(&a, 1L << 50), cudaErrorMemoryAllocation);
   EXPECT(cudaGetLastError(), cudaErrorMemoryAllocation);
 }
@@ -147,6 +169,7 @@ void errors() {
 int main() {
   aliases();
   tables();
+  paces();
   graph();
   errors();
   OK(cudaDeviceReset());
@@ -155,13 +178,16 @@ int main() {
 
 // CHECK:      launches fast constant texture sliced kernel
 // CHECK-NEXT: 2 2 0 0 0 apart:
-// CHECK-NEXT: 1 0 0 0 0 captured:
+// CHECK:      1000 {{[0-9]+}} 0 0 0 brief:
+// CHECK:        {{[1-9][0-9]+}} fell back: it is too short
+// CHECK:      1 0 0 0 0 captured:
 // CHECK-NEXT:   1 fell back: it is captured in a graph
 // CHECK:      2 0 0 0 0 from_end:
 // CHECK-NEXT:   2 fell back:
 // CHECK:      4 2 0 0 0 in_structure:
+// CHECK:      20 19 0 0 0 lengthy:
 // CHECK:      4 2 0 0 0 of_global:
 // CHECK:      1 1 0 0 0 roomy:
-// CHECK-NEXT: 2 0 0 0 0 same:
+// CHECK:      2 0 0 0 0 same:
 // CHECK:      6 6 3 0 0 weigh:
 // CHECK-NEXT:   3 fell back: another stream uses constant memory

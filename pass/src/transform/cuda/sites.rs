@@ -1,15 +1,14 @@
 //! Tells the runtime the line of each CUDA launch and the names of its pointers, for errors and for the
 //! report, and whether the program has `memcuda` directives at all.
 
-use crate::analysis::transfers::has_directives;
+use crate::analysis::transfers::{STUB, has_directives};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{own_line, variable_name};
 use anyhow::Result;
 use std::collections::HashMap;
+use std::path::Path;
 
-/// Clang calls a kernel's stub, whose name has this in it, for `<<<` and `>>>`.
-const STUB: &str = "__device_stub__";
 /// It comes before the stub, which may be called through a pointer.
 const CONFIGURE: &str = "__cudaPushCallConfiguration";
 
@@ -30,8 +29,9 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
         let Some((file, line)) = launches.then(|| own_line(call)).flatten() else { continue };
         let builder = Builder::before(module, call);
         builder.call_void("__berth_cuda_site", &[text(&format!("{file}:{line}"))]);
+        let path = Path::new(&call.source_folder()).join(file);
         let source =
-            sources.entry(file).or_insert_with_key(|file| std::fs::read(file).unwrap_or_default());
+            sources.entry(path).or_insert_with_key(|path| std::fs::read(path).unwrap_or_default());
         let source = source.split(|&byte| byte == b'\n').nth(line as usize - 1).unwrap_or_default();
         let pointers =
             call.arguments().into_iter().filter(|one| is_stub && one.type_of() == module.pointer());
@@ -49,6 +49,7 @@ fn name_of(pointer: Value) -> Option<String> {
     let is_member =
         || !["add.ptr", "array", "incdec"].iter().any(|one| pointer.name().starts_with(one));
     match pointer.opcode() {
+        _ if pointer.name().contains(".tmp") => None,
         Some(Opcode::LLVMGetElementPtr) if is_member() && !pointer.name().is_empty() => {
             variable_name(pointer)
         }
