@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -24,6 +25,15 @@ TUNED = [
 # Where a small loop happens to start changes its speed by more than the probes look for.
 PROBE = ["-Xarch_host", "-falign-functions=64", "-Xarch_host", "-falign-loops=64", "-lm"]
 STOCK_CLANG = "clang-19"
+GCC = "gcc-12"
+# The driver compiles this PTX for its GPU. CUDA 13's ptxas, which GCC would have check it, knows
+# no target this old. GCC's table of kernels needs text relocations in a PIE.
+GCC_OFFLOAD = [
+    "-foffload=nvptx-none",
+    "-foffload-options=nvptx-none=-misa=sm_70 -Wa,--no-verify -lm",
+    "-no-pie",
+]
+GCC_PLUGIN = "libgomp-plugin-nvptx.so.1"
 
 # A workload that is another in a different style shares its twin.
 TWINS = {"views": "matmul"}
@@ -129,6 +139,29 @@ def memcuda_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     return [[*command, "-o", folder / program] for program, command in builds.items()]
 
 
+def openacc_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
+    """Each OpenACC workload with Berth and with GCC, and its OpenMP version with Berth."""
+    folder /= "openacc"
+    folder.mkdir(exist_ok=True)
+    openmp = compilers(options)["berth"]
+    openacc = ["-fopenacc" if word == "-fopenmp" else word for word in openmp]
+    jobs: list[Command] = []
+    for source in sorted(WORKLOADS.glob("openacc/*.c")):
+        if options.only and source.stem not in options.only:
+            continue
+        offloading = WORKLOADS / "openmp" / source.name
+        lifted: Command = ["--berth-auto", WORKLOADS / "plain" / source.name]
+        builds: dict[str, Command] = {
+            "openmp": [*openmp, *([offloading] if offloading.exists() else lifted)],
+            "openacc": [*openacc, source],
+        }
+        if options.gcc:
+            builds["gcc"] = [GCC, "-O3", "-s", "-fopenacc", *GCC_OFFLOAD, source]
+        for build, command in builds.items():
+            jobs.append([*command, "-lm", "-o", folder / f"{source.stem}.{build}"])
+    return jobs
+
+
 def probe_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     jobs: list[Command] = [
         [*compilers(options)["berth"], probe, *PROBE, "-o", folder / probe.stem]
@@ -143,8 +176,19 @@ SECTIONS = {
     "openmp": openmp_jobs,
     "lifted": lifted_jobs,
     "memcuda": memcuda_jobs,
+    "openacc": openacc_jobs,
     "probes": probe_jobs,
 }
+
+
+def run_job(job: Command) -> bool:
+    """Whether it made its program. Only GCC may refuse; its messages are kept in NAME.gcc.log."""
+    if job[0] != GCC:
+        subprocess.check_call(job)
+        return True
+    Path(job[-1]).unlink(missing_ok=True)
+    with Path(f"{job[-1]}.log").open("w") as log:
+        return subprocess.call(job, stderr=log) == 0
 
 
 def libraries_of(program: Path) -> list[Path]:
@@ -168,20 +212,25 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--arch", required=True)
     parser.add_argument("--stock", type=Path, help="holds LLVM 19's offload runtime and CUDA 12.4")
+    parser.add_argument("--gcc", action="store_true", help="build OpenACC with GCC 12 too")
     parser.add_argument("--section", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--only", nargs="+", help="the workloads to build in the openmp section")
+    parser.add_argument("--only", nargs="+", help="the OpenMP or OpenACC workloads to build")
     options = parser.parse_args()
 
     folder = options.folder / "bench"
     folder.mkdir(parents=True, exist_ok=True)
     jobs = [job for section in options.section for job in SECTIONS[section](options, folder)]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(subprocess.check_call, jobs))
+        jobs = list(compress(jobs, pool.map(run_job, jobs)))
 
     (options.folder / "lib").mkdir(exist_ok=True)
     programs = [Path(job[-1]) for job in jobs if job[0] != STOCK_CLANG]
     for library in {library for program in programs for library in libraries_of(program)}:
         shutil.copy(library, options.folder / "lib")
+    if options.gcc and "openacc" in options.section:
+        # libgomp opens it at run time, so ldd does not list it.
+        plugin = subprocess.check_output([GCC, f"-print-file-name={GCC_PLUGIN}"], text=True)
+        shutil.copy(plugin.strip(), options.folder / "lib")
     if options.stock and "openmp" in options.section:
         pack_stock_libraries(folder)
     shutil.copy(HERE / "run.py", options.folder / "benchmark")

@@ -39,8 +39,17 @@ LIFTED = {
 LOOPING = ["petri", "tpacf"]
 # The ways to run memcuda's batches, and their headings.
 BATCHES = {"twin": "twin", "berth": "directives", "auto": "--berth-auto", "overlap": "overlap off"}
+# The bytes in the two grids of rows.c.
+ROWS_BYTES = 2 * 4096 * 4096 * 8
+GCC_SECONDS = 12
 # Each section, and what shows that it was built.
-SECTIONS = {"openmp": "berth", "lifted": "lifted", "memcuda": "memcuda", "probes": "copy_rate"}
+SECTIONS = {
+    "openmp": "berth",
+    "lifted": "lifted",
+    "memcuda": "memcuda",
+    "openacc": "openacc",
+    "probes": "copy_rate",
+}
 
 
 @dataclass
@@ -49,6 +58,12 @@ class Runs:
 
     region: list[float] = field(default_factory=list)
     total: list[float] = field(default_factory=list)
+    checksum: float = 0
+
+    def add(self, printed: dict[str, float]) -> None:
+        self.region.append(printed["region"])
+        self.total.append(printed["total"])
+        self.checksum = printed["checksum"]
 
     def median(self, figure: str) -> float:
         return float(statistics.median(getattr(self, figure)))
@@ -86,7 +101,15 @@ def figures_of(
     done = subprocess.run([program], env=variables, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         sys.exit(f"{program.name} ({build}) failed with status {done.returncode}:\n{done.stderr}")
-    return {line.split()[0]: float(line.split()[1]) for line in done.stdout.splitlines()}
+    return parse_figures(done.stdout)
+
+
+def parse_figures(output: str) -> dict[str, float]:
+    return {name: float(value) for name, value, *_ in map(str.split, output.splitlines())}
+
+
+def agrees(printed: dict[str, float], checksum: float) -> bool:
+    return math.isclose(printed["checksum"], checksum, rel_tol=1e-6)
 
 
 def measure(
@@ -101,10 +124,9 @@ def measure(
                 continue
             printed = run(way)
             expected = printed["checksum"] if expected is None else expected
-            if not math.isclose(printed["checksum"], expected, rel_tol=1e-6):
+            if not agrees(printed, expected):
                 sys.exit(f"{name} ({way}): checksum {printed['checksum']}, not {expected}")
-            seen.region.append(printed["region"])
-            seen.total.append(printed["total"])
+            seen.add(printed)
     print(f"{name}: {runs[ways[1]].cell('region')} ms", file=sys.stderr, flush=True)
     return runs
 
@@ -165,6 +187,72 @@ def print_batches(runs: dict[str, Runs]) -> None:
             ratio = runs[way].median(figure) / runs["twin"].median(figure)
             rows[-1] += [runs[way].cell(figure), f"{ratio:.2f}"]
     print_table("memcuda's batches against hand-written streams: median ms (spread)", rows)
+
+
+def run_openacc(name: str, way: str) -> dict[str, float]:
+    lifted = {"BERTH_AUTO": "always"} if (name, way) == ("rows", "openmp") else {}
+    return figures_of(BENCH / f"openacc/{name}.{way}", way, "", **lifted)
+
+
+def run_gcc(name: str, checksum: float) -> Runs | str:
+    """One run of GCC's build, or a word for why it has no time."""
+    program = BENCH / f"openacc/{name}.gcc"
+    if not program.exists():
+        return "rejected" if Path(f"{program}.log").exists() else ""
+    # Unless it is told the device, libgomp falls back to the host in silence.
+    variables = environment("gcc", "") | {"ACC_DEVICE_TYPE": "nvidia"}
+    runs = Runs()
+    try:
+        output = subprocess.check_output([program], env=variables, timeout=GCC_SECONDS, text=True)
+        printed = parse_figures(output)
+        runs.add(printed)
+    except subprocess.TimeoutExpired:
+        return "timeout"
+    except (subprocess.CalledProcessError, OSError, KeyError, ValueError):
+        return "failed"
+    return runs if agrees(printed, checksum) else "wrong"
+
+
+def print_openacc(options: argparse.Namespace) -> Results:
+    results, rows = {}, {}
+    over_openmp, over_openacc = [], []
+    for name in built(options.only, "openacc/{}.openacc"):
+        runs = measure(name, ["openmp", "openacc"], options.runs, partial(run_openacc, name))
+        results[f"openacc/{name}"] = runs
+        openacc = runs["openacc"].median("region")
+        ratio = openacc / runs["openmp"].median("region")
+        rows[name] = [name, *(one.cell("region") for one in runs.values()), f"{ratio:.2f}"]
+        # The OpenMP version of rows.c has the GPU's start in its region.
+        over_openmp += [] if name == "rows" else [ratio]
+        gcc = "" if options.no_stock else run_gcc(name, runs["openmp"].checksum)
+        if isinstance(gcc, str):
+            rows[name] += [gcc, ""]
+        else:
+            runs["gcc"] = gcc
+            over_openacc.append(gcc.median("region") / openacc)
+            rows[name] += [f"{1000 * gcc.median('region'):.1f}", f"{over_openacc[-1]:.2f}"]
+    head = ["", "OpenMP", "OpenACC", "OpenACC/OpenMP", "GCC", "GCC/OpenACC"]
+    last = ["geometric mean", "", "", mean_cell(over_openmp), "", mean_cell(over_openacc)]
+    print_table("OpenACC, region: median ms (spread)", [head, *rows.values(), last])
+    if "rows" in rows:
+        print("The first mean leaves out rows, whose OpenMP is timed with the GPU's start.")
+        print(f"rows: peak_mapped_bytes is {peak_of_rows() / ROWS_BYTES:.3f} of its data.")
+    return results
+
+
+def mean_cell(ratios: list[float]) -> str:
+    return f"{statistics.geometric_mean(ratios):.2f} (of {len(ratios)})" if ratios else ""
+
+
+def peak_of_rows() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        figures_of(BENCH / "openacc/rows.openacc", "openacc", BERTH_REPORT=str(report))
+        return int(json.loads(report.read_text())["totals"]["peak_mapped_bytes"])
+
+
+def built(names: list[str], pattern: str) -> list[str]:
+    return [name for name in names if (BENCH / pattern.format(name)).exists()]
 
 
 def print_table(title: str, rows: list[list[str]]) -> None:
@@ -231,6 +319,9 @@ def print_probes() -> None:
 
 
 def print_openmp(options: argparse.Namespace) -> Results:
+    names = built(options.only, "berth/{}")
+    if not names:
+        return {}
     variants = [] if options.off is None else options.off or SWITCHES + COMPILED
     archive = BENCH / "stock-lib.tar.xz"
     stock = STOCK if archive.exists() and not options.no_stock else []
@@ -244,7 +335,7 @@ def print_openmp(options: argparse.Namespace) -> Results:
         builds = ["twin", "berth", *stock, *variants]
         results = {
             name: measure(name, builds, options.runs, partial(run_once, name, libraries))
-            for name in options.only
+            for name in names
         }
     print("Every checksum matches its twin's.")
     print_ratios(results, "region")
@@ -256,11 +347,12 @@ def print_openmp(options: argparse.Namespace) -> Results:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    names = sorted(program.name for program in BENCH.glob("berth/*"))
+    programs = [*BENCH.glob("berth/*"), *BENCH.glob("openacc/*.openacc")]
+    names = sorted({program.stem for program in programs})
     parser.add_argument("--section", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD")
     parser.add_argument("--runs", type=int, choices=range(1, 100), default=3, metavar="N")
-    parser.add_argument("--no-stock", action="store_true", help="leave out stock Clang")
+    parser.add_argument("--no-stock", action="store_true", help="leave out stock Clang and GCC")
     parser.add_argument(
         "--off", nargs="*", choices=SWITCHES + COMPILED, help="repeat with these off, or with each"
     )
@@ -281,6 +373,8 @@ def main() -> None:
             print_lifted(options.runs)
         if "memcuda" in options.section:
             results |= print_memcuda(options.runs)
+        if "openacc" in options.section:
+            results |= print_openacc(options)
         if "probes" in options.section:
             print_probes()
     finally:
