@@ -1,7 +1,7 @@
 // A Clang plugin that turns `#pragma memcuda` into the calls of berth/memcuda.h.
 //
-// Clang's preprocessor lexes a directive and expands its macros. This only finds the commas between the
-// arguments, and hands their tokens on, so Clang parses and checks them where they stand.
+// Clang's preprocessor lexes a directive and expands its macros. This only finds the commas between
+// the arguments, and hands their tokens on, so Clang parses and checks them where they stand.
 
 #include "clang/AST/ASTConsumer.h"
 #include "clang/Frontend/CompilerInstance.h"
@@ -149,8 +149,8 @@ bool mayStandHere(Preprocessor &PP, SourceLocation At) {
   return false;
 }
 
-void translate(Preprocessor &PP, SourceLocation At, StringRef State,
-               ArrayRef<Tokens> Arguments, SourceLocation End) {
+void translate(Preprocessor &PP, SourceLocation At, StringRef State, ArrayRef<Tokens> Arguments,
+               SourceLocation End) {
   const PresumedLoc Line = PP.getSourceManager().getPresumedLoc(At);
   Statement New(PP);
   New.ours(State, At);

@@ -74,6 +74,7 @@ const STOPS_BEFORE_LINK: &[&str] = &[
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Request {
     pub openmp: bool,
+    pub openacc: bool,
     /// One of its inputs is CUDA source.
     pub cuda: bool,
     /// It names the CUDA runtime among its libraries.
@@ -112,15 +113,19 @@ pub struct Arguments {
 impl Arguments {
     /// Clang gets the user's own response files, unless something in them has to change.
     pub fn read(given: &[OsString]) -> Result<Arguments> {
-        let Scan { request, ours, mut theirs, standard_input } =
-            scan(&response_file::expand(given)?);
+        let expanded = response_file::expand(given)?;
+        let Scan { request, ours, mut theirs, standard_input } = scan(&expanded);
         let options = Options::read(&ours)?;
-        let standard_input = standard_input
-            .filter(|_| (request.openmp || request.cuda) && !request.only_preprocesses);
+        let standard_input =
+            standard_input.filter(|_| request.offloads() && !request.only_preprocesses);
         let in_sight = scan(given);
         // So that a build's own flags need no change to try it on the CPU device.
         let drops_gpus = options.device == Device::Cpu && !request.architectures.is_empty();
-        if in_sight.ours == ours && standard_input.is_none() && !drops_gpus {
+        let switches = |all: &[OsString]| {
+            all.iter().filter(|one| is_openacc_switch(&one.to_string_lossy())).count()
+        };
+        let is_in_sight = in_sight.ours == ours && switches(given) == switches(&expanded);
+        if is_in_sight && standard_input.is_none() && !drops_gpus {
             return Ok(Arguments { options, request, rest: in_sight.theirs, temporary: None });
         }
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
@@ -175,6 +180,10 @@ fn scan(arguments: &[OsString]) -> Scan {
             continue;
         }
         request.note(&text, &argument);
+        // Clang would check the directives, and then ignore them.
+        if is_openacc_switch(&text) {
+            continue;
+        }
         standard_input = standard_input.or((text == "-").then_some(theirs.len()));
         theirs.push(argument);
         if text == "--" {
@@ -195,11 +204,19 @@ fn scan(arguments: &[OsString]) -> Scan {
     Scan { request, ours, theirs, standard_input }
 }
 
+fn is_openacc_switch(argument: &str) -> bool {
+    matches!(argument, "-fopenacc" | "-fno-openacc")
+}
+
 fn is_cuda(language: &str) -> bool {
     matches!(language, "cu" | "cuda" | "cuda-cpp-output")
 }
 
 impl Request {
+    pub fn offloads(&self) -> bool {
+        self.openmp || self.openacc || self.cuda
+    }
+
     fn note_input(&mut self, text: &str, argument: &OsStr) {
         let (path, library) = (Path::new(argument), text.strip_prefix("-l"));
         self.has_input = true;
@@ -217,6 +234,8 @@ impl Request {
         match text.split_once('=').unwrap_or((text, "")) {
             ("-fopenmp", "" | "libomp" | "libiomp5") => self.openmp = true,
             ("-fopenmp" | "-fno-openmp", _) => self.openmp = false,
+            ("-fopenacc", _) => self.openacc = true,
+            ("-fno-openacc", _) => self.openacc = false,
             ("--offload-arch" | "--cuda-gpu-arch", values) => {
                 self.architectures.extend(list(values))
             }

@@ -12,6 +12,8 @@ use std::path::PathBuf;
 pub const DEFAULT_ARCHITECTURE: &str = "sm_90";
 /// The device runtime relies on threads of a warp making progress independently.
 const OLDEST_ARCHITECTURE: u32 = 70;
+/// Version 3.3.
+const OPENACC_VERSION: &str = "202211";
 const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
 const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
 
@@ -62,6 +64,14 @@ impl Flags {
         let found = Found { home, libomp: clang.library_folder(), cuda, target, at_link };
         let mut flags =
             Flags { offload: found.offload(), compile: found.compile(options), link: found.link() };
+        if request.openacc {
+            ensure!(
+                !request.cuda,
+                "a CUDA source cannot have -fopenacc; compile it apart, and link both"
+            );
+            flags.offload.push("-fopenmp".into());
+            flags.compile.extend(found.openacc(request.openmp));
+        }
         if let Some(toolkit) = found.cuda.as_ref().filter(|_| request.cuda) {
             flags.compile.extend(cuda::compile(&found.home, toolkit));
         }
@@ -154,6 +164,20 @@ impl Found {
             flags.extend([joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]);
         }
         flags
+    }
+
+    /// The directives become OpenMP's. A program that did not ask for OpenMP does not get to see it.
+    fn openacc(&self, has_openmp: bool) -> Vec<OsString> {
+        let languages = if has_openmp { "with_openmp" } else { "alone" };
+        vec![
+            joined("-fplugin=", self.home.openacc_front_end()),
+            joined("-fplugin-arg-berthacc-", languages),
+            joined("-D_OPENACC=", OPENACC_VERSION),
+            joined("--include=", self.home.support().join("include/berth/openacc.h")),
+            // Before GCC's, whose routines are another library's.
+            joined("-isystem", self.home.support().join("include")),
+            "-Wno-openmp-mapping".into(),
+        ]
     }
 
     fn link(&self) -> Vec<OsString> {

@@ -23,6 +23,10 @@ impl Home {
         self.0.join(format!("libberth_llvm{LLVM_MAJOR}.so"))
     }
 
+    pub fn openacc_front_end(&self) -> PathBuf {
+        self.0.join(format!("libberth_openacc{LLVM_MAJOR}.so"))
+    }
+
     /// The plugin for Clang's front end, which reads `#pragma memcuda`.
     pub fn front_end(&self) -> PathBuf {
         self.0.join(format!("libberth_clang{LLVM_MAJOR}.so"))
@@ -43,7 +47,13 @@ impl Home {
     }
 
     pub fn check(&self) -> Result<()> {
-        for file in [self.plugin(), self.front_end(), self.runtime(), self.device_runtime()] {
+        for file in [
+            self.plugin(),
+            self.front_end(),
+            self.openacc_front_end(),
+            self.runtime(),
+            self.device_runtime(),
+        ] {
             ensure!(file.exists(), "{} is missing; run scripts/setup", file.display());
         }
         Ok(())

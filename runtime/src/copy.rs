@@ -167,6 +167,22 @@ impl BorrowedLane<'_> {
     }
 }
 
+/// The transfers that one copy can make: packed rows that follow each other, and fit a lane's buffer.
+pub fn runs(transfers: &[Transfer]) -> impl Iterator<Item = &[Transfer]> {
+    let mut first = None;
+    transfers.chunk_by(move |one, next| {
+        let start = *first.get_or_insert(one.device);
+        let joins = Arc::ptr_eq(&one.block, &next.block)
+            && one
+                .block
+                .packing()
+                .is_some_and(|packing| packing.are_neighbours(one.host, next.host))
+            && next.device - start + next.host.bytes <= BUFFER_BYTES;
+        first = first.filter(|_| joins);
+        joins
+    })
+}
+
 /// `None` if one thread is best.
 fn threads_for(bytes: usize) -> Option<usize> {
     Some(thread_count().min(bytes / THREAD_BYTES))

@@ -148,7 +148,7 @@ impl Device {
         let block = self.allocations.write().remove(&start);
         block.map(drop).with_context(|| {
             format!(
-                "{start} is not from omp_target_alloc on device {}, or is already freed",
+                "{start} is not from omp_target_alloc or acc_malloc on device {}, or is already freed",
                 self.number
             )
         })

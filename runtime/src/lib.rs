@@ -23,6 +23,7 @@ mod managed;
 mod mapping;
 mod memory;
 mod module;
+mod openacc;
 #[allow(unsafe_code)]
 mod os;
 mod pinning;

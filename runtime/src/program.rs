@@ -127,6 +127,10 @@ pub fn summary_of(kernel: &str) -> Option<Summary> {
     with_libraries(|libraries| libraries.iter().flat_map(|library| &library.images).find_map(read))
 }
 
+pub fn has_gpus() -> bool {
+    devices().are_gpus
+}
+
 pub fn device_count() -> usize {
     devices().slots.len()
 }

@@ -118,7 +118,7 @@ impl Settings {
 }
 
 /// An empty variable counts as unset.
-fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+pub fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
     let value = env::var_os(name).unwrap_or_default();
     let value = value.to_string_lossy();
     let text = Some(value.trim()).filter(|text| !text.is_empty());

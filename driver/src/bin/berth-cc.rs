@@ -26,7 +26,7 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
     let mut command = Command::new(&clang.program);
     command.args(is_cxx.then_some("--driver-mode=g++"));
     let links_cuda = berth_driver::cuda::is_linked(&request);
-    if (request.openmp || request.cuda || links_cuda) && request.has_input {
+    if (request.offloads() || links_cuda) && request.has_input {
         let Flags { offload, compile, link } =
             Flags::find(home, &clang, &options, &request, links_cuda)?;
         let link = if request.stops_before_link { Vec::new() } else { link };
@@ -42,7 +42,7 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
             (options.auto, "--berth-auto"),
         ];
         for (_, option) in idle.into_iter().filter(|&(is_given, _)| is_given) {
-            eprintln!("warning: {option} has no effect without -fopenmp or CUDA source");
+            eprintln!("warning: {option} has no effect without -fopenmp, -fopenacc or CUDA source");
         }
         // A memcuda directive here is an error, where Clang would ignore it.
         command

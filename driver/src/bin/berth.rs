@@ -39,6 +39,9 @@ struct FlagsCommand {
     /// For CUDA, in place of OpenMP
     #[arg(long)]
     cuda: bool,
+    /// For OpenACC, in place of OpenMP
+    #[arg(long, conflicts_with = "cuda")]
+    openacc: bool,
     /// The GPU architectures, as for Clang
     #[arg(long, value_name = "ARCH", value_delimiter = ',')]
     offload_arch: Vec<String>,
@@ -68,9 +71,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
 }
 
 fn print_flags(home: Home, command: FlagsCommand) -> Result<()> {
-    let FlagsCommand { compile, link, cuda, offload_arch, cuda_path, options } = command;
+    let FlagsCommand { compile, link, cuda, openacc, offload_arch, cuda_path, options } = command;
     let clang = Clang::find(&home, options.clang.as_deref())?;
-    let request = Request { architectures: offload_arch, cuda, cuda_path, ..Request::default() };
+    let request =
+        Request { architectures: offload_arch, cuda, openacc, cuda_path, ..Request::default() };
     let flags = Flags::find(home, &clang, &options, &request, cuda)?;
     let mut words: Vec<OsString> = (!cuda).then(|| "-fopenmp".into()).into_iter().collect();
     words.push("--start-no-unused-arguments".into());

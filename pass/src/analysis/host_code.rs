@@ -8,7 +8,7 @@
 use super::accesses::{self, Access};
 use super::call_graph::functions_reaching;
 use super::host_library::{self, Effect};
-use super::transfers::{LIFTED_LOOP, STUB, deferring_form, is_cuda_construct};
+use super::transfers::{LIFTED_LOOP, STUB, deferring_form, is_plain_construct};
 use crate::kernel::is_in_target_region;
 use crate::llvm::{Module, Opcode, Predicate, Value, demangled};
 use berth_summary::Touch;
@@ -64,7 +64,7 @@ pub fn is_construct(call: Value) -> bool {
 }
 
 fn is_openmp_construct(call: Value) -> bool {
-    is_construct(call) && !is_cuda_construct(call)
+    is_construct(call) && !is_plain_construct(call)
 }
 
 impl<'m> HostCode<'m> {

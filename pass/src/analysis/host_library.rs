@@ -28,6 +28,8 @@ pub enum Effect {
 use Effect::*;
 
 const NOTHING: &[&str] = &[
+    "__berth_acc_apart",
+    "__berth_acc_device",
     "__berth_cuda_name",
     "__berth_cuda_site",
     "__berth_end_local",
@@ -44,6 +46,12 @@ const NOTHING: &[&str] = &[
     "__kmpc_push_num_threads",
     "_ZNKSt5ctypeIcE13_M_widen_initEv",
     "abs",
+    "acc_get_default_async",
+    "acc_get_device_num",
+    "acc_get_device_type",
+    "acc_get_num_devices",
+    "acc_is_present",
+    "acc_on_device",
     "aligned_alloc",
     "calloc",
     "drand48",
@@ -134,6 +142,9 @@ pub fn effects(call: Value) -> Option<Vec<Effect>> {
         "realloc" => vec![Block(Touch::Write, 0)],
         "posix_memalign" => vec![Fixed(Touch::Write, 0, 8)],
         "__berth_unpin" | "__berth_unpin_stack_below" => vec![Wait],
+        "__berth_acc_wait" | "acc_wait" | "acc_wait_all" | "acc_async_test"
+        | "acc_async_test_all" => vec![Wait],
+        "__berth_acc_read" => vec![Counted(Touch::Write, 0, &[2])],
         "clock_gettime" => vec![Wait, Fixed(Touch::Write, 1, 16)],
         "gettimeofday" => vec![Wait, Fixed(Touch::Write, 0, 16), Fixed(Touch::Write, 1, 8)],
         "timespec_get" => vec![Wait, Fixed(Touch::Write, 0, 16)],

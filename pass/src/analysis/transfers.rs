@@ -21,6 +21,8 @@ const LIFTED_DEPTH: usize = 5;
 
 /// What `berth/memcuda.h` calls starts so.
 const DIRECTIVE: &str = "__berth_memcuda_";
+/// What `berth/openacc.h` calls for a contiguous item of a data clause.
+const ACC_DATA: &str = "__berth_acc_data";
 /// Clang calls a kernel's stub, whose name has this in it, for `<<<` and `>>>`.
 pub const STUB: &str = "__device_stub__";
 /// With one default stream, and with one for each thread.
@@ -46,8 +48,9 @@ pub fn cuda_launches(module: &Module) -> Vec<Value> {
     calls.filter(|&call| is_cuda_launch(call) || call.callee().is_some_and(is_stub)).collect()
 }
 
-pub fn is_cuda_construct(call: Value) -> bool {
-    is_cuda_launch(call) || call.callee_name().starts_with(DIRECTIVE)
+/// A construct that is a plain call, with its items as arguments.
+pub fn is_plain_construct(call: Value) -> bool {
+    is_cuda_launch(call) || call.callee_name().starts_with(DIRECTIVE) || call.calls(ACC_DATA)
 }
 
 /// The calls that the host pass may defer, each with the form that defers.
@@ -56,7 +59,7 @@ pub fn deferring_form(call: Value) -> Option<String> {
         ["kernel", "data_begin_mapper", "data_end_mapper", "data_update_mapper"];
     match call.callee_name().as_str() {
         LIFTED_LOOP => Some("__berth_deferred_loop".to_owned()),
-        name if is_cuda_construct(call) => {
+        name if is_plain_construct(call) => {
             Some(format!("__berth_deferred_{}", name.trim_start_matches("__berth_")))
         }
         name => name
@@ -71,10 +74,11 @@ pub fn offload_calls(module: &Module) -> Vec<Value> {
     let offloads = |name: String| {
         name.starts_with("__tgt_target_")
             || name.starts_with("omp_target_memcpy")
+            || ["acc_copy", "acc_create", "acc_memcpy"].iter().any(|one| name.starts_with(one))
             || name == LIFTED_LOOP
             || CUDA_COPIES.contains(&name.as_str())
     };
-    calls.filter(|&call| offloads(call.callee_name()) || is_cuda_construct(call)).collect()
+    calls.filter(|&call| offloads(call.callee_name()) || is_plain_construct(call)).collect()
 }
 
 /// `None` if the module is too large to follow.
@@ -90,7 +94,7 @@ pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<O
             moved_items(&pointers, &field(KERNEL_POINTERS), tables)
         } else if name.starts_with("__tgt_target_data_") && call.arguments().len() > 6 {
             moved_items(&pointers, &argument(4), [call.operand(6)].into_iter())
-        } else if name.starts_with(DIRECTIVE) {
+        } else if name.starts_with(DIRECTIVE) || name == ACC_DATA {
             vec![argument(2)]
         } else if is_cuda_launch(call) {
             vec![pointers.stored_at(&pointers.stored_at(&argument(5), None), None)]

@@ -90,6 +90,13 @@ impl Backend for Gpu {
         self.memory_bytes
     }
 
+    fn free_bytes(&self) -> Option<usize> {
+        let (mut free, mut all) = (0, 0);
+        // SAFETY: the driver writes both.
+        let asked = self.context.check(|| unsafe { sys::cuMemGetInfo_v2(&mut free, &mut all) });
+        asked.ok().map(|()| free)
+    }
+
     fn model(&self) -> Option<&Model> {
         Some(&self.model)
     }

@@ -26,6 +26,11 @@ pub fn machine_of(image: &[u8]) -> Option<u16> {
 pub trait Backend: Send + Sync {
     fn memory_bytes(&self) -> usize;
 
+    /// What the driver has left to give, if there is one.
+    fn free_bytes(&self) -> Option<usize> {
+        None
+    }
+
     /// Absent for the CPU device.
     fn model(&self) -> Option<&Model> {
         None

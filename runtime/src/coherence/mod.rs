@@ -15,10 +15,12 @@ mod ledger;
 mod mirrors;
 mod schedule;
 mod tickets;
+mod turn;
 
 pub use constructs::Touched;
 pub use host::Cause;
 pub use schedule::Use;
+pub use turn::Turn;
 
 use crate::device::Device;
 use crate::entry::PENDING;

@@ -6,7 +6,7 @@
 use super::tickets::{Ticket, Tickets};
 use crate::address::{DeviceRange, HostRange};
 use crate::backend::Event;
-use crate::copy::{BUFFER_BYTES, BorrowedLane, Direction, Lanes};
+use crate::copy::{BorrowedLane, Direction, Lanes, runs};
 use crate::mapping::Transfer;
 use crate::memory::Block;
 use crate::{launch, settings};
@@ -339,22 +339,6 @@ impl Schedule {
             )),
         }
     }
-}
-
-/// The transfers that one copy can make: a mirror's rows that follow each other, and fit a lane's buffer.
-fn runs(transfers: &[Transfer]) -> impl Iterator<Item = &[Transfer]> {
-    let mut first = None;
-    transfers.chunk_by(move |one, next| {
-        let start = *first.get_or_insert(one.device);
-        let joins = Arc::ptr_eq(&one.block, &next.block)
-            && one
-                .block
-                .packing()
-                .is_some_and(|packing| packing.are_neighbours(one.host, next.host))
-            && next.device - start + next.host.bytes <= BUFFER_BYTES;
-        first = first.filter(|_| joins);
-        joins
-    })
 }
 
 impl Drop for Schedule {

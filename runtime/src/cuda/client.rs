@@ -5,10 +5,10 @@ use super::kernel::Kernels;
 use crate::backend::Queue;
 use crate::backend::cuda::Context;
 use crate::backend::cuda_program::{Current, ProgramStream, current_context};
-use crate::coherence::{self, Deferring, Eager};
+use crate::coherence::{self, Turn};
 use crate::device::Device;
 use crate::pinning::{self, PinnedBuffer};
-use crate::{launch, os, program, settings};
+use crate::program;
 use anyhow::Result;
 use parking_lot::RwLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -25,12 +25,6 @@ pub struct Client {
     pub has_exposed_blocks: AtomicBool,
     /// The latest launch went to a lane and not to a stream, and the program has made no unseen call since.
     is_on_lanes: AtomicBool,
-}
-
-/// How one directive or launch runs.
-pub enum Turn {
-    Deferred(Deferring),
-    Eager { _alone: Eager },
 }
 
 /// For the calling thread's context, if it has one.
@@ -97,13 +91,7 @@ impl Client {
         if !coherence::is_pending() {
             self.is_on_lanes.store(false, Relaxed);
         }
-        let may_defer = may_defer
-            && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on)
-            && os::in_parallel() == 0;
-        Ok(match may_defer.then(|| coherence::defer(self.device)).transpose()?.flatten() {
-            Some(deferred) => Turn::Deferred(deferred),
-            None => Turn::Eager { _alone: coherence::eager()? },
-        })
+        Turn::take(self.device, may_defer)
     }
 
     /// A kernel in a lane stands for one in the default stream, which follows the program's other streams

@@ -1,11 +1,11 @@
 //! `#pragma memcuda`. Each item of a directive is a call, which changes the mapping table as the OpenMP
 //! construct of the same meaning would.
 
-use super::client::{Client, Turn};
+use super::client::Client;
 use super::site;
 use super::writes::Writes;
 use crate::address::{HostAddress, HostRange};
-use crate::coherence::Use;
+use crate::coherence::{Turn, Use};
 use crate::mapping::{Item, Mapping, Table};
 use anyhow::{Context, Result, bail, ensure};
 use berth_summary::MapType;
@@ -123,10 +123,7 @@ pub fn update(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
     }
     let is_written = writes.take(&block, &mut *device.lanes.borrow()?)?;
     let items = [named.item(range, if is_written { MapType::FROM } else { MapType::TO })];
-    match &mut turn {
-        Turn::Deferred(deferred) => deferred.update(&items),
-        Turn::Eager { .. } => device.update(&items),
-    }
+    turn.update(device, &items)
 }
 
 pub fn unmap(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
@@ -148,12 +145,7 @@ fn end(client: &Client, named: &Named, (range, directive): Found, may_defer: boo
         return Ok(());
     }
     let items = [named.item(range, MapType::DELETE)];
-    match client.take_turn(may_defer)? {
-        Turn::Deferred(mut deferred) => {
-            deferred.exit(&items).and_then(|()| deferred.keep_within_limit())
-        }
-        Turn::Eager { _alone } => client.device.exit(&items),
-    }
+    client.take_turn(may_defer)?.exit(client.device, &items)
 }
 
 /// How well a map suits an item. `None` is not at all, and the greatest is best.

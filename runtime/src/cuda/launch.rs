@@ -4,7 +4,7 @@
 //! coherence layer, and has a place in one of the schedule's lanes.
 
 use super::bindings::{self, Bindings, Bound};
-use super::client::{self, Client, Turn};
+use super::client::{self, Client};
 use super::kernel::Loaded;
 use super::mirrors::{self, Loan, Mirrored};
 use super::parameters::{self, Parameters};
@@ -15,7 +15,7 @@ use super::{SUCCESS, Status, directives, writes};
 use crate::address::HostAddress;
 use crate::backend::Queue;
 use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream, beside_captures};
-use crate::coherence::{self, Deferred, Touched, Use};
+use crate::coherence::{self, Deferred, Touched, Turn, Use};
 use crate::copy::{BorrowedLane, Lane};
 use crate::entry::has_other_writers;
 use crate::extents::heap;

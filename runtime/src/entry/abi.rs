@@ -156,3 +156,14 @@ impl KernelArguments {
         Ok(())
     }
 }
+
+/// A constant C string of the calling file's.
+#[repr(transparent)]
+pub struct Text(*const c_char);
+
+impl Text {
+    pub fn get(&self) -> &'static CStr {
+        // SAFETY: it is not used after the call or the launch that it comes with.
+        unsafe { string(self.0) }.unwrap_or_default()
+    }
+}

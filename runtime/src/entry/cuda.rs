@@ -1,6 +1,6 @@
 //! What `runtime/cuda/wrappers.c`, `berth/memcuda.h` and the host pass call in a CUDA program.
 
-use super::abi::string;
+use super::abi::{Text, string};
 use super::or_fail;
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream};
@@ -11,7 +11,7 @@ use crate::cuda::{Status, allocations, copies, launch, outsiders, site};
 use crate::{os, pinning};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 
 /// Has a CUDA runtime give the calling thread its context. Returns why it cannot, or null.
 type Start = extern "C" fn() -> *const c_char;
@@ -41,17 +41,6 @@ struct RawCopy {
     /// Null for a synchronous copy.
     stream: ProgramStream,
     make: extern "C" fn(&RawCopy, HostAddress) -> Status,
-}
-
-/// A constant C string of the calling file's.
-#[repr(transparent)]
-struct Text(*const c_char);
-
-impl Text {
-    fn get(&self) -> &'static CStr {
-        // SAFETY: it is not used after the call or the launch that it comes with.
-        unsafe { string(self.0) }.unwrap_or_default()
-    }
 }
 
 #[unsafe(no_mangle)]

@@ -10,6 +10,8 @@ mod host;
 mod interop;
 mod lifted;
 mod managed;
+mod openacc;
+mod openacc_routines;
 mod pins;
 mod routines;
 mod streams;

@@ -10,7 +10,7 @@ use std::ffi::c_int;
 use std::slice;
 
 #[unsafe(no_mangle)]
-extern "C" fn omp_target_alloc(bytes: usize, device: c_int) -> usize {
+pub(super) extern "C" fn omp_target_alloc(bytes: usize, device: c_int) -> usize {
     or_fail(|| {
         Ok(match program::device(device.into())? {
             _ if bytes == 0 => 0,
@@ -25,7 +25,7 @@ extern "C" fn omp_target_alloc(bytes: usize, device: c_int) -> usize {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn omp_target_free(address: usize, device: c_int) {
+pub(super) unsafe extern "C" fn omp_target_free(address: usize, device: c_int) {
     or_fail(|| {
         match program::device(device.into())? {
             _ if address == 0 => {}
@@ -61,7 +61,13 @@ extern "C" fn omp_target_memcpy(
     0
 }
 
-fn copy(to: usize, to_device: c_int, from: usize, from_device: c_int, bytes: usize) -> Result<()> {
+pub(super) fn copy(
+    to: usize,
+    to_device: c_int,
+    from: usize,
+    from_device: c_int,
+    bytes: usize,
+) -> Result<()> {
     let on_host = |address| HostRange { start: HostAddress(address), bytes };
     let (target, source) =
         (program::device(to_device.into())?, program::device(from_device.into())?);

@@ -210,7 +210,9 @@ impl Table {
         if is_due && (holder.attached.get(&pointer) != Some(&value) || entered.has_created(pointee))
         {
             plan.patches.push(patch(value, Some(pointee.block.clone())));
-            self.mappings.get_mut(&start).expect("just found").attached.insert(pointer, value);
+            let holder = self.mappings.get_mut(&start).expect("just found");
+            holder.attached.insert(pointer, value);
+            holder.rows = None;
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! It decides and never copies. Each construct changes the [`Table`] and gets a [`Plan`].
 
+mod attachments;
 mod constructs;
 mod table;
 #[cfg(test)]
@@ -142,8 +143,11 @@ impl Plan {
 
     pub fn write_patches(&self, lane: &mut Lane) -> Result<()> {
         lane.flush()?;
-        self.patches
-            .iter()
-            .try_for_each(|patch| lane.write(&patch.value.0.to_ne_bytes(), patch.slot))
+        let mut runs =
+            self.patches.chunk_by(|one, next| one.slot + size_of::<usize>() == next.slot);
+        runs.try_for_each(|run| {
+            let values: Vec<_> = run.iter().flat_map(|patch| patch.value.0.to_ne_bytes()).collect();
+            lane.write(&values, run[0].slot)
+        })
     }
 }

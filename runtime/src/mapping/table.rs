@@ -3,7 +3,7 @@
 use super::Item;
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::cuda::Directive;
-use crate::memory::Block;
+use crate::memory::{Block, Pieces};
 use berth_summary::MapType;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,6 +19,10 @@ pub struct Mapping {
     pub holds: usize,
     /// The attached pointers in the mapping, with their values on the device.
     pub attached: BTreeMap<HostAddress, DeviceAddress>,
+    /// OpenACC's counts of how often those are attached.
+    pub attach_counts: BTreeMap<HostAddress, usize>,
+    /// Of a table of rows that share no byte: all that it leads to, until one of its pointers changes.
+    pub rows: Option<Arc<Pieces>>,
     /// Of a mapping that `#pragma memcuda map` made.
     pub directive: Option<Arc<Directive>>,
 }
@@ -38,6 +42,8 @@ impl Mapping {
             references: None,
             holds: 0,
             attached: BTreeMap::new(),
+            attach_counts: BTreeMap::new(),
+            rows: None,
             directive: None,
         }
     }
@@ -61,6 +67,11 @@ impl Table {
 
     pub fn holding(&self, address: HostAddress) -> Option<&Mapping> {
         self.at_or_before(address).filter(|mapping| mapping.host.holds(address))
+    }
+
+    pub fn holding_mut(&mut self, address: HostAddress) -> Option<&mut Mapping> {
+        let before = self.mappings.range_mut(..=address).next_back();
+        before.map(|(_, mapping)| mapping).filter(|mapping| mapping.host.holds(address))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Mapping> {

@@ -6,8 +6,8 @@ use crate::backend::{Backend, Texture};
 use crate::report;
 use berth_summary::Texel;
 use parking_lot::Mutex;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 
 const TEXTURE_ALIGNMENT: usize = 512;
 
@@ -34,6 +34,8 @@ pub struct Block {
     kept: AtomicBool,
     /// Declared before the lease, so that they are destroyed first.
     textures: Mutex<Vec<(Texel, Box<dyn Texture>)>>,
+    /// The packed block that it is a piece of.
+    whole: Option<Arc<Block>>,
     /// Absent for a global of an image, or for memory that the program owns.
     lease: Option<Lease>,
 }
@@ -62,8 +64,21 @@ impl Block {
             link_changes: 0.into(),
             kept: false.into(),
             textures: Mutex::default(),
+            whole: None,
             lease: None,
         }
+    }
+
+    /// A block for one piece of a packed one. It is copied as a part of that, which it does not see.
+    pub fn piece(self: &Arc<Block>, host: HostRange) -> Block {
+        let mut piece = Block::borrowed(self.copy_of(host));
+        piece.whole = Some(self.clone());
+        piece.expose();
+        piece
+    }
+
+    pub fn whole(self: &Arc<Block>) -> &Arc<Block> {
+        self.whole.as_ref().unwrap_or(self)
     }
 
     /// To be called once a write has finished.

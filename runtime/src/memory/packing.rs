@@ -56,6 +56,14 @@ impl Pieces {
         self.get(self.partition_point(|piece| piece.end() <= range.start))
             .is_some_and(|piece| piece.overlaps(range))
     }
+
+    pub fn shares_with(&self, other: &Pieces) -> bool {
+        let mut others = other.iter().peekable();
+        self.iter().any(|&piece| {
+            while others.next_if(|one| one.end() <= piece.start).is_some() {}
+            others.peek().is_some_and(|one| one.overlaps(piece))
+        })
+    }
 }
 
 impl Packing {

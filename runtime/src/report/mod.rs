@@ -56,6 +56,10 @@ impl Level {
         self.peak.fetch_max(self.now.fetch_add(amount, Relaxed) + amount, Relaxed);
     }
 
+    pub fn now(&self) -> usize {
+        self.now.load(Relaxed)
+    }
+
     pub fn lower(&self, amount: usize) {
         self.now.fetch_sub(amount, Relaxed);
     }

@@ -78,7 +78,7 @@ fn build(
     // LLVM takes a barrier to leave alone what a `noalias` parameter points to.
     let is_alone = |one: Value| match one.opcode() {
         Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg | Opcode::LLVMFence) => false,
-        _ => !one.is_ordered() && !(one.is_call() && one.accesses_memory()),
+        _ => !(one.is_ordered() || (one.is_call() && one.accesses_memory())),
     };
     let parts_outputs = operands.iter().filter(|one| one.operand.access.may_write()).count() > 1
         && operands.iter().all(|one| one.operand.access != Access::Unknown)

@@ -1,0 +1,84 @@
+#include "survey.h"
+#include "host.h"
+#include "clang/Frontend/FrontendAction.h"
+#include "clang/Frontend/TextDiagnosticPrinter.h"
+#include "clang/Lex/PreprocessorOptions.h"
+
+namespace berth {
+
+namespace {
+
+// The second parse gives all other warnings.
+class Printer : public TextDiagnosticPrinter {
+  bool WasShown = false;
+
+public:
+  using TextDiagnosticPrinter::TextDiagnosticPrinter;
+
+  void HandleDiagnostic(DiagnosticsEngine::Level Level, const Diagnostic &Info) override {
+    const StringRef Category =
+        DiagnosticIDs::getCategoryNameFromID(DiagnosticIDs::getCategoryNumberForDiag(Info.getID()));
+    SmallString<128> Text;
+    Info.FormatDiagnostic(Text);
+    if (Level != DiagnosticsEngine::Note)
+      WasShown = Level >= DiagnosticsEngine::Error || Category.contains("OpenACC") ||
+                 Text.str().contains("OpenACC");
+    if (WasShown)
+      TextDiagnosticPrinter::HandleDiagnostic(Level, Info);
+  }
+};
+
+class Survey : public ASTFrontendAction {
+  llvm::function_ref<void(Preprocessor &)> Prepare;
+  optional<Source> Code;
+
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
+    Prepare(Compiler.getPreprocessor());
+    Source &Tokens = Code.emplace(Compiler.getPreprocessor());
+    Compiler.getPreprocessor().setTokenWatcher([&](const Token &Seen) { Tokens.record(Seen); });
+    return std::make_unique<ASTConsumer>();
+  }
+
+  void EndSourceFileAction() override {
+    CompilerInstance &Compiler = getCompilerInstance();
+    if (!Code || Compiler.getDiagnostics().hasErrorOccurred())
+      return;
+    Compiler.getDiagnosticClient().BeginSourceFile(Compiler.getLangOpts(),
+                                                   &Compiler.getPreprocessor());
+    lowerFile(Compiler.getASTContext(), *Code);
+    if (!Compiler.getDiagnostics().hasErrorOccurred())
+      Result = std::move(Code->Result);
+  }
+
+public:
+  optional<Plan> Result;
+
+  explicit Survey(llvm::function_ref<void(Preprocessor &)> Prepare) : Prepare(Prepare) {}
+};
+
+} // namespace
+
+optional<Plan> survey(CompilerInstance &Main, llvm::function_ref<void(Preprocessor &)> Prepare) {
+  auto Invocation = std::make_shared<CompilerInvocation>(Main.getInvocation());
+  Invocation->getLangOpts().OpenACC = true;
+  Invocation->getDependencyOutputOpts() = {};
+  Invocation->getFrontendOpts().DisableFree = false;
+  CompilerInstance Second(std::move(Invocation));
+  Second.setVirtualFileSystem(Main.getVirtualFileSystemPtr());
+  DiagnosticOptions &Options = Second.getDiagnosticOpts();
+  Options.DiagnosticSerializationFile.clear(), Options.VerifyDiagnostics = false;
+  // The device's compilation would repeat the host's.
+  Options.IgnoreWarnings |= Main.getLangOpts().OpenMPIsTargetDevice;
+  Second.createDiagnostics(new Printer(llvm::errs(), Options));
+  Second.setVerboseOutputStream(llvm::nulls());
+  Second.getHeaderSearchOpts().Verbose = false;
+  const auto likeMain = [&](Preprocessor &PP) {
+    PP.setPredefines(Main.getPreprocessor().getPredefines());
+    Prepare(PP);
+  };
+  Survey Action(likeMain);
+  Second.ExecuteAction(Action);
+  return std::move(Action.Result);
+}
+
+} // namespace berth

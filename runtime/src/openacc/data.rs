@@ -1,0 +1,115 @@
+//! What a data clause or a routine does to one contiguous item (OpenACC 3.3, 2.7).
+
+use super::Action;
+use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::coherence::{self, Turn};
+use crate::copy::Lane;
+use crate::device::Device;
+use crate::mapping::{Item, Table};
+use crate::{managed, pinning};
+use anyhow::{Result, bail, ensure};
+
+const ZEROS_BYTES: usize = 1 << 20;
+
+/// Tells whether it entered anything. The item's `pointer` is attached to it where that is present.
+pub fn run(
+    device: &'static Device,
+    mut item: Item,
+    action: Action,
+    may_defer: bool,
+) -> Result<bool> {
+    if action.contains(Action::IF_ABSENT)
+        && !action.contains(Action::EXIT)
+        && !is_absent(device, &item)
+    {
+        return Ok(false);
+    }
+    ensure!(item.range.bytes <= isize::MAX as usize, "{item} has a negative length");
+    if action.contains(Action::BARE) && device.table_for(&[]).holding(item.range.start).is_none() {
+        item.range = HostRange { start: item.base, bytes: 0 };
+    } else if action.contains(Action::BARE) {
+        item.base = item.range.start;
+    } else if item.base.0 == 0 || (item.range.bytes == 0 && !action.contains(Action::POINTER)) {
+        return Ok(false);
+    }
+    // Kernels reach it at its own address.
+    if action.contains(Action::PRESENT)
+        && managed::owns(item.range.start)
+        && device.table_for(&[]).find(&item).is_none()
+    {
+        return Ok(false);
+    }
+    let (flat, is_mapped) = ([Item { pointer: None, ..item }], !action.contains(Action::POINTER));
+    let was_present = is_present(&device.table_for(&flat), &item, action)?;
+    if !was_present && (action.intersects(Action::IF_PRESENT | Action::BARE | Action::UPDATE)) {
+        return Ok(false);
+    }
+    let zeroes = action.contains(Action::ZERO) && !action.contains(Action::EXIT) && !was_present;
+    let mut turn = Turn::take(device, may_defer && !zeroes)?;
+    if action.contains(Action::UPDATE) {
+        turn.update(device, &flat)?;
+    } else if action.contains(Action::EXIT) {
+        let is_final = action.contains(Action::FINALIZE);
+        turn.change(device, &[item], |table, plan| table.count_detachment(&item, is_final, plan))?;
+        turn.exit(device, &flat[..usize::from(is_mapped)])?;
+    } else {
+        turn.enter(device, &flat[..usize::from(is_mapped)])?;
+        turn.change(device, &[item], |table, plan| table.count_attachment(&item, plan))?;
+    }
+    if zeroes {
+        clear(device, &[item.range], &mut *device.lanes.borrow()?)?;
+    }
+    Ok(true)
+}
+
+/// Memory that kernels reach at its own address needs no copy either.
+fn is_absent(device: &Device, item: &Item) -> bool {
+    let start = item.range.start;
+    item.range.bytes as isize > 0
+        && device.table_for(&[]).overlapping(item.range).is_none()
+        && !managed::owns(start)
+        && device.allocation_at(DeviceAddress(start.0)).is_none()
+        && (!device.backend.is_known(item.range) || pinning::is_tracked(start))
+}
+
+pub fn is_present(table: &Table, item: &Item, action: Action) -> Result<bool> {
+    match table.find(item) {
+        Some(mapping) if item.range.bytes == 0 || mapping.host.contains(item.range) => Ok(true),
+        Some(mapping) if !action.contains(Action::IF_PRESENT) => bail!(
+            "{item} is only partly present: the device has {} bytes at {}",
+            mapping.host.bytes,
+            mapping.host.start
+        ),
+        None if action.contains(Action::PRESENT)
+            && !action.contains(Action::EXIT)
+            && item.base.0 != 0 =>
+        {
+            bail!("{item} is not present on the device; copy or create it first")
+        }
+        _ => Ok(false),
+    }
+}
+
+/// Fills the device's copies of these ranges with zeros.
+pub fn clear(device: &Device, ranges: &[HostRange], lane: &mut Lane) -> Result<()> {
+    let zeros = vec![0; ZEROS_BYTES];
+    for piece in ranges.iter().flat_map(|range| range.pieces(ZEROS_BYTES)) {
+        if let Some(mapping) = device.table_for(&[]).holding(piece.start) {
+            lane.write(&zeros[..piece.bytes], mapping.translate(piece.start))?;
+            mapping.block.mark_changed();
+        }
+    }
+    lane.finish()
+}
+
+/// Writes the device's value of a variable to `value`, if it has one.
+pub fn read_if_present(device: &Device, variable: HostRange, value: HostAddress) -> Result<()> {
+    let table = device.table_for(&[]);
+    let Some(block) = table.holding(variable.start).map(|one| one.block.clone()) else {
+        return Ok(());
+    };
+    drop(table);
+    let _alone = coherence::eager()?;
+    HostRange::of(&device.lanes.borrow()?.read(block.copy_of(variable))?).copy_to(value);
+    Ok(())
+}
