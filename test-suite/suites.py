@@ -94,6 +94,7 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         ("%run", "") if run else ("%run.*", "true"),
         ("%cc", f"berth-cc -fopenmp -fverify-intermediate-code {target}"),
         ("%cxx", f"berth-c++ -fopenmp -fverify-intermediate-code {target}"),
+        (r"%acc\+\+", f"berth-c++ -fopenacc -fverify-intermediate-code {target}"),
         ("%acc", f"berth-cc -fopenacc -fverify-intermediate-code {target}"),
         ("%nvcc", f"berth-c++ -fverify-intermediate-code {gpu}"),
         ("%stock", f"clang++ {stock}"),

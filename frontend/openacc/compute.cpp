@@ -1,6 +1,7 @@
 // A construct is cut into kernels wherever that is one of the ways that it may run. A `parallel`
 // construct that cannot be cut so is one `target teams` region, whose teams are its gangs.
 #include "compute.h"
+#include "clang/AST/ASTLambda.h"
 #include "implicit.h"
 #include "loops.h"
 #include "pieces.h"
@@ -278,7 +279,9 @@ class Region {
     Directive = openMP(Directive + dataClauses(One.Statements, Within, Taken, MapsNamed));
     const string Open =
         "{ " + Implicit + Loops.Checks + Directive + (One.Gangs ? "" : "{ " + Copies);
-    Code.wrap(Code.first(One.Statements.front()), Code.last(One.Statements.back()), Open,
+    // A kernel is named by its line.
+    const Stmt *First = !One.Gangs && One.Statements[0] == Body ? Construct : One.Statements[0];
+    Code.wrap(Code.first(First), Code.last(One.Statements.back()), Open,
               One.Gangs ? "}" : "} }");
     return MapsNamed;
   }
@@ -395,6 +398,9 @@ void Scope::note(const Clauses &Of) {
 
 void lowerCompute(Source &Code, const Function &Around, const Declarations &File, Scope Outer,
                   const OpenACCConstructStmt *Construct) {
+  for (const DeclContext *In = Around.Declaration; In; In = In->getParent())
+    if (isGenericLambdaCallOperatorSpecialization(dyn_cast<CXXMethodDecl>(In)))
+      return Code.error(Construct->getBeginLoc(), "Clang cannot offload from a generic lambda; give its parameters types, or use a function template");
   Region(Code, Around, File, std::move(Outer), Construct).lower();
 }
 

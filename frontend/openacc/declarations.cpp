@@ -26,6 +26,10 @@ static bool isShared(const FunctionDecl *Function) {
          Function->getLexicalDeclContext()->getRedeclContext()->getDeclKind() != Decl::Function;
 }
 
+static StringRef enterClause(const Decl *In) {
+  return In->getASTContext().getLangOpts().OpenMP >= 52 ? "enter" : "to";
+}
+
 void Declarations::noteRoutine(const FunctionDecl *Function,
                                ArrayRef<const OpenACCClause *> Written) {
   const Clauses Own(Written);
@@ -71,7 +75,7 @@ void Declarations::lower(const OpenACCRoutineDecl *Directive) {
       !Directive->getDeclContext()->getRedeclContext()->isFileContext())
     return;
   Code.wrap(Code.placeOf(At), Code.placeOf(At),
-            openMP(worded("declare target enter({0})", Code.text(Name))));
+            openMP(worded("declare target {0}({1})", enterClause(Directive), Code.text(Name))));
   Code.finish(At);
 }
 
@@ -89,7 +93,7 @@ void Declarations::lower(const OpenACCDeclareDecl *Directive) {
         continue;
       }
       (Links ? Linked : Resident).insert(Variable);
-      Text += openMP(worded("declare target {0}({1})", Links ? "link" : "enter",
+      Text += openMP(worded("declare target {0}({1})", Links ? "link" : enterClause(Directive),
                             Variable->getQualifiedNameAsString()));
     }
   }
