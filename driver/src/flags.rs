@@ -173,6 +173,8 @@ impl Found {
             joined("-fplugin=", self.home.openacc_front_end()),
             joined("-fplugin-arg-berthacc-", languages),
             joined("-D_OPENACC=", OPENACC_VERSION),
+            "-Xarch_device".into(),
+            "-D__BERTH_DEVICE_CODE__".into(),
             joined("--include=", self.home.support().join("include/berth/openacc.h")),
             // Before GCC's, whose routines are another library's.
             joined("-isystem", self.home.support().join("include")),

@@ -47,6 +47,8 @@ struct Surroundings {
   std::function<bool(const VarDecl *)> IsOnHost;
   // Those of which each iteration has its own.
   Variables Private;
+  // Those that the compute construct declares.
+  Variables Local = {};
 };
 
 struct Accesses {

@@ -1,10 +1,10 @@
 // A construct is cut into kernels wherever that is one of the ways that it may run. A `parallel`
 // construct that cannot be cut so is one `target teams` region, whose teams are its gangs.
 #include "compute.h"
-#include "clang/AST/ASTLambda.h"
 #include "implicit.h"
 #include "loops.h"
 #include "pieces.h"
+#include "clang/AST/ASTLambda.h"
 
 namespace berth {
 
@@ -176,7 +176,7 @@ class Region {
            });
   }
 
-  string sizeClauses(bool HasGangCount, bool HasThreadCount) const {
+  string sizeClauses() const {
     const auto product = [&](ArrayRef<const OpenACCClause *> Factors) {
       string Text;
       for (const OpenACCClause *Clause : Factors)
@@ -188,10 +188,8 @@ class Region {
     const string Gangs = product({Own.find<OpenACCNumGangsClause>()});
     const string Threads =
         product({Own.find<OpenACCNumWorkersClause>(), Own.find<OpenACCVectorLengthClause>()});
-    return (HasGangCount && !Gangs.empty() ? worded(" num_teams({0})", Gangs) : "") +
-           (HasThreadCount && Own.has<OpenACCVectorLengthClause>()
-                ? worded(" thread_limit({0})", Threads)
-                : "");
+    return (!Gangs.empty() ? worded(" num_teams({0})", Gangs) : "") +
+           (Own.has<OpenACCVectorLengthClause>() ? worded(" thread_limit({0})", Threads) : "");
   }
 
   // `Taken` are the variables that the kernel's own loop makes private.
@@ -248,8 +246,8 @@ class Region {
     if (One.Gangs) {
       Loops.lowerKernel(*One.Gangs);
       const bool IsChecked = !One.Gangs->Checks.empty();
-      Directive += " teams " + Loops.Directive +
-                   (Loops.HasGangCode && !IsChecked ? sizeClauses(true, true) : "");
+      Directive +=
+          " teams " + Loops.Directive + (Loops.HasGangCode && !IsChecked ? sizeClauses() : "");
       if (!Loops.HasGangCode &&
           Own.has<OpenACCNumGangsClause, OpenACCNumWorkersClause, OpenACCVectorLengthClause>())
         Code.remark(Construct->getBeginLoc(), true,
@@ -265,9 +263,12 @@ class Region {
       llvm::for_each(One.Statements, [&](const Stmt *Part) {
         Loops.lower(Part, {HasGangs, In.Kind != Kind::Serial});
       });
-      if (HasGangs && (Loops.TookGangs || Loops.HasGangCount || In.File.calledIn(Body).Gangs))
-        Directive += " teams" + clausesOf(gangReductions(Loops)) + sizeClauses(true, true) +
-                     (!Copies.empty() && !Loops.HasGangCount ? " num_teams(64)" : "");
+      if (HasGangs && (Loops.TookGangs || Loops.HasGangCount || In.File.calledIn(Body).Gangs)) {
+        const Reductions Reduced = gangReductions(Loops);
+        Directive += " teams" + clausesOf(Reduced) + sizeClauses();
+        Directive += !Copies.empty() && !Loops.HasGangCount ? " num_teams(64)" : "";
+        Copies += gangScalars(Reduced);
+      }
     }
 
     Variables Passed = Data.DevicePointers;
@@ -281,8 +282,7 @@ class Region {
         "{ " + Implicit + Loops.Checks + Directive + (One.Gangs ? "" : "{ " + Copies);
     // A kernel is named by its line.
     const Stmt *First = !One.Gangs && One.Statements[0] == Body ? Construct : One.Statements[0];
-    Code.wrap(Code.first(First), Code.last(One.Statements.back()), Open,
-              One.Gangs ? "}" : "} }");
+    Code.wrap(Code.first(First), Code.last(One.Statements.back()), Open, One.Gangs ? "}" : "} }");
     return MapsNamed;
   }
 
@@ -307,6 +307,18 @@ class Region {
         All.emplace(Name, Operator);
     }
     return All;
+  }
+
+  // OpenMP's teams would share the scalars that their kernel was given.
+  string gangScalars(const Reductions &Reduced) const {
+    string Text;
+    for (const VarDecl *One : Used.Written)
+      if (isScalar(One) && Used.isOuter(One) && !In.Shared.contains(One) &&
+          !In.File.Resident.contains(One) && !Reduced.contains(One->getNameAsString()))
+        Text +=
+            worded("__typeof__({0}) __berth_own_{0} = {0}; __typeof__({0}) {0} = __berth_own_{0}; ",
+                   One->getName());
+    return Text;
   }
 
   // From here on, these names stand for the values that the construct is to see.
@@ -354,7 +366,7 @@ public:
         Data(std::move(Outer)),
         In{Code, Around, File, computeKindOf(Construct->getDirectiveKind()), nullptr, {}, {}, {}} {
     In.Limit = In.Kind == Kind::Kernels ? nullptr : Construct;
-    In.Reduced = reductionsOf(Code, Own);
+    In.Reduced = reductionsOf(Code, Own), In.Local = Used.Declared;
     Named = itemsOf(Code, Own, In.Kind, File.Named);
     Data.note(Own);
   }
@@ -400,7 +412,9 @@ void lowerCompute(Source &Code, const Function &Around, const Declarations &File
                   const OpenACCConstructStmt *Construct) {
   for (const DeclContext *In = Around.Declaration; In; In = In->getParent())
     if (isGenericLambdaCallOperatorSpecialization(dyn_cast<CXXMethodDecl>(In)))
-      return Code.error(Construct->getBeginLoc(), "Clang cannot offload from a generic lambda; give its parameters types, or use a function template");
+      return Code.error(Construct->getBeginLoc(),
+                        "Clang cannot offload from a generic lambda; give its parameters types, or "
+                        "use a function template");
   Region(Code, Around, File, std::move(Outer), Construct).lower();
 }
 

@@ -130,6 +130,9 @@ Variables Declarations::linkedFrom(const Stmt *Whole) const {
   for (size_t Next = 0; Next < Called.size(); Next++)
     forEach(Called[Next]->getBody(), [&](const Stmt *One) {
       noteCall(One);
+      if (const Routine *Inner = routineOf(calleeOf(One)); Inner && !Inner->Bound.empty())
+        Code.error(One->getBeginLoc(),
+                   "Berth supports 'bind' only for a call in a compute construct");
       const VarDecl *Variable = isa<DeclRefExpr>(One) ? variableOf(cast<Expr>(One)) : nullptr;
       if (Linked.contains(Variable))
         Found.insert(Variable);

@@ -109,6 +109,12 @@ class Tester {
       const VarDecl *Variable = One.IsThroughBase ? nullptr : variableOf(One.Base);
       return Variable && !Variable->getType()->isReferenceType() ? Variable : nullptr;
     };
+    // No pointer that comes from the host leads to an array that the construct declares.
+    const auto isBeyond = [&](const Access &One, const Access &From) {
+      return objectOf(One) && With.Local.contains(objectOf(One)) && !hasRows(One) && isOnHost(From);
+    };
+    if (isBeyond(Write, Other) || isBeyond(Other, Write))
+      return true;
     const QualType Stored = Write.At->getType();
     if (Stored->isArithmeticType() && !Stored->isCharType() && Other.At->getType()->isPointerType())
       return true;
@@ -119,7 +125,7 @@ class Tester {
   // The host evaluates the address, so it must have each variable in it.
   bool isOnHost(const Access &One) const {
     const VarDecl *Root = rootOf(One.Base);
-    return !Root || !isScalar(Root) || With.IsOnHost(Root);
+    return !Root || (isScalar(Root) ? With.IsOnHost(Root) : !With.Local.contains(Root));
   }
 
 public:

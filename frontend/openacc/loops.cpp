@@ -127,9 +127,11 @@ void LoopLowering::lowerNest(const Nest &All, Levels Free, bool IsKernel) {
                 : Gangs          ? "distribute"
                                  : "parallel for";
   Text += All.Fors.size() > 1 ? worded(" collapse({0})", All.Fors.size()) : "";
-  Text += clauseOf("private(", All.Private) + clauseOf("firstprivate(", All.FirstPrivate) +
-          clauseOf("lastprivate(", All.LastPrivate);
-  Text += Threads || IsKernel ? clausesOf(All.Reduced) : "";
+  Text += clauseOf("private(", All.Private);
+  // Within a region, each gang has these for itself already.
+  if (Threads || IsKernel)
+    Text += clauseOf("firstprivate(", All.FirstPrivate) +
+            clauseOf("lastprivate(", All.LastPrivate) + clausesOf(All.Reduced);
   if (!All.Checks.empty()) {
     const string Flag = In.Code.fresh(Outer.For->getBeginLoc(), "independent");
     Checks += worded("const int {0} = {1}; ", Flag, llvm::join(All.Checks, " && "));

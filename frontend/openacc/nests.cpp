@@ -131,7 +131,7 @@ public:
       : In(In), Of(Of), IsAsserted(Of.Own.has<OpenACCIndependentClause>() ||
                                    (Of.Construct && !Of.Own.has<OpenACCAutoClause>() &&
                                     In.Kind != OpenACCDirectiveKind::Kernels)),
-        With{In.Code, In.Around, In.IsOnHost, {}} {
+        With{In.Code, In.Around, In.IsOnHost, {}, In.Local} {
     Planned.Loops = {Of}, Planned.Fors = Of.associated();
   }
 

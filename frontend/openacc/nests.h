@@ -29,6 +29,9 @@ struct Setting {
   Items Visible;
   std::function<bool(const VarDecl *)> IsOnHost = [](const VarDecl *) { return false; };
 
+  // The variables that the construct declares.
+  Variables Local = {};
+
   const Item *sectionOf(const string &Array) const;
 };
 

@@ -183,12 +183,15 @@ struct Expander : PragmaHandler {
   Expander() : PragmaHandler("acc") {}
 
   void HandlePragma(Preprocessor &PP, PragmaIntroducer Introducer, Token &) override {
-    string Text = "acc";
+    const string Line =
+        worded("\n#line {0}\n", PP.getSourceManager().getPresumedLineNumber(Introducer.Loc));
+    string Text = Line + "#pragma acc";
     for (Token Next; PP.Lex(Next), Next.isNot(tok::eod);)
       Text += ' ' + PP.getSpelling(Next);
-    Tokens All;
-    lex(PP, worded("_Pragma(\"{0}\")", Lexer::Stringify(Text)), Introducer.Loc, All);
-    All[0].setFlag(Token::StartOfLine), All[0].setFlag(Token::DisableExpand);
+    // A literal is printed as it is spelt.
+    Tokens All(1);
+    All[0].startToken(), All[0].setKind(tok::string_literal), All[0].setFlag(Token::StartOfLine);
+    PP.CreateString(Text + Line, All[0], Introducer.Loc, Introducer.Loc);
     enter(PP, All, false);
   }
 };
@@ -208,8 +211,7 @@ class Action : public PluginASTAction {
     };
     // The survey's Clang loads this plugin too.
     if (!Compiler.getLangOpts().OpenACC) {
-      if (Compiler.getLangOpts().OpenMPIsTargetDevice)
-        PP.setPredefines("#define __BERTH_DEVICE_CODE__ 1\n" + PP.getPredefines());
+
       Prepare(PP);
       PP.addPPCallbacks(std::make_unique<AtFirstPragma>(
           [&, Prepare] { replaceHandler(PP, new Replacer(Compiler, Prepare)); }));

@@ -86,6 +86,14 @@ static void until_even(unsigned *a, unsigned *b) {
 }
 
 static void automatic(unsigned *a) {
+#pragma acc kernels loop independent
+  for (int i = 0; i < 100; i++) {
+    unsigned own[20];
+#pragma acc loop vector
+    for (int j = 0; j < 20; j++)
+      own[j] = a[N + i + j];
+    a[i] = own[i % 20];
+  }
 #pragma acc parallel loop auto
   for (int i = 1; i < N; i++)
     a[i] += a[i - 1];

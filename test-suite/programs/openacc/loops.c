@@ -70,8 +70,10 @@ static void reductions(int bins) {
     for (int i = first; i < N; i++)
       least = i < least ? i : least, all = all && i, counts[i % 4]++;
   }
+  // Each gang has its own `step`.
+  int step = 0;
 #pragma acc parallel num_gangs(2) reduction(+ : gangs)
-  gangs++;
+  gangs += ++step;
 #pragma acc parallel loop reduction(+ : more[ : bins])
   for (int i = 0; i < N; i++)
     more[i % bins]++;
