@@ -371,6 +371,9 @@ public:
     Data.note(Own);
   }
 
+  Region(const Region &) = delete;
+  Region &operator=(const Region &) = delete;
+
   void lower() {
     findPrivates();
     findShared();

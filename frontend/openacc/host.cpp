@@ -145,7 +145,8 @@ class HostLowering {
     Code.claim(At);
     const bool WasWithin = std::exchange(IsWithin, true);
     Lower();
-    if (!(IsWithin = WasWithin))
+    IsWithin = WasWithin;
+    if (!IsWithin)
       Code.finish(At);
   }
 
@@ -232,7 +233,8 @@ void lowerFile(ASTContext &Context, Source &Code) {
     bool HasDirectives = false;
     // A template that has no instance needs no code.
     forDirectives(Function, [&](SourceLocation At) {
-      if (HasDirectives = true; Function->isDependentContext())
+      HasDirectives = true;
+      if (Function->isDependentContext())
         Code.claim(At);
     });
     if (HasDirectives && !Function->isDependentContext())

@@ -97,47 +97,56 @@ public:
     return Text;
   }
 
+  // The structure that a member is in, however deep, if that is a variable or a pointer's target.
+  const MemberExpr *outermost(const MemberExpr *Member) const {
+    const Expr *Holder = Member->getBase()->IgnoreParenImpCasts();
+    if (!isa<FieldDecl>(Member->getMemberDecl()))
+      return nullptr;
+    if (isa<MemberExpr>(Holder) && !Member->isArrow())
+      return outermost(cast<MemberExpr>(Holder));
+    const VarDecl *Variable = variableOf(Holder);
+    const bool IsImplicit = isa<CXXThisExpr>(Holder)
+                                ? !isNamed("this")
+                                : isOpen(Variable) && (!Member->isArrow() || In.IsOnHost(Variable));
+    return IsImplicit ? Member : nullptr;
+  }
+
+  Item holderOf(const MemberExpr *Member) const {
+    const Expr *Holder = Member->getBase();
+    const string Name =
+        isa<CXXThisExpr>(Holder->IgnoreParenImpCasts()) ? "this" : In.Code.text(Holder);
+    const string Base = Member->isArrow() ? Name : worded("__builtin_addressof({0})", Name);
+    const QualType Type =
+        Member->isArrow() ? Holder->getType()->getPointeeType() : Holder->getType();
+    return implicitItem(Member, Name, Base, worded("(long)sizeof *{0}", Base),
+                        !Type.isConstQualified());
+  }
+
+  string attach(const MemberExpr *Member, const string &Holder) const {
+    const string Pointer = In.Code.text(Member), IsNew = Holder + ".__is_entered";
+    Item Target =
+        implicitItem(Member, Pointer, worded("{0} ? {1} : 0", IsNew, Pointer), "0", false);
+    const Item *Section = In.sectionOf(Pointer);
+    Target.Slot = worded("&({0})", Pointer), Target.Entry = Target.Exit = __berth_acc_pointer;
+    Target.Offset = Section && !Section->Record.empty() ? Section->Record + ".__offset" : "0";
+    return enterBlock(In.Code, Target, IsNew);
+  }
+
   string enterHolders() const {
-    std::map<string, string> Holders;
+    std::map<string, string> Records;
     std::set<string> Attached;
     string Text;
     forAll([&](const Stmt *One) {
       const auto *Member = dyn_cast<MemberExpr>(One);
-      const Expr *Holder = Member && isa<FieldDecl>(Member->getMemberDecl())
-                               ? Member->getBase()->IgnoreParenImpCasts()
-                               : nullptr;
-      const bool IsThis = isa_and_nonnull<CXXThisExpr>(Holder),
-                 IsPointer = Member && Member->getType()->isPointerType();
-      const VarDecl *Variable = variableOf(Holder);
-      if (IsThis ? isNamed("this")
-                 : !isOpen(Variable) || (Member->isArrow() && !In.IsOnHost(Variable)))
+      const MemberExpr *Outer = Member ? outermost(Member) : nullptr;
+      const bool IsPointer = Outer && Member->getType()->isObjectPointerType();
+      if (!IsPointer && !(Outer && Outer->isArrow() && variableOf(Outer->getBase())))
         return;
-      if (!IsPointer && (IsThis || !Member->isArrow()))
-        return;
-      const string Name = IsThis ? "this" : In.Code.text(Holder),
-                   Base = Member->isArrow() ? Name : worded("__builtin_addressof({0})", Name);
-      if (!Holders.contains(Name)) {
-        const QualType Type =
-            Member->isArrow()
-                ? Holder->getType()->getPointeeOrArrayElementType()->getCanonicalTypeInternal()
-                : Holder->getType();
-        const bool IsConstant =
-            Type.isConstQualified() || (Member->isArrow() && Holder->getType()->isPointerType() &&
-                                        Holder->getType()->getPointeeType().isConstQualified());
-        Item Whole =
-            implicitItem(Member, Name, Base, worded("(long)sizeof *{0}", Base), !IsConstant);
-        Text += enterBlock(In.Code, Whole, Condition), Holders[Name] = Whole.Record;
-      }
-      const string Pointer = In.Code.text(Member), IsNew = Holders[Name] + ".__is_entered";
-      if (!IsPointer || Member->getType()->isFunctionPointerType() ||
-          !Attached.insert(Pointer).second)
-        return;
-      Item Target =
-          implicitItem(Member, Pointer, worded("{0} ? {1} : 0", IsNew, Pointer), "0", false);
-      const Item *Section = In.sectionOf(Pointer);
-      Target.Slot = worded("&({0})", Pointer), Target.Entry = Target.Exit = __berth_acc_pointer;
-      Target.Offset = Section && !Section->Record.empty() ? Section->Record + ".__offset" : "0";
-      Text += enterBlock(In.Code, Target, IsNew);
+      Item Holder = holderOf(Outer);
+      if (!Records.contains(Holder.Name))
+        Text += enterBlock(In.Code, Holder, Condition), Records[Holder.Name] = Holder.Record;
+      if (IsPointer && Attached.insert(In.Code.text(Member)).second)
+        Text += attach(Member, Records[Holder.Name]);
     });
     return Text;
   }

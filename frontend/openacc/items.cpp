@@ -202,7 +202,9 @@ Items itemsOf(const Source &Code, const Clauses &Of, OpenACCDirectiveKind Direct
   Items All;
   for (const OpenACCClause *Clause : Of) {
     const auto Does = actionsOf(Code, Clause);
-    for (const Expr *Written : Does ? Does->Items : ArrayRef<Expr *>()) {
+    if (!Does)
+      continue;
+    for (const Expr *Written : Does->Items) {
       Item One = itemOf(Code, Written, Pointers);
       One.Entry = Does->Entry, One.Exit = Does->Exit;
       adapt(One, Written->getType(), Of, Directive);

@@ -162,9 +162,11 @@ class Replacer : public PragmaHandler {
     const size_t Number = Seen++;
     if (IsReadingAhead)
       return enter(PP, {annotation(tok::annot_pragma_openacc, Introducer.Loc)}, false);
-    if (Number == 0 && !PP.getDiagnostics().hasErrorOccurred() &&
-        !(Planned = survey(Compiler, Prepare)))
-      return giveUp(PP, {}, "this file's OpenACC directives cannot be compiled");
+    if (Number == 0 && !PP.getDiagnostics().hasErrorOccurred()) {
+      Planned = survey(Compiler, Prepare);
+      if (!Planned)
+        return giveUp(PP, {}, "this file's OpenACC directives cannot be compiled");
+    }
     if (Planned && (Number >= Planned->Directives.size() ||
                     !replace(PP, *Planned, Planned->Directives[Number], Introducer.Loc)))
       giveUp(PP, Introducer.Loc,

@@ -13,7 +13,8 @@ class Polynomial {
   std::map<Product, int64_t> Terms;
 
   void add(const Product &Symbols, int64_t Factor) {
-    if ((Terms[Symbols] += Factor) == 0)
+    Terms[Symbols] += Factor;
+    if (Terms[Symbols] == 0)
       Terms.erase(Symbols);
   }
 
@@ -36,7 +37,7 @@ public:
   Polynomial operator*(const Polynomial &Other) const {
     Polynomial All;
     for (const auto &[Symbols, Factor] : Terms)
-      for (auto [Both, OtherFactor] : Other.Terms) {
+      for (const auto &[Both, OtherFactor] : Other.Terms) {
         Product Joined = Both;
         Joined.insert(Symbols.begin(), Symbols.end());
         All.add(Joined, Factor * OtherFactor);
@@ -93,7 +94,7 @@ inline optional<Polynomial::Affine> Polynomial::affine() const {
     if (std::erase_if(Others, isCounter) > 1)
       return std::nullopt;
     const auto Counter = llvm::find_if(Symbols, isCounter);
-    (Counter == Symbols.end() ? Parts.Rest : Parts.Factors[std::atoi(Counter->c_str() + 1)])
+    (Counter == Symbols.end() ? Parts.Rest : Parts.Factors[std::stoul(Counter->substr(1))])
         .add(Others, Factor);
   }
   return Parts;

@@ -97,6 +97,12 @@ static void attachment(void) {
   for (int i = 10; i < 30; i++)
     p->values[i] = p->count;
   EXPECT(total(v.values, N) + IS_PRESENT(p, 1), 2 * 80 + 20 * N);
+  struct {
+    struct Vector inner;
+  } outer = {v};
+#pragma acc serial copyin(outer.inner.values[ : 1])
+  outer.inner.values[0] = 0;
+  EXPECT(values[0], 2);
 }
 
 static void implicit(int n, const int *restrict x, int *restrict y) {
