@@ -37,7 +37,10 @@ bool isPure(const FunctionDecl *Callee, unsigned Depth) {
   if (const unsigned Id = Callee->getBuiltinID())
     return Library.isConst(Id) || Library.isConstWithoutErrnoAndExceptions(Id) ||
            Library.isConstWithoutExceptions(Id);
+  const auto isNumber = [](const ParmVarDecl *One) { return One->getType()->isArithmeticType(); };
+  const bool IsLibdevices = Callee->getIdentifier() && Callee->getName().starts_with("__nv_");
   return Callee->hasAttr<ConstAttr>() ||
+         (IsLibdevices && llvm::all_of(Callee->parameters(), isNumber)) ||
          (Callee->hasBody() &&
           !holds(Callee->getBody(), [&](const Stmt *One) { return reachesMemory(One, Depth); }));
 }

@@ -129,6 +129,8 @@ class HostLowering {
   }
 
   void lowerConstruct(const OpenACCConstructStmt *Construct) {
+    Code.KeepsRemarks =
+        isa<OpenACCLoopConstruct, OpenACCCacheConstruct>(Construct) == File.IsForDevice;
     if (isa<OpenACCComputeConstruct, OpenACCCombinedConstruct>(Construct))
       lowerCompute(Code, Around, File, Data, Construct);
     else if (const auto *Region = dyn_cast<OpenACCDataConstruct>(Construct))

@@ -161,8 +161,7 @@ void LoopLowering::lower(const Stmt *Whole, Levels Free) {
       In.Reduced[Name] = Operator;
     llvm::for_each(childrenOf(Inner->For), [&](const Stmt *Child) { lower(Child, Free); });
     In.Reduced = Around;
-    return keepInOrder(*Inner,
-                       Found.Parallel ? "the code around it has all the threads" : Found.Reason);
+    return keepInOrder(*Inner, Found.Parallel ? "no threads are left for it" : Found.Reason);
   }
   if (isa<LambdaExpr>(Whole))
     return;

@@ -3,6 +3,7 @@
 // At a file's first directive, a second Clang parses and checks the file as OpenACC, and plans what
 // is to stand for each directive. Each is then replaced in the stream of tokens, so the program's
 // own tokens keep their files and lines.
+#include "agreement.h"
 #include "survey.h"
 #include "clang/Basic/DiagnosticFrontend.h"
 #include "clang/Frontend/FrontendPluginRegistry.h"
@@ -111,7 +112,7 @@ public:
 class Replacer : public PragmaHandler {
   CompilerInstance &Compiler;
   const std::function<void(Preprocessor &)> Prepare;
-  optional<Plan> Planned;
+  optional<Plan> &Planned;
   size_t Seen = 0;
   bool IsReadingAhead = false;
 
@@ -122,8 +123,7 @@ class Replacer : public PragmaHandler {
 
   void remark(const Remark &One, SourceLocation At) const {
     const CodeGenOptions &Options = Compiler.getCodeGenOpts();
-    if (!Compiler.getLangOpts().OpenMPIsTargetDevice &&
-        (One.IsMissed ? Options.OptimizationRemarkMissed : Options.OptimizationRemark)
+    if ((One.IsMissed ? Options.OptimizationRemarkMissed : Options.OptimizationRemark)
             .patternMatches("berth"))
       Compiler.getDiagnostics().Report(At, One.IsMissed
                                                ? diag::remark_fe_backend_optimization_remark_missed
@@ -175,8 +175,21 @@ class Replacer : public PragmaHandler {
   }
 
 public:
-  Replacer(CompilerInstance &Compiler, std::function<void(Preprocessor &)> Prepare)
-      : PragmaHandler("acc"), Compiler(Compiler), Prepare(std::move(Prepare)) {}
+  Replacer(CompilerInstance &Compiler, std::function<void(Preprocessor &)> Prepare,
+           optional<Plan> &Planned)
+      : PragmaHandler("acc"), Compiler(Compiler), Prepare(std::move(Prepare)), Planned(Planned) {}
+};
+
+struct Keeper : ASTConsumer {
+  CompilerInstance &Compiler;
+  optional<Plan> Planned;
+
+  explicit Keeper(CompilerInstance &Compiler) : Compiler(Compiler) {}
+
+  void HandleTranslationUnit(ASTContext &) override {
+    if (Planned && !Planned->Kernels.empty())
+      agreeOn(Compiler, *Planned);
+  }
 };
 
 // Under -E there is no parser to replace this, and the directive is printed with its macros
@@ -211,14 +224,16 @@ class Action : public PluginASTAction {
     const auto Prepare = [Hides = !HasOpenMP](Preprocessor &Either) {
       Hides ? HiddenOpenMP::add(Either) : void();
     };
+    auto Plans = std::make_unique<Keeper>(Compiler);
     // The survey's Clang loads this plugin too.
     if (!Compiler.getLangOpts().OpenACC) {
 
       Prepare(PP);
-      PP.addPPCallbacks(std::make_unique<AtFirstPragma>(
-          [&, Prepare] { replaceHandler(PP, new Replacer(Compiler, Prepare)); }));
+      PP.addPPCallbacks(std::make_unique<AtFirstPragma>([&, Prepare, &Planned = Plans->Planned] {
+        replaceHandler(PP, new Replacer(Compiler, Prepare, Planned));
+      }));
     }
-    return std::make_unique<ASTConsumer>();
+    return Plans;
   }
 
   ActionType getActionType() override { return AddBeforeMainAction; }

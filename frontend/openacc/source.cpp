@@ -88,11 +88,14 @@ void Source::finish(SourceLocation Directive) {
   const auto [Earlier, IsNew] = Finished.try_emplace(Place, Open);
   if (IsNew && !Open.empty()) {
     Result.Ends[Place] = Open.rbegin()->first;
+    string Text;
     for (const auto &[Where, Change] : Open) {
+      Text += Change.Before + Change.After;
       Edit &All = Result.Changes[Where];
       All = {Change.Before + All.Before, Change.Instead.empty() ? All.Instead : Change.Instead,
              All.After + Change.After};
     }
+    Result.Kernels += StringRef(Text).contains(OpenMP.str() + " target") ? Text : "";
   } else if (Earlier->second != Open) {
     error(Directive,
           "this directive would need different code in two instances of its template; "
@@ -112,7 +115,8 @@ void Source::error(SourceLocation At, const string &Message) const {
 }
 
 void Source::remark(SourceLocation At, bool IsMissed, const string &Text) {
-  Result.Remarks.insert({placeOf(At), IsMissed, Text});
+  if (KeepsRemarks)
+    Result.Remarks.insert({placeOf(At), IsMissed, Text});
 }
 
 string quoted(StringRef Text) {

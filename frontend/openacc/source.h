@@ -36,6 +36,8 @@ struct Plan {
   std::map<unsigned, unsigned> Ends;
   Edits Changes;
   std::set<Remark> Remarks;
+  // All the text that stands for compute constructs.
+  string Kernels;
 };
 
 class Source {
@@ -54,6 +56,8 @@ class Source {
 
 public:
   Plan Result;
+  // The host's compilation remarks on constructs, and the device's on routines.
+  bool KeepsRemarks = true;
 
   explicit Source(Preprocessor &PP) : PP(PP) {}
   void record(const Token &Seen);

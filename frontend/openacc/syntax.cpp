@@ -6,6 +6,8 @@ namespace berth {
 SmallVector<const Stmt *> childrenOf(const Stmt *Parent) {
   if (const auto *Region = dyn_cast<CapturedStmt>(Parent))
     return {Region->getCapturedStmt()};
+  if (const auto *Variant = dyn_cast<PseudoObjectExpr>(Parent))
+    return {Variant->getSyntacticForm()};
   SmallVector<const Stmt *> Children(Parent->children());
   llvm::erase(Children, nullptr);
   return Children;
@@ -48,6 +50,13 @@ static bool jumpsOut(const Stmt *Whole, bool Breaks, bool Continues) {
 
 bool jumpsOut(const Stmt *Whole, bool CountsContinue) {
   return jumpsOut(Whole, true, CountsContinue);
+}
+
+const Expr *asWritten(const Expr *Value) {
+  const Expr *Inner = Value->IgnoreImplicit()->IgnoreParenImpCasts();
+  if (const auto *Variant = dyn_cast<PseudoObjectExpr>(Inner))
+    Inner = Variant->getSyntacticForm();
+  return Inner == Value ? Value : asWritten(Inner);
 }
 
 const VarDecl *variableOf(const Expr *Name) {

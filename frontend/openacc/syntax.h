@@ -16,6 +16,8 @@ const Stmt *unbraced(const Stmt *Whole);
 // Whether a `break`, or a `continue` too, may leave the statement.
 bool jumpsOut(const Stmt *Whole, bool CountsContinue = true);
 
+// Without what Clang adds, such as the variant of a function that it calls on the device.
+const Expr *asWritten(const Expr *Value);
 // The variable that an expression is just the name of.
 const VarDecl *variableOf(const Expr *Name);
 // The variable that an element, a section or a member is taken from.

@@ -127,7 +127,7 @@ StringRef operatorOf(const Expr *Value) {
 
 // Whether the variable is an operand of a chain of one operator, and nowhere else in it.
 bool isOperandOnce(const Expr *Value, StringRef Operator, const VarDecl *Variable) {
-  Value = Value->IgnoreImplicit()->IgnoreParenImpCasts();
+  Value = asWritten(Value);
   if (variableOf(Value) == Variable)
     return true;
   if (operatorOf(Value) != Operator)
@@ -150,7 +150,7 @@ StringRef accumulationBy(const Expr *Step, const VarDecl *Variable) {
   const auto *Set = dyn_cast<BinaryOperator>(Step);
   if (!Set || !Set->isAssignmentOp() || variableOf(Set->getLHS()) != Variable)
     return "";
-  const Expr *Value = Set->getRHS()->IgnoreImplicit()->IgnoreParenImpCasts();
+  const Expr *Value = asWritten(Set->getRHS());
   if (Set->getType()->isIntegerType() && !Value->getType()->isIntegerType())
     return "";
   if (Set->isCompoundAssignmentOp())

@@ -6,7 +6,8 @@ use crate::options::Options;
 use crate::transform::{
     allocated_locals, constructors, cuda, defer, extents, flatten, footprints, frame_variables,
     libomp_loops, lift, managed, memory_spaces, nests, parallel_calls, pin, reduction_moves,
-    rounds, runtime_link, strides, summarise, switches, team_code, thread_state, variants,
+    rounds, runtime_link, strides, summarise, switches, team_code, thread_state, variable_rows,
+    variants,
 };
 use anyhow::{Context, Result};
 
@@ -18,6 +19,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-late", late),
     ("berth-footprints", footprints::run),
     ("berth-allocated-locals", allocated_locals::run),
+    ("berth-variable-rows", variable_rows::run),
     ("berth-flatten", flatten::run),
     ("berth-team-code", team_code::run),
     ("berth-nests", nests::run),
@@ -62,6 +64,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
         return cuda::signatures::run(module, options);
     }
     if is_device_code(module) {
+        variable_rows::run(module, options)?;
         footprints::run(module, options)?;
     } else {
         // The device's compilation lifts from the host's IR as Clang wrote it.

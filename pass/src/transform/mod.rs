@@ -42,4 +42,5 @@ mod texture;
 mod thread_map;
 pub mod thread_state;
 mod unpack;
+pub mod variable_rows;
 pub mod variants;
