@@ -38,7 +38,9 @@ bool isPure(const FunctionDecl *Callee, unsigned Depth) {
     return Library.isConst(Id) || Library.isConstWithoutErrnoAndExceptions(Id) ||
            Library.isConstWithoutExceptions(Id);
   const auto isNumber = [](const ParmVarDecl *One) { return One->getType()->isArithmeticType(); };
-  const bool IsLibdevices = Callee->getIdentifier() && Callee->getName().starts_with("__nv_");
+  // Clang's headers add overloads of libm that only the device has.
+  const bool IsLibdevices =
+      Callee->hasAttr<OMPDeclareVariantAttr>() && Callee->isImplicit() && !Callee->param_empty();
   return Callee->hasAttr<ConstAttr>() ||
          (IsLibdevices && llvm::all_of(Callee->parameters(), isNumber)) ||
          (Callee->hasBody() &&
