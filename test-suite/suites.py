@@ -56,7 +56,10 @@ def configure_compiler_tests(config: Any) -> None:
             "%host",
             "berth-cc -O2 -fopenmp --berth-device=cpu --offload-host-only -S -emit-llvm -o -",
         ),
-        ("%acc", "berth-cc -O2 -fopenacc --berth-device=cpu --offload-host-only -S -emit-llvm -o -"),
+        (
+            "%acc",
+            "berth-cc -O2 -fopenacc --berth-device=cpu --offload-host-only -S -emit-llvm -o -",
+        ),
         ("%ptx", "berth-c++ -O2 --offload-arch=sm_90 --offload-device-only -S -o -"),
         ("%launches", "berth-c++ -O2 --offload-arch=sm_90 --offload-host-only -S -emit-llvm -o -"),
         ("%remarks", "-Rpass=berth -Rpass-missed=berth -fno-caret-diagnostics 2>&1 >/dev/null"),

@@ -52,7 +52,8 @@ class Loop:
         touches: dict[int, set[int]] = {}
         for i in range(0, n, abs(self.step)):
             values = {"i": i, "n": n, "m": m}
-            for values["j"] in range(eval(self.first, values), eval(self.end, values)):
+            for j in range(eval(self.first, values), eval(self.end, values)):
+                values["j"] = j
                 written = eval(self.write, values)
                 read = eval(self.read, values) + (distance if self.source == "b" else 0)
                 writes.setdefault(i, set()).add(written)
