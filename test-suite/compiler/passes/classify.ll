@@ -65,3 +65,7 @@ define internal void @swap(ptr %to, ptr %other) {
   call void @swap(ptr %other, ptr %to)
   ret void
 }
+
+; Without this, it would be CUDA.
+!llvm.module.flags = !{!0}
+!0 = !{i32 7, !"openmp-device", i32 51}

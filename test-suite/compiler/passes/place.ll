@@ -24,3 +24,7 @@ define weak_odr ptx_kernel void @__omp_offloading_0_0_scale_l1(ptr %launch, ptr 
   store float %result, ptr %to
   ret void
 }
+
+; Without this, it would be CUDA.
+!llvm.module.flags = !{!0}
+!0 = !{i32 7, !"openmp-device", i32 51}
