@@ -1,15 +1,19 @@
 # Builds the plugins for Clang's front end. They are files apart from the pass plugin, which opt and lld
-# load too, and they have none of Clang's symbols. scripts/setup sets LLVM and OUT.
+# load too, and they have none of Clang's symbols. scripts/setup sets LLVM, its MAJOR version, OUT and
+# COMPILER, a file that changes with the choice of LLVM.
 
-CXXFLAGS := -std=c++20 -O1 -fPIC -fvisibility=hidden -fno-exceptions -DNDEBUG -Wall -Wextra -Werror \
-  -isystem $(LLVM)/include -isystem ../runtime/include
+CXXFLAGS := -std=c++20 -O1 -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -DNDEBUG \
+  -Wall -Wextra -Werror -isystem $(LLVM)/include -isystem ../runtime/include
 BUILD := $(OUT)/build/frontend
 OBJECTS := $(patsubst openacc/%.cpp,$(BUILD)/%.o,$(wildcard openacc/*.cpp))
 
 .PHONY: all lint
-all: $(OUT)/libberth_clang22.so $(OUT)/libberth_openacc22.so
+all: $(OUT)/libberth_clang$(MAJOR).so $(if $(filter 22,$(MAJOR)),$(OUT)/libberth_openacc22.so)
 
-$(OUT)/libberth_clang22.so: memcuda.cpp Makefile
+$(OUT)/libberth_clang19.so: $(wildcard clang19/*.cpp) Makefile $(COMPILER)
+	$(LLVM)/bin/clang++ $(CXXFLAGS) -shared $(filter %.cpp,$^) -o $@
+
+$(OUT)/libberth_clang22.so: memcuda.cpp Makefile $(COMPILER)
 	$(LLVM)/bin/clang++ $(CXXFLAGS) -shared $< -o $@
 
 $(OUT)/libberth_openacc22.so: $(OBJECTS)
@@ -18,13 +22,17 @@ $(OUT)/libberth_openacc22.so: $(OBJECTS)
 $(BUILD)/%.o: openacc/%.cpp $(BUILD)/clang.pch
 	$(LLVM)/bin/clang++ $(CXXFLAGS) -MD -MP -include-pch $(BUILD)/clang.pch -c $< -o $@
 
-$(BUILD)/clang.pch: openacc/clang.h Makefile $(LLVM)/bin/clang++
+# Without -c, a Clang whose configuration has linker flags, as conda's has, would link too.
+$(BUILD)/clang.pch: openacc/clang.h Makefile $(COMPILER) $(LLVM)/bin/clang++
 	mkdir -p $(BUILD)
-	$(LLVM)/bin/clang++ $(CXXFLAGS) -fpch-instantiate-templates -Wno-pragma-once-outside-header -x c++-header $< -o $@
+	$(LLVM)/bin/clang++ $(CXXFLAGS) -fpch-instantiate-templates -Wno-pragma-once-outside-header -c -x c++-header $< -o $@
 
 -include $(OBJECTS:.o=.d)
 
-lint: $(addsuffix .lint,$(wildcard *.cpp openacc/*.cpp))
+lint: $(addsuffix .lint,$(if $(filter 22,$(MAJOR)),openacc $(wildcard *.cpp),$(wildcard clang19/*.cpp)))
+
+openacc.lint: $(BUILD)/clang.pch
+	../scripts/lint-together openacc $(CXXFLAGS) -include-pch $<
 
 %.lint:
-	$(LLVM)/bin/clang-tidy --quiet $* -- $(CXXFLAGS)
+	clang-tidy-22 --quiet $* -- $(CXXFLAGS)

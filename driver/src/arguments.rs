@@ -57,6 +57,9 @@ const TAKES_VALUE: &[&str] = &[
 ];
 const TAKES_VALUE_AFTER_SUFFIX: &[&str] = &["-Xarch_", "-Xoffload-", "-Xopenmp-target"];
 const ONLY_PREPROCESSES: &[&str] = &["--preprocess", "-E", "-M", "-MM"];
+const SHAPES_PREPROCESSING: &[&str] = &["-M", "-MM", "-P", "-dM"];
+const NAMES_OUTPUT: &[&str] =
+    &["--output", "-MD", "-MF", "-MJ", "-MMD", "-MP", "-MQ", "-MT", "-Wp,-M", "-o"];
 const STOPS_BEFORE_LINK: &[&str] = &[
     "--analyze",
     "--assemble",
@@ -79,11 +82,17 @@ pub struct Request {
     pub cuda: bool,
     /// It names the CUDA runtime among its libraries.
     pub names_cudart: bool,
+    /// It names the offload runtime, as CMake's `find_package(OpenMP)` does in place of `-fopenmp`.
+    pub names_omptarget: bool,
     /// The objects and archives among its inputs.
     pub objects: Vec<PathBuf>,
     pub has_input: bool,
     pub stops_before_link: bool,
     pub only_preprocesses: bool,
+    /// Such as `-P`, with which preprocessing prints something that no compiler cache reads.
+    pub shapes_preprocessing: bool,
+    /// `-shared`.
+    pub links_library: bool,
     /// `-r`, which makes an object for a later link.
     pub links_partly: bool,
     /// The values of `--offload-arch`.
@@ -106,6 +115,8 @@ pub struct Arguments {
     pub request: Request,
     /// For Clang.
     pub rest: Vec<OsString>,
+    /// The same, without what names an output.
+    pub without_outputs: Vec<OsString>,
     /// Holds files that `rest` names, if there are any.
     pub temporary: Option<TempDir>,
 }
@@ -114,19 +125,27 @@ impl Arguments {
     /// Clang gets the user's own response files, unless something in them has to change.
     pub fn read(given: &[OsString]) -> Result<Arguments> {
         let expanded = response_file::expand(given)?;
-        let Scan { request, ours, mut theirs, standard_input } = scan(&expanded);
+        let Scan { request, ours, mut theirs, mut without_outputs, standard_input } =
+            scan(&expanded);
         let options = Options::read(&ours)?;
         let standard_input =
             standard_input.filter(|_| request.offloads() && !request.only_preprocesses);
-        let in_sight = scan(given);
         // So that a build's own flags need no change to try it on the CPU device.
         let drops_gpus = options.device == Device::Cpu && !request.architectures.is_empty();
-        let switches = |all: &[OsString]| {
-            all.iter().filter(|one| is_openacc_switch(&one.to_string_lossy())).count()
+        let is_kept = |argument: &OsString| {
+            !(drops_gpus && argument.as_bytes().starts_with(b"--offload-arch="))
         };
-        let is_in_sight = in_sight.ours == ours && switches(given) == switches(&expanded);
+        without_outputs.retain(is_kept);
+        let in_sight = scan(given).theirs;
+        let is_in_sight = given.len() - in_sight.len() == expanded.len() - theirs.len();
         if is_in_sight && standard_input.is_none() && !drops_gpus {
-            return Ok(Arguments { options, request, rest: in_sight.theirs, temporary: None });
+            return Ok(Arguments {
+                options,
+                request,
+                rest: in_sight,
+                without_outputs,
+                temporary: None,
+            });
         }
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         if let Some(index) = standard_input {
@@ -135,9 +154,7 @@ impl Arguments {
                 .into();
             theirs.insert(0, "-iquote.".into());
         }
-        theirs.retain(|argument| {
-            !(drops_gpus && argument.as_bytes().starts_with(b"--offload-arch="))
-        });
+        theirs.retain(is_kept);
         let path = folder.path().join("arguments");
         std::fs::write(&path, response_file::join(&theirs))
             .context("cannot write a response file")?;
@@ -145,6 +162,7 @@ impl Arguments {
             options,
             request,
             rest: vec![crate::flags::joined("@", path)],
+            without_outputs,
             temporary: Some(folder),
         })
     }
@@ -166,12 +184,14 @@ struct Scan {
     request: Request,
     ours: Vec<OsString>,
     theirs: Vec<OsString>,
+    without_outputs: Vec<OsString>,
     /// Where `-` is an input among `theirs`.
     standard_input: Option<usize>,
 }
 
 fn scan(arguments: &[OsString]) -> Scan {
-    let Scan { mut request, mut ours, mut theirs, mut standard_input } = Scan::default();
+    let Scan { mut request, mut ours, mut theirs, mut without_outputs, mut standard_input } =
+        Scan::default();
     let mut arguments = arguments.iter().cloned();
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy().into_owned();
@@ -184,7 +204,8 @@ fn scan(arguments: &[OsString]) -> Scan {
         if is_openacc_switch(&text) {
             continue;
         }
-        standard_input = standard_input.or((text == "-").then_some(theirs.len()));
+        let start = theirs.len();
+        standard_input = standard_input.or((text == "-").then_some(start));
         theirs.push(argument);
         if text == "--" {
             theirs.extend(&mut arguments);
@@ -200,8 +221,11 @@ fn scan(arguments: &[OsString]) -> Scan {
             request.cuda |= language.is_some_and(|language| is_cuda(&language.to_string_lossy()));
             theirs.extend(value);
         }
+        if !NAMES_OUTPUT.iter().any(|one| text.starts_with(one)) {
+            without_outputs.extend_from_slice(&theirs[start..]);
+        }
     }
-    Scan { request, ours, theirs, standard_input }
+    Scan { request, ours, theirs, without_outputs, standard_input }
 }
 
 fn is_openacc_switch(argument: &str) -> bool {
@@ -222,6 +246,7 @@ impl Request {
         self.has_input = true;
         self.names_cudart |= text.starts_with("-lcudart")
             || text.rsplit(['/', ':']).next().is_some_and(|name| name.starts_with("libcudart"));
+        self.names_omptarget |= library == Some("omptarget");
         match path.extension().and_then(OsStr::to_str).filter(|_| library.is_none()) {
             Some("cu" | "cui") => self.cuda = true,
             Some("o" | "a") => self.objects.push(path.to_owned()),
@@ -231,6 +256,7 @@ impl Request {
 
     fn note(&mut self, text: &str, argument: &OsStr) {
         let list = |values: &str| -> Vec<_> { values.split(',').map(str::to_owned).collect() };
+        self.shapes_preprocessing |= SHAPES_PREPROCESSING.contains(&text);
         match text.split_once('=').unwrap_or((text, "")) {
             ("-fopenmp", "" | "libomp" | "libiomp5") => self.openmp = true,
             ("-fopenmp" | "-fno-openmp", _) => self.openmp = false,
@@ -249,6 +275,7 @@ impl Request {
             ("-flto", kind) => self.full_lto = kind != "thin",
             ("-fno-lto", _) => self.full_lto = false,
             ("-fuse-ld" | "--ld-path", linker) => self.linker = Some(linker.to_owned()),
+            ("-shared" | "--shared", _) => self.links_library = true,
             ("-r", _) => self.links_partly = true,
             ("--version", _) => self.version = true,
             ("--help" | "-help", _) => self.help = true,
@@ -285,6 +312,12 @@ mod tests {
         assert_eq!(request, Request::default());
         assert_eq!(ours, ["--berth-device=cpu"]);
         assert_eq!(theirs, words(line)[..8]);
+    }
+
+    #[test]
+    fn outputs_are_set_apart_with_their_values() {
+        let line = "-E -o a.i -MD -MF a.d -MTa.o -I -o -Wp,-MD,b.d --output=c.i a.c";
+        assert_eq!(scan(&words(line)).without_outputs, words("-E -I -o a.c"));
     }
 
     #[test]

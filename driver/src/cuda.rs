@@ -1,30 +1,9 @@
 //! What a CUDA program needs beyond Berth's other flags: the directives, the wrappers and the CUDA runtime.
 
-use crate::arguments::Request;
 use crate::flags::joined;
 use crate::toolchain::Home;
 use std::ffi::OsString;
 use std::path::Path;
-
-/// An object that names one of these has kernels, launches or directives.
-const SIGNS: [&str; 4] = [
-    "__cudaRegisterFatBinary",
-    "__cudaPushCallConfiguration",
-    "__cudaPopCallConfiguration",
-    "__berth_memcuda_",
-];
-
-/// The command links CUDA code. An object that cannot be read is the linker's to report.
-pub fn is_linked(request: &Request) -> bool {
-    let has_cuda = |bytes: Vec<u8>| {
-        SIGNS.iter().any(|sign| memchr::memmem::find(&bytes, sign.as_bytes()).is_some())
-    };
-    !request.stops_before_link
-        && !request.links_partly
-        && (request.cuda
-            || request.names_cudart
-            || request.objects.iter().flat_map(std::fs::read).any(has_cuda))
-}
 
 pub fn compile(home: &Home, toolkit: &Path) -> Vec<OsString> {
     vec![

@@ -1,8 +1,8 @@
 //! `berth doctor`: what Berth found on this machine, and what to install.
 
 use crate::flags::DEFAULT_ARCHITECTURE;
-use crate::toolchain::{self, Clang, Home, LLVM_MAJOR};
-use anyhow::{Context, Result};
+use crate::toolchain::{self, Clang, Home};
+use anyhow::{Context, Result, ensure};
 use std::path::Path;
 use std::process::Command;
 
@@ -10,20 +10,18 @@ use std::process::Command;
 pub fn run(home: &Home) -> bool {
     let clang = Clang::find(home, None);
     let mut checks = vec![
-        (
-            "Berth",
-            home.check().map(|()| format!("{} in {}", env!("CARGO_PKG_VERSION"), home.0.display())),
-        ),
+        ("Berth", describe_berth(home)),
         ("CUDA", toolchain::find_cuda(home, None).and_then(|root| describe_cuda(&root))),
     ];
     let mut gpus = Vec::new();
     match clang {
         Err(error) => checks.push(("Clang", Err(error))),
         Ok(clang) => {
+            let found = format!("{} at {}", clang.version, clang.program.display());
             let libomp =
-                clang.library_folder().with_context(|| format!("install libomp-{LLVM_MAJOR}-dev"));
-            checks.push(("Clang", Ok(format!("{} at {}", clang.version, clang.program.display()))));
-            checks.push(("libomp", libomp.map(|folder| format!("in {}", folder.display()))));
+                clang.libomp(home).with_context(|| format!("install libomp-{}-dev", clang.llvm));
+            checks.push(("Clang", home.check(clang.llvm).map(|()| found)));
+            checks.push(("libomp", libomp.map(|libomp| format!("in {}", libomp.folder.display()))));
             gpus = clang.local_architectures();
         }
     }
@@ -40,6 +38,15 @@ pub fn run(home: &Home) -> bool {
         false => println!("GPU     ok       {}", gpus.join(", ")),
     }
     checks.iter().all(|(_, check)| check.is_ok())
+}
+
+fn describe_berth(home: &Home) -> Result<String> {
+    let built = home.built_for();
+    ensure!(!built.is_empty(), "there is no plugin in {}; run scripts/setup", home.0.display());
+    built.iter().try_for_each(|&llvm| home.check(llvm))?;
+    let built: Vec<_> = built.iter().map(ToString::to_string).collect();
+    let version = env!("CARGO_PKG_VERSION");
+    Ok(format!("{version} in {}, built for Clang {}", home.0.display(), built.join(" and ")))
 }
 
 fn describe_cuda(root: &Path) -> Result<String> {

@@ -3,7 +3,7 @@
 use crate::arguments::Request;
 use crate::cuda;
 use crate::options::{Device, Options};
-use crate::toolchain::{self, Clang, Home};
+use crate::toolchain::{self, Clang, Home, Libomp, Llvm};
 use anyhow::{Result, bail, ensure};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -25,9 +25,10 @@ pub struct Flags {
 }
 
 /// What the flags depend on of the machine.
-struct Found {
-    home: Home,
-    libomp: Option<PathBuf>,
+struct Found<'a> {
+    home: &'a Home,
+    llvm: Llvm,
+    libomp: Option<Libomp>,
     /// Absent for the CPU device.
     cuda: Option<PathBuf>,
     /// The flags that choose the device, where the user's own do not.
@@ -40,30 +41,45 @@ pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
     OsString::from_iter([prefix.as_ref(), value.as_ref()])
 }
 
+/// Keeps Clang from warning of those that a step does not use.
+pub fn may_be_unused(flags: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    let [start, end] = ["--start-no-unused-arguments", "--end-no-unused-arguments"];
+    [start.into()].into_iter().chain(flags).chain([end.into()])
+}
+
 impl Flags {
     pub fn find(
-        home: Home,
+        home: &Home,
         clang: &Clang,
         options: &Options,
         request: &Request,
         links_cuda: bool,
     ) -> Result<Flags> {
-        home.check()?;
+        let llvm = clang.llvm;
+        home.check(llvm)?;
         ensure!(
             !request.cuda || options.device == Device::Gpu,
             "the CPU device cannot run CUDA kernels; leave out --berth-device=cpu"
         );
+        ensure!(
+            !(options.static_runtime && request.links_library),
+            "a shared library cannot hold the runtime, since a process has one; give --berth-static-runtime only to a program's link"
+        );
         let (device, target) =
             choose_target(options.device, request, || clang.local_architectures())?;
         let cuda = (device == Device::Gpu)
-            .then(|| toolchain::find_cuda(&home, request.cuda_path.as_deref()))
+            .then(|| toolchain::find_cuda(home, request.cuda_path.as_deref()))
             .transpose()?;
+        llvm.check_request(request, cuda.as_deref())?;
         let at_link = request.full_lto
             && request.linker.as_ref().is_none_or(|linker| linker == "lld")
             && clang.has_lld();
-        let found = Found { home, libomp: clang.library_folder(), cuda, target, at_link };
-        let mut flags =
-            Flags { offload: found.offload(), compile: found.compile(options), link: found.link() };
+        let found = Found { libomp: clang.libomp(home), home, llvm, cuda, target, at_link };
+        let mut flags = Flags {
+            offload: found.offload(),
+            compile: found.compile(options),
+            link: found.link(options),
+        };
         if request.openacc {
             ensure!(
                 !request.cuda,
@@ -73,10 +89,10 @@ impl Flags {
             flags.compile.extend(found.openacc(request.openmp));
         }
         if let Some(toolkit) = found.cuda.as_ref().filter(|_| request.cuda) {
-            flags.compile.extend(cuda::compile(&found.home, toolkit));
+            flags.compile.extend(cuda::compile(home, toolkit));
         }
         if let Some(toolkit) = found.cuda.as_ref().filter(|_| links_cuda) {
-            flags.link.extend(cuda::link(&found.home, toolkit, request.names_cudart));
+            flags.link.extend(cuda::link(home, toolkit, request.names_cudart));
         }
         Ok(flags)
     }
@@ -123,7 +139,11 @@ fn choose_target(
     Ok((Device::Gpu, vec![format!("--offload-arch={local}")]))
 }
 
-impl Found {
+impl Found<'_> {
+    fn unpacked_libomp(&self) -> Option<&PathBuf> {
+        self.libomp.as_ref()?.unpacked.as_ref()
+    }
+
     fn offload(&self) -> Vec<OsString> {
         let mut flags: Vec<_> = self.target.iter().map(OsString::from).collect();
         if let Some(cuda) = &self.cuda {
@@ -133,23 +153,25 @@ impl Found {
     }
 
     fn compile(&self, options: &Options) -> Vec<OsString> {
-        let home = &self.home;
+        let home = self.home;
         let mut flags = Vec::new();
         // -fplugin loads it early enough for its options. Remarks name variables as the source does.
         flags.extend([
-            joined("-fplugin=", home.plugin()),
-            joined("-fpass-plugin=", home.plugin()),
+            joined("-fplugin=", home.plugin(self.llvm)),
+            joined("-fpass-plugin=", home.plugin(self.llvm)),
             "-fno-discard-value-names".into(),
         ]);
-        flags.push(joined("-fplugin=", home.front_end()));
+        flags.push(joined("-fplugin=", home.front_end(self.llvm)));
         // This only makes Clang track source locations, and so pass names and lines to the runtime.
         flags.extend(["-Xclang=-opt-record-format".into(), "-Xclang=yaml".into()]);
         flags.push(joined("-idirafter", home.support().join("include")));
+        flags.extend(self.unpacked_libomp().map(|folder| joined("-idirafter", folder)));
         if self.cuda.is_some() {
             // The plugin links the device runtime itself, after it has seen the calls.
-            flags.push(joined("--libomptarget-nvptx-bc-path=", home.support().join("empty.bc")));
+            let empty = home.support_for(self.llvm).join("empty.bc");
+            flags.push(joined("--libomptarget-nvptx-bc-path=", empty));
         }
-        let runtime = joined("-berth-runtime=", home.device_runtime());
+        let runtime = joined("-berth-runtime=", home.device_runtime(self.llvm));
         let place = options.place.map(|place| joined("-berth-place=", place.to_string()));
         let variants = options.variants.map(|which| joined("-berth-variants=", which.to_string()));
         let heap = options.heap.map(|heap| joined("-berth-memory=", heap.to_string()));
@@ -157,9 +179,11 @@ impl Found {
             .then(|| joined("-berth-disable=", options.disable.join(",")));
         let at_link = self.at_link.then(|| "-berth-at-link".into());
         let auto = options.auto.then(|| "-berth-auto".into());
+        let gpu = self.cuda.as_ref().and(self.llvm.gpu_option()).map(OsString::from);
         // A bare -mllvm would also reach the linker, which does not know these options.
-        for option in
-            [Some(runtime), place, variants, heap, disable, at_link, auto].into_iter().flatten()
+        for option in [Some(runtime), place, variants, heap, disable, at_link, auto, gpu]
+            .into_iter()
+            .flatten()
         {
             flags.extend([joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]);
         }
@@ -182,35 +206,49 @@ impl Found {
         ]
     }
 
-    fn link(&self) -> Vec<OsString> {
-        let (home, support) = (&self.home, self.home.support());
-        let mut flags = Vec::new();
-        // Clang asks for libomptarget and libompdevice, and finds Berth's in the support folder.
-        flags.extend([joined("-L", &support), joined("-L", &home.0)]);
-        for folder in [&home.0].into_iter().chain(&self.libomp) {
+    fn link(&self, options: &Options) -> Vec<OsString> {
+        let (home, support) = (self.home, self.home.support());
+        let device_runtime = home.support_for(self.llvm);
+        let runtime = if options.static_runtime { support.join("static") } else { home.0.clone() };
+        // Clang asks for libomptarget and its device runtime, and finds Berth's in these folders.
+        let folders =
+            [&device_runtime, &support, &runtime].into_iter().chain(self.unpacked_libomp());
+        let mut flags: Vec<_> = folders.map(|folder| joined("-L", folder)).collect();
+        let shared = (!options.static_runtime).then_some(&runtime);
+        for folder in shared.into_iter().chain(self.libomp.as_ref().map(|one| &one.folder)) {
             flags.extend(["-rpath".into(), folder.into()]);
+        }
+        if options.static_runtime {
+            // libomp, the C library and the program's own libraries find the runtime by name.
+            let exports = joined("--dynamic-list=", runtime.join("exports"));
+            let for_linker =
+                [exports, "--undefined=berth_settle".into(), "-lberth".into(), "-lm".into()];
+            flags.extend(for_linker.into_iter().flat_map(|flag| ["-Xlinker".into(), flag]));
         }
         if self.at_link {
             flags.extend([
                 "-fuse-ld=lld".into(),
                 "-Xlinker".into(),
-                joined("--load-pass-plugin=", home.plugin()),
+                joined("--load-pass-plugin=", home.plugin(self.llvm)),
             ]);
         }
         if let Some(cuda) = &self.cuda {
             // Clang's wrapper takes nvlink from this toolkit, where it is `device_link`. LLVM's
             // OpenMP optimiser assumes LLVM's device runtime.
             let for_nvlink = [
-                joined("-L", &support),
+                joined("-L", &device_runtime),
                 "-lompdevice".into(),
                 "--plugin-opt=-openmp-opt-disable".into(),
                 joined("--cuda-path=", &support),
                 joined("--ptxas-path=", cuda.join("bin")),
                 joined("--berth-cuda=", cuda),
             ];
-            for flag in for_nvlink {
-                flags.extend([joined("-Xoffload-linker-", GPU_TRIPLE), flag]);
-            }
+            let option = self.llvm.gpu_option().map(|option| joined("--plugin-opt=", option));
+            flags.extend(
+                self.llvm.for_device_linker(GPU_TRIPLE, for_nvlink.into_iter().chain(option)),
+            );
+        } else {
+            flags.extend(self.llvm.cpu_archives_flag().map(OsString::from));
         }
         flags
     }

@@ -29,6 +29,7 @@ pub struct Options {
     /// Run the loops of CPU-only OpenMP on the device, where that is quicker
     #[arg(long = "berth-auto")]
     pub auto: bool,
+
     /// Where read-only arrays go: auto or texture
     #[arg(long = "berth-place", value_name = "PLACE", require_equals = true, value_parser = place)]
     pub place: Option<Place>,
@@ -45,7 +46,11 @@ pub struct Options {
     #[arg(long = "berth-disable", value_name = "NAMES", require_equals = true, value_parser = names)]
     pub disable: Vec<String>,
 
-    /// The Clang 22 to run
+    /// Link Berth's runtime into the program
+    #[arg(long = "berth-static-runtime")]
+    pub static_runtime: bool,
+
+    /// The Clang to run, 22 or 19
     #[arg(long = "berth-clang", value_name = "PATH", require_equals = true)]
     pub clang: Option<PathBuf>,
 }

@@ -1,12 +1,18 @@
 //! Finds Berth's own files, Clang and the CUDA toolkit.
 
+mod versions;
+
+pub use versions::Llvm;
+
 use anyhow::{Context, Result, ensure};
 use std::env;
+use std::iter::once;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The plugin is built for this LLVM and loads in no other.
-pub const LLVM_MAJOR: &str = "22";
+/// LLVM's own build puts its runtimes in a folder for their target.
+const LIBRARY_FOLDERS: [&str; 4] =
+    ["lib", "lib64", "lib/x86_64-unknown-linux-gnu", "lib/x86_64-pc-linux-gnu"];
 const CUDA_PARTS: [&str; 4] =
     ["bin/ptxas", "bin/nvlink", "nvvm/libdevice/libdevice.10.bc", "include"];
 
@@ -19,41 +25,59 @@ impl Home {
         Ok(Home(program.parent().context("cannot find Berth's folder")?.to_owned()))
     }
 
-    pub fn plugin(&self) -> PathBuf {
-        self.0.join(format!("libberth_llvm{LLVM_MAJOR}.so"))
+    /// A plugin is built for one LLVM, and loads in no other.
+    pub fn plugin(&self, llvm: Llvm) -> PathBuf {
+        self.0.join(format!("libberth_llvm{llvm}.so"))
     }
 
     pub fn openacc_front_end(&self) -> PathBuf {
-        self.0.join(format!("libberth_openacc{LLVM_MAJOR}.so"))
+        self.0.join(format!("libberth_openacc{}.so", Llvm::V22))
     }
 
-    /// The plugin for Clang's front end, which reads `#pragma memcuda`.
-    pub fn front_end(&self) -> PathBuf {
-        self.0.join(format!("libberth_clang{LLVM_MAJOR}.so"))
+    /// The plugin for Clang's front end, which reads `#pragma memcuda`. That for 19 refuses it, and
+    /// keeps the strides that Clang 19 would drop.
+    pub fn front_end(&self, llvm: Llvm) -> PathBuf {
+        self.0.join(format!("libberth_clang{llvm}.so"))
     }
 
     pub fn runtime(&self) -> PathBuf {
         self.0.join("libberth.so")
     }
 
-    /// Holds the device runtime, the stand-ins for LLVM's offload libraries and for nvlink, and
-    /// links to the toolchain that set-up found.
+    /// Holds the headers, the stand-ins for LLVM's offload library and for nvlink, and links to the
+    /// toolchain that set-up found.
     pub fn support(&self) -> PathBuf {
         self.0.join("berth-support")
     }
 
-    pub fn device_runtime(&self) -> PathBuf {
-        self.support().join("device.bc")
+    /// Holds the device runtime as that LLVM's bitcode, and the stand-ins for LLVM's own.
+    pub fn support_for(&self, llvm: Llvm) -> PathBuf {
+        self.support().join(llvm.to_string())
     }
 
-    pub fn check(&self) -> Result<()> {
-        for file in [
-            self.plugin(),
-            self.front_end(),
-            self.openacc_front_end(),
-            self.runtime(),
-            self.device_runtime(),
-        ] {
+    pub fn device_runtime(&self, llvm: Llvm) -> PathBuf {
+        self.support_for(llvm).join("device.bc")
+    }
+
+    /// The files that decide what an object holds.
+    pub fn compiler_parts(&self, llvm: Llvm) -> impl Iterator<Item = PathBuf> {
+        let openacc = (llvm == Llvm::V22).then(|| self.openacc_front_end());
+        [self.plugin(llvm), self.front_end(llvm), self.device_runtime(llvm)]
+            .into_iter()
+            .chain(openacc)
+    }
+
+    /// The LLVMs that there is a plugin for.
+    pub fn built_for(&self) -> Vec<Llvm> {
+        Llvm::ALL.into_iter().filter(|&llvm| self.plugin(llvm).exists()).collect()
+    }
+
+    pub fn check(&self, llvm: Llvm) -> Result<()> {
+        ensure!(
+            self.plugin(llvm).exists(),
+            "this Berth is not built for Clang {llvm}; run scripts/setup --add {llvm}"
+        );
+        for file in self.compiler_parts(llvm).chain([self.runtime()]) {
             ensure!(file.exists(), "{} is missing; run scripts/setup", file.display());
         }
         Ok(())
@@ -63,38 +87,41 @@ impl Home {
 pub struct Clang {
     pub program: PathBuf,
     pub version: String,
+    pub llvm: Llvm,
+}
+
+pub struct Libomp {
+    /// Where programs find it when they run.
+    pub folder: PathBuf,
+    /// Set-up's folder with `omp.h` and `libomp.so`, for a Clang that has neither.
+    pub unpacked: Option<PathBuf>,
 }
 
 impl Clang {
-    /// The one that is named, by option or `BERTH_CLANG`; else set-up's; else the one on `PATH`.
+    /// The one that is named, by option or `BERTH_CLANG`; else set-up's; else one on `PATH`.
     pub fn find(home: &Home, named: Option<&Path>) -> Result<Clang> {
-        let remedy = format!(
-            "install clang-{LLVM_MAJOR} (scripts/setup does), or name it with --berth-clang= or BERTH_CLANG"
-        );
+        let remedy =
+            "install clang-22 (scripts/setup does), or name it with --berth-clang= or BERTH_CLANG";
         let program = match named.map(Path::to_owned).or_else(|| path_in("BERTH_CLANG")) {
             Some(named) => which::which(&named)
                 .ok()
                 .with_context(|| format!("there is no Clang at {}; {remedy}", named.display()))?,
-            None => [
-                home.support().join("llvm/bin/clang"),
-                format!("clang-{LLVM_MAJOR}").into(),
-                "clang".into(),
-            ]
-            .into_iter()
-            .find_map(|candidate| which::which(candidate).ok()?.canonicalize().ok())
-            .with_context(|| format!("cannot find Clang; {remedy}"))?,
+            None => once(home.support().join("llvm/bin/clang"))
+                .chain(home.built_for().iter().map(|llvm| format!("clang-{llvm}").into()))
+                .chain(["clang".into()])
+                .find_map(|candidate| which::which(candidate).ok()?.canonicalize().ok())
+                .with_context(|| format!("cannot find Clang; {remedy}"))?,
         };
         let output = Command::new(&program)
             .arg("-dumpversion")
             .output()
             .with_context(|| format!("cannot run {}", program.display()))?;
         let version = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-        ensure!(
-            version.split('.').next() == Some(LLVM_MAJOR),
-            "{} has version '{version}', and Berth needs Clang {LLVM_MAJOR}; {remedy}",
-            program.display()
-        );
-        Ok(Clang { program, version })
+        let llvm = Llvm::of(&version).with_context(|| {
+            let program = program.display();
+            format!("{program} has version '{version}', and Berth needs Clang 22 or 19; {remedy}")
+        })?;
+        Ok(Clang { program, version, llvm })
     }
 
     /// A program of the same LLVM.
@@ -107,10 +134,16 @@ impl Clang {
         self.tool("ld.lld").is_some_and(|lld| lld.exists())
     }
 
-    /// The folder of this LLVM's libomp.
-    pub fn library_folder(&self) -> Option<PathBuf> {
-        Some(self.tool("clang")?.parent()?.with_file_name("lib"))
-            .filter(|folder| folder.join("libomp.so").exists())
+    /// This LLVM's own, or else the one that set-up unpacked for it.
+    pub fn libomp(&self, home: &Home) -> Option<Libomp> {
+        let prefix = self.tool("clang")?.parent()?.parent()?.to_owned();
+        let mut own = LIBRARY_FOLDERS.iter().map(|name| prefix.join(name));
+        if let Some(folder) = own.find(|folder| folder.join("libomp.so").exists()) {
+            return Some(Libomp { folder, unpacked: None });
+        }
+        let unpacked = home.support_for(self.llvm).join("omp");
+        let folder = unpacked.join("libomp.so").canonicalize().ok()?.parent()?.to_owned();
+        Some(Libomp { folder, unpacked: Some(unpacked) })
     }
 
     /// The architectures of this machine's NVIDIA GPUs, each once.
@@ -130,7 +163,9 @@ pub fn find_cuda(home: &Home, named: Option<&Path>) -> Result<PathBuf> {
     let remedy = "run scripts/setup, name one with --cuda-path= or CUDA_PATH, or build with --berth-device=cpu";
     let lacks = |root: &Path| CUDA_PARTS.into_iter().find(|part| !root.join(part).exists());
     if let Some(root) = named.map(Path::to_owned).or_else(|| path_in("CUDA_PATH")) {
-        if let Some(part) = lacks(&root) {
+        if has_headers_apart(&root) {
+            return links_for(home, &root);
+        } else if let Some(part) = lacks(&root) {
             anyhow::bail!("{} is not a CUDA toolkit: it has no {part}; {remedy}", root.display());
         }
         return Ok(std::path::absolute(root)?);
@@ -144,8 +179,29 @@ pub fn find_cuda(home: &Home, named: Option<&Path>) -> Result<PathBuf> {
         on_path,
         Some("/usr/local/cuda".into()),
     ];
-    let found = candidates.into_iter().flatten().find(|root| lacks(root).is_none());
+    let found = candidates
+        .into_iter()
+        .flatten()
+        .find(|root| lacks(root).is_none() && !has_headers_apart(root));
     Ok(found.with_context(|| format!("cannot find a CUDA toolkit; {remedy}"))?.canonicalize()?)
+}
+
+/// As conda lays a toolkit out.
+fn has_headers_apart(root: &Path) -> bool {
+    !root.join("include/cuda.h").exists()
+        && root.join("targets/x86_64-linux/include/cuda.h").exists()
+}
+
+/// Set-up's folder of links, which shows Clang such a toolkit in the usual layout.
+fn links_for(home: &Home, root: &Path) -> Result<PathBuf> {
+    let links = home.support().join("cuda");
+    let tools = |root: &Path| root.join("bin").canonicalize().ok();
+    ensure!(
+        tools(root).is_some() && tools(root) == tools(&links),
+        "{0} has CUDA's headers in targets/, where Clang does not look; run scripts/setup with CUDA_PATH={0}",
+        root.display()
+    );
+    Ok(links.canonicalize()?)
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {

@@ -52,7 +52,7 @@ class Finder {
   const ASTContext &Context;
   Accesses &Into;
   ArrayRef<const Stmt *> Whole;
-  Uses Used;
+  const Uses Used;
   // The loops around the statement that is being visited.
   SmallVector<std::pair<const VarDecl *, unsigned>> Open;
   // The variables that hold a formula there.
@@ -341,9 +341,8 @@ class Finder {
 
 public:
   Finder(const Surroundings &With, ArrayRef<const Stmt *> Whole, Accesses &Into)
-      : With(With), Context(With.Around.Declaration->getASTContext()), Into(Into), Whole(Whole) {
-    llvm::for_each(Whole, [&](const Stmt *Part) { Used.add(Part); });
-  }
+      : With(With), Context(With.Around.Declaration->getASTContext()), Into(Into), Whole(Whole),
+        Used(Whole) {}
 
   // An object that is neither assigned nor followed counts as read. One whose address is taken is
   // then reached through an unknown pointer.

@@ -19,10 +19,6 @@ Kind computeKindOf(Kind Written) {
                                         : Written;
 }
 
-bool isSectionOfPointer(const Expr *Item) {
-  return !variableOf(Item) && rootOf(Item) && rootOf(Item)->getType()->isPointerType();
-}
-
 class Region {
   Source &Code;
   const OpenACCConstructStmt *Construct;
@@ -35,8 +31,7 @@ class Region {
   Setting In;
   Items Named;
   // Its variables that are private to each gang, and those that start with the host's values.
-  Variables Private, FirstPrivate;
-  SmallVector<const Expr *> PrivateSections, FirstSections;
+  Privates Private, FirstPrivate;
   // The scalars whose values the host fetches from the device on entry.
   Variables Fetched;
   // The flag that says whether it runs on the device, or 1.
@@ -56,29 +51,7 @@ class Region {
     return All;
   }
 
-  bool isOwn(const VarDecl *One) const {
-    const auto isRoot = [&](const Expr *Item) { return rootOf(Item) == One; };
-    return Private.contains(One) || FirstPrivate.contains(One) ||
-           llvm::any_of(PrivateSections, isRoot) || llvm::any_of(FirstSections, isRoot);
-  }
-
-  void findPrivates() {
-    const auto sort = [&](ArrayRef<const Expr *> All, Variables &Whole,
-                          SmallVector<const Expr *> &Sections) {
-      for (const Expr *Item : All) {
-        if (!rootOf(Item) || holds(Item, llvm::IsaPred<MemberExpr>))
-          Code.error(Item->getBeginLoc(),
-                     "Berth does not support a member in a 'private' or 'firstprivate' clause");
-        else if (isSectionOfPointer(Item))
-          Sections.push_back(Item);
-        else
-          Whole.insert(rootOf(Item));
-      }
-    };
-    if (!IsCombined)
-      sort(Own.items<OpenACCPrivateClause>(), Private, PrivateSections);
-    sort(Own.items<OpenACCFirstPrivateClause>(), FirstPrivate, FirstSections);
-  }
+  bool isOwn(const VarDecl *One) const { return Private.has(One) || FirstPrivate.has(One); }
 
   // A reduction that no loop with a copy of the variable is around implies `copy`.
   void findReductions(const Stmt *At) {
@@ -146,8 +119,7 @@ class Region {
 
   // The scalars that a piece writes, and whose values are read after it.
   Variables carriedFrom(const Piece &One) const {
-    Uses Within;
-    llvm::for_each(One.Statements, [&](const Stmt *Part) { Within.add(Part); });
+    const Uses Within(One.Statements);
     Variables Carried = Within.Written;
     Carried.remove_if([&](const VarDecl *Variable) {
       return !isScalar(Variable) || !Within.isOuter(Variable) || In.Shared.contains(Variable) ||
@@ -160,9 +132,9 @@ class Region {
   // With no number of gangs, a `parallel` construct may run as if it had one.
   bool mayBeCut(const Cut &Into) const {
     const bool IsOne = Into.Pieces.size() == 1 && Into.HostLoops.empty();
-    const bool HasArrays = !PrivateSections.empty() || !FirstSections.empty() ||
-                           !llvm::all_of(Private, isScalar) ||
-                           !llvm::all_of(FirstPrivate, isScalar);
+    const bool HasArrays = !Private.Sections.empty() || !FirstPrivate.Sections.empty() ||
+                           !llvm::all_of(Private.Whole, isScalar) ||
+                           !llvm::all_of(FirstPrivate.Whole, isScalar);
     const auto wantsGangs = [&](const Stmt *Part) {
       return Own.has<OpenACCNumGangsClause>() || In.File.calledIn(Part).Gangs ||
              holds(Part, [](const Stmt *One) {
@@ -203,11 +175,12 @@ class Region {
     Variables Mapped, Firsts, Others;
     for (const VarDecl *One : Within.Named)
       if (isUsed(One) && !In.File.Resident.contains(One))
-        (In.Shared.contains(One)      ? Mapped
-         : FirstPrivate.contains(One) ? Firsts
-                                      : Others)
+        (In.Shared.contains(One)            ? Mapped
+         : FirstPrivate.Whole.contains(One) ? Firsts
+                                            : Others)
             .insert(One);
-    Others.remove_if([&](const VarDecl *One) { return !Private.contains(One) || isScalar(One); });
+    Others.remove_if(
+        [&](const VarDecl *One) { return !Private.Whole.contains(One) || isScalar(One); });
     Firsts.remove_if(isScalar);
     for (const Stmt *Part : Kernel)
       Mapped.insert_range(In.File.linkedFrom(Part));
@@ -231,13 +204,12 @@ class Region {
   // allows.
   bool lowerPiece(const Piece &One, bool HasGangs, bool MayMapNamed) {
     const Setting Here = within(In, One.HostsOwn, IsUnchanged);
-    Uses Within;
-    llvm::for_each(One.Statements, [&](const Stmt *Part) { Within.add(Part); });
+    const Uses Within(One.Statements);
     LoopLowering Loops(Here);
     Loops.HasGangCount = Own.has<OpenACCNumGangsClause>();
-    for (const Expr *Section : PrivateSections)
+    for (const Expr *Section : Private.Sections)
       Loops.GangSections.emplace_back(Section, false);
-    for (const Expr *Section : FirstSections)
+    for (const Expr *Section : FirstPrivate.Sections)
       if (writesThrough(Here, One.Statements, rootOf(Section)))
         Loops.GangSections.emplace_back(Section, true);
 
@@ -250,7 +222,7 @@ class Region {
           " teams " + Loops.Directive + (Loops.HasGangCode && !IsChecked ? sizeClauses() : "");
       if (!Loops.HasGangCode &&
           Own.has<OpenACCNumGangsClause, OpenACCNumWorkersClause, OpenACCVectorLengthClause>())
-        Code.remark(Construct->getBeginLoc(), true,
+        Code.remark(Construct->getBeginLoc(), true, id::Sizes,
                     "Berth chooses the numbers of gangs and threads for this loop, whose "
                     "iterations cannot tell");
       Taken = One.Gangs->Private, Taken.insert_range(One.Gangs->FirstPrivate);
@@ -329,7 +301,7 @@ class Region {
                      "*)&__berth_value_{0}, &{0}, sizeof {0}); "
                      "__typeof__({0}) {0} = __berth_value_{0}; ",
                      One->getName(), IsOn);
-    for (const Expr *Section : FirstSections) {
+    for (const Expr *Section : FirstPrivate.Sections) {
       const Item One = itemOf(Code, Section);
       Text += worded("void *{0} __attribute__((__cleanup__(__berth_acc_end_first))) = {4} ? "
                      "__berth_acc_malloc({3}) : 0; "
@@ -375,7 +347,9 @@ public:
   Region &operator=(const Region &) = delete;
 
   void lower() {
-    findPrivates();
+    if (!IsCombined)
+      Private = {Code, Own.items<OpenACCPrivateClause>()};
+    FirstPrivate = {Code, Own.items<OpenACCFirstPrivateClause>()};
     findShared();
     string Open = "{ " + evaluate(Code, Own), Entries;
     if (const string Condition = conditionOf(Code, Own); Condition != "1")

@@ -27,12 +27,12 @@ optional<string> exactWhen(const Accesses &Found, const Access &One) {
   return One.IsSure && !One.Depth ? optional(llvm::join(Conditions, " && ")) : std::nullopt;
 }
 
-class Finder {
+class ImplicitFinder {
   const Setting &In;
   ArrayRef<const Stmt *> Kernel;
   const Variables &Own;
   const string &Condition;
-  Uses Used;
+  const Uses Used;
 
   void forAll(llvm::function_ref<void(const Stmt *)> Visit) const {
     llvm::for_each(Kernel, [&](const Stmt *Part) { forEach(Part, Visit); });
@@ -82,11 +82,9 @@ class Finder {
   }
 
 public:
-  Finder(const Setting &In, ArrayRef<const Stmt *> Kernel, const Variables &Own,
-         const string &Condition)
-      : In(In), Kernel(Kernel), Own(Own), Condition(Condition) {
-    llvm::for_each(Kernel, [&](const Stmt *Part) { Used.add(Part); });
-  }
+  ImplicitFinder(const Setting &In, ArrayRef<const Stmt *> Kernel, const Variables &Own,
+                 const string &Condition)
+      : In(In), Kernel(Kernel), Own(Own), Condition(Condition), Used(Kernel) {}
 
   string enterSections() const {
     const Accesses Found({In.Code, In.Around, In.IsOnHost, Own}, Kernel);
@@ -156,7 +154,7 @@ public:
 
 string enterImplicit(const Setting &In, ArrayRef<const Stmt *> Kernel, const Variables &Own,
                      const string &Condition, bool GuessesSections) {
-  const Finder Search(In, Kernel, Own, Condition);
+  const ImplicitFinder Search(In, Kernel, Own, Condition);
   const string Sections = GuessesSections ? Search.enterSections() : "";
   return Sections + Search.enterHolders();
 }

@@ -14,8 +14,9 @@ struct Dimension {
 // An array parameter has the type of a pointer.
 optional<string> declaredLength(const Source &Code, const Expr *Base) {
   const auto *Parameter = dyn_cast_or_null<ParmVarDecl>(variableOf(Base));
-  const ArrayType *Type =
-      Parameter ? Parameter->getOriginalType()->getAsArrayTypeUnsafe() : nullptr;
+  if (!Parameter)
+    return std::nullopt;
+  const ArrayType *Type = Parameter->getOriginalType()->getAsArrayTypeUnsafe();
   if (const auto *Fixed = dyn_cast_or_null<ConstantArrayType>(Type))
     return Fixed->getSizeExpr() &&
                    cast<FunctionDecl>(Parameter->getDeclContext())->isTemplateInstantiation()
@@ -250,6 +251,27 @@ optional<string> Item::asMap() const {
   };
   return worded(" map({0}: {1})", Kind,
                 Dimensions ? worded("{0}[{1}:{2}]", Array, bound(Low), bound(Length)) : Name);
+}
+
+bool isSectionOfPointer(const Expr *Written) {
+  return !variableOf(Written) && rootOf(Written) && rootOf(Written)->getType()->isPointerType();
+}
+
+Privates::Privates(const Source &Code, ArrayRef<const Expr *> Written) {
+  for (const Expr *One : Written) {
+    if (!rootOf(One) || holds(One, llvm::IsaPred<MemberExpr>))
+      Code.error(One->getBeginLoc(),
+                 "Berth does not support a member in a 'private' or 'firstprivate' clause");
+    else if (isSectionOfPointer(One))
+      Sections.push_back(One);
+    else
+      Whole.insert(rootOf(One));
+  }
+}
+
+bool Privates::has(const VarDecl *Variable) const {
+  return Whole.contains(Variable) ||
+         llvm::is_contained(llvm::map_range(Sections, rootOf), Variable);
 }
 
 string enterBlock(const Source &Code, Item &Entered, const string &Condition) {

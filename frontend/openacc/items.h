@@ -2,7 +2,7 @@
 #pragma once
 #include "berth/openacc.h"
 #include "source.h"
-#include "syntax.h"
+#include "variables.h"
 
 namespace berth {
 
@@ -39,6 +39,21 @@ Item itemOf(const Source &Code, const Expr *Written,
 // Those of all the data clauses. A structure comes before what its members point to.
 Items itemsOf(const Source &Code, const Clauses &Of, OpenACCDirectiveKind Directive,
               const std::set<const VarDecl *> &Pointers);
+
+// The items of `private` or `firstprivate` clauses.
+struct Privates {
+  Variables Whole;
+  // Sections of pointers.
+  SmallVector<const Expr *> Sections;
+
+  Privates() = default;
+  // Refuses a member.
+  Privates(const Source &Code, ArrayRef<const Expr *> Written);
+  // The variable or a section of it is among them.
+  bool has(const VarDecl *Variable) const;
+};
+
+bool isSectionOfPointer(const Expr *Written);
 
 // Enters the item if `Condition` holds, and leaves it at the end of the block.
 string enterBlock(const Source &Code, Item &Entered, const string &Condition);

@@ -57,19 +57,17 @@ string LoopLowering::privateCopy(const Expr *Section, bool IsFirst) const {
 
 void LoopLowering::keepInOrder(const Loop &Of, const string &Reason) {
   if (!Reason.empty())
-    In.Code.remark(Of.For->getBeginLoc(), true, "this loop runs in order, because " + Reason);
+    In.Code.remark(Of.For->getBeginLoc(), true, id::Loop,
+                   "this loop runs in order, because " + Reason);
   if (!Of.Construct)
     return;
   In.Code.claim(Of.Construct->getBeginLoc());
   string Copies;
   Variables Shadowed(llvm::from_range, Of.privates());
   Shadowed.set_subtract(Uses(Of.For).Declared);
-  for (const Expr *Item : Of.Own.items<OpenACCPrivateClause>()) {
-    if (!rootOf(Item) || holds(Item, llvm::IsaPred<MemberExpr>))
-      In.Code.error(Item->getBeginLoc(), "Berth does not support a member in a 'private' clause");
-    else if (!variableOf(Item) && rootOf(Item)->getType()->isPointerType())
-      Copies += privateCopy(Item, false), Shadowed.remove(rootOf(Item));
-  }
+  const Privates Own(In.Code, Of.Own.items<OpenACCPrivateClause>());
+  for (const Expr *Section : Own.Sections)
+    Copies += privateCopy(Section, false), Shadowed.remove(rootOf(Section));
   for (const VarDecl *One : Shadowed)
     Copies += worded("__typeof__({0}) {0}; ", One->getName());
   if (!Copies.empty())
@@ -90,7 +88,7 @@ void LoopLowering::remarkOn(const Nest &All, StringRef Spread) {
   const StringRef Condition =
       All.Checks.empty() ? "" : ", where a launch finds its iterations independent";
   for (const Stmt *For : All.Fors)
-    In.Code.remark(For->getBeginLoc(), false,
+    In.Code.remark(For->getBeginLoc(), false, id::Loop,
                    worded("this loop runs in parallel on {0}{1}", Spread, Condition));
   for (const Loop &One : All.Loops)
     if (One.Construct)
@@ -178,7 +176,7 @@ void LoopLowering::lower(const Stmt *Whole, Levels Free) {
     In.Code.wrap(Atomic, atomicDirective(Atomic->getAtomicKind()));
   } else if (isa<OpenACCCacheConstruct>(Construct)) {
     In.Code.wrap(Construct, "{}");
-    In.Code.remark(Construct->getBeginLoc(), true,
+    In.Code.remark(Construct->getBeginLoc(), true, id::Cache,
                    "'cache' is a hint, and Berth chooses for itself which reads it stages");
   } else {
     string Name;

@@ -19,16 +19,10 @@ class Planner {
   Surroundings With;
 
   string planClauses() {
-    for (const Expr *Item : Of.Own.items<OpenACCPrivateClause>()) {
-      const VarDecl *Variable = rootOf(Item);
-      With.Private.insert(Variable);
-      if (!Variable || holds(Item, llvm::IsaPred<MemberExpr>))
-        In.Code.error(Item->getBeginLoc(), "Berth does not support a member in a 'private' clause");
-      else if (!variableOf(Item) && Variable->getType()->isPointerType())
-        Planned.Sections.push_back(Item);
-      else
-        Planned.Private.insert(Variable);
-    }
+    const Privates Own(In.Code, Of.Own.items<OpenACCPrivateClause>());
+    Planned.Private = Own.Whole, Planned.Sections = Own.Sections;
+    With.Private.insert_range(Own.Whole);
+    With.Private.insert_range(llvm::map_range(Own.Sections, rootOf));
     Planned.Reduced = reductionsOf(In.Code, Of.Own);
     for (const Expr *Item : Of.Own.items<OpenACCReductionClause>()) {
       With.Private.insert(rootOf(Item));

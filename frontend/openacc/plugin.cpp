@@ -5,7 +5,6 @@
 // own tokens keep their files and lines.
 #include "agreement.h"
 #include "survey.h"
-#include "clang/Basic/DiagnosticFrontend.h"
 #include "clang/Frontend/FrontendPluginRegistry.h"
 #include "clang/Lex/HeaderSearch.h"
 #include "clang/Lex/HeaderSearchOptions.h"
@@ -121,16 +120,6 @@ class Replacer : public PragmaHandler {
     Planned.reset();
   }
 
-  void remark(const Remark &One, SourceLocation At) const {
-    const CodeGenOptions &Options = Compiler.getCodeGenOpts();
-    if ((One.IsMissed ? Options.OptimizationRemarkMissed : Options.OptimizationRemark)
-            .patternMatches("berth"))
-      Compiler.getDiagnostics().Report(At, One.IsMissed
-                                               ? diag::remark_fe_backend_optimization_remark_missed
-                                               : diag::remark_fe_backend_optimization_remark)
-          << AddFlagValue("berth") << One.Text;
-  }
-
   // Reads the rest of what a directive changes, which may hold other directives. Tells whether it
   // fits.
   bool replace(Preprocessor &PP, const Plan &With, unsigned First, SourceLocation At) {
@@ -148,9 +137,9 @@ class Replacer : public PragmaHandler {
       if (Next.isNot(tok::annot_pragma_openacc) && Change.Instead.empty())
         All.push_back(Next);
       lex(PP, Change.After, Next.getLocation(), All);
-      for (auto One = With.Remarks.lower_bound({Place, false, ""});
+      for (auto One = With.Remarks.lower_bound({Place, false, "", ""});
            One != With.Remarks.end() && One->Place == Place; ++One)
-        remark(*One, Next.getLocation());
+        report(Compiler, *One, Next.getLocation());
     }
     return enter(PP, All, false), true;
   }

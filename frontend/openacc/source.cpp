@@ -114,9 +114,9 @@ void Source::error(SourceLocation At, const string &Message) const {
   PP.Diag(At, PP.getDiagnostics().getCustomDiagID(DiagnosticsEngine::Error, "%0")) << Message;
 }
 
-void Source::remark(SourceLocation At, bool IsMissed, const string &Text) {
+void Source::remark(SourceLocation At, bool IsMissed, StringRef Id, const string &Text) {
   if (KeepsRemarks)
-    Result.Remarks.insert({placeOf(At), IsMissed, Text});
+    Result.Remarks.insert({placeOf(At), IsMissed, Text, Id.str()});
 }
 
 string quoted(StringRef Text) {

@@ -3,7 +3,7 @@
 // A *place* is the number of a token, where a whole directive counts as one. Both parses of a file
 // see the same tokens, so a change that one of them plans can be made in the other.
 #pragma once
-#include "clang.h"
+#include "remarks.h"
 
 namespace berth {
 
@@ -18,14 +18,6 @@ struct Edit {
 };
 
 using Edits = std::map<unsigned, Edit>;
-
-struct Remark {
-  unsigned Place;
-  bool IsMissed;
-  string Text;
-
-  auto operator<=>(const Remark &) const = default;
-};
 
 // What the first parse leaves for the second.
 struct Plan {
@@ -81,7 +73,7 @@ public:
   void refuseUnclaimed() const;
 
   void error(SourceLocation At, const string &Message) const;
-  void remark(SourceLocation At, bool IsMissed, const string &Text);
+  void remark(SourceLocation At, bool IsMissed, StringRef Id, const string &Text);
 };
 
 string quoted(StringRef Text);

@@ -178,6 +178,11 @@ void addAccumulations(const Stmt *At, const VarDecl *Variable, std::set<StringRe
 
 } // namespace
 
+Uses::Uses(ArrayRef<const Stmt *> Parts) {
+  for (const Stmt *Part : Parts)
+    add(Part);
+}
+
 void Uses::add(const Stmt *Whole) {
   if (Whole)
     UseFinder(*this).visit(Whole, Use::Read);

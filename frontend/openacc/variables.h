@@ -19,6 +19,7 @@ struct Uses {
 
   Uses() = default;
   explicit Uses(const Stmt *Whole) { add(Whole); }
+  explicit Uses(ArrayRef<const Stmt *> Parts);
   void add(const Stmt *Whole);
   bool isOuter(const VarDecl *Variable) const { return !Declared.contains(Variable); }
 };

@@ -1,5 +1,6 @@
 // LLVM's utilities that change the IR.
 #include "shim.h"
+#include "versions.h"
 
 #include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/DebugInfo.h"
@@ -68,7 +69,7 @@ void berthForgetEffects(Value *V) {
   for (auto Kind :
        {Attribute::Memory, Attribute::NoFree, Attribute::NoSync, Attribute::Speculatable,
         Attribute::NoAlias, Attribute::ReadNone, Attribute::ReadOnly, Attribute::WriteOnly,
-        Attribute::Captures, Attribute::Initializes, Attribute::DeadOnUnwind})
+        versions::NotCaptured, Attribute::Initializes, Attribute::DeadOnUnwind})
     Claims.addAttribute(Kind);
   auto Forget = [&](auto *Holder) {
     Holder->removeFnAttrs(Claims);
@@ -148,7 +149,7 @@ Instruction *berthAfter(Instruction *Previous) {
 }
 
 void berthMoveBefore(Instruction *Moved, Instruction *Before) {
-  Moved->moveBefore(Before->getIterator());
+  Moved->moveBefore(*Before->getParent(), Before->getIterator());
 }
 
 // Visits the instruction before which each way out of a function ends. Exceptions get a clean-up.

@@ -2,6 +2,7 @@
 // move them from the host's module to the device's.
 
 #include "shim.h"
+#include "versions.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfo.h"
@@ -25,6 +26,7 @@ bool berthRunPlainPasses(Function *F, Text Passes) {
   CGSCCAnalysisManager ForCalls;
   ModuleAnalysisManager ForModules;
   PassBuilder Builder;
+  versions::addMissingPasses(Builder);
   Builder.registerModuleAnalyses(ForModules);
   Builder.registerCGSCCAnalyses(ForCalls);
   Builder.registerFunctionAnalyses(ForFunctions);

@@ -1,5 +1,6 @@
 // Loops, dominators and scalar evolution.
 #include "shim.h"
+#include "versions.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -8,7 +9,6 @@
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
-#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
 using namespace llvm;
 
@@ -23,7 +23,7 @@ struct Loops {
   ScalarEvolution Evolution;
 
   explicit Loops(Function &F)
-      : Tree(F), Info(Tree), Target(F.getParent()->getTargetTriple()), Library(Target),
+      : Tree(F), Info(Tree), Target(Triple(F.getParent()->getTargetTriple())), Library(Target),
         Assumptions(F), Evolution(F, Library, Assumptions, Tree, Info) {}
 };
 
@@ -148,12 +148,12 @@ const SCEV *berthEvolutionOperand(const SCEV *S, unsigned Index) { return S->ope
 // The value is the same throughout the loop, and can be computed in its preheader.
 bool berthIsKnownBefore(Loops *A, const SCEV *S, Loop *L) {
   return A->Evolution.isLoopInvariant(S, L) &&
-         SCEVExpander(A->Evolution, "berth")
+         versions::expander(A->Evolution)
              .isSafeToExpandAt(S, L->getLoopPreheader()->getTerminator());
 }
 
 Value *berthComputeBefore(Loops *A, const SCEV *S, Loop *L) {
-  return SCEVExpander(A->Evolution, "berth")
+  return versions::expander(A->Evolution)
       .expandCodeFor(S, nullptr, L->getLoopPreheader()->getTerminator());
 }
 }

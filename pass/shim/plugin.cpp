@@ -1,5 +1,6 @@
 // Registers the passes and the options, runs LLVM's passes on request, and emits remarks.
 #include "shim.h"
+#include "versions.h"
 
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Module.h"
@@ -47,15 +48,24 @@ namespace {
 struct BerthPass : PassInfoMixin<BerthPass> {
   std::string Name;
   PassBuilder *Builder;
+  // By the late pass, in the same pipeline.
+  bool IsFollowed;
 
-  BerthPass(StringRef Name, PassBuilder &Builder) : Name(Name), Builder(&Builder) {}
+  BerthPass(StringRef Name, PassBuilder &Builder, bool IsFollowed = false)
+      : Name(Name), Builder(&Builder), IsFollowed(IsFollowed) {}
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
     const Options O{text(Runtime), text(Disable), text(Place), text(Variants),
                     text(Memory),  AtLink,        Auto};
+    versions::readKernelAnnotations(M);
     berthRunPass(text(Name), &M, &P, &O);
+    // With Berth's runtime, nothing up to the late pass needs them.
+    if (!IsFollowed || Runtime.empty())
+      versions::writeKernelAnnotations(M);
+    if (Name == "berth-late")
+      versions::prepareForPtx(M);
     return PreservedAnalyses::none();
   }
 
@@ -77,7 +87,9 @@ extern "C" {
 
 void berthRegister(PassBuilder &Builder) {
   Builder.registerPipelineStartEPCallback([&Builder](ModulePassManager &Passes, auto...) {
-    Passes.addPass(BerthPass("berth-early", Builder));
+    if (!Runtime.empty())
+      versions::readKernelAnnotationsFirst(Passes);
+    Passes.addPass(BerthPass("berth-early", Builder, /*IsFollowed=*/true));
   });
   Builder.registerOptimizerEarlyEPCallback([&Builder](ModulePassManager &Passes, auto...) {
     Passes.addPass(BerthPass("berth-late", Builder));

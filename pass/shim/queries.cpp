@@ -1,15 +1,13 @@
 // LLVM's analyses, computed afresh for each query.
 #include "shim.h"
+#include "versions.h"
 
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/BranchProbabilityInfo.h"
-#include "llvm/Analysis/CaptureTracking.h"
 #include "llvm/Analysis/CycleAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/PostDominators.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/Analysis/TargetTransformInfo.h"
-#include "llvm/Analysis/TargetTransformInfoImpl.h"
 #include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
@@ -22,24 +20,6 @@
 using namespace llvm;
 
 namespace {
-
-using Predicate = bool (*)(void *Context, const Value *Value);
-
-// A target whose sources of divergence the caller names.
-struct DivergenceModel final : TargetTransformInfoImplCRTPBase<DivergenceModel> {
-  Predicate IsSource;
-  void *Context;
-
-  DivergenceModel(const DataLayout &Layout, Predicate IsSource, void *Context)
-      : TargetTransformInfoImplCRTPBase(Layout), IsSource(IsSource), Context(Context) {}
-
-  bool hasBranchDivergence(const Function *) const override { return true; }
-
-  InstructionUniformity getInstructionUniformity(const Value *V) const override {
-    return IsSource(Context, V) ? InstructionUniformity::NeverUniform
-                                : InstructionUniformity::Default;
-  }
-};
 
 struct Effects {
   bool Reads, Writes, Captures;
@@ -62,7 +42,7 @@ void berthBlockFrequencies(Function *F, Visitor Visit, void *Context) {
 }
 
 // Visits each operand that may differ among a warp's threads where it is used, with its index.
-void berthDivergentUses(Function *F, Predicate IsSource, void *Sources, Visitor Visit,
+void berthDivergentUses(Function *F, versions::Predicate IsSource, void *Sources, Visitor Visit,
                         void *Context) {
   FunctionAnalysisManager Analyses;
   Analyses.registerPass([] { return PassInstrumentationAnalysis(); });
@@ -70,8 +50,7 @@ void berthDivergentUses(Function *F, Predicate IsSource, void *Sources, Visitor 
   Analyses.registerPass([] { return CycleAnalysis(); });
   Analyses.registerPass([&] {
     return TargetIRAnalysis([&](const Function &Of) {
-      return TargetTransformInfo(
-          std::make_unique<DivergenceModel>(Of.getDataLayout(), IsSource, Sources));
+      return versions::DivergenceModel(Of.getDataLayout(), IsSource, Sources).asTarget();
     });
   });
   const UniformityInfo Uniformity = UniformityInfoAnalysis().run(*F, Analyses);
@@ -118,13 +97,17 @@ bool berthConstantOffset(Module *M, GEPOperator *Address, int64_t *Offset) {
 Value *berthUnderlyingObject(Value *Pointer) { return getUnderlyingObject(Pointer, 0); }
 
 bool berthMayBeCaptured(Value *Object) {
-  return PointerMayBeCaptured(Object, true, /*MaxUsesToExplore=*/2000);
+  return versions::mayBeCaptured(Object, /*MostUses=*/2000);
 }
 
 // It has no effect, reads no memory and does not involve other threads.
 bool berthIsPure(Instruction *I) {
   const auto *Call = dyn_cast<CallBase>(I);
   return !I->mayHaveSideEffects() && !I->mayReadFromMemory() && !(Call && Call->isConvergent());
+}
+
+bool berthHasDefaultScope(AtomicRMWInst *Update) {
+  return Update->getSyncScopeID() == SyncScope::System;
 }
 
 bool berthMayThrow(Instruction *I) { return I->mayThrow(); }
@@ -167,7 +150,7 @@ Effects berthArgumentEffects(CallBase *Call, unsigned Index) {
 bool berthAccessesMemory(CallBase *Call) { return !Call->doesNotAccessMemory(); }
 
 bool berthIsLibraryFunction(Function *F) {
-  const TargetLibraryInfoImpl Library(F->getParent()->getTargetTriple());
+  const TargetLibraryInfoImpl Library(Triple(F->getParent()->getTargetTriple()));
   LibFunc Which;
   return TargetLibraryInfo(Library).getLibFunc(*F, Which);
 }

@@ -7,8 +7,6 @@ use berth_summary::{Field, Footprint, Shape, Term};
 use serde::{Deserialize, Serialize};
 
 pub const TARGET_INIT: &str = "__kmpc_target_init";
-/// Its arguments: location, thread, `if`, `num_threads`, `proc_bind`, region, wrapper, values, count.
-pub const PARALLEL: &str = "__kmpc_parallel_60";
 pub const PARALLEL_REDUCE: &str = "__kmpc_nvptx_parallel_reduce_nowait_v2";
 pub const TEAMS_REDUCE: &str = "__kmpc_nvptx_teams_reduce_nowait_v2";
 pub const ALLOC_SHARED: &str = "__kmpc_alloc_shared";

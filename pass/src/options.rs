@@ -6,8 +6,8 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 pub struct Options {
-    /// The device runtime. Without it the program is for another offload runtime, and the plugin
-    /// only explains.
+    /// The device runtime. Without it the program is for LLVM's offload runtime, and the plugin
+    /// does only what needs nothing of Berth's.
     pub runtime: Option<PathBuf>,
     pub disabled: Disabled,
     /// `disabled` as it was written, for the runtime.

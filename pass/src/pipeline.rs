@@ -4,10 +4,10 @@ use crate::kernel::{is_cuda_device_code, is_device_code};
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    allocated_locals, constructors, cuda, defer, extents, flatten, footprints, frame_variables,
-    libomp_loops, lift, managed, memory_spaces, nests, parallel_calls, pin, reduction_moves,
-    rounds, runtime_link, strides, summarise, switches, team_code, thread_state, variable_rows,
-    variants,
+    allocated_locals, constructors, cuda, default_device, defer, extents, flatten, footprints,
+    frame_variables, libomp_loops, lift, managed, memory_spaces, nests, parallel_calls, pin,
+    posted_atomics, reduction_moves, rounds, runtime_link, strides, summarise, switches, team_code,
+    thread_state, variable_rows, variants,
 };
 use anyhow::{Context, Result};
 
@@ -42,6 +42,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-extents", extents::run),
     ("berth-rounds", rounds::run),
     ("berth-pin", pin::run),
+    ("berth-default-device", default_device::run),
     ("berth-switches", switches::run),
     ("berth-mark-constructs", defer::mark),
     ("berth-defer", defer::run),
@@ -59,7 +60,7 @@ pub fn run(name: &str, module: &Module, options: &Options) -> Result<()> {
 /// Before LLVM's first pass, while calls to the OpenMP runtime are as Clang wrote them.
 fn early(module: &Module, options: &Options) -> Result<()> {
     if options.runtime.is_none() {
-        return Ok(());
+        return early_alone(module, options);
     } else if is_cuda_device_code(module) {
         return cuda::signatures::run(module, options);
     }
@@ -95,18 +96,36 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     thread_state::run(module, options)
 }
 
+/// The corrections that hold on LLVM's offload runtime too.
+fn early_alone(module: &Module, options: &Options) -> Result<()> {
+    if is_device_code(module) {
+        variable_rows::run(module, options)?;
+    }
+    if module.is_x86_64() {
+        libomp_loops::run(module, options)
+    } else if module.is_nvptx() && is_device_code(module) {
+        reduction_moves::run(module, options)
+    } else {
+        Ok(())
+    }
+}
+
 /// After inlining, and before loops are unrolled or vectorised.
 fn late(module: &Module, options: &Options) -> Result<()> {
     let is_cuda = is_cuda_device_code(module);
     match (is_cuda || is_device_code(module), options.runtime.is_some()) {
         (true, true) if is_cuda => cuda::variants::run(module, options),
         (true, true) => variants::run(module, options),
-        (true, false) => summarise::explain(module, options),
+        (true, false) => {
+            summarise::explain(module, options)?;
+            posted_atomics::run(module, options)
+        }
         (false, true) => {
             managed::run(module, options)?;
             pin::run(module, options)?;
             extents::run(module, options)?;
             rounds::run(module, options)?;
+            default_device::run(module, options)?;
             switches::run(module, options)?;
             defer::mark(module, options)?;
             if options.at_link { Ok(()) } else { defer::run(module, options) }

@@ -1,4 +1,7 @@
 //! What `-Rpass=berth` and `-Rpass-missed=berth` print. docs/remarks.md explains each ID.
+//!
+//! `berth explain` relies on the form `kernel NAME: 'VARIABLE' TEXT [ID]`, where a remark may have
+//! no kernel and no variable.
 
 use crate::kernel::Kernel;
 use crate::llvm::Value;
@@ -10,6 +13,7 @@ pub enum Id {
     ReadOnly,
     Texture,
     Pin,
+    HostArray,
     Managed,
     Spmd,
     FuseReductions,
@@ -28,11 +32,16 @@ pub enum Id {
 }
 
 pub fn done(function: Value, at: Option<Value>, id: Id, message: &str) {
-    function.remark(at, depth_of_own_line(at), false, &format!("{id:?}"), message);
+    emit(function, at, false, id, message);
 }
 
 pub fn missed(function: Value, at: Option<Value>, id: Id, message: &str) {
-    function.remark(at, depth_of_own_line(at), true, &format!("{id:?}"), message);
+    emit(function, at, true, id, message);
+}
+
+fn emit(function: Value, at: Option<Value>, is_missed: bool, id: Id, message: &str) {
+    let id = format!("{id:?}");
+    function.remark(at, depth_of_own_line(at), is_missed, &id, &format!("{message} [{id}]"));
 }
 
 /// `file:line` in the user's own code, at an instruction or else at the next that has one.

@@ -12,4 +12,4 @@ $(OUT)/cuda-wrappers.o: wrappers.c Makefile
 
 .PHONY: lint
 lint:
-	$(LLVM)/bin/clang-tidy --quiet *.c -- $(CFLAGS)
+	clang-tidy-22 --quiet *.c -- $(CFLAGS)

@@ -88,14 +88,15 @@ typedef struct Copy {
 } Copy;
 
 Status __berth_cuda_copy(const Copy *);
+Status __berth_cuda_copy_per_thread(const Copy *);
 
-#define COPY(name)                                                                                 \
+#define COPY(name, run)                                                                            \
   Status __real_##name(void *, const void *, size_t, int);                                         \
   static Status make_##name(const Copy *copy, const void *from) {                                  \
     return __real_##name(copy->to, from, copy->bytes, copy->kind);                                 \
   }                                                                                                \
   Status __wrap_##name(void *to, const void *from, size_t bytes, int kind) {                       \
-    return __berth_cuda_copy(&(Copy){to, from, bytes, kind, NULL, make_##name});                   \
+    return run(&(Copy){to, from, bytes, kind, NULL, make_##name});                                 \
   }
 
 #define ASYNCHRONOUS_COPY(name, usual)                                                             \
@@ -107,8 +108,8 @@ Status __berth_cuda_copy(const Copy *);
     return __berth_cuda_copy(&(Copy){to, from, bytes, kind, stream ?: (usual), make_##name});      \
   }
 
-COPY(cudaMemcpy)
-COPY(cudaMemcpy_ptds)
+COPY(cudaMemcpy, __berth_cuda_copy)
+COPY(cudaMemcpy_ptds, __berth_cuda_copy_per_thread)
 ASYNCHRONOUS_COPY(cudaMemcpyAsync, LEGACY)
 ASYNCHRONOUS_COPY(cudaMemcpyAsync_ptsz, PER_THREAD)
 
@@ -156,6 +157,33 @@ UNPINNING_IN_STREAM(cudaMemcpyFromArrayAsync, give_up(a))
 UNPINNING_IN_STREAM(cudaMemcpyToArrayAsync, give_up(d))
 UNPINNING_IN_STREAM(cudaMemcpyFromSymbolAsync, give_up(a))
 UNPINNING_IN_STREAM(cudaMemcpyToSymbolAsync, give_up(b))
+
+// Waits, for the timeline.
+
+Status __berth_cuda_wait(const char *name, Status (*make)(void *), void *on);
+void __berth_cuda_resetting(void);
+
+#define WAIT(name, shown)                                                                          \
+  Status __real_##name(void *);                                                                    \
+  Status __wrap_##name(void *on) { return __berth_cuda_wait(shown, __real_##name, on); }
+
+WAIT(cudaEventSynchronize, "cudaEventSynchronize")
+WAIT(cudaStreamSynchronize, "cudaStreamSynchronize")
+WAIT(cudaStreamSynchronize_ptsz, "cudaStreamSynchronize")
+
+Status __real_cudaDeviceSynchronize(void);
+Status __real_cudaDeviceReset(void);
+
+static Status wait_for_device([[maybe_unused]] void *on) { return __real_cudaDeviceSynchronize(); }
+
+Status __wrap_cudaDeviceSynchronize(void) {
+  return __berth_cuda_wait("cudaDeviceSynchronize", wait_for_device, NULL);
+}
+
+Status __wrap_cudaDeviceReset(void) {
+  __berth_cuda_resetting();
+  return __real_cudaDeviceReset();
+}
 
 // Launches.
 

@@ -7,6 +7,11 @@ ENTRY void __assert_fail(const char *condition, const char *file, unsigned line,
   __builtin_trap();
 }
 
+// Clang 19's name for vprintf.
+ENTRY int __llvm_omp_vprintf(const char *format, void *arguments, uint32_t bytes) {
+  return vprintf(format, arguments);
+}
+
 ENTRY void abort(void) { __builtin_trap(); }
 
 ENTRY int memcmp(const void *first, const void *second, size_t bytes) {

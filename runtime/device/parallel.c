@@ -22,7 +22,7 @@ static inline uint32_t team_size_for(const Thread *self, int32_t condition, int3
   return wanted ? lesser(wanted, __berth_thread_limit()) : __berth_thread_limit();
 }
 
-// Replaces __kmpc_parallel_60. Where every thread runs the team's code, all of them call this, and
+// Replaces Clang's own call. Where every thread runs the team's code, all of them call this, and
 // the plugin adds the barriers that are needed around it.
 ENTRY void __berth_parallel(int32_t condition, int32_t num_threads, Region region, void **arguments,
                             size_t count) {

@@ -81,9 +81,10 @@ static void run_region(void **call) {
   // clang-format on
 }
 
-ENTRY void __kmpc_parallel_60(Ident *at, int32_t id, int32_t condition, int32_t num_threads,
+// Clang 19's call.
+ENTRY void __kmpc_parallel_51(Ident *at, int32_t id, int32_t condition, int32_t num_threads,
                               int32_t binding, void *function, void *wrapper, void **values,
-                              size_t count, int32_t is_strict) {
+                              size_t count) {
   if (count > MOST_VALUES) {
     vprintf("berth: error: a parallel region shares %lu variables; compile it with berth-cc\n",
             &count);
@@ -99,6 +100,13 @@ ENTRY void __kmpc_parallel_60(Ident *at, int32_t id, int32_t condition, int32_t 
   __berth_parallel(condition, num_threads, run_region, call, VALUES + count);
   if (whole_block)
     __berth_block_barrier();
+}
+
+// Clang 22's.
+ENTRY void __kmpc_parallel_60(Ident *at, int32_t id, int32_t condition, int32_t num_threads,
+                              int32_t binding, void *function, void *wrapper, void **values,
+                              size_t count, int32_t is_strict) {
+  __kmpc_parallel_51(at, id, condition, num_threads, binding, function, wrapper, values, count);
 }
 
 static void run_work(int16_t level, int32_t thread) {

@@ -118,6 +118,10 @@ impl HostRange {
         Range { start: HostAddress(bytes.as_mut_ptr() as usize), bytes: bytes.len() }
     }
 
+    pub fn copy_into(self, bytes: &mut [u8]) {
+        self.part(0, bytes.len()).copy_to(HostRange::of_mut(bytes).start);
+    }
+
     pub fn copy_to(self, to: HostAddress) {
         // SAFETY: see `HostRange`.
         unsafe { std::ptr::copy(self.start.as_ptr::<u8>(), to.as_ptr(), self.bytes) }

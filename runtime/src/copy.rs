@@ -6,6 +6,8 @@ use crate::backend::{Backend, Piece, Queue};
 use crate::mapping::Transfer;
 use crate::memory::Lease;
 use crate::pinning::{self, PinnedBuffer};
+use crate::report::watched::{self, Copies};
+use crate::report::{Row, timeline};
 use crate::{os, report, settings};
 use anyhow::{Context, Result};
 use berth_summary::Optimisation;
@@ -41,6 +43,8 @@ pub struct Lanes {
 /// A queue, with the memory that its work passes through.
 pub struct Lane {
     queue: Box<dyn Queue>,
+    /// In a watched run, what tells the queue which copy its next pieces belong to.
+    copies: Option<Copies>,
     /// What kernels use as their launch's scratch memory.
     pub scratch: Option<Lease>,
     buffer: PinnedBuffer,
@@ -79,33 +83,68 @@ impl Lanes {
 }
 
 impl BorrowedLane<'_> {
-    /// Copies the program's data, and tells whether the device itself will touch `host` for that.
-    /// The copy is complete after [`Lane::finish`].
+    /// Makes the copy that was just counted, as [`BorrowedLane::copy_of`] does.
     pub fn copy(
         &mut self,
         direction: Direction,
         host: HostRange,
         device: DeviceAddress,
     ) -> Result<bool> {
+        self.copy_of(Row::latest, direction, host, device)
+    }
+
+    /// Copies the program's data, and tells whether the device itself will touch `host` for that.
+    /// The copy is complete after [`Lane::finish`].
+    pub fn copy_of(
+        &mut self,
+        row: impl FnOnce() -> Row,
+        direction: Direction,
+        host: HostRange,
+        device: DeviceAddress,
+    ) -> Result<bool> {
+        let Some(copies) = &self.copies else {
+            let is_direct = self.prepare(host);
+            match is_direct {
+                true => self.copy_directly(direction, host, device)?,
+                false => self.stage_on_threads(None, direction, host, device)?,
+            }
+            return Ok(is_direct);
+        };
+        let row = row();
+        let is_direct = row.pinning(host, || self.prepare(host));
+        if is_direct {
+            copies.expect(row.work(direction, host, false), device, host.bytes);
+            self.copy_directly(direction, host, device)?;
+        } else {
+            row.staging(host.bytes, || self.stage_on_threads(Some(row), direction, host, device))?;
+        }
+        Ok(is_direct)
+    }
+
+    /// Tells whether the device can reach the memory.
+    fn prepare(&self, host: HostRange) -> bool {
         let backend = &self.lanes.backend;
         // A program may also map memory from cudaMalloc, which the host cannot read.
-        let is_direct = if host.bytes < DIRECT_BYTES {
+        if host.bytes < DIRECT_BYTES {
             backend.is_known(host)
         } else {
             pinning::prepare(backend, host)
-        };
-        if is_direct {
-            // The bus writes unaligned host memory a fifth slower, so the odd start goes apart.
-            let is_long = direction == Direction::ToHost && host.bytes >= BUFFER_BYTES;
-            let head = if is_long { host.start.0.wrapping_neg() % HOST_ALIGNMENT } else { 0 };
-            if head > 0 {
-                self.enqueue(direction, host.part(0, head), device)?;
-            }
-            self.enqueue(direction, host.part(head, host.bytes), device + head)?;
-        } else {
-            self.stage_on_threads(direction, host, device)?;
         }
-        Ok(is_direct)
+    }
+
+    fn copy_directly(
+        &mut self,
+        direction: Direction,
+        host: HostRange,
+        device: DeviceAddress,
+    ) -> Result<()> {
+        // The bus writes unaligned host memory a fifth slower, so the odd start goes apart.
+        let is_long = direction == Direction::ToHost && host.bytes >= BUFFER_BYTES;
+        let head = if is_long { host.start.0.wrapping_neg() % HOST_ALIGNMENT } else { 0 };
+        if head > 0 {
+            self.enqueue(direction, host.part(0, head), device)?;
+        }
+        self.enqueue(direction, host.part(head, host.bytes), device + head)
     }
 
     /// Copies runs of a mirror's rows, as [`Lane::copy_together`] does.
@@ -122,20 +161,25 @@ impl BorrowedLane<'_> {
         }
     }
 
+    /// There is a `row` in a watched run.
+    #[inline(always)]
     fn stage_on_threads(
         &mut self,
+        row: Option<Row>,
         direction: Direction,
         host: HostRange,
         device: DeviceAddress,
     ) -> Result<()> {
         report::BYTES_STAGED.add(host.bytes);
-        let Some(threads) = threads_for(host.bytes) else {
-            return self.stage(direction, host, device);
+        let stage = |lane: &mut Lane, part: HostRange| {
+            let device = device + (part.start - host.start);
+            if let Some((row, copies)) = row.zip(lane.copies.as_ref()) {
+                copies.expect(row.work(direction, part, true), device, part.bytes);
+            }
+            lane.stage(direction, part, device)
         };
-        let parts = host.pieces(host.bytes.div_ceil(threads).next_multiple_of(os::PAGE));
-        self.on_threads(parts, |lane, part| {
-            lane.stage(direction, part, device + (part.start - host.start))
-        })
+        let Some(threads) = threads_for(host.bytes) else { return stage(self, host) };
+        self.on_threads(host.pieces(host.bytes.div_ceil(threads).next_multiple_of(os::PAGE)), stage)
     }
 
     /// Copies each part on a thread and a lane of its own, after this lane's work, and waits for all.
@@ -153,7 +197,8 @@ impl BorrowedLane<'_> {
         };
         std::thread::scope(|scope| {
             let spawn = |part| {
-                (part, std::thread::Builder::new().spawn_scoped(scope, move || copy_part(part)))
+                let help = move || timeline::as_helper(|| copy_part(part));
+                (part, std::thread::Builder::new().spawn_scoped(scope, help))
             };
             parts.map(spawn).collect::<Vec<_>>().into_iter().try_for_each(|(part, thread)| {
                 match thread {
@@ -192,8 +237,10 @@ fn threads_for(bytes: usize) -> Option<usize> {
 impl Lane {
     fn new(backend: &Arc<dyn Backend>) -> Result<Lane> {
         let buffer = PinnedBuffer::new(backend).context("cannot pin 16 MiB of host memory")?;
+        let (queue, copies) = watched::watch(backend.new_queue()?, &**backend);
         Ok(Lane {
-            queue: backend.new_queue()?,
+            queue,
+            copies,
             scratch: None,
             buffer,
             buffer_used: 0,
@@ -220,6 +267,9 @@ impl Lane {
                 one.host,
                 staged.part(one.device - first.device, one.host.bytes),
             );
+        }
+        if let Some(copies) = &self.copies {
+            copies.expect_run(transfers, staged.bytes);
         }
         self.enqueue(first.direction, staged, first.device)
     }
@@ -259,9 +309,8 @@ impl Lane {
         self.buffer_used = 0;
         let arriving = std::mem::take(&mut self.arriving);
         if std::mem::take(&mut self.has_work) {
-            self.queue.wait()?;
+            self.queue.finish(&arriving)?;
         }
-        arriving.into_iter().for_each(|(staged, host)| staged.copy_to(host.start));
         Ok(())
     }
 

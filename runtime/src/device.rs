@@ -10,7 +10,7 @@ use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Block, Kind, Memory};
 use crate::module::{Kernel, Module};
 use crate::program::{self, Library};
-use crate::{coherence, os, unified};
+use crate::{check, coherence, os, unified};
 use anyhow::{Context, Result, ensure};
 use berth_summary::{MapType, summary_symbol};
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
@@ -107,6 +107,7 @@ impl Device {
         plan: &Plan,
         lane: &mut BorrowedLane,
     ) -> Result<()> {
+        check::mappings::note_plan(plan);
         if plan.transfers.is_empty() && plan.patches.is_empty() {
             return Ok(());
         }
@@ -289,6 +290,7 @@ impl Device {
 
 /// Makes a plan's copies, and waits for them.
 pub fn copy_at_once(plan: &Plan, lane: &mut BorrowedLane) -> Result<()> {
+    let _alone = check::alone();
     let kept: Vec<_> = plan.kept_pointers.iter().map(|pointer| pointer.read_word()).collect();
     for one in &plan.transfers {
         one.row.asked(one.direction, one.host.bytes);

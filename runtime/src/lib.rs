@@ -10,24 +10,30 @@
 mod address;
 #[allow(unsafe_code)]
 mod backend;
+mod check;
 mod coherence;
 mod copy;
 mod cuda;
+mod default_device;
 mod device;
 #[allow(unsafe_code)]
 mod entry;
 mod extents;
+mod imports;
 mod launch;
 mod lifted;
 mod managed;
 mod mapping;
 mod memory;
 mod module;
+#[allow(unsafe_code)]
+mod mpi;
 mod openacc;
 #[allow(unsafe_code)]
 mod os;
 mod pinning;
 mod program;
+mod ranks;
 mod report;
 mod settings;
 mod sweep;

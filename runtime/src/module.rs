@@ -1,17 +1,18 @@
 //! A library's code as it is loaded on one device, and its kernels with their summaries.
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress};
-use crate::backend::{Backend, Function, Grid, Image};
+use crate::backend::{Backend, Function, GENERAL, Grid, Image};
 use crate::copy::{Lane, Lanes};
 use crate::launch::{Arena, RecentSweeps};
 use crate::memory::{Block, Memory};
 use crate::program::Library;
+use crate::report::timeline;
 use crate::tuning::Tuning;
 use crate::{settings, unified};
 use anyhow::{Context, Result};
 use berth_summary::{
-    ARENA_SYMBOL, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
-    globals_symbol, summary_symbol,
+    ARENA_SYMBOL, Apart, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
+    Variant, globals_symbol, summary_symbol,
 };
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -87,22 +88,30 @@ impl Module {
 
     /// `None` is the general variant.
     pub fn function<'k>(&self, kernel: &'k Kernel, variant: Option<usize>) -> Result<&'k Function> {
-        let Summary { entry, variants, .. } = &kernel.summary;
-        let symbol = variant.map_or(entry, |index| &variants[index].entry);
-        self.function_in(&kernel.functions[variant.unwrap_or(variants.len())], symbol)
+        let Summary { entry, variants, name, .. } = &kernel.summary;
+        once(&kernel.functions[variant.unwrap_or(variants.len())], || match variant {
+            Some(index) => self.load(&variants[index].entry, name, &describe(&variants[index])),
+            None => self.load(entry, name, GENERAL),
+        })
     }
 
-    /// Loads a function at its first use.
-    pub fn function_in<'f>(
+    /// Loads a CUDA kernel's watcher at its first use.
+    pub fn watcher_in<'f>(
         &self,
         cell: &'f OnceLock<Function>,
         symbol: &str,
+        kernel: &Kernel,
     ) -> Result<&'f Function> {
-        once(cell, || {
-            self.image
-                .function(symbol)?
-                .with_context(|| format!("the device code has no function {symbol}"))
-        })
+        once(cell, || self.load(symbol, &kernel.summary.name, "general, noting what it writes"))
+    }
+
+    fn load(&self, symbol: &str, kernel: &str, variant: &str) -> Result<Function> {
+        let found = self.image.function(symbol)?;
+        let mut function =
+            found.with_context(|| format!("the device code has no function {symbol}"))?;
+        let names = || &*Box::leak(Box::new((kernel.to_owned(), variant.to_owned())));
+        function.names = timeline::is_watched().then(names);
+        Ok(function)
     }
 
     /// What can be said of a kernel that Clang built without the plugin.
@@ -224,6 +233,18 @@ impl Kernel {
     pub fn may_use(&self, optimisation: Optimisation) -> bool {
         settings::is_on_for(optimisation, &self.summary.name)
     }
+}
+
+/// By the names of its optimisations.
+fn describe(variant: &Variant) -> String {
+    let placements = [
+        (Optimisation::ReadOnly, variant.apart != Apart::None),
+        (Optimisation::Constant, !variant.tables.is_empty()),
+        (Optimisation::Texture, !variant.textures.is_empty()),
+    ];
+    let placed = placements.iter().filter(|(_, has)| *has).map(|(placement, _)| placement);
+    let names: Vec<_> = placed.chain(&variant.optimisations).map(ToString::to_string).collect();
+    if names.is_empty() { "fast".into() } else { names.join(", ") }
 }
 
 /// Two threads may both make the value; one is kept.

@@ -109,22 +109,28 @@ pub fn usable_memory() -> usize {
     limits.fold(physical as usize, usize::min)
 }
 
-/// The process's readable mappings, each with whether it is writable.
-pub fn readable_regions() -> Vec<(HostRange, bool)> {
+/// The process's mappings, each with its permissions, such as `rw-p`.
+fn regions() -> Option<Vec<(HostRange, [u8; 4])>> {
     let region = |line: &str| {
         let (range, rest) = line.split_once(' ')?;
         let (start, end) = range.split_once('-')?;
-        let (start, end) =
-            (usize::from_str_radix(start, 16).ok()?, usize::from_str_radix(end, 16).ok()?);
-        rest.starts_with('r').then_some((
-            HostRange { start: HostAddress(start), bytes: end - start },
-            rest.starts_with("rw"),
-        ))
+        let [start, end] = [start, end].map(|one| usize::from_str_radix(one, 16).map(HostAddress));
+        Some((HostRange::between(start.ok()?..end.ok()?), *rest.as_bytes().first_chunk()?))
     };
-    String::from_utf8_lossy(&std::fs::read("/proc/self/maps").unwrap_or_default())
-        .lines()
-        .filter_map(region)
-        .collect()
+    let listing = std::fs::read("/proc/self/maps").ok()?;
+    Some(String::from_utf8_lossy(&listing).lines().filter_map(region).collect())
+}
+
+/// The process's readable mappings, each with whether it is writable.
+pub fn readable_regions() -> Vec<(HostRange, bool)> {
+    let readable = regions().into_iter().flatten().filter(|(_, [read, ..])| *read == b'r');
+    readable.map(|(range, [_, write, ..])| (range, write == b'w')).collect()
+}
+
+/// The mappings that other processes may have too.
+pub fn shared_regions() -> Option<Vec<HostRange>> {
+    let shared = regions()?.into_iter().filter(|(_, [.., kind])| *kind == b's');
+    Some(shared.map(|(range, _)| range).collect())
 }
 
 /// An address in the calling function's frame, or near it.
@@ -169,20 +175,15 @@ pub fn is_in_library(address: *const c_void, name: &str) -> bool {
     library_of(address).is_some_and(|info| {
         // SAFETY: dladdr gives the file's path as a C string.
         let path = unsafe { CStr::from_ptr(info.dli_fname) }.to_string_lossy();
-        path.rsplit('/').next().is_some_and(|file| file.contains(name))
+        file_name(&path).contains(name)
     })
 }
 
-/// The code of each loaded file whose name is wanted. The executable's name is empty.
-pub fn loaded_code(is_wanted: impl Fn(&str) -> bool) -> Vec<HostRange> {
-    let found = loaded_files().into_iter();
-    found
-        .filter(|(path, _)| is_wanted(path.rsplit('/').next().unwrap_or_default()))
-        .map(|(_, code)| code)
-        .collect()
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
 }
 
-/// The same, of every file and with its path.
+/// The path and the code of each loaded file. The executable's path is empty.
 pub fn loaded_files() -> Vec<(String, HostRange)> {
     type Found = Vec<(String, HostRange)>;
     unsafe extern "C" fn visit(
@@ -228,10 +229,31 @@ pub fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The program's calls of this function come to this library.
+/// The program's calls of this function come to the runtime.
 pub fn is_interposed(name: &CStr) -> bool {
-    let base = |address| library_of(address).map(|info| info.dli_fbase);
-    base(find_symbol(name)) == base(is_interposed as *const c_void)
+    own_code().holds(HostAddress(find_symbol(name) as usize))
+}
+
+// The linker defines these for the section that the static runtime has its code in.
+std::arch::global_asm!(
+    ".weak __start_berth_code, __stop_berth_code",
+    ".hidden __start_berth_code, __stop_berth_code, __berth_static_code",
+    ".globl __berth_static_code",
+    ".pushsection .data.rel.ro.berth_static_code, \"aw\"",
+    ".balign 8",
+    "__berth_static_code: .quad __start_berth_code, __stop_berth_code",
+    ".popsection",
+);
+
+/// The runtime's code: all of its library's, or a part of the executable's.
+pub fn own_code() -> HostRange {
+    unsafe extern "C" {
+        safe static __berth_static_code: [HostAddress; 2];
+    }
+    let ([start, end], here) = (__berth_static_code, HostAddress(own_code as *const () as usize));
+    let in_executable = HostRange::between(start..end);
+    let library = || loaded_files().into_iter().map(|(_, code)| code).find(|code| code.holds(here));
+    Some(in_executable).filter(|code| code.holds(here)).or_else(library).unwrap_or(in_executable)
 }
 
 /// Every `operator new` and `operator delete` is the C++ library's, and so rests on `malloc` and `free`.

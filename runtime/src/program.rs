@@ -6,7 +6,7 @@ use crate::backend::cuda::{self, Gpu};
 use crate::backend::{Backend, MACHINE_CUDA, machine_of};
 use crate::device::Device;
 use crate::settings::{self, Offload};
-use crate::{entry, os};
+use crate::{default_device, entry, os};
 use anyhow::{Context, Result, anyhow, bail};
 use berth_summary::{Summary, summary_symbol};
 use object::read::elf::ElfFile64;
@@ -137,7 +137,7 @@ pub fn device_count() -> usize {
 
 /// The device that a construct runs on, or `None` for the host.
 pub fn device_for_construct(number: i64) -> Result<Option<&'static Device>> {
-    let number = if number == UNNAMED_DEVICE { os::default_device().into() } else { number };
+    let number = if number == UNNAMED_DEVICE { default_device::get().into() } else { number };
     match (&devices().absence, settings::get().offload) {
         (Some(absence), Offload::Mandatory) => bail!(
             "OMP_TARGET_OFFLOAD=mandatory, but there is no device: {absence}; run where there is a GPU, compile with --berth-device=cpu, or unset the variable"

@@ -1,7 +1,9 @@
 //! The environment variables, read once at the first use of the runtime.
 
-use crate::os;
+use crate::backend::nvtx;
+use crate::{os, ranks};
 use anyhow::{Context, Result, anyhow, bail};
+use berth_summary::record::{DEFAULT_EVENTS, EVENTS_VARIABLE, FOLDER_VARIABLE};
 use berth_summary::{Disabled, LOG_VARIABLE, Optimisation};
 use parking_lot::RwLock;
 use std::env;
@@ -9,13 +11,6 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
-/// Where MPI launchers and Slurm say how many ranks share this node.
-const LOCAL_RANKS: [&str; 4] = [
-    "OMPI_COMM_WORLD_LOCAL_SIZE",
-    "MPI_LOCALNRANKS",
-    "MV2_COMM_WORLD_LOCAL_SIZE",
-    "SLURM_NTASKS_PER_NODE",
-];
 const MOST_CPU_DEVICES: usize = 64;
 const START_SECONDS: f64 = 0.3;
 
@@ -36,6 +31,8 @@ pub enum Auto {
 pub enum Report {
     Table,
     Json(PathBuf),
+    /// It is kept for a watched or a checked run, and not written.
+    Unasked,
 }
 
 pub struct Settings {
@@ -44,6 +41,12 @@ pub struct Settings {
     /// How long starting the device is expected to take.
     pub start_seconds: f64,
     pub report: Option<Report>,
+    pub is_checked: bool,
+    /// By `berth profile`, or by a tool that takes NVTX ranges.
+    pub is_watched: bool,
+    /// Both are set by `berth profile`.
+    pub profile_folder: Option<PathBuf>,
+    pub profile_events: u32,
     pub pin_limit: usize,
     /// By default it depends on the device.
     pub keep_limit: Option<usize>,
@@ -89,19 +92,18 @@ impl Settings {
         if let Some(name) = disabled.named().find(|one| one.is_compile_time_only()) {
             bail!("BERTH_DISABLE: '{name}' is decided when compiling; use --berth-disable={name}");
         }
+        let profile_folder = path(FOLDER_VARIABLE);
+        let is_watched = profile_folder.is_some() || nvtx::is_asked_for();
+        let is_checked = variable("BERTH_CHECK", switch)?.unwrap_or(false);
         Ok(Settings {
             offload: variable("OMP_TARGET_OFFLOAD", offload)?.unwrap_or(Offload::Default),
             auto: variable("BERTH_AUTO", auto)?.unwrap_or(Auto::Choose),
             start_seconds: variable("BERTH_START_SECONDS", seconds)?.unwrap_or(START_SECONDS),
-            report: env::var_os("BERTH_REPORT").and_then(|value| {
-                match value.to_str().map(str::trim) {
-                    Some("" | "0") => None,
-                    Some("1") => Some(Report::Table),
-                    _ => Some(Report::Json(
-                        std::path::absolute(&value).unwrap_or_else(|_| value.into()),
-                    )),
-                }
-            }),
+            report: report().or((is_watched || is_checked).then_some(Report::Unasked)),
+            is_checked,
+            is_watched,
+            profile_folder,
+            profile_events: variable(EVENTS_VARIABLE, positive)?.unwrap_or(DEFAULT_EVENTS),
             pin_limit: variable("BERTH_PIN_LIMIT", size)?.unwrap_or_else(default_pin_limit),
             keep_limit: variable("BERTH_KEEP_LIMIT", size)?,
             device_heap: variable("BERTH_DEVICE_HEAP", size)?,
@@ -109,9 +111,7 @@ impl Settings {
             cpu_memory: variable("BERTH_CPU_MEMORY", size)?,
             // libomp warns of a bad value.
             thread_limit: variable("OMP_THREAD_LIMIT", positive).unwrap_or_default(),
-            tuning_log: env::var_os(LOG_VARIABLE)
-                .filter(|path| !path.is_empty())
-                .map(PathBuf::from),
+            tuning_log: path(LOG_VARIABLE),
             disabled,
         })
     }
@@ -123,6 +123,19 @@ pub fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Opti
     let value = value.to_string_lossy();
     let text = Some(value.trim()).filter(|text| !text.is_empty());
     text.map(|text| parse(text).with_context(|| format!("{name}={text}"))).transpose()
+}
+
+fn path(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn report() -> Option<Report> {
+    let path = path("BERTH_REPORT")?;
+    match path.to_str().map(str::trim) {
+        Some("" | "0") => None,
+        Some("1") => Some(Report::Table),
+        _ => Some(Report::Json(std::path::absolute(&path).unwrap_or(path))),
+    }
 }
 
 fn offload(text: &str) -> Result<Offload> {
@@ -139,6 +152,13 @@ fn auto(text: &str) -> Result<Auto> {
         "always" => Ok(Auto::Always),
         "never" => Ok(Auto::Never),
         _ => bail!("expected always or never; leave it unset to have Berth choose"),
+    }
+}
+
+fn switch(text: &str) -> Result<bool> {
+    match text {
+        "0" | "1" => Ok(text == "1"),
+        _ => bail!("expected 1 or 0"),
     }
 }
 
@@ -166,8 +186,7 @@ fn device_count(text: &str) -> Result<usize> {
 }
 
 fn default_pin_limit() -> usize {
-    let ranks = LOCAL_RANKS.iter().find_map(|name| variable(name, positive).ok().flatten());
-    os::usable_memory() / 2 / ranks.unwrap_or(1) as usize
+    os::usable_memory() / 2 / ranks::local_count() as usize
 }
 
 #[cfg(test)]

@@ -1,6 +1,23 @@
 //! The addresses that one access in a nest of loops goes through.
 
+use crate::address::{HostAddress, HostRange};
 use std::ops::Range;
+
+/// The host's sweeps leave out gaps of this many bytes, if they then have at most so many runs.
+const GAP_BYTES: usize = 1024;
+const MOST_RUNS: usize = 16 << 10;
+
+/// What covers a sweep of the host's, and whether it touches all of those bytes.
+pub fn host_ranges(start: usize, bytes: usize, loops: &[(i64, u64)]) -> (Vec<HostRange>, bool) {
+    // Only the bound of a loop that does not run, or that is left early, leaves the address space.
+    let (spans, is_exact) = Sweep::new(start, bytes, loops).map_or_else(
+        || (Vec::from_iter(std::iter::once(0..usize::MAX)), false),
+        |sweep| sweep.cover(GAP_BYTES, MOST_RUNS),
+    );
+    let range =
+        |span: Range<usize>| HostRange { start: HostAddress(span.start), bytes: span.len() };
+    (spans.into_iter().map(range).collect(), is_exact)
+}
 
 /// Runs of `bytes`, which start at `start` plus a multiple of each step that is below its count.
 #[derive(Debug, PartialEq, Eq)]

@@ -6,4 +6,4 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 import suites
 
-suites.configure_compiler_tests(config)  # noqa: F821
+suites.configure_compiler_tests(config, lit_config)  # noqa: F821

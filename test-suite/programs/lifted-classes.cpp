@@ -1,5 +1,7 @@
 // Lifted loops over vectors, members, lambdas and templates, and beside target constructs.
 //
+// Clang 19's <complex> for a GPU does not compile as C++20.
+// UNSUPPORTED: llvm19 && gpu
 // RUN: %build %cxx --berth-auto -std=c++20 -O2 %s -o %t
 // RUN: %build %cxx --berth-auto -std=c++20 -O0 -g %s -o %t.debug
 // RUN: %run %lifted %t | FileCheck %s --implicit-check-not=because

@@ -5,7 +5,7 @@
 // RUN: %build %cc -O2 -fPIC -shared %S/Inputs/part.c -o libpart.so
 // RUN: %build %cc -O2 -DLINKED %s -L. -lpart -Wl,-rpath,'$ORIGIN/..' -o %t.linked
 // RUN: %build %cc -O2 %s -o %t.loads
-// RUN: %build clang -O2 %s -o %t.plain
+// RUN: %build clang %libomp -O2 %s -o %t.plain
 // RUN: %run %t.archive && %t.linked && %t.loads && %t.plain
 #include "Inputs/check.h"
 #include <dlfcn.h>

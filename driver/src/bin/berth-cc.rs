@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result};
 use berth_driver::arguments::Arguments;
-use berth_driver::flags::{Flags, joined};
+use berth_driver::fingerprint;
+use berth_driver::flags::{Flags, joined, may_be_unused};
+use berth_driver::linked::Linked;
 use berth_driver::options::{Device, Options};
 use berth_driver::toolchain::{Clang, Home};
 use berth_summary::Heap;
@@ -20,22 +22,20 @@ fn main() -> ExitCode {
 }
 
 fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
-    let Arguments { options, request, rest, temporary } = Arguments::read(given)?;
+    let Arguments { options, request, rest, without_outputs, temporary } = Arguments::read(given)?;
     let home = Home::find()?;
     let clang = Clang::find(&home, options.clang.as_deref())?;
-    let mut command = Command::new(&clang.program);
-    command.args(is_cxx.then_some("--driver-mode=g++"));
-    let links_cuda = berth_driver::cuda::is_linked(&request);
-    if (request.offloads() || links_cuda) && request.has_input {
+    let mut ours: Vec<OsString> = is_cxx.then(|| "--driver-mode=g++".into()).into_iter().collect();
+    let linked = Linked::by(&request);
+    ours.extend((linked.openmp && !request.openmp && !request.openacc).then(|| "-fopenmp".into()));
+    if (request.offloads() || linked.cuda || linked.openmp) && request.has_input {
         let Flags { offload, compile, link } =
-            Flags::find(home, &clang, &options, &request, links_cuda)?;
+            Flags::find(&home, &clang, &options, &request, linked.cuda)?;
         let link = if request.stops_before_link { Vec::new() } else { link };
-        command
-            .arg("--start-no-unused-arguments")
-            .args(offload)
-            .args(compile)
-            .args(link)
-            .arg("--end-no-unused-arguments");
+        ours.extend(may_be_unused([offload, compile, link].concat()));
+        if request.only_preprocesses && !request.shapes_preprocessing {
+            ours.extend(may_be_unused(fingerprint::flags(&home, &clang, &ours, &without_outputs)?));
+        }
     } else if request.has_input {
         let idle = [
             (options.heap == Some(Heap::Managed), "--berth-memory=managed"),
@@ -45,12 +45,11 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
             eprintln!("warning: {option} has no effect without -fopenmp, -fopenacc or CUDA source");
         }
         // A memcuda directive here is an error, where Clang would ignore it.
-        command
-            .arg("--start-no-unused-arguments")
-            .arg(joined("-fplugin=", home.front_end()))
-            .arg("--end-no-unused-arguments");
+        home.check(clang.llvm)?;
+        ours.extend(may_be_unused([joined("-fplugin=", home.front_end(clang.llvm))]));
     }
-    command.args(rest);
+    let mut command = Command::new(&clang.program);
+    command.args(ours).args(rest);
     // For the CPU device, Clang 22 hands a linker's -rpath=DIR to a second Clang as --rpath, which
     // that one rejects. This has it edit its own command line, quietly.
     if options.device == Device::Cpu && std::env::var_os(OVERRIDE).is_none() {

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use berth_driver::arguments::Request;
-use berth_driver::flags::Flags;
+use berth_driver::flags::{Flags, may_be_unused};
 use berth_driver::options::{Device, Options};
 use berth_driver::toolchain::{Clang, Home};
-use clap::{ArgGroup, Args, Parser};
+use clap::{ArgGroup, Args, CommandFactory, Parser, ValueHint};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -17,13 +17,26 @@ use std::process::ExitCode;
 enum Cli {
     /// Say what Berth found on this machine, and what to install
     Doctor,
+    /// Say how each kernel uses each variable, where it is placed, whether it is pinned, and why
+    Explain {
+        /// Source files, and any flags that berth-cc takes. The default is -O2 -fopenmp
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        #[arg(value_hint = ValueHint::FilePath)]
+        arguments: Vec<OsString>,
+    },
     /// Print the flags with which plain Clang builds with Berth, quoted for a shell
     Flags(FlagsCommand),
+    Profile(berth_profile::Profile),
     /// Run a program, try the ways to launch its kernels, and keep the fastest for later runs
     Tune {
         program: OsString,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
+    },
+    /// Write the man pages and the shell completions into a prefix's share folder
+    #[command(hide = true)]
+    WriteManual {
+        share: PathBuf,
     },
 }
 
@@ -42,6 +55,9 @@ struct FlagsCommand {
     /// For OpenACC, in place of OpenMP
     #[arg(long, conflicts_with = "cuda")]
     openacc: bool,
+    /// With --openacc, for OpenMP as well
+    #[arg(long, requires = "openacc")]
+    openmp: bool,
     /// The GPU architectures, as for Clang
     #[arg(long, value_name = "ARCH", value_delimiter = ',')]
     offload_arch: Vec<String>,
@@ -63,34 +79,41 @@ fn run(cli: Cli) -> Result<ExitCode> {
         } else {
             ExitCode::FAILURE
         }),
-        Cli::Flags(command) => print_flags(Home::find()?, command).map(|()| ExitCode::SUCCESS),
+        Cli::Explain { arguments } => berth_driver::explain::run(&Home::find()?, &arguments),
+        Cli::Flags(command) => print_flags(&Home::find()?, command).map(|()| ExitCode::SUCCESS),
+        Cli::Profile(profile) => profile.run().map(berth_driver::exit_code),
         Cli::Tune { program, arguments } => {
             berth_driver::tune::run(&program, &arguments).map(|()| ExitCode::SUCCESS)
+        }
+        Cli::WriteManual { share } => {
+            berth_driver::manual::write(Cli::command(), &share).map(|()| ExitCode::SUCCESS)
         }
     }
 }
 
-fn print_flags(home: Home, command: FlagsCommand) -> Result<()> {
-    let FlagsCommand { compile, link, cuda, openacc, offload_arch, cuda_path, options } = command;
-    let clang = Clang::find(&home, options.clang.as_deref())?;
-    let request =
-        Request { architectures: offload_arch, cuda, openacc, cuda_path, ..Request::default() };
+fn print_flags(home: &Home, command: FlagsCommand) -> Result<()> {
+    let FlagsCommand { compile, link, cuda, openacc, openmp, offload_arch, cuda_path, options } =
+        command;
+    let clang = Clang::find(home, options.clang.as_deref())?;
+    let request = Request {
+        architectures: offload_arch,
+        cuda,
+        openacc,
+        openmp,
+        cuda_path,
+        ..Request::default()
+    };
     let flags = Flags::find(home, &clang, &options, &request, cuda)?;
-    let mut words: Vec<OsString> = (!cuda).then(|| "-fopenmp".into()).into_iter().collect();
-    words.push("--start-no-unused-arguments".into());
-    words.extend(
-        request
-            .architectures
-            .iter()
-            .filter(|_| options.device == Device::Gpu)
-            .map(|name| format!("--offload-arch={name}").into()),
-    );
+    let architectures = request.architectures.iter().filter(|_| options.device == Device::Gpu);
+    let mut words: Vec<_> =
+        architectures.map(|name| format!("--offload-arch={name}").into()).collect();
     words.extend(flags.offload);
     words.extend(flags.compile.into_iter().filter(|_| compile));
     words.extend(flags.link.into_iter().filter(|_| link));
-    words.push("--end-no-unused-arguments".into());
-    let quoted =
-        words.iter().map(|word| quote(word.as_encoded_bytes())).collect::<Result<Vec<_>>>()?;
+    // OpenACC's flags have it already.
+    let language = (!cuda && !openacc).then(|| "-fopenmp".into());
+    let words = language.into_iter().chain(may_be_unused(words));
+    let quoted = words.map(|word| quote(word.as_encoded_bytes())).collect::<Result<Vec<_>>>()?;
     let mut out = std::io::stdout();
     out.write_all(&quoted.join(&b' '))?;
     Ok(writeln!(out)?)

@@ -1,13 +1,14 @@
 //! Sorts the host's functions, and finds what each instruction needs while work may be put off.
 //!
-//! A function *launches* if it has a marked construct, or calls one that launches. After such a
+//! A function *launches* if it has a marked construct, or calls one that launches. In a module with
+//! constructs, a non-blocking MPI call counts as one, since the runtime has to learn of it. After such a
 //! construct or call, work may be *pending*, up to the next instruction that settles. Memory that no
 //! construct can be given needs nothing: constants, Clang's arrays of clauses, and objects whose
 //! address is never stored or passed on.
 
 use super::accesses::{self, Access};
 use super::call_graph::functions_reaching;
-use super::host_library::{self, Effect};
+use super::host_library::{self, Effect, mpi};
 use super::transfers::{LIFTED_LOOP, STUB, deferring_form, is_plain_construct};
 use crate::kernel::is_in_target_region;
 use crate::llvm::{Module, Opcode, Predicate, Value, demangled};
@@ -35,6 +36,8 @@ pub enum Need {
     /// The stack below this address ends.
     Stack(Value),
     Construct,
+    /// A non-blocking MPI call, whose request is told to the runtime after it.
+    Post(Touch),
     /// A call of a function of this module, whose copy announces its own accesses.
     Call {
         callee: Value,
@@ -46,7 +49,7 @@ pub enum Need {
 
 impl Need {
     pub fn launches(&self) -> bool {
-        matches!(self, Need::Construct | Need::Call { launches: true, .. })
+        matches!(self, Need::Construct | Need::Post(_) | Need::Call { launches: true, .. })
     }
 }
 
@@ -73,7 +76,11 @@ impl<'m> HostCode<'m> {
         copyable.retain(|&one| {
             one.can_be_copied() && !one.has_attribute("optnone") && !is_in_target_region(one)
         });
-        let launching = &functions_reaching(module, is_construct) & &copyable;
+        let mut launching = functions_reaching(module, is_construct);
+        if !launching.is_empty() {
+            launching.extend(functions_reaching(module, |call| mpi::posts(call).is_some()));
+        }
+        let launching = &launching & &copyable;
         HostCode {
             module,
             copyable,
@@ -100,8 +107,9 @@ impl<'m> HostCode<'m> {
 
     /// A library call of this function may throw past it while work is pending.
     pub fn may_throw_unsettled(&self, function: Value) -> bool {
-        let is_modelled =
-            |call| host_library::effects(call).is_some() || host_library::facet_of(call).is_some();
+        let is_modelled = |call| {
+            host_library::effects_with_mpi(call).is_some() || host_library::facet_of(call).is_some()
+        };
         function.call_sites().into_iter().any(|call| call.may_throw() && is_modelled(call))
     }
 
@@ -197,7 +205,7 @@ impl<'m> HostCode<'m> {
             bytes: self.module.size(bytes),
         });
         let mut needs = self.of_shared(copied);
-        if let Some(effects) = host_library::effects(call) {
+        if let Some(effects) = host_library::effects_with_mpi(call) {
             let matters = |effect: &Effect| match *effect {
                 Effect::Fixed(_, index, _)
                 | Effect::Counted(_, index, _)
@@ -205,6 +213,7 @@ impl<'m> HostCode<'m> {
                 _ => true,
             };
             needs.extend(effects.into_iter().filter(matters).map(Need::Effect));
+            needs.extend(mpi::posts(call).map(Need::Post));
         } else if let Some(callee) = self.own_callee(call) {
             needs.push(Need::Call { callee, launches: self.launching.contains(&callee) });
         } else if let Some(facet) = host_library::facet_of(call) {

@@ -2,6 +2,8 @@
 //!
 //! Output and allocation count as no synchronisation with other threads, as in C and C++.
 
+pub mod mpi;
+
 use super::library::{self, Known};
 use crate::llvm::Value;
 use berth_summary::Touch;
@@ -23,6 +25,18 @@ pub enum Effect {
     Stream(usize),
     /// It reads a clock, or ends a pin, so queued work must have finished.
     Wait,
+    /// It writes so many bytes at a pointer for each of a count.
+    Each(usize, usize, u64),
+    /// It may tell another process to use memory that it shares with this one.
+    OtherRanks,
+    Message(Touch, mpi::Buffer),
+    /// It applies an `MPI_Op`, which may be the program's own code.
+    Operation(usize),
+    /// It may complete these requests. With no count there is one.
+    Requests {
+        count: Option<usize>,
+        list: usize,
+    },
 }
 
 use Effect::*;
@@ -32,6 +46,7 @@ const NOTHING: &[&str] = &[
     "__berth_acc_device",
     "__berth_cuda_name",
     "__berth_cuda_site",
+    "__berth_default_device",
     "__berth_end_local",
     "__berth_end_locals_below",
     "__berth_local",
@@ -186,24 +201,36 @@ pub fn effects(call: Value) -> Option<Vec<Effect>> {
         _ if library::is_libm(call, callee) => Vec::new(),
         _ => return None,
     };
-    // A program may declare one of these names with other parameters.
+    fitting(call, effects)
+}
+
+/// As [`effects`], with MPI's calls.
+pub fn effects_with_mpi(call: Value) -> Option<Vec<Effect>> {
+    mpi::effects(call).map_or_else(|| effects(call), |effects| fitting(call, effects))
+}
+
+/// A program may declare a library's name with other parameters.
+fn fitting(call: Value, effects: Vec<Effect>) -> Option<Vec<Effect>> {
     let arguments = call.arguments();
     let is = |index: &usize, wanted: fn(Value) -> bool| {
         arguments.get(*index).is_some_and(|&one| wanted(one))
     };
     let is_pointer = |index| is(index, |one| one.type_of().is_pointer());
+    let is_integer = |index| is(index, |one| one.type_of().integer_bits().is_some());
+    let is_handle = |index| is_pointer(index) || is_integer(index);
     let fits = effects.iter().all(|effect| match effect {
-        Counted(_, pointer, factors) => {
-            is_pointer(pointer)
-                && factors
-                    .iter()
-                    .all(|index| is(index, |one| one.type_of().integer_bits().is_some()))
+        Counted(_, pointer, factors) => is_pointer(pointer) && factors.iter().all(is_integer),
+        Each(pointer, count, _) => is_pointer(pointer) && is_integer(count),
+        Message(_, [pointer, count, datatype]) => {
+            is_pointer(pointer) && is_integer(count) && is_handle(datatype)
         }
+        Operation(handle) => is_handle(handle),
+        Requests { count, list } => is_pointer(list) && count.iter().all(is_integer),
         Fixed(_, pointer, _) | String(pointer) | Block(_, pointer) | Stream(pointer) => {
             is_pointer(pointer)
         }
         Operator(pointer) | File(pointer) => pointer.iter().all(is_pointer),
-        Wait => true,
+        Wait | OtherRanks => true,
     });
     fits.then_some(effects)
 }

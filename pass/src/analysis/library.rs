@@ -1,7 +1,7 @@
 //! What calls into the OpenMP runtime and the C library do to the program's memory.
 
-use crate::kernel::{ALLOC_SHARED, FREE_SHARED, PARALLEL, PARALLEL_REDUCE, TEAMS_REDUCE};
-use crate::llvm::Value;
+use crate::kernel::{ALLOC_SHARED, FREE_SHARED, PARALLEL_REDUCE, TEAMS_REDUCE};
+use crate::llvm::{Value, parallel_call};
 
 /// The numbers are indices of a call's arguments.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +92,7 @@ pub fn known(call: Value) -> Option<Known> {
     let takes_pointer = call.arguments().iter().any(|argument| argument.type_of().is_pointer());
     Some(match name.as_str() {
         "__kmpc_fork_call" | "__kmpc_fork_teams" => Known::Fork { region: 2, first: 3 },
-        PARALLEL => Known::ForkWithArray { region: 5, values: 7 },
+        _ if name == parallel_call() => Known::ForkWithArray { region: 5, values: 7 },
         "__kmpc_reduce" | "__kmpc_reduce_nowait" => Known::Reduce { list: 4, combine: Some(5) },
         PARALLEL_REDUCE => Known::Reduce { list: 2, combine: Some(3) },
         TEAMS_REDUCE | "__berth_reduce_grid" => Known::Reduce { list: 4, combine: None },
@@ -103,7 +103,7 @@ pub fn known(call: Value) -> Option<Known> {
         "realloc" => Known::Reallocate,
         "free" => Known::Free,
         FREE_SHARED | "abort" => Known::Inert,
-        "printf" | "vprintf" | "puts" | "putchar" => Known::Print,
+        "printf" | "vprintf" | "__llvm_omp_vprintf" | "puts" | "putchar" => Known::Print,
         _ if is_operator_new(callee) => Known::Allocate { size: &[0] },
         _ if starts_with_any(&["_ZdlPv", "_ZdaPv"]) => Known::Free,
         _ if starts_with_any(INERT) => Known::Inert,

@@ -6,8 +6,8 @@
 //! the reduction.
 
 use super::points_to::{Object, PointsTo, UseKind};
-use crate::kernel::{Kernel, PARALLEL, PARALLEL_REDUCE, TEAMS_REDUCE};
-use crate::llvm::{Module, Opcode, Value};
+use crate::kernel::{Kernel, PARALLEL_REDUCE, TEAMS_REDUCE};
+use crate::llvm::{Module, Opcode, Value, parallel_call};
 
 pub struct Fusion {
     pub inner: Value,
@@ -38,7 +38,7 @@ pub fn fusion(
         return None;
     }
     let is_combined = kernel.environment().is_some_and(|environment| environment.is_spmd);
-    Some(match (&inner[..], &outer[..], everywhere(PARALLEL).len()) {
+    Some(match (&inner[..], &outer[..], everywhere(parallel_call()).len()) {
         (&[inner], &[outer], 1) if is_combined => check(module, kernel, pointers, inner, outer),
         _ => Err("the team runs more than one parallel loop"),
     })

@@ -9,8 +9,8 @@ use super::call_graph::{calls_any, functions_containing, functions_reaching};
 use super::library::{self, Known};
 use super::points_to::{Object, PointsTo, UseKind};
 use super::reductions::{Fusion, result_blocks};
-use crate::kernel::{ALLOC_SHARED, FREE_SHARED, PARALLEL};
-use crate::llvm::{Module, Opcode, Value};
+use crate::kernel::{ALLOC_SHARED, FREE_SHARED};
+use crate::llvm::{Module, Opcode, Value, parallel_call};
 use std::collections::{HashMap, HashSet};
 
 const REPLICATED_BYTES: u64 = 256;
@@ -57,7 +57,7 @@ impl Callees {
     pub fn of(module: &Module) -> Callees {
         Callees {
             may_fork: functions_reaching(module, |call| {
-                call.calls(PARALLEL) || library::is_unseen(call)
+                call.calls(parallel_call()) || library::is_unseen(call)
             }),
             have_effects: functions_containing(module, has_effect_outside_frame),
         }
@@ -236,7 +236,7 @@ impl Team<'_> {
             Some(Opcode::LLVMStore) => write(at.operand(1)),
             Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => Steps::GUARDED,
             _ if !at.is_call() || is_replicated_call(at) => Steps::empty(),
-            _ if name == PARALLEL => Steps::REGION,
+            _ if name == parallel_call() => Steps::REGION,
             _ if name.starts_with("llvm.memset") => write(at.operand(0)),
             _ if name.starts_with("llvm.mem") && self.is_replicated(at.operand(0)) => {
                 read(at.operand(1))

@@ -3,6 +3,8 @@
 //! It follows pointers within one module. A wrong answer costs time and nothing else: the runtime
 //! pins a block only when it first copies it, and can copy a block that is not pinned.
 
+pub mod launches;
+
 use super::points_to::{Object, PointsTo, Targets};
 use crate::llvm::{Module, Value};
 use berth_summary::MapType;
@@ -83,7 +85,10 @@ pub fn offload_calls(module: &Module) -> Vec<Value> {
 
 /// `None` if the module is too large to follow.
 pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<Object>> {
-    let pointers = PointsTo::of_module(module)?;
+    Some(transferred_by(&PointsTo::of_module(module)?, offload_calls))
+}
+
+pub fn transferred_by(pointers: &PointsTo, offload_calls: &[Value]) -> HashSet<Object> {
     let mut found = HashSet::new();
     for &call in offload_calls {
         let name = call.callee_name();
@@ -91,9 +96,9 @@ pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<O
         let moved = if name.starts_with("__tgt_target_kernel") {
             let field = |offset| pointers.stored_at(&argument(5), Some(offset));
             let tables = field(KERNEL_MAP_TYPES).into_keys().filter_map(Object::value);
-            moved_items(&pointers, &field(KERNEL_POINTERS), tables)
+            moved_items(pointers, &field(KERNEL_POINTERS), tables)
         } else if name.starts_with("__tgt_target_data_") && call.arguments().len() > 6 {
-            moved_items(&pointers, &argument(4), [call.operand(6)].into_iter())
+            moved_items(pointers, &argument(4), [call.operand(6)].into_iter())
         } else if name.starts_with(DIRECTIVE) || name == ACC_DATA {
             vec![argument(2)]
         } else if is_cuda_launch(call) {
@@ -110,7 +115,7 @@ pub fn transferred(module: &Module, offload_calls: &[Value]) -> Option<HashSet<O
         };
         found.extend(moved.into_iter().flat_map(Targets::into_keys));
     }
-    Some(found)
+    found
 }
 
 fn moved_items(

@@ -38,15 +38,13 @@ impl Value {
 
     /// What an `atomicrmw` does, if it orders nothing else, is not volatile and has the default scope.
     pub fn relaxed_update(self) -> Option<Update> {
-        /// LLVM's number for that scope.
-        const SYSTEM: u32 = 1;
         self.is(Opcode::LLVMAtomicRMW).then_some(())?;
         // SAFETY: it is an atomicrmw.
         unsafe {
             let is_relaxed = LLVMGetOrdering(self.0)
                 == LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic
                 && LLVMGetVolatile(self.0) == 0
-                && LLVMGetAtomicSyncScopeID(self.0) == SYSTEM;
+                && shim::berthHasDefaultScope(self.0);
             is_relaxed.then(|| LLVMGetAtomicRMWBinOp(self.0))
         }
     }

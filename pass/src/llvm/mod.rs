@@ -23,7 +23,7 @@ pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;
 pub use loops::{Evolution, Kind, Loop, Loops};
-pub use module::Module;
+pub use module::{Module, parallel_call};
 pub use types::Type;
 pub use value::Value;
 

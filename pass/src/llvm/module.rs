@@ -10,7 +10,7 @@ use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType};
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
@@ -18,6 +18,13 @@ pub struct Module {
     /// Clang owns the module.
     pub(super) inner: ManuallyDrop<inkwell::module::Module<'static>>,
     pub(super) pipeline: *mut c_void,
+}
+
+/// Clang's call that starts a parallel region on a GPU. Its arguments: location, thread, `if`,
+/// `num_threads`, `proc_bind`, region, wrapper, values, count.
+pub fn parallel_call() -> &'static str {
+    // SAFETY: the shim returns a literal.
+    unsafe { CStr::from_ptr(shim::berthParallelCall()) }.to_str().expect("the name is ASCII")
 }
 
 impl Module {
@@ -39,6 +46,16 @@ impl Module {
 
     pub fn is_nvptx(&self) -> bool {
         self.inner.get_triple().as_str().to_bytes().starts_with(b"nvptx")
+    }
+
+    pub fn is_x86_64(&self) -> bool {
+        self.inner.get_triple().as_str().to_bytes().starts_with(b"x86_64")
+    }
+
+    /// The flags of its `requires` directives.
+    pub fn requirements(&self) -> u64 {
+        // SAFETY: the module is live.
+        unsafe { shim::berthRequirements(self.raw()) }
     }
 
     pub fn has_flag(&self, key: &str) -> bool {

@@ -1,24 +1,14 @@
-//! The C entry points of the plugin. No panic gets past them.
+//! What the shim calls. No panic gets past them.
 
 use super::Module;
-use super::shim::{self, Text};
+use super::shim::Text;
 use crate::options::Options;
 use crate::pipeline;
 use anyhow::{Result, anyhow};
 use llvm_sys::prelude::LLVMModuleRef;
-use std::ffi::{OsStr, c_char, c_void};
+use std::ffi::{OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-/// LLVM 22's `PassPluginLibraryInfo`.
-#[repr(C)]
-pub struct PluginInfo {
-    api_version: u32,
-    name: *const c_char,
-    version: *const c_char,
-    register: unsafe extern "C" fn(*mut c_void),
-    before_code_generation: *const c_void,
-}
 
 #[repr(C)]
 struct RawOptions {
@@ -29,17 +19,6 @@ struct RawOptions {
     memory: Text,
     at_link: bool,
     auto: bool,
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
-    PluginInfo {
-        api_version: 2,
-        name: c"berth".as_ptr(),
-        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
-        register: shim::berthRegister,
-        before_code_generation: std::ptr::null(),
-    }
 }
 
 #[unsafe(no_mangle)]

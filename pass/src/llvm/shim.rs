@@ -64,7 +64,10 @@ pub fn collect_values(query: impl FnOnce(Visitor, *mut c_void)) -> Vec<Value> {
 }
 
 unsafe extern "C" {
-    pub fn berthRegister(builder: *mut c_void);
+    pub safe fn berthParallelCall() -> *const c_char;
+    pub fn berthRequirements(module: LLVMModuleRef) -> u64;
+    pub fn berthOperandIndex(user: LLVMValueRef, index: c_uint) -> c_uint;
+    pub fn berthHasDefaultScope(update: LLVMValueRef) -> bool;
     pub fn berthRunFunctionPasses(pipeline: *mut c_void, f: LLVMValueRef, passes: Text) -> bool;
     pub fn berthRunModulePasses(pipeline: *mut c_void, module: LLVMModuleRef, passes: Text)
     -> bool;

@@ -78,13 +78,13 @@ impl Value {
     pub fn operand(self, index: usize) -> Value {
         assert!(index < self.operand_count());
         // SAFETY: the index is in range.
-        Value(unsafe { LLVMGetOperand(self.0, index as u32) })
+        Value(unsafe { LLVMGetOperand(self.0, shim::berthOperandIndex(self.0, index as u32)) })
     }
 
     pub fn set_operand(self, index: usize, value: Value) {
         assert!(index < self.operand_count());
         // SAFETY: the index is in range.
-        unsafe { LLVMSetOperand(self.0, index as u32, value.0) }
+        unsafe { LLVMSetOperand(self.0, shim::berthOperandIndex(self.0, index as u32), value.0) }
     }
 
     pub fn users(self) -> Vec<Value> {

@@ -4,7 +4,7 @@
 
 use crate::analysis::accesses::Access;
 use crate::analysis::host_code::Need;
-use crate::analysis::host_library::Effect;
+use crate::analysis::host_library::{Effect, mpi};
 use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::remarks::line_of;
 use berth_summary::{PENDING_SYMBOL, Touch};
@@ -67,6 +67,7 @@ impl<'m> Announcer<'m> {
             Need::Stack(boundary) => ("stack", vec![boundary]),
             Need::Settle(_) => ("settle", Vec::new()),
             Need::Construct | Need::Call { .. } => return,
+            Need::Post(touch) => return self.post(at, touch),
             Need::Effect(effect) => match effect {
                 Effect::Fixed(touch, pointer, bytes) => {
                     range(touch, at.operand(pointer), self.module.size(bytes))
@@ -97,9 +98,48 @@ impl<'m> Announcer<'m> {
                 Effect::File(None) => ("stdout", Vec::new()),
                 Effect::Stream(stream) => ("ostream", vec![at.operand(stream)]),
                 Effect::Wait => ("wait", Vec::new()),
+                Effect::Each(pointer, count, bytes) => {
+                    let count = builder.widen(at.operand(count), false);
+                    let bytes = builder.multiply(count, self.module.size(bytes));
+                    range(Touch::Write, at.operand(pointer), bytes)
+                }
+                Effect::OtherRanks => ("ranks", Vec::new()),
+                Effect::Message(touch, buffer) => {
+                    ("message", self.message(builder, at, touch, buffer))
+                }
+                Effect::Operation(handle) => {
+                    ("operation", vec![builder.to_word(at.operand(handle))])
+                }
+                Effect::Requests { count, list } => {
+                    let count = count.map_or(self.module.size(1), |count| {
+                        builder.widen(at.operand(count), true)
+                    });
+                    let requests = vec![at.operand(list), count];
+                    Builder::after(self.module, at).call_void("__berth_host_completed", &requests);
+                    ("requests", requests)
+                }
             },
         };
         self.call(builder, name, at, &arguments);
+    }
+
+    fn message(
+        &self,
+        builder: &Builder,
+        call: Value,
+        touch: Touch,
+        buffer: mpi::Buffer,
+    ) -> Vec<Value> {
+        let [start, count, datatype] = buffer.map(|index| call.operand(index));
+        vec![self.touch(touch), start, builder.widen(count, true), builder.to_word(datatype)]
+    }
+
+    /// It has no guard, since a request outlasts a time when nothing is pending.
+    fn post(&self, call: Value, touch: Touch) {
+        let builder = Builder::after(self.module, call);
+        let mut arguments = self.message(&builder, call, touch, [0, 1, 2]);
+        arguments.push(call.operand(mpi::REQUEST));
+        builder.call_void("__berth_host_posted", &arguments);
     }
 
     /// Splits blocks, so it comes after all that needs an analysis of loops.

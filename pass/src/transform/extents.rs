@@ -43,7 +43,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             .instructions()
             .into_iter()
             .filter(|one| one.is(Opcode::LLVMAlloca))
-            .filter(is_wanted)
+            .filter(|one| is_wanted(one) && !is_argument_list(*one))
             .collect();
         scopes::announce(module, function, &variables, &LOCALS);
     }
@@ -76,6 +76,14 @@ fn is_for_runtime(variable: Value) -> bool {
             .any(|name| user.callee_name().starts_with(name))
     };
     variable.name().starts_with('.') || variable.users().iter().any(is_given)
+}
+
+/// A `va_list` is an array on x86-64, but no loop's data.
+fn is_argument_list(address: Value) -> bool {
+    address.users().into_iter().any(|user| {
+        user.callee_name().starts_with("llvm.va_start")
+            || (user.is(Opcode::LLVMGetElementPtr) && is_argument_list(user))
+    })
 }
 
 /// What LLVM, Clang and C++ make for themselves is left out, as are literals that only go to calls.

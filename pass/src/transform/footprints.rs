@@ -163,7 +163,7 @@ fn ignores_teams(call: Value) -> bool {
     let name = call.callee_name();
     ["__nv_", "__kmpc_", "berth.", "llvm."].iter().any(|prefix| name.starts_with(prefix))
         && !name.starts_with("llvm.nvvm.read")
-        && !name.starts_with(crate::kernel::PARALLEL)
+        && !name.starts_with(crate::llvm::parallel_call())
 }
 
 fn remark(kernel: &Kernel, footprint: &Footprint) {

@@ -13,18 +13,12 @@ use berth_summary::{Heap, REQUIRES_UNIFIED_MEMORY};
 const PAGE_BYTES: u64 = 4096;
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
-    if options.heap == Heap::Managed || requires_unified_memory(module) {
+    if options.heap == Heap::Managed || module.requirements() & REQUIRES_UNIFIED_MEMORY != 0 {
         let calls: Vec<_> =
             module.defined_functions().into_iter().flat_map(Value::call_sites).collect();
         calls.into_iter().for_each(|call| exchange(module, call));
     }
     Ok(())
-}
-
-fn requires_unified_memory(module: &Module) -> bool {
-    let flags =
-        || module.variable(".offloading.entry..requires")?.initializer()?.element(7)?.as_integer();
-    flags().is_some_and(|flags| flags as u64 & REQUIRES_UNIFIED_MEMORY != 0)
 }
 
 fn exchange(module: &Module, call: Value) {

@@ -10,8 +10,8 @@ use crate::analysis::clang_loops::{self, Digits, distributes, starts_loop};
 use crate::analysis::footprint::Model;
 use crate::analysis::nest::{DIGIT, NEXT};
 use crate::analysis::team_use::TeamUse;
-use crate::kernel::{Kernel, NestNote, PARALLEL, kernels};
-use crate::llvm::{Builder, Loops, Module, Opcode, Type, Value};
+use crate::kernel::{Kernel, NestNote, kernels};
+use crate::llvm::{Builder, Loops, Module, Opcode, Type, Value, parallel_call};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
@@ -74,7 +74,7 @@ fn open(
     inlined: &HashSet<Value>,
     team_use: &TeamUse,
 ) -> Result<(), Refusal> {
-    let [fork] = nest.calls_to(PARALLEL)[..] else { return Err(UNUSUAL) };
+    let [fork] = nest.calls_to(parallel_call())[..] else { return Err(UNUSUAL) };
     let region = fork.operand(5);
     let takes_chunk = region.parameters().get(2).is_some_and(|one| one.name() == ".previous.lb.");
     takes_chunk.then(|| run_one_chunk(module, fork)).flatten().ok_or(UNUSUAL)?;

@@ -1,8 +1,7 @@
 //! Turns each start of a parallel region into a call of the device runtime's `__berth_parallel`,
 //! which takes a function that unpacks the region's values. Once inlined, that is a direct call.
 
-use crate::kernel::PARALLEL;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Module, Opcode, Value, parallel_call};
 use crate::options::Options;
 use anyhow::{Result, ensure};
 
@@ -10,7 +9,7 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
     for call in module
         .defined_functions()
         .into_iter()
-        .flat_map(|one| one.calls_to(PARALLEL))
+        .flat_map(|one| one.calls_to(parallel_call()))
         .collect::<Vec<_>>()
     {
         let [condition, threads, region, values, count] =

@@ -3,9 +3,11 @@
 //! The runtime backs such an array with huge pages, and registers it with the driver at its first
 //! copy. Heap memory still comes from the program's allocator, so any library can free it.
 
+mod operands;
+
 use super::scopes::{self, Calls};
 use crate::analysis::library::{self, Known};
-use crate::analysis::points_to::Object;
+use crate::analysis::points_to::{Object, PointsTo};
 use crate::analysis::transfers;
 use crate::llvm::{Builder, Module, Value};
 use crate::options::Options;
@@ -28,9 +30,16 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     }
     let Some(&first) = offloads.first() else { return Ok(()) };
     if options.disabled.for_program(Optimisation::Pin) {
+        let message = "nothing is pinned, because that is turned off";
+        remarks::missed(first.function(), Some(first), Id::Pin, message);
         return Ok(());
     }
-    let transferred = transfers::transferred(module, &offloads).unwrap_or_else(|| {
+    let transferred = PointsTo::of_module(module).map(|pointers| {
+        let transferred = transfers::transferred_by(&pointers, &offloads);
+        operands::remark(module, options, &pointers, &transferred);
+        transferred
+    });
+    let transferred = transferred.unwrap_or_else(|| {
         let message = "every large heap allocation is pinned and no other array, because the file is too large to analyse";
         remarks::missed(first.function(), Some(first), Id::Pin, message);
         let calls = module.defined_functions().into_iter().flat_map(Value::call_sites);
@@ -61,24 +70,33 @@ fn is_heap_allocation(call: Value) -> bool {
     )
 }
 
-fn pin_allocation(module: &Module, call: Value) {
+fn allocated_bytes(call: Value) -> Option<u64> {
     let factors = match library::known(call) {
         Some(Known::Allocate { size }) => size,
         Some(Known::Reallocate) => &[1],
         _ => &[2],
     };
-    let bytes = factors.iter().try_fold(1_u64, |bytes, &index| {
+    factors.iter().try_fold(1_u64, |bytes, &index| {
         bytes.checked_mul(call.operand(index).as_integer()? as u64)
-    });
-    let callee = call.callee().expect("a library call");
-    let is_new = library::is_operator_new(callee);
-    let name = if is_new { "new".to_owned() } else { callee.name() };
-    if let Some(bytes) = bytes.filter(|&bytes| bytes < PIN_BYTES) {
+    })
+}
+
+fn allocator_name(call: Value) -> String {
+    if call.callee().is_some_and(library::is_operator_new) {
+        "new".to_owned()
+    } else {
+        call.callee_name()
+    }
+}
+
+fn pin_allocation(module: &Module, call: Value) {
+    let (callee, name) = (call.callee().expect("a library call"), allocator_name(call));
+    if let Some(bytes) = allocated_bytes(call).filter(|&bytes| bytes < PIN_BYTES) {
         let message =
             format!("this {name} is not pinned: its {bytes} bytes are fewer than {PIN_BYTES}");
         return remarks::missed(call.function(), Some(call), Id::Pin, &message);
     }
-    if is_new {
+    if library::is_operator_new(callee) {
         // The program may have replaced operator new, and only it can throw.
         Builder::after(module, call).call_void("__berth_pin_heap", &[call]);
     } else {

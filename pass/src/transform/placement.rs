@@ -30,7 +30,17 @@ pub fn plan(
         operands[index].operand.access == Access::Read && !operands[index].loads.is_empty()
     };
     let read_only: Vec<_> = (0..operands.len()).filter(is_placeable).collect();
-    if !module.is_nvptx() || !kernel.is_optimised() || classification.writes_elsewhere.is_some() {
+    if !module.is_nvptx() || classification.writes_elsewhere.is_some() {
+        return Ok(Vec::new());
+    }
+    if !kernel.is_optimised() {
+        if operands.iter().any(|one| one.operand.access == Access::Read) {
+            kernel.missed(
+                None,
+                Id::ReadOnly,
+                "no read is placed: it is built without optimisation",
+            );
+        }
         return Ok(Vec::new());
     }
     let is_on = |optimisation| !options.disabled.for_kernel(optimisation, &kernel.name);
@@ -53,16 +63,15 @@ pub fn plan(
         Place::Texture => (textures, Vec::new()),
     };
     let has_plain = is_on(Optimisation::ReadOnly) && !read_only.is_empty();
-    for one in arrays
-        .into_iter()
-        .filter(|&index| has_plain && textures.iter().all(|one| one.operand != index))
-    {
+    for one in arrays.into_iter().filter(|&index| textures.iter().all(|one| one.operand != index)) {
         let Classified { operand, evidence, .. } = &operands[one];
-        kernel.done(
-            *evidence,
-            Id::ReadOnly,
-            &format!("'{}' takes the read-only path", operand.name),
-        );
+        let name = &operand.name;
+        if has_plain {
+            kernel.done(*evidence, Id::ReadOnly, &format!("'{name}' takes the read-only path"));
+        } else {
+            let message = format!("'{name}' stays in global memory: 'read-only' is turned off");
+            kernel.missed(*evidence, Id::ReadOnly, &message);
+        }
     }
 
     // Each CUDA launch copies its tables anew, so it may go without any.

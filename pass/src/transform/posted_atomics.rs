@@ -3,11 +3,20 @@
 //! The update must be relaxed, since `red` cannot acquire, and on global memory. It runs after the
 //! analyses, which cannot see into assembly.
 
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, kernels};
 use crate::llvm::{Builder, Module, Opcode, Update, Value, space};
 use crate::options::Options;
 use crate::remarks::Id;
+use anyhow::Result;
 use berth_summary::Optimisation;
+
+/// For OpenMP's kernels that get no variants.
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    for kernel in kernels(module) {
+        apply(module, options, &kernel, std::iter::empty());
+    }
+    Ok(())
+}
 
 /// `variants` are the kernel's.
 pub fn apply(

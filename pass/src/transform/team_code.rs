@@ -7,8 +7,8 @@
 use super::{fuse_reductions, guards, team_memory, thread_state};
 use crate::analysis::points_to::PointsTo;
 use crate::analysis::team_plan::{self, Callees};
-use crate::kernel::{Kernel, PARALLEL, THREAD_BOUND, kernels};
-use crate::llvm::{Module, Value};
+use crate::kernel::{Kernel, THREAD_BOUND, kernels};
+use crate::llvm::{Module, Value, parallel_call};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
@@ -25,7 +25,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     let shared_bytes = team_memory::shared_bytes_left(module);
     for kernel in kernels(module) {
         let Some(environment) = kernel.environment() else { continue };
-        let regions = kernel.function.calls_to(PARALLEL);
+        let regions = kernel.function.calls_to(parallel_call());
         let threads_wanted = regions.iter().filter_map(|call| call.operand(3).as_integer()).max();
         fuse_reductions::mark_results(&kernel);
         let (execution, shared) = choose(module, options, &kernel, &callees, environment.is_spmd);

@@ -19,13 +19,16 @@ const UNDEFINED_BYTE: u8 = 0xa5;
 const RTLD_DL_SYMENT: c_int = 1;
 
 pub struct Cpu {
+    /// In the order in which the devices were opened.
+    number: usize,
     capacity: usize,
     used: Arc<AtomicUsize>,
 }
 
 impl Cpu {
     pub fn new(capacity: usize) -> Cpu {
-        Cpu { capacity, used: Arc::default() }
+        static OPENED: AtomicUsize = AtomicUsize::new(0);
+        Cpu { number: OPENED.fetch_add(1, Relaxed), capacity, used: Arc::default() }
     }
 }
 
@@ -34,6 +37,10 @@ fn on_host(range: DeviceRange) -> HostRange {
 }
 
 impl Backend for Cpu {
+    fn number(&self) -> usize {
+        self.number
+    }
+
     fn memory_bytes(&self) -> usize {
         self.capacity
     }

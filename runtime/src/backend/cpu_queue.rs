@@ -1,12 +1,13 @@
 //! The CPU device's queue. It does its work as late as it may, when someone waits for it, so that a
 //! missing wait or a missing order between queues shows in the results without a GPU.
 
-use super::{Event, Function, Grid, Piece, Queue};
+use super::{Event, Function, Grid, Moment, Piece, Queue};
 use crate::address::{HostAddress, HostRange};
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Instant;
 
 const REGISTER_ARGUMENTS: usize = 6;
 const STACK_ARGUMENTS: usize = 506;
@@ -26,6 +27,21 @@ enum Step {
     Copy(Piece),
     Call(usize, Vec<usize>),
     Follow(Mark),
+    Stamp(Arc<OnceLock<Instant>>),
+}
+
+impl Moment for OnceLock<Instant> {
+    fn is_coming(&self) -> bool {
+        self.get().is_none()
+    }
+
+    fn comes_unasked(&self) -> bool {
+        false
+    }
+
+    fn time(&self) -> Option<Instant> {
+        self.get().copied()
+    }
 }
 
 /// A queue's first so many steps.
@@ -68,6 +84,11 @@ impl Queue for LazyQueue {
         self.push(Step::Follow(mark.clone()))
     }
 
+    fn stamp(&mut self) -> Option<Arc<dyn Moment>> {
+        let moment = Arc::new(OnceLock::new());
+        self.push(Step::Stamp(moment.clone())).ok().map(|()| moment as _)
+    }
+
     fn wait(&mut self) -> Result<()> {
         self.end().reach()
     }
@@ -86,6 +107,7 @@ impl Mark {
                     HostRange { start: HostAddress(from), bytes }.copy_to(HostAddress(to))
                 }
                 Step::Follow(other) => other.reach()?,
+                Step::Stamp(moment) => _ = moment.set(Instant::now()),
                 Step::Call(function, arguments) => {
                     let mut runner = self.0.runner.lock();
                     let runner = match &mut *runner {

@@ -21,6 +21,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 pub struct Gpu {
+    ordinal: usize,
     context: Context,
     model: Model,
     memory_bytes: usize,
@@ -40,7 +41,7 @@ impl Gpu {
             context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)? as usize;
         let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let model = Model { name: context.name()?, multiprocessors };
-        Ok(Gpu { context, model, memory_bytes: context.memory_bytes()?, most_texels })
+        Ok(Gpu { ordinal, context, model, memory_bytes: context.memory_bytes()?, most_texels })
     }
 
     fn allocate_with(
@@ -86,6 +87,10 @@ fn best_image<'a>(images: &[&'a [u8]], gpu: u32) -> Option<&'a [u8]> {
 }
 
 impl Backend for Gpu {
+    fn number(&self) -> usize {
+        self.ordinal
+    }
+
     fn memory_bytes(&self) -> usize {
         self.memory_bytes
     }

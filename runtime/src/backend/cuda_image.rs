@@ -58,6 +58,7 @@ impl Image for Borrowed {
             resident_threads: blocks as u32 * threads,
             resident_blocks: context
                 .attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+            names: None,
         }))
     }
 }

@@ -132,6 +132,8 @@ pub fn read_constant(range: DeviceRange) -> Result<Vec<u8>> {
 impl ProgramStream {
     /// The default stream that waits for all blocking streams, and that they wait for.
     pub const LEGACY: ProgramStream = ProgramStream(1);
+    /// Stands for another stream on each thread.
+    pub const PER_THREAD: ProgramStream = ProgramStream(2);
 
     pub fn is_captured(self) -> bool {
         let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;

@@ -1,13 +1,13 @@
 //! A GPU's queue, which is one of the driver's streams.
 
 use super::cuda_context::Context;
-use super::{Event, Function, Grid, Piece, Queue};
+use super::{Event, Function, Grid, Moment, Piece, Queue, cuda_clock};
 use anyhow::{Context as _, Result};
 use cudarc::driver::sys;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 /// `CUmemcpyAttributes`: sources are read in the stream's order, with no hints and no flags.
 const IN_STREAM_ORDER: [u32; 6] = [1, 0, 0, 0, 0, 0];
@@ -139,6 +139,10 @@ impl Queue for Stream {
         let mark: &Mark = event.downcast_ref().context("an event of another device")?;
         // SAFETY: both are live.
         self.context.check(|| unsafe { sys::cuStreamWaitEvent(self.raw as _, mark.raw as _, 0) })
+    }
+
+    fn stamp(&mut self) -> Option<Arc<dyn Moment>> {
+        cuda_clock::stamp(self.context, self.raw)
     }
 
     fn wait(&mut self) -> Result<()> {

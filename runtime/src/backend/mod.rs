@@ -3,16 +3,20 @@
 pub mod cpu;
 mod cpu_queue;
 pub mod cuda;
+mod cuda_clock;
 mod cuda_context;
 mod cuda_image;
 pub mod cuda_program;
 pub mod cuda_stopwatch;
 mod cuda_stream;
+pub mod nvtx;
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::Result;
 use berth_summary::Texel;
 use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
 
 /// ELF's numbers for the two kinds of device code.
 pub const MACHINE_X86_64: u16 = 62;
@@ -24,6 +28,9 @@ pub fn machine_of(image: &[u8]) -> Option<u16> {
 }
 
 pub trait Backend: Send + Sync {
+    /// Among the devices of its kind.
+    fn number(&self) -> usize;
+
     fn memory_bytes(&self) -> usize;
 
     /// What the driver has left to give, if there is one.
@@ -123,7 +130,19 @@ pub struct Function {
     /// How many threads of this function, and how many blocks, a multiprocessor holds at once.
     pub resident_threads: u32,
     pub resident_blocks: u32,
+    /// In a watched run: the kernel's name, and the variant's.
+    pub names: Option<&'static (String, String)>,
 }
+
+impl Function {
+    pub fn names(&self) -> (&str, &str) {
+        let unnamed = ("the constructors or destructors of device variables", GENERAL);
+        self.names.map_or(unnamed, |(kernel, variant)| (kernel, variant))
+    }
+}
+
+/// The name of the variant that is right for every launch.
+pub const GENERAL: &str = "general";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
@@ -133,6 +152,24 @@ pub struct Grid {
 
 /// Each kind of device has its own.
 pub type Event = Box<dyn Any + Send>;
+
+/// When a queue reaches a point in its work.
+pub trait Moment: Send + Sync {
+    fn is_coming(&self) -> bool;
+
+    /// The queue gets there even if nobody waits for it.
+    fn comes_unasked(&self) -> bool {
+        true
+    }
+
+    /// `None` while it is coming, and after a failure.
+    fn time(&self) -> Option<Instant>;
+}
+
+/// Copies each staged range to where it belongs.
+pub fn deliver(arriving: &[(HostRange, HostRange)]) {
+    arriving.iter().for_each(|(staged, host)| staged.copy_to(host.start));
+}
 
 /// A copy between two addresses that the device reaches.
 #[derive(Clone, Copy)]
@@ -155,7 +192,15 @@ pub trait Queue: Send {
     /// Later work waits for an event from another queue of this device.
     fn follow(&mut self, event: &Event) -> Result<()>;
 
+    /// As [`Queue::mark`], for the time. `None` if the device has failed.
+    fn stamp(&mut self) -> Option<Arc<dyn Moment>>;
+
     fn wait(&mut self) -> Result<()>;
+
+    /// Waits, and then has the downloads that are `arriving` [`deliver`]ed.
+    fn finish(&mut self, arriving: &[(HostRange, HostRange)]) -> Result<()> {
+        self.wait().map(|()| deliver(arriving))
+    }
 
     /// The `CUstream`, on a device that has [`DriverHandles`].
     fn handle(&self) -> usize {

@@ -1,12 +1,12 @@
 //! What deferred constructs do to the ledger: their transfers link bytes, and their kernels part them.
 
 use super::ledger::{Holder, Link, Part};
-use super::{Cause, Deferred, Use};
+use super::{Cause, Deferred, Use, requests};
 use crate::address::{DeviceRange, HostAddress, HostRange};
 use crate::copy::Direction;
 use crate::mapping::{Item, Plan, Transfer};
 use crate::memory::{Block, Memory};
-use crate::{managed, pinning};
+use crate::{check, managed, pinning};
 use anyhow::Result;
 use berth_summary::{MapType, Touch};
 use rangemap::RangeSet;
@@ -77,6 +77,10 @@ impl Deferred {
         if plan.is_empty() {
             return Ok(());
         }
+        if check::is_on() {
+            check::mappings::note_plan(plan);
+            plan.transfers.iter().try_for_each(|one| self.verify(one.host))?;
+        }
         let mut at_once = [Vec::new(), Vec::new()];
         for one in plan.transfers_around_pointers() {
             one.row.asked(one.direction, one.host.bytes);
@@ -132,7 +136,13 @@ impl Deferred {
             };
             self.ledger.set(part, link);
         }
-        Ok(())
+        // A message may arrive before a download that is put off, which would then undo it.
+        let arriving = if is_upload { Vec::new() } else { requests::receiving_in(host) };
+        if arriving.is_empty() {
+            Ok(())
+        } else {
+            self.touch(&arriving, Touch::Write, Cause::Construct)
+        }
     }
 
     /// Kernels can reach this host memory at its own address, where no footprint shows it.

@@ -1,7 +1,7 @@
 //! What the host's accesses cost: the copies that are owed on the bytes that they touch.
 
 use super::ledger::{Holder, Ledger, Link, Part};
-use super::{Deferred, Use};
+use super::{Deferred, Use, requests};
 use crate::address::{HostAddress, HostRange};
 use crate::copy::Direction;
 use crate::mapping::Transfer;
@@ -58,6 +58,7 @@ impl Deferred {
             self.schedule.wait()?;
         }
         self.ledger.clear();
+        requests::forget();
         Ok(())
     }
 

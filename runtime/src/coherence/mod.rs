@@ -13,21 +13,26 @@ mod constructs;
 mod host;
 mod ledger;
 mod mirrors;
+pub mod requests;
 mod schedule;
+mod sharing;
 mod tickets;
 mod turn;
+mod verify;
 
 pub use constructs::Touched;
 pub use host::Cause;
 pub use schedule::Use;
 pub use turn::Turn;
 
+use crate::address::HostRange;
 use crate::device::Device;
 use crate::entry::PENDING;
 use anyhow::Result;
 use ledger::Ledger;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use schedule::Schedule;
+use sharing::SharedMemory;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// After another thread's construct, a thread makes this many in a row before it defers again.
@@ -38,6 +43,7 @@ pub struct Deferred {
     pub device: &'static Device,
     pub schedule: Schedule,
     ledger: Ledger,
+    shared: SharedMemory,
     /// Since the last construct: the host's announcements, and those that had to fetch.
     announcements: usize,
     fetches: u32,
@@ -68,6 +74,12 @@ pub fn eager() -> Result<Eager> {
     Ok(Eager(()))
 }
 
+/// Whether the host's accesses from here on are all announced: not under unified memory, nor in a
+/// parallel region.
+pub fn is_host_in_sight() -> bool {
+    !crate::unified::is_required() && crate::os::in_parallel() == 0
+}
+
 /// `None` while other threads offload, whose constructs would have to take turns with this one.
 pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
     let mut state = STATE.lock();
@@ -76,9 +88,15 @@ pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
         return Ok(None);
     }
     if state.deferred.as_ref().is_none_or(|deferred| !std::ptr::eq(deferred.device, device)) {
-        state.settle(Cause::OtherDevice)?;
-        let (schedule, ledger) = (Schedule::new(&device.lanes)?, Ledger::default());
-        state.deferred = Some(Deferred { device, schedule, ledger, announcements: 0, fetches: 0 });
+        state.for_host(|deferred| deferred.settle(Cause::OtherDevice))?;
+        state.deferred = Some(Deferred {
+            device,
+            schedule: Schedule::new(&device.lanes)?,
+            ledger: Ledger::default(),
+            shared: SharedMemory::default(),
+            announcements: 0,
+            fetches: 0,
+        });
     }
     PENDING.store(1, Release);
     let mut deferred = MutexGuard::map(state, |state| state.deferred.as_mut().expect("just made"));
@@ -89,6 +107,18 @@ pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
 /// Runs a call from the host pass's code, and then tells that code whether anything is left.
 pub fn for_host(call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
     STATE.lock().for_host(call)
+}
+
+/// Before code that may do anything.
+pub fn settle(cause: Cause) -> Result<()> {
+    STATE.lock().settle(cause)
+}
+
+/// Host code has started an MPI request.
+pub fn post(handle: usize, receives: &[HostRange]) {
+    let _state = STATE.lock();
+    requests::add(handle, receives);
+    PENDING.store(1, Release);
 }
 
 pub fn is_pending() -> bool {
@@ -117,14 +147,20 @@ impl State {
     }
 
     fn for_host(&mut self, call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
-        if let Some(deferred) = &mut self.deferred {
-            call(deferred)?;
-            PENDING.store((!deferred.is_settled()).into(), Release);
+        match &mut self.deferred {
+            Some(deferred) => call(deferred)?,
+            None => requests::count_announcement(),
         }
+        let has_work = self.deferred.as_ref().is_some_and(|deferred| !deferred.is_settled());
+        if let Some(deferred) = self.deferred.as_mut().filter(|_| !has_work) {
+            deferred.shared.forget();
+        }
+        PENDING.store((has_work || requests::are_known()).into(), Release);
         Ok(())
     }
 
     fn settle(&mut self, cause: Cause) -> Result<()> {
+        requests::forget();
         self.for_host(|deferred| deferred.settle(cause))
     }
 }

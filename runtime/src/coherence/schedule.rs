@@ -253,7 +253,7 @@ impl Schedule {
         let mut uses = Vec::new();
         let (alone, together): (Vec<_>, Vec<_>) = runs(transfers).partition(|run| run.len() == 1);
         for one in alone.into_iter().flatten() {
-            let copied = self.lane(lane).copy(one.direction, one.host, one.device);
+            let copied = self.lane(lane).copy_of(|| one.row, one.direction, one.host, one.device);
             let is_direct = copied.map_err(|error| self.blame(error))?;
             uses.extend(Use::of(one).into_iter().take(1 + usize::from(is_direct)));
         }
@@ -329,15 +329,12 @@ impl Schedule {
     /// A kernel's failure comes to light at some later call of the driver.
     fn blame(&self, error: Error) -> Error {
         let names: Vec<_> = self.kernels.iter().map(String::as_str).collect();
-        match names[..] {
-            [] => error,
-            [name] => error.context(format!("kernel {name}: {}", launch::FAILED)),
-            _ => error.context(format!(
-                "kernel {} (BERTH_DISABLE=overlap tells which): {}",
-                names.join(" or "),
-                launch::FAILED
-            )),
-        }
+        let blamed = match names[..] {
+            [] => return error,
+            [name] => name.into(),
+            _ => format!("{} (BERTH_DISABLE=overlap tells which)", names.join(" or ")),
+        };
+        error.context(launch::FAILED).context(launch::Blamed(blamed))
     }
 }
 

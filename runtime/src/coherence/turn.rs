@@ -3,7 +3,7 @@
 use super::{Deferring, Eager};
 use crate::device::Device;
 use crate::mapping::{Item, Plan, Table};
-use crate::{launch, os, settings, unified};
+use crate::{launch, settings};
 use anyhow::Result;
 
 pub enum Turn {
@@ -16,8 +16,7 @@ impl Turn {
     pub fn take(device: &'static Device, may_defer: bool) -> Result<Turn> {
         let may_defer = may_defer
             && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on)
-            && !unified::is_required()
-            && os::in_parallel() == 0;
+            && super::is_host_in_sight();
         Ok(match may_defer.then(|| super::defer(device)).transpose()?.flatten() {
             Some(deferred) => Turn::Deferred(deferred),
             None => Turn::Eager { _alone: super::eager()? },

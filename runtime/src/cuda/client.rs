@@ -10,8 +10,15 @@ use crate::device::Device;
 use crate::pinning::{self, PinnedBuffer};
 use crate::program;
 use anyhow::Result;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
+use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Has a CUDA runtime give the calling thread its context. Returns why it cannot, or null.
+pub type Start = extern "C" fn() -> *const c_char;
+
+/// One for each loaded file that has the wrappers.
+pub static STARTS: Mutex<Vec<Start>> = Mutex::new(Vec::new());
 
 /// `None` for a context that the program made itself, which is left alone.
 static CLIENTS: RwLock<Vec<(Current, Option<&'static Client>)>> = RwLock::new(Vec::new());

@@ -3,14 +3,16 @@
 //! With pageable memory, an asynchronous upload has read its source when it returns, and a download has
 //! arrived. With pinned memory neither has, so the wait is made here.
 
-use super::{SUCCESS, Status, client, outsiders};
+use super::{SUCCESS, Status, client, outsiders, site, watching};
 use crate::address::{HostAddress, HostRange};
 use crate::backend::cuda_program::{ProgramStream, beside_captures, current_context};
 use crate::copy::Direction;
 use crate::report::Row;
+use crate::report::timeline::{self, NOTICEABLE};
 use crate::{os, pinning, settings};
 use anyhow::Result;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 /// The driver takes a pageable upload of up to the first size with no wait at all, and one of up to the
 /// second with no wait for the work in its stream.
@@ -34,6 +36,8 @@ pub struct Copy {
     pub kind: i32,
     /// Of an asynchronous one.
     pub stream: Option<ProgramStream>,
+    /// The stream that a synchronous one is ordered in.
+    pub default_stream: ProgramStream,
 }
 
 pub fn have_pinned() -> bool {
@@ -42,6 +46,36 @@ pub fn have_pinned() -> bool {
 
 /// `make` is the CUDA runtime's own function, and takes the source.
 pub fn run(copy: &Copy, make: impl Fn(HostAddress) -> Status) -> Result<Status> {
+    if settings::get().report.is_none() {
+        return pin_and_make(copy, make);
+    }
+    let (site, host) = (site::take(), host_side(copy));
+    if copy.bytes == 0 || copy.stream.is_some_and(is_captured) {
+        return pin_and_make(copy, make);
+    }
+    let status = if timeline::is_watched() {
+        let (call, least) = match copy.stream {
+            Some(_) => ("cudaMemcpyAsync", NOTICEABLE),
+            None => ("cudaMemcpy", Duration::ZERO),
+        };
+        let name = host.map_or(call.into(), |(_, host)| site.name_of(host.start, call));
+        let stream = copy.stream.unwrap_or(copy.default_stream);
+        let make = |from| watching::copy(host, copy.bytes, &name, stream, || make(from));
+        watching::wait(call, &site, least, || pin_and_make(copy, make))?
+    } else {
+        pin_and_make(copy, make)?
+    };
+    if let Some((direction, _)) = host.filter(|_| status == SUCCESS) {
+        Row::default().moved(direction, copy.bytes);
+    }
+    Ok(status)
+}
+
+fn is_captured(stream: ProgramStream) -> bool {
+    current_context().is_some() && stream.is_captured()
+}
+
+fn pin_and_make(copy: &Copy, make: impl Fn(HostAddress) -> Status) -> Result<Status> {
     if copy.kind == DEVICE_TO_DEVICE || copy.bytes == 0 {
         return Ok(make(copy.from));
     }
@@ -54,7 +88,6 @@ pub fn run(copy: &Copy, make: impl Fn(HostAddress) -> Status) -> Result<Status> 
             .filter(|&(_, kind)| kind != copy.kind)
             .map(|(side, _)| side)
     };
-    let is_captured = |stream: ProgramStream| current_context().is_some() && stream.is_captured();
     if copy.stream.is_some_and(is_captured) {
         // The graph may outlive a pin that it was made with.
         on_host().for_each(|side| beside_captures(|| pinning::give_up(side)));
@@ -79,9 +112,6 @@ pub fn run(copy: &Copy, make: impl Fn(HostAddress) -> Status) -> Result<Status> 
     {
         stream.wait();
     }
-    if status == SUCCESS && settings::get().report.is_some() {
-        count(copy);
-    }
     Ok(status)
 }
 
@@ -104,14 +134,14 @@ fn prepare(side: HostRange) -> Result<()> {
     Ok(())
 }
 
-fn count(copy: &Copy) {
-    let direction = match (
-        copy.kind,
-        [copy.from, copy.to].map(|side| copy.kind == DEFAULT && os::is_readable(side)),
-    ) {
-        (HOST_TO_DEVICE, _) | (DEFAULT, [true, false]) => Direction::ToDevice,
-        (DEVICE_TO_HOST, _) | (DEFAULT, [false, true]) => Direction::ToHost,
-        _ => return,
+/// Of a copy between the host and a device.
+fn host_side(copy: &Copy) -> Option<(Direction, HostRange)> {
+    let are_readable =
+        [copy.from, copy.to].map(|side| copy.kind == DEFAULT && os::is_readable(side));
+    let (direction, start) = match (copy.kind, are_readable) {
+        (HOST_TO_DEVICE, _) | (DEFAULT, [true, false]) => (Direction::ToDevice, copy.from),
+        (DEVICE_TO_HOST, _) | (DEFAULT, [false, true]) => (Direction::ToHost, copy.to),
+        _ => return None,
     };
-    Row::default().moved(direction, copy.bytes);
+    Some((direction, HostRange { start, bytes: copy.bytes.min(usize::MAX - start.0) }))
 }

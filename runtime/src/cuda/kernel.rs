@@ -101,6 +101,6 @@ impl Loaded {
 
     pub fn watcher(&self) -> Option<&Function> {
         let symbol = self.signature.watcher.as_ref()?;
-        self.image.module.function_in(&self.watcher, symbol).ok()
+        self.image.module.watcher_in(&self.watcher, symbol, &self.kernel).ok()
     }
 }

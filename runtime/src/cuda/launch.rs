@@ -11,10 +11,10 @@ use super::parameters::{self, Parameters};
 use super::queueing::Queueing;
 use super::shortcut::{self, Stub};
 use super::site::Site;
-use super::{SUCCESS, Status, directives, writes};
+use super::{SUCCESS, Status, directives, watching, writes};
 use crate::address::HostAddress;
-use crate::backend::Queue;
 use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream, beside_captures};
+use crate::backend::{GENERAL, Queue};
 use crate::coherence::{self, Deferred, Touched, Turn, Use};
 use crate::copy::{BorrowedLane, Lane};
 use crate::entry::has_other_writers;
@@ -61,6 +61,7 @@ struct Launch<'a> {
 
 pub fn run(call: &Call, function: ProgramFunction, site: &Site) -> Result<Status> {
     let Some(client) = client::current()? else { return Ok((call.make)(call.list, call.stream)) };
+    let _line = site.enter();
     let loaded = client.kernels.find(client, function)?;
     let launch = || match directives::are_used() || heap::is_watched() {
         true => with_host_pointers(client, loaded, call, site),
@@ -89,7 +90,8 @@ impl Call<'_> {
         let list = list
             .filter(|list| !list.is_empty())
             .map_or(self.list, |list| HostAddress(list.as_ptr() as usize));
-        let status = (self.make)(list, stream);
+        let (names, make) = ((loaded.name(), GENERAL), || (self.make)(list, stream));
+        let status = watching::launch(names, self.geometry, stream, make, |&made| made == SUCCESS);
         if status == SUCCESS {
             report::count_launch(loaded.name(), report::Launch { fallback, ..Default::default() });
         }

@@ -18,6 +18,7 @@ mod parameters;
 mod queueing;
 pub mod shortcut;
 pub mod site;
+pub mod watching;
 mod writes;
 
 pub use directives::Directive;

@@ -3,16 +3,16 @@
 //! Such code may count on the waits of an asynchronous copy of pageable memory, which a pin would take
 //! away. So while there is any, the program's copies pin nothing.
 
-use crate::{os, pinning};
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSymbol, ReadCache};
+use super::client;
+use crate::address::HostAddress;
+use crate::os::file_name;
+use crate::{imports, pinning};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// These copy the program's memory only when they are asked to, by a function whose name shows it.
-const KNOWN_FILES: [&str; 18] = [
+const KNOWN_FILES: [&str; 16] = [
     "ld-linux",
-    "libberth.",
     "libc.",
     "libcublas",
     "libcuda.",
@@ -28,17 +28,21 @@ const KNOWN_FILES: [&str; 18] = [
     "libpthread.",
     "librt.",
     "libstdc++.",
-    "linux-vdso",
 ];
-/// Every file with the wrappers calls this.
+/// Every file with the wrappers calls this, and imports it unless it holds the runtime too.
 const WRAPPERS_SIGN: &str = "__berth_cuda_load";
 
 static HAS_OPENED: AtomicBool = AtomicBool::new(false);
 
 pub fn are_present() -> bool {
     static ARE_LOADED: LazyLock<bool> = LazyLock::new(|| {
-        os::loaded_files().iter().any(|(path, _)| {
-            !is_known(path) && imports_of(path).is_none_or(|names| is_outsider(&names))
+        imports::any_file(&KNOWN_FILES, |file| {
+            let has_wrappers = file.imports.iter().any(|name| name == WRAPPERS_SIGN)
+                || client::STARTS
+                    .lock()
+                    .iter()
+                    .any(|&start| file.code.holds(HostAddress(start as usize)));
+            is_outsider(&file.imports, has_wrappers)
         })
     });
     HAS_OPENED.load(Relaxed) || *ARE_LOADED
@@ -53,27 +57,8 @@ pub fn note_opening(path: &str) {
     }
 }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}
-
-fn is_known(path: &str) -> bool {
-    KNOWN_FILES.iter().any(|name| file_name(path).starts_with(name))
-}
-
-/// The executable's path is empty.
-fn imports_of(path: &str) -> Option<Vec<String>> {
-    let file = ReadCache::new(
-        std::fs::File::open(if path.is_empty() { "/proc/self/exe" } else { path }).ok()?,
-    );
-    let elf = ElfFile64::<Endianness, _>::parse(&file).ok()?;
-    let imports = elf.dynamic_symbols().filter(|symbol| symbol.is_undefined());
-    Some(imports.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect())
-}
-
 /// A file that opens libraries may hold a CUDA runtime of its own.
-fn is_outsider(imports: &[String]) -> bool {
-    let has_wrappers = imports.iter().any(|name| name == WRAPPERS_SIGN);
+fn is_outsider(imports: &[String], has_wrappers: bool) -> bool {
     imports.iter().any(|name| {
         let is_wrapped = has_wrappers && (name.starts_with("cuda") || name == "dlopen");
         let copies = name.starts_with("cu")
@@ -87,7 +72,10 @@ mod tests {
     use super::*;
 
     fn is_one(imports: &[&str]) -> bool {
-        is_outsider(&imports.iter().map(|&name| name.to_owned()).collect::<Vec<_>>())
+        is_outsider(
+            &imports.iter().map(|&name| name.to_owned()).collect::<Vec<_>>(),
+            imports.contains(&WRAPPERS_SIGN),
+        )
     }
 
     #[test]
@@ -102,10 +90,5 @@ mod tests {
         assert!(is_one(&["dlopen"]));
         assert!(is_one(&[WRAPPERS_SIGN, "cublasGetVectorAsync"]));
         assert!(is_one(&[WRAPPERS_SIGN, "cuMemcpyHtoDAsync_v2"]));
-    }
-
-    #[test]
-    fn imports_are_read_from_the_executable() {
-        assert!(imports_of("").unwrap().iter().any(|name| name == "dlsym"));
     }
 }

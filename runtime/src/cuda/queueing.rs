@@ -5,7 +5,7 @@ use super::client::Client;
 use super::kernel::Loaded;
 use super::launch::Call;
 use super::parameters::Parameters;
-use super::{SUCCESS, Status, allocations};
+use super::{SUCCESS, Status, allocations, watching};
 use crate::address::DeviceAddress;
 use crate::backend::cuda::has_happened;
 use crate::backend::cuda_program::ProgramStream;
@@ -115,7 +115,9 @@ impl Queueing<'_> {
     }
 
     fn copy(&self, stream: ProgramStream, function: &Function, more: &[usize]) -> Result<()> {
-        stream.launch(function, self.call.geometry, &mut self.parameters.list(more))
+        let geometry = self.call.geometry;
+        let launch = || stream.launch(function, geometry, &mut self.parameters.list(more));
+        watching::launch(function.names(), geometry, stream, launch, Result::is_ok)
     }
 
     fn general(&self, stream: ProgramStream, fallback: Option<&'static str>) -> Status {

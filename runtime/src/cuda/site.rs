@@ -1,8 +1,9 @@
-//! Where in the source the thread's next launch is, as the host pass tells it.
+//! Where in the source the thread's next launch, copy or wait is, as the host pass tells it.
 
 use crate::address::HostAddress;
 use crate::launch::Few;
 use crate::report::Row;
+use crate::report::timeline::{self, AtLine};
 use crate::settings;
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -43,6 +44,10 @@ pub fn row(name: &str, line: &str) -> Row {
 impl Site {
     pub fn line(&self) -> Cow<'_, str> {
         self.line.map_or("an unknown line".into(), CStr::to_string_lossy)
+    }
+
+    pub fn enter(&self) -> AtLine {
+        timeline::at_line(|| self.line.map(|line| line.to_string_lossy().into_owned()))
     }
 
     /// The host's name for a pointer, or else the kernel's.

@@ -1,4 +1,4 @@
-//! The structures that Clang 22 passes, from `OMPKinds.def` and `Frontend/Offloading/Utility.h`.
+//! The structures that Clang 19 and 22 pass, from `OMPKinds.def` and `Frontend/Offloading/Utility.h`.
 
 use super::clauses::Clauses;
 use crate::address::{HostAddress, HostRange};
@@ -44,6 +44,7 @@ struct Span<T> {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy)]
 struct Entry {
     reserved: u64,
     version: u16,
@@ -54,6 +55,16 @@ struct Entry {
     bytes: usize,
     data: u64,
     _auxiliary: usize,
+}
+
+/// What Clang 19 has in place of an [`Entry`].
+#[repr(C)]
+struct Entry19 {
+    address: HostAddress,
+    name: *const c_char,
+    bytes: usize,
+    flags: u32,
+    data: u32,
 }
 
 #[repr(C)]
@@ -67,10 +78,14 @@ pub struct KernelArguments {
     pub thread_limit: [i32; 3],
 }
 
-/// The `;`-separated fields of one of Clang's strings, or none if it is null or unknown.
-pub fn fields(text: &CStr) -> Option<impl Iterator<Item = &str>> {
-    let text = text.to_str().ok()?;
-    (!text.starts_with(";unknown;")).then(|| text.split(';').skip(1))
+/// Clang describes an item as `;item;file;line;column;;`, and a construct as `;file;function;line;column;;`.
+fn unless_unknown(text: &CStr) -> Option<&str> {
+    text.to_str().ok()?.strip_prefix(';').filter(|text| !text.starts_with("unknown;"))
+}
+
+/// A list item as the source spells it.
+pub fn item_name(text: &CStr) -> Option<&str> {
+    unless_unknown(text)?.split(';').next()
 }
 
 /// # Safety
@@ -84,8 +99,11 @@ impl Ident {
     /// `file:line`, if the program was compiled with `-g`.
     pub fn position(&self) -> Option<String> {
         // SAFETY: Clang makes this a C string.
-        let mut fields = fields(unsafe { string(self.source) }?)?;
-        Some(format!("{}:{}", fields.next()?, fields.nth(1)?))
+        let text = unless_unknown(unsafe { string(self.source) }?)?.strip_suffix(";;")?;
+        // A file's name may have a `;`.
+        let mut fields = text.rsplitn(4, ';');
+        let line = fields.nth(1)?;
+        Some(format!("{}:{line}", fields.nth(1)?))
     }
 }
 
@@ -99,6 +117,42 @@ impl<T> Span<T> {
     }
 }
 
+impl Span<Entry> {
+    /// # Safety
+    /// The entries are all of one Clang's, and live.
+    unsafe fn read(&self) -> Vec<Entry> {
+        /// The second word of the only [`Entry`] that has no address.
+        const FOR_REQUIREMENTS: usize =
+            (REQUIREMENTS as usize) << 32 | (OPENMP_ENTRY as usize) << 16 | 1;
+        let as_19 = Span::<Entry19> { begin: self.begin.cast(), end: self.end.cast() };
+        // SAFETY: the caller's promise, and an `Entry19` is the shorter of the two.
+        let old = unsafe { as_19.get() };
+        // An `Entry` starts with 0, as does the `Entry19` for requirements.
+        let is_19 = old.first().is_some_and(|first| {
+            first.address.0 != 0
+                || (first.bytes == 0
+                    && first.flags == REQUIREMENTS
+                    && first.name.addr() != FOR_REQUIREMENTS)
+        });
+        if !is_19 {
+            // SAFETY: the caller's promise.
+            return unsafe { self.get() }.to_vec();
+        }
+        let upgrade = |&Entry19 { address, name, bytes, flags, data }| Entry {
+            reserved: 0,
+            version: 1,
+            kind: OPENMP_ENTRY,
+            flags,
+            address,
+            name,
+            bytes,
+            data: data.into(),
+            _auxiliary: 0,
+        };
+        old.iter().map(upgrade).collect()
+    }
+}
+
 impl Descriptor {
     pub fn key(&self) -> HostAddress {
         HostAddress(std::ptr::from_ref(self) as usize)
@@ -108,13 +162,13 @@ impl Descriptor {
         // SAFETY: all of it is in the registering file, which stays loaded until it unregisters.
         let (images, entries) = unsafe {
             let images = slice::from_raw_parts(self.images, self.image_count as usize);
-            (images.iter().map(|image| image.bytes.get()).collect(), self.entries.get())
+            (images.iter().map(|image| image.bytes.get()).collect(), self.entries.read())
         };
         let mut library = Library { key: self.key(), images, ..Library::default() };
         for entry in entries {
             ensure!(
                 entry.reserved == 0 && entry.version <= 1,
-                "part of the program is from a Clang other than 22; recompile it with berth-cc"
+                "part of the program is from a Clang other than 19 or 22; recompile it with berth-cc"
             );
             if entry.flags & REQUIREMENTS != 0
                 && entry.kind == OPENMP_ENTRY

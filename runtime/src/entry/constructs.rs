@@ -40,6 +40,7 @@ fn is_offloading_process() -> bool {
 extern "C" fn at_exit() {
     starter::finish();
     if is_offloading_process() {
+        crate::check::finish();
         or_fail(report::write);
     }
     super::exit_order::run_held_back();
@@ -107,8 +108,7 @@ impl Construct<'_> {
         eager: impl FnOnce(&[Item]) -> Result<()>,
     ) -> Result<()> {
         let turn = tuning::one_construct_at_a_time();
-        let may_defer =
-            may_defer && turn.is_none() && !unified::is_required() && os::in_parallel() == 0;
+        let may_defer = may_defer && turn.is_none() && coherence::is_host_in_sight();
         // SAFETY: the caller's promise.
         let pointers =
             may_defer.then(|| unsafe { self.clauses.pointers_if_deferrable(self.count) });

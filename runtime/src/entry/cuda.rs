@@ -4,20 +4,15 @@ use super::abi::{Text, string};
 use super::or_fail;
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream};
-use crate::cuda::client::{self, Client};
+use crate::cuda::client::{self, Client, STARTS, Start};
 use crate::cuda::directives::{self, Named};
 use crate::cuda::shortcut::{self, Stub};
-use crate::cuda::{Status, allocations, copies, launch, outsiders, site};
+use crate::cuda::{Status, allocations, copies, launch, outsiders, site, watching};
+use crate::report::timeline;
 use crate::{os, pinning};
 use anyhow::{Context, Result};
-use parking_lot::Mutex;
-use std::ffi::{c_char, c_int};
-
-/// Has a CUDA runtime give the calling thread its context. Returns why it cannot, or null.
-type Start = extern "C" fn() -> *const c_char;
-
-/// One for each loaded file that has the wrappers.
-static STARTS: Mutex<Vec<Start>> = Mutex::new(Vec::new());
+use std::ffi::c_int;
+use std::time::Duration;
 
 #[repr(C)]
 struct RawLaunch {
@@ -79,10 +74,41 @@ extern "C" fn __berth_cuda_give_up(start: HostAddress, bytes: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_cuda_copy(raw: &RawCopy) -> Status {
+    copy(raw, ProgramStream::LEGACY)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_copy_per_thread(raw: &RawCopy) -> Status {
+    copy(raw, ProgramStream::PER_THREAD)
+}
+
+fn copy(raw: &RawCopy, default_stream: ProgramStream) -> Status {
     let &RawCopy { to, from, bytes, kind, stream, make } = raw;
-    let copy =
-        copies::Copy { to, from, bytes, kind, stream: Some(stream).filter(|one| one.0 != 0) };
+    let stream = Some(stream).filter(|one| one.0 != 0);
+    let copy = copies::Copy { to, from, bytes, kind, stream, default_stream };
     or_fail(|| copies::run(&copy, |from| make(raw, from)))
+}
+
+/// `make` waits for a stream, an event or the whole device.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_wait(
+    name: Text,
+    make: extern "C" fn(usize) -> Status,
+    on: usize,
+) -> Status {
+    let watch = || {
+        watching::wait(&name.get().to_string_lossy(), &site::take(), Duration::ZERO, || make(on))
+    };
+    or_fail(|| Ok(if timeline::is_watched() { watch() } else { make(on) }))
+}
+
+/// Before `cudaDeviceReset`, which destroys what the GPU's times are read from.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_resetting() {
+    or_fail(|| {
+        timeline::drain();
+        Ok(())
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -138,6 +164,7 @@ fn directive<T>(
     run: impl FnOnce(Named) -> Result<T>,
 ) -> T {
     let [line, name] = [line, name].map(|text| text.get().to_string_lossy().into_owned());
+    let _line = timeline::at_line(|| Some(line.clone()));
     let named = Named {
         line: line.clone(),
         name,

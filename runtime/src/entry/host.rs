@@ -5,16 +5,12 @@
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::coherence::{self, Cause, Deferred};
-use crate::sweep::Sweep;
-use crate::{os, pinning};
+use crate::{os, pinning, sweep};
 use anyhow::Result;
 use berth_summary::Touch;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicU32;
 
-/// A strided sweep leaves out gaps of this many bytes, if it then has at most so many runs.
-const GAP_BYTES: usize = 1024;
-const MOST_RUNS: usize = 16 << 10;
 /// A string is fetched by aligned pieces, which never reach into a page that it does not.
 const STRING_PIECE: usize = 64;
 
@@ -22,13 +18,19 @@ const STRING_PIECE: usize = 64;
 pub static PENDING: AtomicU32 = AtomicU32::new(0);
 
 /// A C string of the host pass's.
+#[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Line(*const c_char);
 
+impl Line {
+    fn cause(&self) -> Cause<'static> {
+        // SAFETY: the line is a constant C string.
+        Cause::Line(unsafe { CStr::from_ptr(self.0) })
+    }
+}
+
 pub(super) fn at(line: Line, call: impl FnOnce(&mut Deferred, Cause) -> Result<()>) {
-    // SAFETY: the line is a constant C string.
-    let cause = Cause::Line(unsafe { CStr::from_ptr(line.0) });
-    os::keeping_errno(|| or_fail(|| coherence::for_host(|deferred| call(deferred, cause))));
+    os::keeping_errno(|| or_fail(|| coherence::for_host(|deferred| call(deferred, line.cause()))));
 }
 
 /// For a debugger, and for a program that reads its data in ways that it hides from the compiler.
@@ -38,8 +40,8 @@ extern "C" fn berth_settle() {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_settle(line: Line) {
-    at(line, Deferred::settle);
+pub(super) extern "C" fn __berth_host_settle(line: Line) {
+    os::keeping_errno(|| or_fail(|| coherence::settle(line.cause())));
 }
 
 #[unsafe(no_mangle)]
@@ -71,16 +73,7 @@ extern "C" fn __berth_host_sweep(
         [(step_0, repeats_0), (step_1, repeats_1), (step_2, repeats_2)];
     let loops = loops.map(|(step, repeats)| (step, repeats.saturating_add(1)));
     at(line, |deferred, cause| {
-        // Only the bound of a loop that does not run, or that is left early, is so large.
-        let (spans, is_exact) = Sweep::new(start, bytes, &loops).map_or_else(
-            || (Vec::from_iter(std::iter::once(0..usize::MAX)), false),
-            |sweep| sweep.cover(GAP_BYTES, MOST_RUNS),
-        );
-        let range = |span: std::ops::Range<usize>| HostRange {
-            start: HostAddress(span.start),
-            bytes: span.len(),
-        };
-        let ranges: Vec<_> = spans.into_iter().map(range).collect();
+        let (ranges, is_exact) = sweep::host_ranges(start, bytes, &loops);
         deferred.announce(&ranges, if is_exact { touch } else { touch.min(Touch::Write) }, cause)
     });
 }
@@ -104,10 +97,10 @@ unsafe extern "C" fn __berth_host_string(line: Line, mut start: HostAddress) {
 /// Before `free`, which is an overwrite of the whole block, or `realloc`, which is a write.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __berth_host_block(line: Line, touch: Touch, start: HostAddress) {
+    if !pinning::sees_the_heap() {
+        return __berth_host_settle(line);
+    }
     at(line, |deferred, cause| {
-        if !pinning::sees_the_heap() {
-            return deferred.settle(cause);
-        }
         // SAFETY: the program is about to hand this block back to its allocator.
         let bytes = unsafe { libc::malloc_usable_size(start.as_ptr()) };
         deferred.announce(&[HostRange { start, bytes }], touch, cause)

@@ -10,6 +10,7 @@ mod host;
 mod interop;
 mod lifted;
 mod managed;
+mod messages;
 mod openacc;
 mod openacc_routines;
 mod pins;
@@ -17,7 +18,7 @@ mod routines;
 mod streams;
 mod threads;
 
-pub use abi::fields;
+pub use abi::item_name;
 pub use exit_order::starting_driver;
 pub use host::PENDING;
 pub use threads::has_other_writers;

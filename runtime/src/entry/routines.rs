@@ -327,3 +327,14 @@ extern "C" fn __berth_memory_space(space: usize) -> usize {
         .filter(|_| space == DEFAULT_SPACE)
         .map_or(space, HostAddress::read_word)
 }
+
+/// The host pass calls this in place of `omp_get_default_device`.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_default_device() -> c_int {
+    or_fail(|| Ok(crate::default_device::get()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_names_devices() {
+    crate::default_device::note_naming();
+}

@@ -1,7 +1,7 @@
 //! What the host pass calls before output. A stream that only writes to a file needs nothing; any
 //! other may run the program's own code or write its memory, so all is settled.
 
-use super::host::{Line, at};
+use super::host::{__berth_host_settle, Line, at};
 use crate::address::HostAddress;
 use crate::os;
 use std::ffi::c_void;
@@ -42,7 +42,7 @@ static CXX_LIBRARY: LazyLock<Option<CxxLibrary>> = LazyLock::new(|| {
 });
 
 fn settle_unless(line: Line, is_plain: impl FnOnce() -> bool) {
-    at(line, |deferred, cause| if is_plain() { Ok(()) } else { deferred.settle(cause) });
+    if os::keeping_errno(is_plain) { at(line, |_, _| Ok(())) } else { __berth_host_settle(line) }
 }
 
 #[unsafe(no_mangle)]

@@ -48,7 +48,15 @@ static EPOCH: AtomicU64 = AtomicU64::new(0);
 /// Starts to record the blocks of the files that are loaded now. The loader runs one constructor at
 /// a time.
 pub fn watch_files() {
-    for code in os::loaded_code(|file| !NOT_THE_PROGRAM.iter().any(|name| file.starts_with(name))) {
+    let own = os::own_code();
+    let around_own = |code: HostRange| match code.intersection(own) {
+        Some(own) => [code.start..own.start, own.end()..code.end()].map(HostRange::between),
+        None => [code, code.part(0, 0)],
+    };
+    let files = os::loaded_files().into_iter().filter(|(path, _)| {
+        !NOT_THE_PROGRAM.iter().any(|name| os::file_name(path).starts_with(name))
+    });
+    for code in files.flat_map(|(_, code)| around_own(code)).filter(|code| code.bytes > 0) {
         let count = FILE_COUNT.load(Acquire);
         if let Some([start, end]) = FILES.get(count).filter(|_| !is_programs(code.start)) {
             start.store(code.start.0, Relaxed);

@@ -8,9 +8,9 @@ use crate::address::HostAddress;
 use crate::backend::Grid;
 use crate::coherence::{Cause, Deferred, Touched, Use};
 use crate::mapping::Plan;
-use crate::{report, settings};
+use crate::{check, report, settings};
 use anyhow::{Context, Result};
-use berth_summary::{Access, Execution, MapType, Optimisation, TABLE_BYTES, Touch};
+use berth_summary::{Execution, MapType, Optimisation, TABLE_BYTES, Touch};
 use rangemap::RangeSet;
 use std::ops::{Range, RangeInclusive};
 
@@ -58,13 +58,18 @@ pub fn launch(
     let summary = &kernel.summary;
     let operands = arguments::operands(kernel, arguments)?;
     let mut facts = Facts::of(arguments, &operands);
-    let (reads_anywhere, writes_anywhere) = reach(target, &operands);
+    let (reads_anywhere, writes_anywhere) = target.reach(&operands);
     let copied_back: RangeSet<HostAddress> =
         downloads.transfers_around_pointers().iter().map(|one| one.host.span()).collect();
     let bounds = bounds(target, deferred, &facts).filter(|_| !reads_anywhere);
     let touched =
         footprint::touched(summary, &operands, bounds.as_ref().map(|all| (all, 0..all.iterations)));
     let lane = deferred.schedule.lane_for(&uses(&touched));
+
+    let mut linked = RangeSet::new();
+    for block in operands.iter().filter(|_| check::is_on()).filter_map(|one| one.block.as_ref()) {
+        linked.extend(deferred.verify_block(block)?);
+    }
 
     if reads_anywhere {
         deferred.prepare_all(writes_anywhere, &copied_back, lane)?;
@@ -88,6 +93,11 @@ pub fn launch(
     let is_in_order = choice.is_in_order;
     let mut launch = |deferred: &mut Deferred, touched: &[Touched], slice: Option<Range<u32>>| {
         deferred.prepare(touched, &copied_back, lane)?;
+        let watch = check::is_on().then(|| {
+            deferred.schedule.wait()?;
+            check::Watch::begin(target, arguments, &facts, deferred.schedule.lane(lane))
+        });
+        let watch = watch.transpose()?;
         let mut uses = uses(touched);
         uses.extend(choice.tables.iter().flat_map(|table| table.uses()));
         let first = slice.clone().map_or(scratch, |blocks| choice.narrow(blocks, grid));
@@ -99,6 +109,10 @@ pub fn launch(
             choice.fill_tables(lane.busy_queue()?)?;
             lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")
         })?;
+        if let Some(watch) = watch {
+            deferred.schedule.wait()?;
+            watch.end(&linked, deferred.schedule.lane(lane))?;
+        }
         let is_large = |span: &Range<HostAddress>| span.end - span.start >= LARGE_BLOCK_BYTES;
         if copied_back.iter().any(is_large) { deferred.schedule.landmark(lane) } else { Ok(()) }
     };
@@ -132,19 +146,6 @@ pub fn launch(
     Ok(())
 }
 
-/// Whether the kernel may touch memory beyond its operands' blocks, and whether it may write there.
-fn reach(target: &Target, operands: &[Argument]) -> (bool, bool) {
-    let summary = &target.kernel.summary;
-    let unbounded =
-        summary.operands.iter().zip(operands).filter(|(_, operand)| match &operand.block {
-            Some(block) => block.is_exposed() && !block.is_from(&target.device.memory),
-            None => !operand.is_null(),
-        });
-    let most = unbounded.map(|(one, _)| one.access).max().unwrap_or(Access::Unused);
-    let writes = summary.writes_elsewhere || most.may_write();
-    (writes || summary.reads_elsewhere || most == Access::Read, writes)
-}
-
 fn bounds<'a>(target: &Target<'a>, deferred: &Deferred, facts: &Facts) -> Option<Bounds<'a>> {
     let mut blocks = facts.operands.iter().filter_map(|one| one.block.as_ref());
     let matters =
@@ -176,7 +177,10 @@ fn slice_count(
     let is_plain = shape.execution == Execution::Spmd
         && shape.loop_on_threads
         && shape.reduction_bytes + shape.team_bytes == 0;
-    let may_slice = is_plain && bounds.footprint.is_divisible && target.request.teams.is_none();
+    let may_slice = is_plain
+        && !check::is_on()
+        && bounds.footprint.is_divisible
+        && target.request.teams.is_none();
     let supply = may_slice.then(|| deferred.bytes_to_supply(touched))?;
     let slices =
         Some((supply / SLICE_BYTES).min(*SLICES.end())).filter(|slices| SLICES.contains(slices))?;

@@ -9,9 +9,10 @@ use crate::device::copy_at_once;
 use crate::mapping::{Item, Plan};
 use crate::memory::Stamp;
 use crate::module::{Kernel, Module};
-use crate::{os, report, unified};
+use crate::{check, os, report, unified};
 use anyhow::{Context, Result};
 use berth_summary::{MapType, Optimisation};
+use rangemap::RangeSet;
 
 pub fn run(target: &Target) -> Result<()> {
     let Target { device, module, kernel, items, .. } = *target;
@@ -54,6 +55,8 @@ fn launch(target: &Target, arguments: &[Argument], lane: &mut BorrowedLane) -> R
     {
         module.tuning.log(&kernel.summary, request.trip_count, outcome)?;
     }
+    let watch =
+        check::is_on().then(|| check::Watch::begin(target, arguments, &facts, lane)).transpose()?;
     let mut choice = target.choose(&facts);
     let (function, grid) = target.function_and_grid(&facts, &choice)?;
     let words = choice.words(target.scratch(lane, grid)?, arguments);
@@ -63,6 +66,7 @@ fn launch(target: &Target, arguments: &[Argument], lane: &mut BorrowedLane) -> R
         true => format!("it failed on the device; {}", unified::LIMITS),
         false => FAILED.to_owned(),
     })?;
+    watch.map_or(Ok(()), |watch| watch.end(&RangeSet::new(), lane))?;
     target.mark_changes(&operands);
     report::count_launch(&kernel.summary.name, choice.outcome);
     Ok(())

@@ -44,7 +44,7 @@ pub fn unpack<'k>(
         },
         Origin::Host(range) => {
             let mut word = [0; size_of::<usize>()];
-            range.copy_to(HostRange::of_mut(&mut word).start);
+            range.copy_into(&mut word);
             let value = DeviceAddress(usize::from_le_bytes(word));
             Argument { value, block: device.allocation_at(value) }
         }

@@ -22,13 +22,16 @@ pub use variant::{Choice, Facts, choose};
 
 use crate::address::DeviceAddress;
 use crate::backend::{Function, Grid};
+use crate::coherence::Touched;
 use crate::copy::Lane;
 use crate::device::Device;
 use crate::mapping::Item;
 use crate::memory::{self, Memory};
 use crate::module::{Kernel, Module};
 use anyhow::{Context, Error, Result};
-use berth_summary::{MOST_PLACES, MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
+use berth_summary::{Access, MOST_PLACES, MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
+use footprint::Bounds;
+use std::fmt;
 use std::sync::Arc;
 
 pub const FAILED: &str = "it failed on the device; look for data that is not mapped or an index out of range, with -g and compute-sanitizer";
@@ -54,12 +57,19 @@ pub fn may_defer(kernel: &Kernel) -> bool {
     NEEDED_TO_DEFER.into_iter().all(|one| kernel.may_use(one))
 }
 
+/// The context of an error that says which kernel it is about.
+#[derive(Debug)]
+pub struct Blamed(pub String);
+
+impl fmt::Display for Blamed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "kernel {}", self.0)
+    }
+}
+
 /// The failure of a queued kernel already has its name.
 pub fn naming_kernel(error: Error, name: &str) -> Error {
-    match error.to_string().starts_with("kernel ") {
-        true => error,
-        false => error.context(format!("kernel {name}")),
-    }
+    if error.is::<Blamed>() { error } else { error.context(Blamed(name.into())) }
 }
 
 impl<'a> Target<'a> {
@@ -126,6 +136,42 @@ impl<'a> Target<'a> {
             .with_context(|| format!("cannot get {bytes} bytes for {teams} teams"))?;
         lane.write(&[0; SCRATCH_HEADER as usize], scratch.range.start)?;
         Ok(lane.scratch.insert(scratch).range.start)
+    }
+
+    /// Whether the kernel may touch memory beyond its operands' blocks, and whether it may write there.
+    pub fn reach(&self, operands: &[Argument]) -> (bool, bool) {
+        let summary = &self.kernel.summary;
+        let unbounded =
+            summary.operands.iter().zip(operands).filter(|(_, operand)| match &operand.block {
+                Some(block) => block.is_exposed() && !block.is_from(&self.device.memory),
+                None => !operand.is_null(),
+            });
+        let most = unbounded.map(|(one, _)| one.access).max().unwrap_or(Access::Unused);
+        let writes = summary.writes_elsewhere || most.may_write();
+        (writes || summary.reads_elsewhere || most == Access::Read, writes)
+    }
+
+    /// All that the kernel is claimed to touch through its operands.
+    pub fn touched(&self, facts: &Facts) -> Vec<Touched> {
+        let is_bounded =
+            self.kernel.may_use(Optimisation::DeadCopy) && !self.reach(facts.operands).0;
+        let bounds = Bounds::of(self.kernel, &facts.parameters).filter(|_| is_bounded);
+        let iterations = bounds.as_ref().map(|all| (all, 0..all.iterations));
+        footprint::touched(&self.kernel.summary, facts.operands, iterations).into_vec()
+    }
+
+    /// Runs the general variant and waits for it, with no count in the report.
+    pub fn run_general(
+        &self,
+        facts: &Facts,
+        arguments: &[Argument],
+        lane: &mut Lane,
+    ) -> Result<()> {
+        let general = Choice::default();
+        let (function, grid) = self.function_and_grid(facts, &general)?;
+        let words = general.words(self.scratch(lane, grid)?, arguments);
+        lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
+        lane.finish().context(FAILED)
     }
 
     /// To be called before anything reads what the kernel writes.

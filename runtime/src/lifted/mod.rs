@@ -17,6 +17,7 @@ pub mod threads;
 pub use choice::{Rounds, note_round};
 
 use crate::report::regions::{self, Where};
+use crate::report::timeline;
 use crate::settings::{self, Auto};
 use crate::{os, unified};
 use anyhow::Result;
@@ -119,6 +120,7 @@ impl Site {
         if work.iterations() == 0 {
             return Ok(());
         }
+        let _line = timeline::at_line(|| Some(work.of.name.clone()));
         let place = match self.loops[index].try_lock() {
             Some(mut memory) => self.run_where_best(&work, &mut memory)?,
             None => on_host(&work, 0, "another thread runs the same loop".into())?,

@@ -1,7 +1,7 @@
 //! Starts the device for lifted loops, on a thread of its own while the host's threads go on.
 
 use crate::device::Device;
-use crate::{os, program};
+use crate::{default_device, program};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
@@ -35,20 +35,20 @@ pub fn status() -> Status {
         (Some(reason), _) => Status::Absent(reason),
         (_, Some(Ok(device))) => Status::Ready(device),
         _ if THREAD.lock().is_some() => Status::Starting,
-        _ if program::is_open(os::default_device()) => start_now(),
+        _ if program::is_open(default_device::get()) => start_now(),
         _ => Status::Cold,
     }
 }
 
 pub fn start_now() -> Status {
     if absence().is_none() {
-        start(os::default_device());
+        start(default_device::get());
     }
     status()
 }
 
 pub fn start_aside() {
-    let number = os::default_device();
+    let number = default_device::get();
     let thread =
         std::thread::Builder::new().name("berth-start".into()).spawn(move || start(number));
     *THREAD.lock() = thread.ok();

@@ -4,6 +4,7 @@
 
 use super::{Item, Mapping, Patch, Plan, Table, Transfer};
 use crate::address::{DeviceAddress, HostAddress};
+use crate::check;
 use crate::copy::Direction;
 use crate::memory::Block;
 use anyhow::{Context, Result, bail, ensure};
@@ -54,6 +55,7 @@ impl Table {
                     "cannot map {item}: its length is negative"
                 );
                 let block = allocate(index, item).with_context(|| format!("cannot map {item}"))?;
+                check::mappings::note_created(item, &block);
                 self.insert(Mapping {
                     base: item.base,
                     references: Some(0),

@@ -12,7 +12,7 @@ pub use table::{Mapping, Table};
 
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::copy::{Direction, Lane};
-use crate::entry::fields;
+use crate::entry::item_name;
 use crate::memory::Block;
 use crate::report::Row;
 use anyhow::Result;
@@ -40,7 +40,7 @@ pub struct Item<'a> {
 
 impl Item<'_> {
     pub fn name(&self) -> Option<&str> {
-        fields(self.source?)?.next()
+        item_name(self.source?)
     }
 
     /// Takes part in reference counting.

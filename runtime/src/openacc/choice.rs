@@ -1,7 +1,7 @@
 //! Which device a thread's constructs use, from `ACC_DEVICE_TYPE`, `ACC_DEVICE_NUM` and the routines.
 
 use crate::device::Device;
-use crate::{program, settings};
+use crate::{default_device, program, settings};
 use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
 use std::cell::Cell;
@@ -99,7 +99,8 @@ impl Choice {
         };
         Ok(Choice {
             kind: settings::variable("ACC_DEVICE_TYPE", Kind::named)?.unwrap_or(Kind::DEFAULT),
-            number: settings::variable("ACC_DEVICE_NUM", number)?.unwrap_or(0),
+            number: settings::variable("ACC_DEVICE_NUM", number)?
+                .unwrap_or_else(|| default_device::initial() as usize),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! What a data clause or a routine does to one contiguous item (OpenACC 3.3, 2.7).
 
 use super::Action;
-use crate::address::{DeviceAddress, HostAddress, HostRange};
+use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::coherence::{self, Turn};
 use crate::copy::Lane;
 use crate::device::Device;
@@ -97,6 +97,11 @@ pub fn clear(device: &Device, ranges: &[HostRange], lane: &mut Lane) -> Result<(
         if let Some(mapping) = device.table_for(&[]).holding(piece.start) {
             lane.write(&zeros[..piece.bytes], mapping.translate(piece.start))?;
             mapping.block.mark_changed();
+            let start = mapping.translate(piece.start);
+            crate::check::mappings::note_filled(
+                &mapping.block,
+                DeviceRange { start, bytes: piece.bytes },
+            );
         }
     }
     lane.finish()

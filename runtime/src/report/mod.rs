@@ -1,20 +1,23 @@
-//! Counts what the runtime does, and writes it at exit for `BERTH_REPORT`.
+//! Counts what the runtime does, and writes it at exit for `BERTH_REPORT`. A run that is
+//! watched, by `berth profile` or through NVTX, also has a [`timeline`].
 
 mod arrays;
+mod record;
 pub mod regions;
+pub mod timeline;
+pub mod watched;
 
 pub use arrays::Row;
 
-use crate::settings::{self, Report};
+use crate::ranks;
+use crate::settings;
 use anyhow::{Context, Result};
+use berth_summary::report::{Array, Kernel, Report, VERSION};
 use parking_lot::Mutex;
-use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-/// The version of the JSON report. Fields may be added without a new one.
-const VERSION: u32 = 1;
 
 pub struct Counter(AtomicUsize);
 
@@ -35,7 +38,7 @@ pub static MAPPED: Level = Level::new();
 pub static HELD: Level = Level::new();
 pub static PINNED: Level = Level::new();
 
-static KERNELS: Mutex<BTreeMap<String, KernelCounts>> = Mutex::new(BTreeMap::new());
+static KERNELS: Mutex<BTreeMap<String, Kernel>> = Mutex::new(BTreeMap::new());
 
 impl Counter {
     const fn new() -> Counter {
@@ -82,18 +85,6 @@ pub struct Launch {
     pub fallback: Option<&'static str>,
 }
 
-#[derive(Clone, Default, Serialize)]
-struct KernelCounts {
-    launches: usize,
-    fast_launches: usize,
-    constant_launches: usize,
-    texture_launches: usize,
-    sliced_launches: usize,
-    /// By what they ran with, such as `merged`.
-    shapes: BTreeMap<&'static str, usize>,
-    fallbacks: BTreeMap<&'static str, usize>,
-}
-
 pub fn count_launch(kernel: &str, launch: Launch) {
     if settings::get().report.is_none() {
         return;
@@ -115,12 +106,12 @@ pub fn count_launch(kernel: &str, launch: Launch) {
         ("tuned", tuned),
     ];
     for (shape, _) in shapes.into_iter().filter(|&(_, has)| has) {
-        *counts.shapes.entry(shape).or_default() += 1;
+        *counts.shapes.entry(shape.into()).or_default() += 1;
     }
     launch
         .fallback
         .into_iter()
-        .for_each(|reason| *counts.fallbacks.entry(reason).or_default() += 1);
+        .for_each(|reason| *counts.fallbacks.entry(reason.into()).or_default() += 1);
 }
 
 /// How many copies there have been, of how many bytes, and [`ROWS_HANDLED`].
@@ -130,13 +121,12 @@ pub fn copies_so_far() -> [usize; 3] {
     [copies, up + down, rows]
 }
 
-pub fn write() -> Result<()> {
-    let Some(report) = &settings::get().report else { return Ok(()) };
-    let (kernels, arrays, regions) = (KERNELS.lock().clone(), arrays::all(), regions::all());
-    let totals = [
+/// In the table's order.
+fn totals(kernels: &BTreeMap<String, Kernel>, arrays: &[Array]) -> [(&'static str, usize); 10] {
+    [
         ("bytes_to_device", BYTES_TO_DEVICE.0.load(Relaxed)),
         ("bytes_to_host", BYTES_TO_HOST.0.load(Relaxed)),
-        ("bytes_not_copied_back", arrays::bytes_not_copied_back(&arrays)),
+        ("bytes_not_copied_back", arrays::bytes_not_copied_back(arrays)),
         ("bytes_staged", BYTES_STAGED.0.load(Relaxed)),
         ("copies", COPIES.0.load(Relaxed)),
         ("copies_batched", COPIES_BATCHED.0.load(Relaxed)),
@@ -144,29 +134,56 @@ pub fn write() -> Result<()> {
         ("peak_mapped_bytes", MAPPED.peak.load(Relaxed)),
         ("peak_device_bytes", HELD.peak.load(Relaxed)),
         ("peak_pinned_bytes", PINNED.peak.load(Relaxed)),
-    ];
-    let print_table = || {
-        crate::os::flush_program_output();
-        eprint!(
-            "{}{}{}",
-            table(&totals, &kernels),
-            arrays::table(&arrays),
-            regions::table(&regions)
-        );
-    };
-    let Report::Json(path) = report else {
-        print_table();
-        return Ok(());
-    };
-    let json = serde_json::json!({"version": VERSION, "totals": BTreeMap::from(totals), "kernels": kernels, "arrays": arrays, "regions": regions});
-    std::fs::write(path, format!("{json:#}\n")).inspect_err(|_| print_table()).with_context(|| {
-        format!("BERTH_REPORT: cannot write {}, so the report is above", path.display())
-    })
+    ]
 }
 
-fn table(totals: &[(&str, usize)], kernels: &BTreeMap<String, KernelCounts>) -> String {
-    let mut text = String::from("Berth report\n");
-    for (name, total) in totals {
+fn so_far() -> Report {
+    let (kernels, arrays) = (KERNELS.lock().clone(), arrays::all());
+    let totals = totals(&kernels, &arrays).map(|(name, total)| (name.into(), total)).into();
+    let (rank, regions) = (ranks::world_rank(), regions::all());
+    Report { version: VERSION, rank, totals, kernels, arrays, regions }
+}
+
+pub fn write() -> Result<()> {
+    let Some(wanted) = &settings::get().report else { return Ok(()) };
+    timeline::drain();
+    timeline::save(true);
+    let report = so_far();
+    // One write keeps it apart from the other ranks' tables.
+    let print_table = || {
+        crate::os::flush_program_output();
+        let text =
+            table(&report) + &arrays::table(&report.arrays) + &regions::table(&report.regions);
+        eprint!("{text}");
+    };
+    match wanted {
+        settings::Report::Unasked => {}
+        settings::Report::Table => print_table(),
+        settings::Report::Json(path) => {
+            let (path, json) = (path_of_rank(path, report.rank), serde_json::to_value(&report)?);
+            let written = std::fs::write(&path, format!("{json:#}\n"));
+            written.inspect_err(|_| print_table()).with_context(|| {
+                format!("BERTH_REPORT: cannot write {}, so the report is above", path.display())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// All ranks share a path such as `/dev/stdout`.
+fn path_of_rank(path: &Path, rank: Option<u32>) -> PathBuf {
+    let is_stream =
+        path.parent().is_some_and(|folder| ["/dev", "/dev/fd"].map(Path::new).contains(&folder));
+    match rank.filter(|_| !is_stream) {
+        Some(rank) => berth_summary::report::with_rank(path, rank),
+        None => path.to_owned(),
+    }
+}
+
+fn table(Report { rank, kernels, arrays, .. }: &Report) -> String {
+    let of_rank = rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default();
+    let mut text = format!("Berth report{of_rank}\n");
+    for (name, total) in totals(kernels, arrays) {
         _ = writeln!(text, "  {name:<22}{total:>16}");
     }
     if !kernels.is_empty() {

@@ -1,8 +1,8 @@
 //! For each parallel region that `--berth-auto` has looked at, where it ran and why.
 
 use crate::settings;
+use berth_summary::report::Region;
 use parking_lot::Mutex;
-use serde::Serialize;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -12,15 +12,6 @@ pub enum Where<'a> {
     /// The host began a loop, and the device ran the rest.
     Both,
     Host(Cow<'a, str>),
-}
-
-/// It counts loops, and a run of the region's original code as one.
-#[derive(Clone, Default, Serialize)]
-pub struct Region {
-    on_device: usize,
-    handed_over: usize,
-    /// By reason.
-    on_host: BTreeMap<String, usize>,
 }
 
 static REGIONS: Mutex<BTreeMap<String, Region>> = Mutex::new(BTreeMap::new());

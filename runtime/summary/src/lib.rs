@@ -10,6 +10,8 @@ mod footprint;
 mod layout;
 pub mod lifted;
 mod map_type;
+pub mod record;
+pub mod report;
 mod switches;
 mod tuning;
 

@@ -14,7 +14,7 @@ int constructed = first();
 // CHECK-LABEL: define {{.*}}strided
 // CHECK: [[LAST:%.*]] = getelementptr i8, ptr %dims, i64 24
 // CHECK-NEXT: store ptr %{{.*}}, ptr [[LAST]]
-void strided(int *a) {
+void strided(int (&a)[8]) {
 #pragma omp target update to(a[1 : 2 : 3])
 }
 

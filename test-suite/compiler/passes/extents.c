@@ -29,6 +29,16 @@ double keeps(int i, int j) {
   return array[j];
 }
 
+// CHECK-LABEL: define {{.*}} @variadic
+// CHECK-NOT: __berth
+// CHECK: ret void
+void variadic(int first, ...) {
+  __builtin_va_list rest;
+  __builtin_va_start(rest, first);
+  elsewhere(rest);
+  __builtin_va_end(rest);
+}
+
 // CHECK-LABEL: define {{.*}} @counted
 // CHECK: call void @__berth_round({{.*}}, i64 99, i32 1)
 void counted(void) {

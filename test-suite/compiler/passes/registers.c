@@ -1,4 +1,5 @@
 // Only a kernel with one team may take all the registers that it can use.
+// REQUIRES: llvm22
 // RUN: %device %s | FileCheck %s
 
 // CHECK-LABEL: .entry {{.*}}_one_team_

@@ -1,0 +1,26 @@
+# Berth suits a request for its own version or an earlier one of the same major number, or a range
+# that holds its version.
+
+include("${CMAKE_CURRENT_LIST_DIR}/BerthProgram.cmake")
+execute_process(COMMAND "${BERTH_EXECUTABLE}" --version OUTPUT_VARIABLE _berth_output)
+if(NOT _berth_output MATCHES "^berth (([0-9]+)[.0-9]*)")
+  # BerthConfig.cmake then says what is wrong.
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+  return()
+endif()
+
+set(PACKAGE_VERSION "${CMAKE_MATCH_1}")
+if(PACKAGE_VERSION VERSION_LESS PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE FALSE)
+elseif(PACKAGE_FIND_VERSION_RANGE)
+  if(PACKAGE_VERSION VERSION_LESS PACKAGE_FIND_VERSION_MAX
+     OR (PACKAGE_VERSION VERSION_EQUAL PACKAGE_FIND_VERSION_MAX
+         AND PACKAGE_FIND_VERSION_RANGE_MAX STREQUAL "INCLUDE"))
+    set(PACKAGE_VERSION_COMPATIBLE TRUE)
+  endif()
+elseif(CMAKE_MATCH_2 EQUAL PACKAGE_FIND_VERSION_MAJOR)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_VERSION VERSION_EQUAL PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()

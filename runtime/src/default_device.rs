@@ -1,0 +1,51 @@
+//! Spreads the ranks of one machine over its devices, through the device that each starts with.
+//!
+//! A program that names a device anywhere may count on starting with device 0, and so is left alone.
+
+use crate::{imports, os, program, ranks, settings};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+const VARIABLES: [&str; 2] = ["OMP_DEFAULT_DEVICE", "ACC_DEVICE_NUM"];
+/// Code that Berth has compiled calls neither, unless it names devices.
+const ROUTINES: [&str; 2] = ["omp_get_default_device", "omp_set_default_device"];
+/// These start on device 0 by themselves.
+const CUDA_LIBRARIES: [&str; 6] = ["cuda", "cublas", "cufft", "cusparse", "cusolver", "curand"];
+/// A CUDA-aware MPI uses the device that an address is on.
+const KNOWN_FILES: [&str; 8] =
+    ["libomp", "libmpi", "libmca_", "mca_", "libuc", "libhwloc", "libcuda.", "libnvidia-"];
+
+static NAMES_DEVICES: AtomicBool = AtomicBool::new(false);
+
+/// For each object that names a device, as it is loaded.
+pub fn note_naming() {
+    NAMES_DEVICES.store(true, Relaxed);
+}
+
+/// The device of this rank, or else 0.
+pub fn initial() -> i32 {
+    static INITIAL: LazyLock<i32> = LazyLock::new(|| {
+        let is_set = |name| settings::variable(name, |_| Ok(())).is_ok_and(|value| value.is_some());
+        let may_spread = !NAMES_DEVICES.load(Relaxed) && !VARIABLES.into_iter().any(is_set);
+        let rank = ranks::local_rank().filter(|&rank| rank > 0 && may_spread);
+        let device = rank.and_then(|rank| (rank as usize).checked_rem(program::device_count()));
+        device.filter(|&one| one > 0 && !imports::any_file(&KNOWN_FILES, chooses)).unwrap_or(0)
+            as i32
+    });
+    *INITIAL
+}
+
+/// The calling task's `default-device-var`.
+pub fn get() -> i32 {
+    match os::default_device() {
+        0 => initial(),
+        number => number,
+    }
+}
+
+fn chooses(file: &imports::File) -> bool {
+    file.imports.iter().any(|name| {
+        ROUTINES.contains(&name.as_str())
+            || CUDA_LIBRARIES.iter().any(|start| name.trim_start_matches('_').starts_with(start))
+    })
+}

@@ -1,0 +1,3 @@
+void launch(const float *in, float *out);
+
+int main() { launch(nullptr, nullptr); }

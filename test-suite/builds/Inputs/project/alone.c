@@ -1,0 +1,3 @@
+#include "sum.h"
+
+int main(void) { SUM("alone"); }

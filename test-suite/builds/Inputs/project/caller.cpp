@@ -1,0 +1,4 @@
+// A program with no offload code of its own.
+extern "C" void from_static();
+
+int main() { from_static(); }

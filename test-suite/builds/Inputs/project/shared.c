@@ -1,0 +1,3 @@
+#include "sum.h"
+
+void from_shared(void) { SUM("shared"); }

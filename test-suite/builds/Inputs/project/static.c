@@ -1,0 +1,3 @@
+#include "sum.h"
+
+void from_static(void) { SUM("static"); }

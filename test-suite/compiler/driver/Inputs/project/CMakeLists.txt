@@ -1,5 +1,0 @@
-cmake_minimum_required(VERSION 3.18)
-project(Sum C)
-find_package(Berth REQUIRED)
-add_executable(sum ../sum.c)
-target_link_libraries(sum PRIVATE Berth::Offload)
