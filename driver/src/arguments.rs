@@ -209,9 +209,7 @@ fn scan(arguments: &[OsString]) -> Scan {
         theirs.push(argument);
         if text == "--" {
             theirs.extend(&mut arguments);
-        } else if TAKES_VALUE.contains(&&*text)
-            || TAKES_VALUE_AFTER_SUFFIX.iter().any(|one| text.starts_with(one))
-        {
+        } else if takes_value(&text) {
             let value = arguments.next();
             let is_march =
                 value.as_ref().is_some_and(|value| value.as_bytes().starts_with(b"-march="));
@@ -226,6 +224,11 @@ fn scan(arguments: &[OsString]) -> Scan {
         }
     }
     Scan { request, ours, theirs, without_outputs, standard_input }
+}
+
+pub fn takes_value(option: &str) -> bool {
+    TAKES_VALUE.contains(&option)
+        || TAKES_VALUE_AFTER_SUFFIX.iter().any(|one| option.starts_with(one))
 }
 
 fn is_openacc_switch(argument: &str) -> bool {

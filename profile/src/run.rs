@@ -32,6 +32,10 @@ struct Subjects {
     numbers: HashMap<Subject, usize>,
 }
 
+pub fn is_copy(subject: &Subject) -> bool {
+    matches!(subject.kind, Kind::Upload | Kind::Download)
+}
+
 impl Run {
     pub fn read(folder: &Path, command: String, status: ExitStatus) -> Result<Run> {
         let (mut subjects, mut processes) = (Subjects::default(), Vec::new());

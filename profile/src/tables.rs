@@ -1,6 +1,6 @@
 //! The page's tables. Each sums over the run's processes, but for the one that lists them.
 
-use crate::run::{Process, Run};
+use crate::run::{Process, Run, is_copy};
 use crate::units::{bytes, count, time};
 use berth_summary::record::{Kind, Subject};
 use berth_summary::report::Array;
@@ -140,10 +140,6 @@ pub fn processes(run: &Run) -> Markup {
         "#Peak pinned",
     ];
     table(&columns, run.processes.iter().map(row).collect(), "")
-}
-
-fn is_copy(subject: &Subject) -> bool {
-    matches!(subject.kind, Kind::Upload | Kind::Download)
 }
 
 fn key_of(copy: &Subject) -> (&str, &str) {

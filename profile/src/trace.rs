@@ -1,9 +1,9 @@
 //! Writes a run in Chrome's JSON trace format: a process for each of the run's, a thread for each
 //! track, and a complete event for each event.
 
-use crate::run::Run;
+use crate::run::{Run, is_copy};
 use anyhow::Result;
-use berth_summary::record::{Event, Kind, Subject};
+use berth_summary::record::{Event, Subject};
 use serde_json::{Value, json};
 use std::io::Write;
 
@@ -42,7 +42,7 @@ pub fn write(run: &Run, out: &mut impl Write) -> Result<()> {
 }
 
 fn arguments(event: &Event, subject: &Subject) -> Value {
-    let is_copy = matches!(subject.kind, Kind::Upload | Kind::Download);
+    let is_copy = is_copy(subject);
     let launch = subject.launch.as_ref();
     let all = [
         ("array", is_copy.then(|| json!(subject.name))),

@@ -4,7 +4,7 @@
 mod account;
 mod records;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, takes_value};
 use crate::flags::joined;
 use crate::toolchain::Home;
 use account::Account;
@@ -59,14 +59,9 @@ fn split(arguments: &[OsString]) -> (Vec<OsString>, Vec<OsString>) {
             flags.push(argument.clone());
         }
         has_language |= is_option && (text.starts_with("-x") || text.starts_with("--language"));
-        is_value = is_option && takes_value(argument);
+        is_value = is_option && takes_value(&text);
     }
     (sources, flags)
-}
-
-/// The driver sees no input in a word that follows such an option.
-fn takes_value(option: &OsString) -> bool {
-    Arguments::read(&[option.clone(), "x.c".into()]).is_ok_and(|read| !read.request.has_input)
 }
 
 /// The user's flags come between the defaults, which they override, and what names the outputs.
