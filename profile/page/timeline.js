@@ -174,7 +174,9 @@ function drawRow(row, top, colour) {
     looks.add(isDim || kind);
     pen.globalAlpha = isDim ? 0.15 : 1;
     pen.fillStyle = colour(kind);
-    pen.fillRect(left, top + 3, size > 4 ? size - 1 : Math.max(size, 1), ROW_HEIGHT - 6);
+    // A narrow span starts on a whole pixel, or it would be blended into two pale ones.
+    if (size > 4) pen.fillRect(left, top + 3, size - 1, ROW_HEIGHT - 6);
+    else pen.fillRect(column, top + 3, Math.max(size, 1), ROW_HEIGHT - 6);
     if (size > 40) {
       pen.fillStyle = "#ffffff";
       drawText(title, left + 4, top, size - 8);
