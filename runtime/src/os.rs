@@ -229,9 +229,10 @@ pub fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The program's calls of this function come to the runtime.
-pub fn is_interposed(name: &CStr) -> bool {
-    own_code().holds(HostAddress(find_symbol(name) as usize))
+/// The program's calls of all these functions come to the runtime.
+pub fn are_interposed(names: &[&CStr]) -> bool {
+    let own = own_code();
+    names.iter().all(|name| own.holds(HostAddress(find_symbol(name) as usize)))
 }
 
 // The linker defines these for the section that the static runtime has its code in.

@@ -44,8 +44,7 @@ impl Contents {
     pub fn changed(&self, spans: &Spans, change: impl Fn(DeviceRange, &mut [u8])) -> Contents {
         let mut changed = self.clone();
         for (range, bytes) in &mut changed.0 {
-            let spans = spans.overlapping(range.span()).cloned().map(DeviceRange::between);
-            for part in spans.filter_map(|span| span.intersection(*range)) {
+            for part in parts_in(spans, *range) {
                 change(part, &mut bytes[part.start - range.start..][..part.bytes]);
             }
         }
@@ -70,14 +69,18 @@ impl Contents {
     pub fn difference_in(&self, other: &Contents, spans: &Spans) -> Option<DeviceAddress> {
         let mut pairs = self.0.iter().zip(&other.0);
         pairs.find_map(|((range, ours), (_, theirs))| {
-            let spans = spans.overlapping(range.span()).cloned().map(DeviceRange::between);
-            spans.filter_map(|span| span.intersection(*range)).find_map(|part| {
+            parts_in(spans, *range).find_map(|part| {
                 let offset = part.start - range.start;
                 let [ours, theirs] = [ours, theirs].map(|all| &all[offset..][..part.bytes]);
                 first_difference(ours, theirs).map(|at| part.start + at)
             })
         })
     }
+}
+
+fn parts_in(spans: &Spans, range: DeviceRange) -> impl Iterator<Item = DeviceRange> {
+    let spans = spans.overlapping(range.span()).cloned().map(DeviceRange::between);
+    spans.filter_map(move |span| span.intersection(range))
 }
 
 pub fn first_difference(one: &[u8], other: &[u8]) -> Option<usize> {

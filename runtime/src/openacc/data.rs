@@ -95,9 +95,9 @@ pub fn clear(device: &Device, ranges: &[HostRange], lane: &mut Lane) -> Result<(
     let zeros = vec![0; ZEROS_BYTES];
     for piece in ranges.iter().flat_map(|range| range.pieces(ZEROS_BYTES)) {
         if let Some(mapping) = device.table_for(&[]).holding(piece.start) {
-            lane.write(&zeros[..piece.bytes], mapping.translate(piece.start))?;
-            mapping.block.mark_changed();
             let start = mapping.translate(piece.start);
+            lane.write(&zeros[..piece.bytes], start)?;
+            mapping.block.mark_changed();
             crate::check::mappings::note_filled(
                 &mapping.block,
                 DeviceRange { start, bytes: piece.bytes },

@@ -33,9 +33,8 @@ static WASTED_PINS: AtomicUsize = AtomicUsize::new(0);
 
 /// The program allocates and frees through this library, and not past it.
 pub fn sees_the_heap() -> bool {
-    static SEES: LazyLock<bool> = LazyLock::new(|| {
-        [c"malloc", c"posix_memalign", c"realloc", c"free"].into_iter().all(os::is_interposed)
-    });
+    static SEES: LazyLock<bool> =
+        LazyLock::new(|| os::are_interposed(&[c"malloc", c"posix_memalign", c"realloc", c"free"]));
     *SEES
 }
 
