@@ -16,6 +16,8 @@ const OLDEST_ARCHITECTURE: u32 = 70;
 const OPENACC_VERSION: &str = "202211";
 const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
 const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
+/// These can replace the pages behind a pinned array, so the runtime stands in front of them.
+const REMAPPING: [&str; 6] = ["madvise", "mmap", "mmap64", "mremap", "shmat", "syscall"];
 
 pub struct Flags {
     /// What both steps need.
@@ -224,6 +226,9 @@ impl Found<'_> {
             let for_linker =
                 [exports, "--undefined=berth_settle".into(), "-lberth".into(), "-lm".into()];
             flags.extend(for_linker.into_iter().flat_map(|flag| ["-Xlinker".into(), flag]));
+        }
+        for function in REMAPPING {
+            flags.extend(["-Xlinker".into(), joined("--wrap=", function)]);
         }
         if self.at_link {
             flags.extend([

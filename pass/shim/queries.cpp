@@ -118,8 +118,11 @@ uint64_t berthBytesByValue(CallBase *Call, unsigned Index) {
   return Copied ? Call->getDataLayout().getTypeAllocSize(Copied).getFixedValue() : 0;
 }
 
+// Only `byval` is the callee's own copy. The memory of `sret` and `byref` outlives the call.
 uint64_t berthParameterBytesByValue(Argument *Parameter) {
-  return Parameter->getPassPointeeByValueCopySize(Parameter->getParent()->getDataLayout());
+  Type *Copied = Parameter->getParamByValType();
+  const DataLayout &Layout = Parameter->getParent()->getDataLayout();
+  return Copied ? Layout.getTypeAllocSize(Copied).getFixedValue() : 0;
 }
 
 bool berthConstantString(Value *Pointer, Text *Result) {

@@ -48,15 +48,6 @@ static const char *start(void) {
 
 [[gnu::destructor(101)]] static void unload(void) { __berth_cuda_unload(start); }
 
-void __berth_cuda_opening(const char *path);
-void *__real_dlopen(const char *path, int mode);
-
-void *__wrap_dlopen(const char *path, int mode) {
-  if (path)
-    __berth_cuda_opening(path);
-  return __real_dlopen(path, mode);
-}
-
 // Allocations.
 
 bool __berth_cuda_wants_padding(size_t bytes);
@@ -157,6 +148,37 @@ UNPINNING_IN_STREAM(cudaMemcpyFromArrayAsync, give_up(a))
 UNPINNING_IN_STREAM(cudaMemcpyToArrayAsync, give_up(d))
 UNPINNING_IN_STREAM(cudaMemcpyFromSymbolAsync, give_up(a))
 UNPINNING_IN_STREAM(cudaMemcpyToSymbolAsync, give_up(b))
+
+// Calls that name host memory in ways of their own, for copies that are made later, or that lead
+// around the wrappers. Not every CUDA runtime has them all.
+
+void __berth_cuda_stop_pinning(void);
+
+#define STOPPING(name)                                                                             \
+  [[gnu::weak]] Status __real_##name(void *, void *, void *, void *, void *, void *, void *,       \
+                                     void *, void *);                                              \
+  UNPINNING(name, __berth_cuda_stop_pinning())
+#define STOPPING_IN_STREAM(name)                                                                   \
+  STOPPING(name)                                                                                   \
+  STOPPING(name##_ptsz)
+#define STOPPING_IN_EACH_FORM(name)                                                                \
+  STOPPING(name)                                                                                   \
+  STOPPING(name##1D)                                                                               \
+  STOPPING(name##FromSymbol)                                                                       \
+  STOPPING(name##ToSymbol)
+
+STOPPING_IN_EACH_FORM(cudaGraphAddMemcpyNode)
+STOPPING_IN_EACH_FORM(cudaGraphMemcpyNodeSetParams)
+STOPPING_IN_EACH_FORM(cudaGraphExecMemcpyNodeSetParams)
+STOPPING(cudaGraphAddNode)
+STOPPING(cudaGraphAddNode_v2)
+STOPPING(cudaGraphNodeSetParams)
+STOPPING(cudaGraphExecNodeSetParams)
+STOPPING_IN_STREAM(cudaMemcpyBatchAsync)
+STOPPING_IN_STREAM(cudaMemcpy3DBatchAsync)
+STOPPING_IN_STREAM(cudaMemcpy3DPeerAsync)
+STOPPING_IN_STREAM(cudaGetDriverEntryPoint)
+STOPPING_IN_STREAM(cudaGetDriverEntryPointByVersion)
 
 // Waits, for the timeline.
 

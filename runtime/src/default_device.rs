@@ -2,7 +2,7 @@
 //!
 //! A program that names a device anywhere may count on starting with device 0, and so is left alone.
 
-use crate::{imports, os, program, ranks, settings};
+use crate::{foreign, os, program, ranks, settings};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -11,9 +11,6 @@ const VARIABLES: [&str; 2] = ["OMP_DEFAULT_DEVICE", "ACC_DEVICE_NUM"];
 const ROUTINES: [&str; 2] = ["omp_get_default_device", "omp_set_default_device"];
 /// These start on device 0 by themselves.
 const CUDA_LIBRARIES: [&str; 6] = ["cuda", "cublas", "cufft", "cusparse", "cusolver", "curand"];
-/// A CUDA-aware MPI uses the device that an address is on.
-const KNOWN_FILES: [&str; 8] =
-    ["libomp", "libmpi", "libmca_", "mca_", "libuc", "libhwloc", "libcuda.", "libnvidia-"];
 
 static NAMES_DEVICES: AtomicBool = AtomicBool::new(false);
 
@@ -29,7 +26,7 @@ pub fn initial() -> i32 {
         let may_spread = !NAMES_DEVICES.load(Relaxed) && !VARIABLES.into_iter().any(is_set);
         let rank = ranks::local_rank().filter(|&rank| rank > 0 && may_spread);
         let device = rank.and_then(|rank| (rank as usize).checked_rem(program::device_count()));
-        device.filter(|&one| one > 0 && !imports::any_file(&KNOWN_FILES, chooses)).unwrap_or(0)
+        device.filter(|&one| one > 0 && !foreign::abilities().files.import(chooses)).unwrap_or(0)
             as i32
     });
     *INITIAL
@@ -43,9 +40,7 @@ pub fn get() -> i32 {
     }
 }
 
-fn chooses(file: &imports::File) -> bool {
-    file.imports.iter().any(|name| {
-        ROUTINES.contains(&name.as_str())
-            || CUDA_LIBRARIES.iter().any(|start| name.trim_start_matches('_').starts_with(start))
-    })
+fn chooses(name: &str) -> bool {
+    ROUTINES.contains(&name)
+        || CUDA_LIBRARIES.iter().any(|start| name.trim_start_matches('_').starts_with(start))
 }

@@ -9,6 +9,7 @@ use crate::copy::{BorrowedLane, Direction, Lanes};
 use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Block, Kind, Memory};
 use crate::module::{Kernel, Module};
+use crate::pinning::{self, PinnedBuffer};
 use crate::program::{self, Library};
 use crate::{check, coherence, os, unified};
 use anyhow::{Context, Result, ensure};
@@ -37,6 +38,7 @@ pub struct Device {
     associated: Mutex<BTreeSet<HostAddress>>,
     /// The program holds a device address that is outside the block it stands for.
     has_stray_address: AtomicBool,
+    is_abandoned: AtomicBool,
 }
 
 impl Device {
@@ -55,7 +57,22 @@ impl Device {
             handed_out: RwLock::default(),
             associated: Mutex::default(),
             has_stray_address: AtomicBool::new(false),
+            is_abandoned: AtomicBool::new(false),
         }
+    }
+
+    /// `cudaDeviceReset` has taken its streams, its memory and its pins.
+    pub fn abandon(&self) {
+        if !self.is_abandoned.swap(true, SeqCst) {
+            coherence::abandon(self);
+            PinnedBuffer::abandon_spare();
+            pinning::end_all();
+        }
+    }
+
+    /// The program has mapped or allocated something, and not yet released it.
+    pub fn holds_data(&self) -> bool {
+        self.table.lock().all().any(|mapping| mapping.references.is_some()) || !self.allocations.read().is_empty()
     }
 
     /// `target data` and `target enter data`. Returns the index and device address of each item of

@@ -2,7 +2,7 @@
 //! and MPICH's, whose handles are `int`.
 
 use crate::address::{HostAddress, HostRange};
-use crate::{imports, os, sweep};
+use crate::{foreign, os, ranks, sweep};
 use std::ffi::{CStr, c_int};
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -23,11 +23,11 @@ const OPEN_MPI_OPERATIONS: [&CStr; 12] = [
 ];
 const MPICH_OPERATIONS: RangeInclusive<usize> = 0x5800_0001..=0x5800_000c;
 const MPICH_NULL_REQUEST: usize = 0x2c00_0000;
-/// MPI's own files, which import its functions for their bindings.
-const MPI_FILES: [&str; 3] = ["libmpi", "libmca_", "mca_"];
 
 type Extent = extern "C" fn(usize, &mut isize, &mut isize) -> c_int;
 type Envelope = extern "C" fn(usize, &mut c_int, &mut c_int, &mut c_int, &mut c_int) -> c_int;
+type LargeEnvelope =
+    extern "C" fn(usize, &mut i64, &mut i64, &mut i64, &mut i64, &mut c_int) -> c_int;
 type Contents =
     extern "C" fn(usize, c_int, c_int, c_int, &mut [c_int; 3], &mut isize, &mut usize) -> c_int;
 
@@ -38,20 +38,36 @@ pub struct Mpi {
     extent: Extent,
     true_extent: Extent,
     envelope: Envelope,
+    /// From MPI 4 on, where the other is an error for a datatype with large counts.
+    large_envelope: Option<LargeEnvelope>,
     contents: Contents,
     free: extern "C" fn(&mut usize) -> c_int,
 }
 
-/// `None` for another MPI, and for a program with windows, through which any call may touch any memory.
+/// `None` for another MPI, and where any call may touch any memory.
 pub fn library() -> Option<&'static Mpi> {
     static MPI: LazyLock<Option<Mpi>> = LazyLock::new(|| os::keeping_errno(Mpi::find));
-    MPI.as_ref()
+    MPI.as_ref().filter(|_| !foreign::abilities().hooks_into_mpi)
 }
 
-fn opens_windows(file: &imports::File) -> bool {
-    file.imports
-        .iter()
-        .any(|name| name.to_lowercase().contains("mpi_win_") || name.starts_with("shmem_"))
+// The linker exports what a library on its command line refers to, so this also finds an MPI that is
+// linked into the executable.
+std::arch::global_asm!(
+    ".weak MPI_Init, MPI_Init_thread, MPI_Irecv, PMPI_Init",
+    ".hidden __berth_mpi_functions",
+    ".globl __berth_mpi_functions",
+    ".pushsection .data.rel.ro.berth_mpi_functions, \"aw\"",
+    ".balign 8",
+    "__berth_mpi_functions: .quad MPI_Init, MPI_Init_thread, MPI_Irecv, PMPI_Init",
+    ".popsection",
+);
+
+/// The process has an MPI of any kind, or is one of several ranks.
+pub fn is_linked() -> bool {
+    unsafe extern "C" {
+        safe static __berth_mpi_functions: [usize; 4];
+    }
+    __berth_mpi_functions != [0; 4] || ranks::world_rank().is_some() || foreign::abilities().loads_mpi
 }
 
 /// # Safety
@@ -69,7 +85,6 @@ impl Mpi {
             None => address(c"MPIR_Dup_fn")
                 .map(|_| (4, MPICH_NULL_REQUEST, MPICH_OPERATIONS.collect()))?,
         };
-        (!imports::any_file(&MPI_FILES, opens_windows)).then_some(())?;
         // SAFETY: these are the standard's types. A word holds either kind of handle.
         unsafe {
             Some(Mpi {
@@ -79,6 +94,7 @@ impl Mpi {
                 extent: function(c"PMPI_Type_get_extent")?,
                 true_extent: function(c"PMPI_Type_get_true_extent")?,
                 envelope: function(c"PMPI_Type_get_envelope")?,
+                large_envelope: function(c"PMPI_Type_get_envelope_c"),
                 contents: function(c"PMPI_Type_get_contents")?,
                 free: function(c"PMPI_Type_free")?,
             })
@@ -123,22 +139,27 @@ impl Mpi {
 
     /// The arguments of `MPI_Type_vector`, with the extent and the true bounds of its element.
     fn as_vector(&self, datatype: usize) -> Option<([c_int; 3], i64, (isize, isize))> {
-        (self.counts_of(datatype) == [3, 0, 1]).then_some(())?;
+        (self.counts_of(datatype) == [3, 0, 0, 1]).then_some(())?;
         let (mut integers, mut element) = ([0; 3], 0);
         (self.contents)(datatype, 3, 0, 1, &mut integers, &mut 0, &mut element);
         let (step, bounds) = (query(self.extent, element).1, query(self.true_extent, element));
-        if self.counts_of(element) != [0; 3] {
+        if self.counts_of(element) != [0; 4] {
             (self.free)(&mut element);
         }
         // Any other datatype that is made from three integers has one block.
         (integers[0] > 1).then_some((integers, step as i64, bounds))
     }
 
-    /// How many integers, addresses and datatypes it was made from. A named one has none.
-    fn counts_of(&self, datatype: usize) -> [c_int; 3] {
+    /// How many integers, addresses, large counts and datatypes it was made from. A named one has none.
+    fn counts_of(&self, datatype: usize) -> [i64; 4] {
+        if let Some(envelope) = self.large_envelope {
+            let [mut integers, mut addresses, mut large, mut datatypes] = [0; 4];
+            envelope(datatype, &mut integers, &mut addresses, &mut large, &mut datatypes, &mut 0);
+            return [integers, addresses, large, datatypes];
+        }
         let [mut integers, mut addresses, mut datatypes] = [0; 3];
         (self.envelope)(datatype, &mut integers, &mut addresses, &mut datatypes, &mut 0);
-        [integers, addresses, datatypes]
+        [integers, addresses, 0, datatypes].map(i64::from)
     }
 }
 

@@ -3,16 +3,17 @@
 use crate::address::{HostAddress, HostRange};
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::{self, Gpu};
-use crate::backend::{Backend, MACHINE_CUDA, machine_of};
+use crate::backend::{Backend, Loss, MACHINE_CUDA, machine_of};
 use crate::device::Device;
 use crate::settings::{self, Offload};
-use crate::{default_device, entry, os};
-use anyhow::{Context, Result, anyhow, bail};
+use crate::{coherence, default_device, entry, os};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use berth_summary::{Summary, summary_symbol};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 use parking_lot::{Mutex, RwLock};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::fmt;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 /// OpenMP's `omp_initial_device`, which Clang also passes for a construct with no `device` clause.
@@ -37,10 +38,59 @@ static LIBRARIES: RwLock<Vec<Arc<Library>>> = RwLock::new(Vec::new());
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
 static DEVICES: OnceLock<Devices> = OnceLock::new();
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Why a device can no longer be used. To release what it held is no error.
+#[derive(Clone, Copy, Debug)]
+pub enum Gone {
+    Forked,
+    Interrupted,
+    Reset,
+    ShutDown,
+}
+
+impl fmt::Display for Gone {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Gone::Forked => "this process was forked after its parent had started the device; fork before the first construct or device routine, or call exec",
+            Gone::Interrupted => "a signal handler cannot use the device while the thread that it has interrupted does; set a flag there, and act on it outside",
+            Gone::Reset => "the GPU was reset while it held mapped or allocated data; release all of that before cudaDeviceReset",
+            Gone::ShutDown => "the CUDA driver has shut down, since the process is ending; link the executable itself with berth-cc, or use the device before main returns",
+        })
+    }
+}
+
+impl std::error::Error for Gone {}
+
+/// For what only releases data, which is then gone already.
+pub fn unless_gone<T: Default>(result: Result<T>) -> Result<T> {
+    result.or_else(|error| if error.is::<Gone>() { Ok(T::default()) } else { Err(error) })
+}
+
+/// Takes no lock, since a thread that no longer runs may hold any.
+pub fn check_process() -> Result<(), Gone> {
+    if IS_FORKED.load(SeqCst) {
+        Err(Gone::Forked)
+    } else if entry::is_reentered() {
+        Err(Gone::Interrupted)
+    } else {
+        Ok(())
+    }
+}
+
+/// CUDA does not work in the child once its driver has started, nor the CPU device without its threads.
+extern "C" fn note_fork() {
+    let is_open = |slot: &RwLock<Option<_>>| slot.try_read().is_none_or(|device| device.is_some());
+    let mut slots = DEVICES.get().into_iter().flat_map(|devices| &devices.slots);
+    if slots.any(|slot| has_gpus() || is_open(slot)) {
+        IS_FORKED.store(true, SeqCst);
+        coherence::note_fork();
+    }
+}
 
 struct Devices {
     are_gpus: bool,
-    slots: Vec<OnceLock<Device>>,
+    slots: Vec<RwLock<Option<&'static Device>>>,
     opening: Mutex<()>,
     /// Why there are none.
     absence: Option<String>,
@@ -53,12 +103,21 @@ pub fn register(library: Library) {
 
 /// Runs the library's destructors on the devices. They unload its code at their next construct.
 pub fn unregister(key: HostAddress, devices_work: bool) -> Result<()> {
-    let opened =
-        DEVICES.get().into_iter().flat_map(|devices| &devices.slots).filter_map(OnceLock::get);
-    opened.filter(|_| devices_work).try_for_each(|device| device.destroy_globals(key))?;
+    if check_process().is_err() {
+        return Ok(());
+    }
+    let opened = if devices_work { opened_devices() } else { Vec::new() };
+    opened.iter().try_for_each(|device| device.destroy_globals(key))?;
     LIBRARIES.write().retain(|library| library.key != key);
     GENERATION.fetch_add(1, SeqCst);
     Ok(())
+}
+
+/// Those that still work.
+pub fn opened_devices() -> Vec<&'static Device> {
+    let devices = DEVICES.get().filter(|_| check_process().is_ok());
+    let opened = devices.into_iter().flat_map(|all| &all.slots).filter_map(|slot| *slot.read());
+    opened.filter(|device| device.backend.loss().is_none()).collect()
 }
 
 pub fn generation() -> usize {
@@ -85,7 +144,8 @@ fn devices() -> &'static Devices {
             settings if settings.cpu_devices == 0 => Err(anyhow!("BERTH_CPU_DEVICES=0")),
             settings => Ok(settings.cpu_devices),
         };
-        let slots = (0..*count.as_ref().unwrap_or(&0)).map(|_| OnceLock::new()).collect();
+        let slots = (0..*count.as_ref().unwrap_or(&0)).map(|_| RwLock::default()).collect();
+        os::in_forked_child(note_fork);
         Devices {
             are_gpus,
             slots,
@@ -103,7 +163,7 @@ pub fn has_looked_for_devices() -> bool {
 pub fn is_open(number: i32) -> bool {
     DEVICES
         .get()
-        .and_then(|devices| devices.slots.get(usize::try_from(number).ok()?)?.get())
+        .and_then(|devices| *devices.slots.get(usize::try_from(number).ok()?)?.read())
         .is_some()
 }
 
@@ -155,17 +215,31 @@ pub fn device(number: i64) -> Result<Option<&'static Device>> {
     }
     let slot = usize::try_from(number).ok().and_then(|index| devices.slots.get(index));
     let slot = slot.with_context(|| format!("there is no device {number}: omp_get_num_devices() is {count}, which is the host's number"))?;
-    if slot.get().is_none() {
-        let _one_at_a_time = devices.opening.lock();
-        if slot.get().is_none() {
-            let backend = open(devices.are_gpus, number as usize)
-                .with_context(|| format!("cannot start device {number}"))?;
-            _ = slot.set(Device::new(number as usize, backend));
-        }
-    }
-    let device = slot.get().expect("just opened");
+    check_process()?;
+    // Only foreign code resets a GPU.
+    let works = |device: &&Device| coherence::has_work() || device.backend.loss().is_none();
+    let known = slot.read().filter(works);
+    let device = known.map_or_else(|| devices.open_anew(number as usize), Ok)?;
     device.load_libraries()?;
     Ok(Some(device))
+}
+
+impl Devices {
+    /// At a device's first use, and after a reset.
+    fn open_anew(&self, number: usize) -> Result<&'static Device> {
+        let _one_at_a_time = self.opening.lock();
+        if let Some(earlier) = *self.slots[number].read() {
+            match earlier.backend.loss() {
+                None => return Ok(earlier),
+                Some(Loss::ShutDown) => bail!(Gone::ShutDown),
+                Some(Loss::Reset) => earlier.abandon(),
+            }
+            ensure!(!earlier.holds_data(), Gone::Reset);
+        }
+        let backend =
+            open(self.are_gpus, number).with_context(|| format!("cannot start device {number}"))?;
+        Ok(self.slots[number].write().insert(Box::leak(Box::new(Device::new(number, backend)))))
+    }
 }
 
 /// The GPU that OpenMP knows by this number, unless its devices are of another kind or turned off.

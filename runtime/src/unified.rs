@@ -91,6 +91,6 @@ pub fn reach<'a, 'n>(
 
 impl Drop for Reach<'_> {
     fn drop(&mut self) {
-        self.pinned.iter().for_each(|&start| self.backend.unpin(start));
+        self.pinned.iter().for_each(|&start| _ = self.backend.unpin(start));
     }
 }

@@ -11,8 +11,9 @@ $(OUT)/libberth.a: $(CARGO)/libberth.a $(OUT)/exports code.ld Makefile
 	rm $@.names $(OUT)/berth.o
 
 # A program's own allocator or a sanitizer's comes first, as it does before the shared library.
-WEAK := __cxa_atexit aligned_alloc calloc free malloc malloc_usable_size memalign posix_memalign \
-  pthread_create realloc thrd_create valloc
+WEAK := __cxa_atexit aligned_alloc calloc dlmopen dlopen free malloc malloc_usable_size memalign \
+  posix_memalign pthread_create realloc thrd_create valloc \
+  $(addprefix __wrap_,madvise mmap mmap64 mremap shmat syscall)
 
 $(OUT)/exports: $(CARGO)/libberth.so
 	mkdir -p $(@D)

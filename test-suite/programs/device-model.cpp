@@ -1,6 +1,6 @@
 // What code on the device may use of OpenMP and of the C and C++ libraries.
-// RUN: %build for level in 0 2; do %cxx -O$level -g %s -o %t.$level -Wno-openmp-mapping; done
-// RUN: %run for level in 0 2; do %t.$level | FileCheck %s; done
+// RUN: %build for level in 0 2; do %cxx -O$level -g %s -o %t.$level -Wno-openmp-mapping || exit; done
+// RUN: %run for level in 0 2; do %t.$level | FileCheck %s || exit; done
 // RUN: %run (%t.2 fail 2>&1 && echo survived || true) | FileCheck %s --check-prefix=ASSERT --implicit-check-not=survived
 #include "Inputs/check.h"
 #include <cassert>

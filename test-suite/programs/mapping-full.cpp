@@ -1,6 +1,6 @@
 // The less common ways to map data, at each level of optimisation.
-// RUN: %build for level in 0 1 3; do %cxx -O$level -g %s -o %t.$level -Wno-openmp-mapping; done
-// RUN: %run for level in 0 1 3; do %t.$level | FileCheck %s; done
+// RUN: %build for level in 0 1 3; do %cxx -O$level -g %s -o %t.$level -Wno-openmp-mapping || exit; done
+// RUN: %run for level in 0 1 3; do %t.$level | FileCheck %s || exit; done
 #include "Inputs/check.h"
 
 struct Vector {

@@ -1,11 +1,15 @@
 // Arrays of every kind are pinned when they are copied, and no pin outlives its memory.
 // RUN: %build %cxx -O2 %s -o %t -Wno-vla-cxx-extension
-// RUN: %run for kind in heap vector local variable global exception longjmp thread reuse; do %report %t $kind 2>&1 | FileCheck %s --check-prefix=PINNED; done
+// RUN: %run for kind in heap vector local variable global exception thread reuse; do %report %t $kind 2>&1 | FileCheck %s --check-prefix=PINNED || exit; done
 // RUN: %run %report %t unseen 2>&1 | FileCheck %s --check-prefix=LATER
 // RUN: %run %report %t mapped 2>&1 | FileCheck %s --check-prefix=STAGED
 // RUN: %run %report BERTH_PIN_LIMIT=1023K %t heap 2>&1 | FileCheck %s --check-prefix=STAGED
 // RUN: %run %report BERTH_DISABLE=pin %t heap 2>&1 | FileCheck %s --check-prefix=STAGED
 // RUN: %run %t fork
+//
+// A jump would skip the end of a local array's pin.
+// RUN: %build %cxx -O2 -DJUMPS %s -o %t.jumps -Wno-vla-cxx-extension
+// RUN: %run %report %t.jumps longjmp 2>&1 | FileCheck %s --check-prefix=LATER
 // PINNED: bytes_staged 0
 // PINNED: peak_pinned_bytes 1048576
 // LATER: bytes_staged 2097152
@@ -39,8 +43,9 @@ static void round_trip(int *a, int seed, int n = N) {
   round_trip(a, 1);
   if (exit == "exception")
     throw 1;
-  if (exit == "longjmp")
-    std::longjmp(back, 1);
+#ifdef JUMPS
+  std::longjmp(back, 1);
+#endif
 }
 
 // Each way out is followed by a pin elsewhere, so a pin that lingered would double the peak.

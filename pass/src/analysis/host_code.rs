@@ -74,7 +74,9 @@ impl<'m> HostCode<'m> {
     pub fn of(module: &'m Module) -> HostCode<'m> {
         let mut copyable: HashSet<_> = module.defined_functions().into_iter().collect();
         copyable.retain(|&one| {
-            one.can_be_copied() && !one.has_attribute("optnone") && !is_in_target_region(one)
+            // With two stacks, the range between two addresses of a frame is not the frame's.
+            let is_plain = !one.has_attribute("optnone") && !one.has_attribute("safestack");
+            one.can_be_copied() && is_plain && !is_in_target_region(one)
         });
         let mut launching = functions_reaching(module, is_construct);
         if !launching.is_empty() {
@@ -108,7 +110,7 @@ impl<'m> HostCode<'m> {
     /// A library call of this function may throw past it while work is pending.
     pub fn may_throw_unsettled(&self, function: Value) -> bool {
         let is_modelled = |call| {
-            host_library::effects_with_mpi(call).is_some() || host_library::facet_of(call).is_some()
+            host_library::checked_effects(call).is_some() || host_library::facet_of(call).is_some()
         };
         function.call_sites().into_iter().any(|call| call.may_throw() && is_modelled(call))
     }
@@ -174,7 +176,7 @@ impl<'m> HostCode<'m> {
             LLVMLandingPad | LLVMResume => vec![Need::Settle(None)],
             LLVMRet => {
                 let mut needs =
-                    if launches { self.end_of_frame(at.function()) } else { Vec::new() };
+                    if launches { self.end_of_frame(at) } else { Vec::new() };
                 let name = demangled(&at.function().name());
                 let reason = (name != "main" && !name.contains(STUB)).then(|| {
                     format!(
@@ -205,7 +207,7 @@ impl<'m> HostCode<'m> {
             bytes: self.module.size(bytes),
         });
         let mut needs = self.of_shared(copied);
-        if let Some(effects) = host_library::effects_with_mpi(call) {
+        if let Some(effects) = host_library::checked_effects(call) {
             let matters = |effect: &Effect| match *effect {
                 Effect::Fixed(_, index, _)
                 | Effect::Counted(_, index, _)
@@ -224,15 +226,12 @@ impl<'m> HostCode<'m> {
         needs
     }
 
-    /// The variables that end when the function returns, and no earlier.
-    fn end_of_frame(&self, function: Value) -> Vec<Need> {
-        let is_scoped = |variable: &Value| {
-            variable.users().iter().any(|user| user.callee_name().starts_with("llvm.lifetime.end"))
-        };
-        let fixed = function.blocks()[0]
-            .contents()
-            .into_iter()
-            .filter(|&one| is_fixed_variable(one) && !is_scoped(&one));
+    /// The variables that end at a return, and may not have ended earlier.
+    fn end_of_frame(&self, exit: Value) -> Vec<Need> {
+        let function = exit.function();
+        let fixed = function.blocks()[0].contents().into_iter().filter(|&one| {
+            is_fixed_variable(one) && !self.is_private(one) && may_be_live_at(one, exit)
+        });
         let sized = fixed.map(|variable| (variable, self.module.size_of_object(variable)));
         let parameters =
             function.passed_by_value().into_iter().map(|(pointer, bytes)| (pointer, Some(bytes)));
@@ -266,7 +265,7 @@ impl<'m> HostCode<'m> {
                     && ["malloc", "calloc"].iter().any(|name| object.calls(name)));
             // An address space on the host is a segment, as for the stack's guard.
             pointer.type_of().address_space() != Some(0)
-                || object == object.type_of().zero()
+                || pointer == pointer.type_of().zero()
                 || object.is_immutable()
                 || (is_own && !is_given_away(object))
         })
@@ -299,6 +298,26 @@ pub fn is_fixed_variable(instruction: Value) -> bool {
     instruction.is(Opcode::LLVMAlloca)
         && instruction.operand(0).is_integer()
         && instruction.block() == instruction.function().blocks()[0]
+}
+
+/// A variable with marks of its lifetime need not have one on every way out.
+fn may_be_live_at(variable: Value, exit: Value) -> bool {
+    let mut marks = variable.users();
+    marks.retain(|user| user.callee_name().starts_with("llvm.lifetime."));
+    let starts = |mark: &Value| mark.callee_name().starts_with("llvm.lifetime.start");
+    if !marks.iter().any(starts) {
+        return true;
+    }
+    let marked: HashSet<_> = marks.iter().map(|mark| mark.block()).collect();
+    let (mut seen, mut work) = (HashSet::from([exit.block()]), vec![exit.block()]);
+    while let Some(block) = work.pop() {
+        if !marked.contains(&block) {
+            work.extend(block.predecessors().into_iter().filter(|&one| seen.insert(one)));
+        } else if block.contents().iter().rfind(|one| marks.contains(one)).is_some_and(starts) {
+            return true;
+        }
+    }
+    false
 }
 
 /// LLVM's capture tracking does not follow globals.

@@ -1,16 +1,21 @@
-//! What the C, C++ and CUDA libraries do when host code calls them. A call that is not here may do anything.
+//! What the C, C++, OpenMP and CUDA libraries do when host code calls them. A call that is not here may do
+//! anything.
 //!
-//! Output and allocation count as no synchronisation with other threads, as in C and C++.
+//! An entry matches by name and [`prototype`]. A name may still be the program's own, or be wrapped or
+//! preloaded, so each entry has a [`Provider`], which the runtime compares with the function's address.
 
 pub mod mpi;
 
-use super::library::{self, Known};
+use super::library::{self, PINNING_MALLOC};
+use super::prototype;
 use crate::llvm::Value;
-use berth_summary::Touch;
+use berth_summary::{Provider, Touch};
 
-/// The numbers are indices of a call's arguments.
+/// The numbers are indices of a call's operands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
+    /// The other effects hold only if this function is the provider's.
+    Provided(Provider, usize),
     /// So many bytes at a pointer, which may be null.
     Fixed(Touch, usize, u64),
     /// The bytes at a pointer, as many as the product of these arguments.
@@ -18,8 +23,8 @@ pub enum Effect {
     String(usize),
     /// A whole block of the heap.
     Block(Touch, usize),
-    /// `operator new`, or `operator delete` of a pointer.
-    Operator(Option<usize>),
+    /// `operator new`, which may call the program's handler.
+    New,
     /// Output, to the standard output or to a `FILE`.
     File(Option<usize>),
     Stream(usize),
@@ -27,8 +32,6 @@ pub enum Effect {
     Wait,
     /// It writes so many bytes at a pointer for each of a count.
     Each(usize, usize, u64),
-    /// It may tell another process to use memory that it shares with this one.
-    OtherRanks,
     Message(Touch, mpi::Buffer),
     /// It applies an `MPI_Op`, which may be the program's own code.
     Operation(usize),
@@ -40,8 +43,13 @@ pub enum Effect {
 }
 
 use Effect::*;
+use Touch::{Overwrite, Read, Write};
 
-const NOTHING: &[&str] = &[
+/// A prototype, and the effects.
+type Entry = (&'static str, Vec<Effect>);
+
+/// Functions that only Berth and Clang can name, and that touch none of the program's memory.
+const RESERVED: &[&str] = &[
     "__berth_acc_apart",
     "__berth_acc_device",
     "__berth_cuda_name",
@@ -59,50 +67,6 @@ const NOTHING: &[&str] = &[
     "__errno_location",
     "__kmpc_global_thread_num",
     "__kmpc_push_num_threads",
-    "_ZNKSt5ctypeIcE13_M_widen_initEv",
-    "abs",
-    "acc_get_default_async",
-    "acc_get_device_num",
-    "acc_get_device_type",
-    "acc_get_num_devices",
-    "acc_is_present",
-    "acc_on_device",
-    "aligned_alloc",
-    "calloc",
-    "drand48",
-    "labs",
-    "llabs",
-    "lrand48",
-    "malloc",
-    "memalign",
-    "mrand48",
-    "omp_get_default_device",
-    "omp_get_initial_device",
-    "omp_get_max_threads",
-    "omp_get_num_devices",
-    "omp_get_num_threads",
-    "omp_get_thread_num",
-    "omp_set_num_threads",
-    "omp_target_is_present",
-    "rand",
-    "random",
-    "srand",
-    "srand48",
-    "srandom",
-    "valloc",
-];
-
-/// CUDA orders these with the runtime's streams by itself.
-const CUDA_STATE: &[&str] = &[
-    "cudaDeviceSynchronize",
-    "cudaEventRecord",
-    "cudaEventSynchronize",
-    "cudaFree",
-    "cudaGetErrorName",
-    "cudaGetErrorString",
-    "cudaGetLastError",
-    "cudaPeekAtLastError",
-    "cudaStreamSynchronize",
 ];
 
 const HARMLESS_INTRINSICS: &[&str] = &[
@@ -116,20 +80,8 @@ const HARMLESS_INTRINSICS: &[&str] = &[
     "llvm.stackrestore",
 ];
 
-const CLOCKS: &[&str] = &[
-    "MPI_Wtime",
-    "_ZNSt6chrono3_V212steady_clock3nowEv",
-    "_ZNSt6chrono3_V212system_clock3nowEv",
-    "_ZNSt3__16chrono12steady_clock3nowEv",
-    "_ZNSt3__16chrono12system_clock3nowEv",
-    "clock",
-    "llvm.readcyclecounter",
-    "llvm.x86.rdtsc",
-    "llvm.x86.rdtscp",
-    "omp_get_wtime",
-];
-
-/// libstdc++'s output of numbers, characters and manipulators to a `std::ostream`.
+/// libstdc++'s output of numbers, characters and manipulators to a `std::ostream`. A mangled name fixes
+/// the prototype.
 const STREAM_OUTPUT: &[&str] = &[
     "_ZNSo3putEc",
     "_ZNSo5flushEv",
@@ -139,119 +91,195 @@ const STREAM_OUTPUT: &[&str] = &[
     "_ZSt4endlIcSt11char_traitsIcEE",
 ];
 const STREAM_TEXT: &str = "_ZSt16__ostream_insertIcSt11char_traitsIcEE";
+const FACET_START: &str = "_ZNKSt5ctypeIcE13_M_widen_initEv";
 
-/// `None` if the call may do anything.
+/// What the call does if its function is the library's. `None` if it may do anything.
 pub fn effects(call: Value) -> Option<Vec<Effect>> {
+    look_up(call).map(|(_, effects)| effects)
+}
+
+/// As [`effects`], with MPI's calls, and with the check of the provider first.
+pub fn checked_effects(call: Value) -> Option<Vec<Effect>> {
+    let (provider, effects) = match mpi::effects(call) {
+        Some(effects) => (Some(Provider::Mpi), effects),
+        None => look_up(call)?,
+    };
+    let function = if call.calls(PINNING_MALLOC) { 1 } else { call.operands().count() - 1 };
+    Some(provider.map(|provider| Provided(provider, function)).into_iter().chain(effects).collect())
+}
+
+fn look_up(call: Value) -> Option<(Option<Provider>, Vec<Effect>)> {
     if !call.accesses_memory() && !call.may_throw() {
-        return Some(Vec::new());
+        return Some((None, Vec::new()));
     }
+    let callee = call.callee()?;
+    let name = callee.name();
     // Inline definitions of the C++ library's templates are the library's too.
-    let callee = call
-        .callee()
-        .filter(|callee| callee.is_declaration() || is_stream_output(&callee.name()))?;
-    let full_name = callee.name();
-    let name = full_name.strip_prefix("__berth_pinned_").unwrap_or(&full_name);
-    let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|one| name.starts_with(one));
-    let effects = match name {
-        "free" => vec![Block(Touch::Overwrite, 0)],
-        "realloc" => vec![Block(Touch::Write, 0)],
-        "posix_memalign" => vec![Fixed(Touch::Write, 0, 8)],
-        "__berth_unpin" | "__berth_unpin_stack_below" => vec![Wait],
-        "__berth_acc_wait" | "acc_wait" | "acc_wait_all" | "acc_async_test"
-        | "acc_async_test_all" => vec![Wait],
-        "__berth_acc_read" => vec![Counted(Touch::Write, 0, &[2])],
-        "clock_gettime" => vec![Wait, Fixed(Touch::Write, 1, 16)],
-        "gettimeofday" => vec![Wait, Fixed(Touch::Write, 0, 16), Fixed(Touch::Write, 1, 8)],
-        "timespec_get" => vec![Wait, Fixed(Touch::Write, 0, 16)],
-        "time" => vec![Wait, Fixed(Touch::Write, 0, 8)],
-        "sincos" => vec![Fixed(Touch::Write, 1, 8), Fixed(Touch::Write, 2, 8)],
-        "sincosf" => vec![Fixed(Touch::Write, 1, 4), Fixed(Touch::Write, 2, 4)],
-        "modf" => vec![Fixed(Touch::Write, 1, 8)],
-        "modff" | "frexp" | "frexpf" => vec![Fixed(Touch::Write, 1, 4)],
-        "memcmp" | "bcmp" => vec![Counted(Touch::Read, 0, &[2]), Counted(Touch::Read, 1, &[2])],
-        "strlen" | "atoi" | "atol" | "atof" => vec![String(0)],
-        "strtol" | "strtoll" | "strtoul" | "strtoull" | "strtod" | "strtof" => {
-            vec![String(0), Fixed(Touch::Write, 1, 8)]
-        }
-        "strcmp" => vec![String(0), String(1)],
-        "cudaMalloc" => vec![Fixed(Touch::Write, 0, 8)],
-        "cudaEventElapsedTime" => vec![Fixed(Touch::Write, 0, 4)],
-        "cudaMemcpy" => vec![Counted(Touch::Read, 1, &[2]), Counted(Touch::Write, 0, &[2])],
-        "cudaMemcpyToSymbol" => vec![Counted(Touch::Read, 1, &[2])],
-        "putchar" => vec![File(None)],
-        "puts" => vec![File(None), String(0)],
-        "fflush" => vec![File(Some(0))],
-        "fputc" | "putc" => vec![File(Some(1))],
-        "fputs" => vec![File(Some(1)), String(0)],
-        "fwrite" => vec![File(Some(3)), Counted(Touch::Read, 0, &[1, 2])],
-        "printf" => formatted(call, File(None), 0)?,
-        "__printf_chk" => formatted(call, File(None), 1)?,
-        "fprintf" => formatted(call, File(Some(0)), 1)?,
-        "__fprintf_chk" => formatted(call, File(Some(0)), 2)?,
-        "snprintf" => formatted(call, Counted(Touch::Write, 0, &[1]), 2)?,
-        _ if name.starts_with(STREAM_TEXT) => vec![Stream(0), Counted(Touch::Read, 1, &[2])],
-        _ if starts_with_any(STREAM_OUTPUT) => vec![Stream(0)],
-        _ if CUDA_STATE.contains(&name) => Vec::new(),
-        _ if CLOCKS.contains(&name) => vec![Wait],
-        _ if NOTHING.contains(&name) || starts_with_any(HARMLESS_INTRINSICS) => Vec::new(),
-        _ if library::is_operator_new(callee) => vec![Operator(None)],
-        _ if library::known(call) == Some(Known::Free) && callee.is_library_function() => {
-            vec![Operator(Some(0))]
-        }
-        _ if library::is_libm(call, callee) => Vec::new(),
+    if let Some(effects) = stream_output(&name) {
+        return Some((callee.is_declaration().then_some(Provider::Cxx), effects));
+    }
+    callee.is_declaration().then_some(())?;
+    if let Some(effects) = reserved(&name) {
+        return Some((None, effects));
+    } else if library::is_operator_new(callee) {
+        return Some((Some(Provider::Operators), vec![New]));
+    } else if library::is_operator_delete(callee) {
+        return Some((Some(Provider::Operators), vec![Block(Overwrite, 0)]));
+    } else if library::is_libm(call, callee) && !name.starts_with("lgamma") {
+        // lgamma writes `signgam`.
+        return Some((Some(Provider::C), Vec::new()));
+    }
+    let entries = [
+        (Provider::Heap, heap(&name)),
+        (Provider::C, c(&name, call)),
+        (Provider::Cxx, cxx(&name)),
+        (Provider::OpenMp, directives(&name)),
+        (Provider::Cuda, cuda(&name)),
+        (Provider::Mpi, (name == "MPI_Wtime").then(|| ("d()", vec![Wait]))),
+    ];
+    entries.into_iter().find_map(|(provider, entry)| {
+        let (wanted, effects) = entry?;
+        prototype::fits(call, wanted).then_some((Some(provider), effects))
+    })
+}
+
+fn reserved(name: &str) -> Option<Vec<Effect>> {
+    Some(match name {
+        "__berth_unpin" | "__berth_unpin_stack_below" | "__berth_acc_wait" => vec![Wait],
+        "llvm.readcyclecounter" | "llvm.x86.rdtsc" | "llvm.x86.rdtscp" => vec![Wait],
+        "__berth_acc_read" => vec![Counted(Write, 0, &[2])],
+        _ if RESERVED.contains(&name) => Vec::new(),
+        _ if HARMLESS_INTRINSICS.iter().any(|one| name.starts_with(one)) => Vec::new(),
         _ => return None,
+    })
+}
+
+fn heap(name: &str) -> Option<Entry> {
+    let effects = match name {
+        "free" => vec![Block(Overwrite, 0)],
+        "realloc" => vec![Block(Write, 0)],
+        "posix_memalign" => vec![Fixed(Write, 0, 8)],
+        PINNING_MALLOC => return Some(("p(lp)", Vec::new())),
+        _ => Vec::new(),
     };
-    fitting(call, effects)
+    Some((library::allocator_prototype(name)?, effects))
 }
 
-/// As [`effects`], with MPI's calls.
-pub fn effects_with_mpi(call: Value) -> Option<Vec<Effect>> {
-    mpi::effects(call).map_or_else(|| effects(call), |effects| fitting(call, effects))
+fn c(name: &str, call: Value) -> Option<Entry> {
+    let number = || vec![String(0), Fixed(Write, 1, 8)];
+    Some(match name.strip_prefix("__isoc23_").unwrap_or(name) {
+        "abs" => ("i(i)", Vec::new()),
+        "labs" | "llabs" => ("l(l)", Vec::new()),
+        "rand" => ("i()", Vec::new()),
+        "random" | "lrand48" | "mrand48" => ("l()", Vec::new()),
+        "drand48" => ("d()", Vec::new()),
+        "srand" | "srandom" => ("v(i)", Vec::new()),
+        "srand48" => ("v(l)", Vec::new()),
+        "clock" => ("l()", vec![Wait]),
+        "clock_gettime" => ("i(ip)", vec![Wait, Fixed(Write, 1, 16)]),
+        "gettimeofday" => ("i(pp)", vec![Wait, Fixed(Write, 0, 16), Fixed(Write, 1, 8)]),
+        "timespec_get" => ("i(pi)", vec![Wait, Fixed(Write, 0, 16)]),
+        "time" => ("l(p)", vec![Wait, Fixed(Write, 0, 8)]),
+        "sincos" => ("v(dpp)", vec![Fixed(Write, 1, 8), Fixed(Write, 2, 8)]),
+        "sincosf" => ("v(fpp)", vec![Fixed(Write, 1, 4), Fixed(Write, 2, 4)]),
+        "modf" => ("d(dp)", vec![Fixed(Write, 1, 8)]),
+        "frexp" => ("d(dp)", vec![Fixed(Write, 1, 4)]),
+        "modff" | "frexpf" => ("f(fp)", vec![Fixed(Write, 1, 4)]),
+        "memcmp" | "bcmp" => ("i(ppl)", vec![Counted(Read, 0, &[2]), Counted(Read, 1, &[2])]),
+        "strcmp" => ("i(pp)", vec![String(0), String(1)]),
+        "strlen" | "atol" => ("l(p)", vec![String(0)]),
+        "atoi" => ("i(p)", vec![String(0)]),
+        "atof" => ("d(p)", vec![String(0)]),
+        "strtol" | "strtoll" | "strtoul" | "strtoull" => ("l(ppi)", number()),
+        "strtod" => ("d(pp)", number()),
+        "strtof" => ("f(pp)", number()),
+        "putchar" => ("i(i)", vec![File(None)]),
+        "puts" => ("i(p)", vec![File(None), String(0)]),
+        "fflush" => ("i(p)", vec![File(Some(0))]),
+        "fputc" | "putc" => ("i(ip)", vec![File(Some(1))]),
+        "fputs" => ("i(pp)", vec![File(Some(1)), String(0)]),
+        "fwrite" => ("l(pllp)", vec![File(Some(3)), Counted(Read, 0, &[1, 2])]),
+        "printf" => ("i(p...)", formatted(call, File(None), 0)?),
+        "__printf_chk" => ("i(ip...)", formatted(call, File(None), 1)?),
+        "fprintf" => ("i(pp...)", formatted(call, File(Some(0)), 1)?),
+        "__fprintf_chk" => ("i(pip...)", formatted(call, File(Some(0)), 2)?),
+        "snprintf" => ("i(plp...)", formatted(call, Counted(Write, 0, &[1]), 2)?),
+        _ => return None,
+    })
 }
 
-/// A program may declare a library's name with other parameters.
-fn fitting(call: Value, effects: Vec<Effect>) -> Option<Vec<Effect>> {
-    let arguments = call.arguments();
-    let is = |index: &usize, wanted: fn(Value) -> bool| {
-        arguments.get(*index).is_some_and(|&one| wanted(one))
-    };
-    let is_pointer = |index| is(index, |one| one.type_of().is_pointer());
-    let is_integer = |index| is(index, |one| one.type_of().integer_bits().is_some());
-    let is_handle = |index| is_pointer(index) || is_integer(index);
-    let fits = effects.iter().all(|effect| match effect {
-        Counted(_, pointer, factors) => is_pointer(pointer) && factors.iter().all(is_integer),
-        Each(pointer, count, _) => is_pointer(pointer) && is_integer(count),
-        Message(_, [pointer, count, datatype]) => {
-            is_pointer(pointer) && is_integer(count) && is_handle(datatype)
-        }
-        Operation(handle) => is_handle(handle),
-        Requests { count, list } => is_pointer(list) && count.iter().all(is_integer),
-        Fixed(_, pointer, _) | String(pointer) | Block(_, pointer) | Stream(pointer) => {
-            is_pointer(pointer)
-        }
-        Operator(pointer) | File(pointer) => pointer.iter().all(is_pointer),
-        Wait | OtherRanks => true,
-    });
-    fits.then_some(effects)
+fn cxx(name: &str) -> Option<Entry> {
+    Some(match name {
+        FACET_START => ("v(p)", Vec::new()),
+        "_ZNSt6chrono3_V212steady_clock3nowEv"
+        | "_ZNSt6chrono3_V212system_clock3nowEv"
+        | "_ZNSt3__16chrono12steady_clock3nowEv"
+        | "_ZNSt3__16chrono12system_clock3nowEv" => ("l()", vec![Wait]),
+        _ => return None,
+    })
 }
 
-fn is_stream_output(name: &str) -> bool {
-    STREAM_OUTPUT.iter().chain([&STREAM_TEXT]).any(|prefix| name.starts_with(prefix))
+/// The routines of OpenMP and OpenACC.
+fn directives(name: &str) -> Option<Entry> {
+    Some(match name {
+        "acc_get_default_async"
+        | "acc_get_device_type"
+        | "omp_get_default_device"
+        | "omp_get_initial_device"
+        | "omp_get_max_threads"
+        | "omp_get_num_devices"
+        | "omp_get_num_threads"
+        | "omp_get_thread_num" => ("i()", Vec::new()),
+        "acc_get_device_num" | "acc_get_num_devices" | "acc_on_device" => ("i(i)", Vec::new()),
+        "acc_is_present" => ("i(pl)", Vec::new()),
+        "omp_target_is_present" => ("i(pi)", Vec::new()),
+        "omp_set_num_threads" => ("v(i)", Vec::new()),
+        "omp_get_wtime" => ("d()", vec![Wait]),
+        "acc_wait" => ("v(i)", vec![Wait]),
+        "acc_wait_all" => ("v()", vec![Wait]),
+        "acc_async_test" => ("i(i)", vec![Wait]),
+        "acc_async_test_all" => ("i()", vec![Wait]),
+        _ => return None,
+    })
+}
+
+/// CUDA orders these with the runtime's streams by itself. Its allocations are not here, since kept copies
+/// must go before one can fail.
+fn cuda(name: &str) -> Option<Entry> {
+    Some(match name {
+        "cudaDeviceSynchronize" | "cudaGetLastError" | "cudaPeekAtLastError" => ("i()", Vec::new()),
+        "cudaEventSynchronize" | "cudaStreamSynchronize" | "cudaFree" => ("i(p)", Vec::new()),
+        "cudaEventRecord" => ("i(pp)", Vec::new()),
+        "cudaGetErrorName" | "cudaGetErrorString" => ("p(i)", Vec::new()),
+        "cudaEventElapsedTime" => ("i(ppp)", vec![Fixed(Write, 0, 4)]),
+        "cudaMemcpy" => ("i(ppli)", vec![Counted(Read, 1, &[2]), Counted(Write, 0, &[2])]),
+        "cudaMemcpyToSymbol" => ("i(pplli)", vec![Counted(Read, 1, &[2])]),
+        _ => return None,
+    })
+}
+
+fn stream_output(name: &str) -> Option<Vec<Effect>> {
+    if name.starts_with(STREAM_TEXT) {
+        return Some(vec![Stream(0), Counted(Read, 1, &[2])]);
+    }
+    STREAM_OUTPUT.iter().any(|prefix| name.starts_with(prefix)).then(|| vec![Stream(0)])
 }
 
 /// The facet of `std::endl`'s virtual call of `do_widen`, which follows its first use of that facet.
 pub fn facet_of(call: Value) -> Option<Value> {
-    let facet = *call.arguments().first().filter(|_| call.callee().is_none())?;
-    let initialises = |user: &Value| user.calls("_ZNKSt5ctypeIcE13_M_widen_initEv");
+    let is_widen = call.callee().is_none() && prototype::fits(call, "c(pc)");
+    let facet = is_widen.then(|| call.operand(0))?;
     let is_just_before =
         |user: Value| user.block() == call.block() || call.block().predecessors() == [user.block()];
-    facet.users().into_iter().filter(initialises).any(is_just_before).then_some(facet)
+    let mut starts = facet.users().into_iter().filter(|user| user.calls(FACET_START));
+    starts.any(is_just_before).then_some(facet)
 }
 
 /// Refuses a format that is not constant, that writes, that numbers its arguments, or that reads a
 /// string which need not end.
 fn formatted(call: Value, output: Effect, format: usize) -> Option<Vec<Effect>> {
-    let text = call.arguments().get(format)?.constant_string()?;
+    let arguments = call.arguments();
+    let text = arguments.get(format)?.constant_string()?;
     let (mut rest, mut argument, mut effects) = (text.as_str(), format, vec![output]);
     while let Some((_, directive)) = rest.split_once('%') {
         let (modifiers, end) =
@@ -259,8 +287,9 @@ fn formatted(call: Value, output: Effect, format: usize) -> Option<Vec<Effect>> 
         argument += modifiers.matches('*').count();
         match end.chars().next()? {
             '%' => {}
-            's' if !modifiers.contains(['.', 'l']) => {
+            's' if !modifiers.contains(['.', 'l', 'L', 'j', 'z', 't']) => {
                 argument += 1;
+                arguments.get(argument).filter(|one| one.type_of().is_pointer())?;
                 effects.push(String(argument));
             }
             conversion => argument += "diouxXeEfFgGaAcp".contains(conversion).then_some(1)?,

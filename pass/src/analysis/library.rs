@@ -1,5 +1,6 @@
 //! What calls into the OpenMP runtime and the C library do to the program's memory.
 
+use super::prototype;
 use crate::kernel::{ALLOC_SHARED, FREE_SHARED, PARALLEL_REDUCE, TEAMS_REDUCE};
 use crate::llvm::{Value, parallel_call};
 
@@ -36,6 +37,9 @@ pub enum Known {
     /// Reads through its arguments at any depth, and writes nowhere else.
     Print,
 }
+
+/// Stands for a `malloc` whose block reaches a transfer. It takes the size and that function.
+pub const PINNING_MALLOC: &str = "__berth_pin_malloc";
 
 /// Clang leaves these as declarations under `-S`.
 const LIBDEVICE: &str = "__nv_";
@@ -91,6 +95,9 @@ pub fn known(call: Value) -> Option<Known> {
     let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|one| name.starts_with(one));
     let takes_pointer = call.arguments().iter().any(|argument| argument.type_of().is_pointer());
     Some(match name.as_str() {
+        _ if allocator_prototype(&name).is_some_and(|wanted| !prototype::fits(call, wanted)) => {
+            return None;
+        }
         "__kmpc_fork_call" | "__kmpc_fork_teams" => Known::Fork { region: 2, first: 3 },
         _ if name == parallel_call() => Known::ForkWithArray { region: 5, values: 7 },
         "__kmpc_reduce" | "__kmpc_reduce_nowait" => Known::Reduce { list: 4, combine: Some(5) },
@@ -105,7 +112,7 @@ pub fn known(call: Value) -> Option<Known> {
         FREE_SHARED | "abort" => Known::Inert,
         "printf" | "vprintf" | "__llvm_omp_vprintf" | "puts" | "putchar" => Known::Print,
         _ if is_operator_new(callee) => Known::Allocate { size: &[0] },
-        _ if starts_with_any(&["_ZdlPv", "_ZdaPv"]) => Known::Free,
+        _ if is_operator_delete(callee) => Known::Free,
         _ if starts_with_any(INERT) => Known::Inert,
         _ if starts_with_any(USES_ARGUMENTS) => Known::UsesArguments,
         _ if name.starts_with("omp_") && name.contains("_lock") => Known::UsesArguments,
@@ -114,6 +121,24 @@ pub fn known(call: Value) -> Option<Known> {
         _ if is_libm(call, callee) => Known::Inert,
         _ => return None,
     })
+}
+
+/// Of the C library's allocator.
+pub fn allocator_prototype(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "malloc" | "valloc" => "p(l)",
+        "calloc" | "aligned_alloc" | "memalign" => "p(ll)",
+        "posix_memalign" => "i(pll)",
+        "realloc" => "p(pl)",
+        "free" => "v(p)",
+        _ => return None,
+    })
+}
+
+/// Any of the standard forms, but not those that go with a program's own placement new.
+pub fn is_operator_delete(function: Value) -> bool {
+    let name = function.name();
+    (name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv")) && function.is_library_function()
 }
 
 /// Any of the standard allocating forms, but not placement new.

@@ -16,6 +16,7 @@ pub mod lockstep;
 pub mod nest;
 pub mod operands;
 pub mod points_to;
+mod prototype;
 mod reads;
 pub mod reductions;
 pub mod stores;

@@ -131,6 +131,13 @@ impl Value {
         }
     }
 
+    pub fn add_result_attribute(self, name: &str) {
+        assert!(self.is_call());
+        let result = llvm_sys::LLVMAttributeReturnIndex;
+        // SAFETY: it is a call, and the attribute is of its context.
+        unsafe { LLVMAddCallSiteAttribute(self.0, result, self.new_attribute(name, 0)) }
+    }
+
     pub fn remove_attribute(self, name: &str) {
         // SAFETY: it is a function.
         unsafe {

@@ -7,7 +7,7 @@ use crate::analysis::host_code::Need;
 use crate::analysis::host_library::{Effect, mpi};
 use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::remarks::line_of;
-use berth_summary::{PENDING_SYMBOL, Touch};
+use berth_summary::{PENDING_SYMBOL, Provider, Touch};
 use std::collections::HashMap;
 
 pub struct Announcer<'m> {
@@ -33,7 +33,7 @@ impl<'m> Announcer<'m> {
         self.module.integer(32).constant(touch as u64)
     }
 
-    /// Calls `__berth_host_NAME`, on behalf of the instruction `cause`.
+    /// Calls `__berth_check_NAME`, on behalf of the instruction `cause`.
     pub fn call(
         &mut self,
         builder: &Builder,
@@ -45,9 +45,14 @@ impl<'m> Announcer<'m> {
         let text = |line: &String| module.define_constant("berth.line", module.text(line, true));
         let line = *self.lines.entry(line_of(cause)).or_insert_with_key(text);
         let call =
-            builder.call_void(&format!("__berth_host_{name}"), &[&[line], arguments].concat());
+            builder.call_void(&format!("__berth_check_{name}"), &[&[line], arguments].concat());
         self.calls.push(call);
         call
+    }
+
+    /// Flushes unless the function is the provider's.
+    pub fn provided(&mut self, builder: &Builder, call: Value, by: Provider, index: usize) -> Value {
+        self.call(builder, "provider", call, &[self.module.int(by as u32), call.operand(index)])
     }
 
     /// Of any need but a construct's or a call's.
@@ -65,10 +70,14 @@ impl<'m> Announcer<'m> {
             Need::Access(Access { touch, pointer, bytes }) => range(touch, pointer, bytes),
             Need::Facet(facet) => ("facet", vec![facet]),
             Need::Stack(boundary) => ("stack", vec![boundary]),
-            Need::Settle(_) => ("settle", Vec::new()),
+            Need::Settle(_) => ("flush", Vec::new()),
             Need::Construct | Need::Call { .. } => return,
             Need::Post(touch) => return self.post(at, touch),
             Need::Effect(effect) => match effect {
+                Effect::Provided(by, index) => {
+ self.provided(builder, at, by, index);
+ return;
+ }
                 Effect::Fixed(touch, pointer, bytes) => {
                     range(touch, at.operand(pointer), self.module.size(bytes))
                 }
@@ -90,10 +99,7 @@ impl<'m> Announcer<'m> {
                 Effect::Block(touch, pointer) => {
                     ("block", vec![self.touch(touch), at.operand(pointer)])
                 }
-                Effect::Operator(deleted) => (
-                    "operator",
-                    vec![deleted.map_or(self.module.pointer().zero(), |index| at.operand(index))],
-                ),
+                Effect::New => ("new", Vec::new()),
                 Effect::File(Some(file)) => ("file", vec![at.operand(file)]),
                 Effect::File(None) => ("stdout", Vec::new()),
                 Effect::Stream(stream) => ("ostream", vec![at.operand(stream)]),
@@ -103,7 +109,6 @@ impl<'m> Announcer<'m> {
                     let bytes = builder.multiply(count, self.module.size(bytes));
                     range(Touch::Write, at.operand(pointer), bytes)
                 }
-                Effect::OtherRanks => ("ranks", Vec::new()),
                 Effect::Message(touch, buffer) => {
                     ("message", self.message(builder, at, touch, buffer))
                 }
@@ -115,7 +120,7 @@ impl<'m> Announcer<'m> {
                         builder.widen(at.operand(count), true)
                     });
                     let requests = vec![at.operand(list), count];
-                    Builder::after(self.module, at).call_void("__berth_host_completed", &requests);
+                    Builder::after(self.module, at).call_void("__berth_check_completed", &requests);
                     ("requests", requests)
                 }
             },
@@ -139,7 +144,7 @@ impl<'m> Announcer<'m> {
         let builder = Builder::after(self.module, call);
         let mut arguments = self.message(&builder, call, touch, [0, 1, 2]);
         arguments.push(call.operand(mpi::REQUEST));
-        builder.call_void("__berth_host_posted", &arguments);
+        builder.call_void("__berth_check_posted", &arguments);
     }
 
     /// Splits blocks, so it comes after all that needs an analysis of loops.

@@ -5,6 +5,7 @@
 
 use super::announce::Announcer;
 use crate::analysis::host_code::{MET_MARK, Need, Needs};
+use crate::analysis::host_library::Effect;
 use crate::analysis::sweeps::{self, Sweep};
 use crate::llvm::{Builder, Loop, Loops, Module, Value};
 use anyhow::Result;
@@ -30,7 +31,10 @@ pub fn run(
         let (needs, loops, mut copies) = (find_needs(), Loops::of(function), Vec::new());
         for (nest, inside) in outermost_nests(&loops, &needs) {
             if let Some(sweeps) = bound_all(module, &loops, nest, &inside) {
-                announce_before(module, announcer, &loops, nest, sweeps);
+                let start = nest.preheader().expect("the bounds are known there").terminator();
+                let builder = &Builder::before(module, start);
+                check_providers(announcer, builder, &inside);
+                announce_before(module, announcer, builder, &loops, nest, sweeps);
                 inside.iter().for_each(|(at, _)| at.mark(MET_MARK));
             } else {
                 nest.header().terminator().mark(KEPT_MARK);
@@ -86,10 +90,15 @@ fn bound_all<'l>(
     nest: Loop<'l>,
     inside: &Inside,
 ) -> Option<Vec<(Value, Sweep<'l>)>> {
+    nest.preheader()?;
     let mut sweeps: Vec<(Value, Sweep)> = Vec::new();
     for &&(at, ref needs) in inside {
         for need in needs {
-            let &Need::Access(access) = need else { return None };
+            let access = match *need {
+                Need::Access(access) => access,
+                Need::Effect(Effect::Provided(..)) => continue,
+                _ => return None,
+            };
             let sweep = sweeps::of(module, loops, nest, at, access)?;
             sweeps.extend(sweeps.iter().all(|(_, other)| *other != sweep).then_some((at, sweep)));
         }
@@ -99,17 +108,27 @@ fn bound_all<'l>(
     Some(sweeps)
 }
 
+/// These come first, since a function that is not the library's may read what the nest overwrites.
+fn check_providers(announcer: &mut Announcer, builder: &Builder, inside: &Inside) {
+    let mut checked = HashSet::new();
+    for &&(at, ref needs) in inside {
+        if let Some(&Need::Effect(Effect::Provided(by, index))) =
+            needs.iter().find(|need| matches!(need, Need::Effect(_)))
+            && checked.insert(at.operand(index))
+        {
+            announcer.provided(builder, at, by, index).mark(MET_MARK);
+        }
+    }
+}
+
 fn announce_before<'l>(
     module: &Module,
     announcer: &mut Announcer,
+    builder: &Builder,
     loops: &'l Loops,
     nest: Loop<'l>,
     sweeps: Vec<(Value, Sweep<'l>)>,
 ) {
-    let builder = &Builder::before(
-        module,
-        nest.preheader().expect("the bounds are known there").terminator(),
-    );
     let number =
         |evolution, is_signed| builder.widen(loops.compute_before(evolution, nest), is_signed);
     for (at, sweep) in sweeps {

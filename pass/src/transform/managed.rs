@@ -1,7 +1,8 @@
 //! Moves the program's heap allocations to managed memory, which the host and the GPU both reach.
 //!
 //! Each call stays, so it fails or throws as it did. The runtime then exchanges the new block for a
-//! managed one, which `free`, `realloc` and `delete` take in any library.
+//! managed one, which `free`, `realloc` and `delete` take in any library. It is told which function
+//! allocated, since that may be the program's own.
 
 use crate::analysis::library::{self, Known};
 use crate::llvm::{Builder, Module, Opcode, Value};
@@ -26,14 +27,16 @@ fn exchange(module: &Module, call: Value) {
     let name = callee.name();
     let (entry, factors): (_, &[usize]) = match known {
         Known::AllocateInto => {
-            return call.set_callee(module.declare_like("__berth_managed_posix_memalign", callee));
+            let arguments = [&[callee, call], &call.arguments()[..]].concat();
+            Builder::after(module, call).call_void("__berth_exchange_stored", &arguments);
+            return;
         }
         Known::Allocate { size } if library::is_operator_new(callee) => {
-            ("__berth_manage_new", size)
+            ("__berth_exchange_new", size)
         }
-        Known::Allocate { size } if name == "calloc" => ("__berth_manage_contents", size),
-        Known::Allocate { size } => ("__berth_manage", size),
-        Known::Reallocate => ("__berth_manage_contents", &[1]),
+        Known::Allocate { size } if name == "calloc" => ("__berth_exchange_contents", size),
+        Known::Allocate { size } => ("__berth_exchange", size),
+        Known::Reallocate => ("__berth_exchange_contents", &[1]),
         _ => return,
     };
     let alignment = match name.as_str() {
@@ -46,8 +49,8 @@ fn exchange(module: &Module, call: Value) {
     let bytes = factors.iter().fold(module.size(1), |bytes, &index| {
         builder.binary(Opcode::LLVMMul, bytes, call.operand(index))
     });
-    let managed = builder.call_named(entry, module.pointer(), &[call, bytes, alignment]);
+    let managed = builder.call_named(entry, module.pointer(), &[callee, call, bytes, alignment]);
     call.replace_uses(managed);
-    managed.set_operand(0, call);
+    managed.set_operand(1, call);
     remarks::done(call.function(), Some(call), Id::Managed, "this allocation is in managed memory");
 }

@@ -6,10 +6,10 @@
 mod operands;
 
 use super::scopes::{self, Calls};
-use crate::analysis::library::{self, Known};
+use crate::analysis::library::{self, Known, PINNING_MALLOC};
 use crate::analysis::points_to::{Object, PointsTo};
 use crate::analysis::transfers;
-use crate::llvm::{Builder, Module, Value};
+use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id, variable_name};
 use anyhow::Result;
@@ -52,12 +52,13 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     pin_globals(module, &globals, first);
     // Pinning a local makes its function's calls anew, so it comes after all that names one.
     for function in module.defined_functions() {
-        let mut arrays = function.instructions();
-        for &call in arrays.iter().filter(|&&one| transferred.contains(&Object::Heap(one))) {
-            pin_allocation(module, call);
-        }
+        let (calls, mut arrays): (Vec<_>, Vec<_>) = function
+            .instructions()
+            .into_iter()
+            .partition(|&one| transferred.contains(&Object::Heap(one)));
         arrays
             .retain(|&one| transferred.contains(&Object::Stack(one)) && may_be_large(module, one));
+        calls.into_iter().for_each(|call| pin_allocation(module, call));
         pin_locals(module, function, &arrays);
     }
     Ok(())
@@ -96,18 +97,21 @@ fn pin_allocation(module: &Module, call: Value) {
             format!("this {name} is not pinned: its {bytes} bytes are fewer than {PIN_BYTES}");
         return remarks::missed(call.function(), Some(call), Id::Pin, &message);
     }
-    if library::is_operator_new(callee) {
-        // The program may have replaced operator new, and only it can throw.
-        Builder::after(module, call).call_void("__berth_pin_heap", &[call]);
-    } else {
-        call.set_callee(module.declare_like(&format!("__berth_pinned_{name}"), callee));
+    let message = format!("this {name} is pinned, because it reaches a transfer");
+    remarks::done(call.function(), Some(call), Id::Pin, &message);
+    // The function may be the program's own, so it stays the one that allocates.
+    if name == "malloc" && call.is(Opcode::LLVMCall) {
+        let (builder, arguments) = (Builder::before(module, call), [call.operand(0), callee]);
+        let pinning = builder.call_named(PINNING_MALLOC, module.pointer(), &arguments);
+        pinning.add_result_attribute("noalias");
+        return call.replace_with(pinning);
     }
-    remarks::done(
-        call.function(),
-        Some(call),
-        Id::Pin,
-        &format!("this {name} is pinned, because it reaches a transfer"),
-    );
+    let builder = Builder::after(module, call);
+    let block = match library::known(call) {
+        Some(Known::AllocateInto) => builder.load(module.pointer(), call.operand(0)),
+        _ => call,
+    };
+    builder.call_void("__berth_pin_heap", &[block]);
 }
 
 fn may_be_large(module: &Module, array: Value) -> bool {

@@ -3,20 +3,17 @@
 use super::cpu_queue::LazyQueue;
 use super::{Allocation, Backend, Function, Image, MACHINE_X86_64, Queue, machine_of};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use crate::os::Pages;
+use crate::os::{self, Pages};
 use anyhow::{Context, Result, ensure};
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::fs::File;
 use std::io::Write;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Fills new memory, so that a missing upload shows in the results.
 const UNDEFINED_BYTE: u8 = 0xa5;
-/// glibc's request to `dladdr1` for a symbol's ELF entry.
-const RTLD_DL_SYMENT: c_int = 1;
 
 pub struct Cpu {
     /// In the order in which the devices were opened.
@@ -69,7 +66,9 @@ impl Backend for Cpu {
         true
     }
 
-    fn unpin(&self, _: HostAddress) {}
+    fn unpin(&self, _: HostAddress) -> bool {
+        true
+    }
 
     fn new_queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(LazyQueue::default()))
@@ -133,12 +132,7 @@ impl SharedObject {
 impl Image for SharedObject {
     fn variable(&self, name: &str) -> Option<DeviceRange> {
         let address = self.symbol(name)?;
-        let (mut info, mut entry) = (MaybeUninit::uninit(), std::ptr::null_mut());
-        // SAFETY: for this request dladdr1 leaves `entry` null or pointing at a symbol.
-        let bytes = unsafe {
-            libc::dladdr1(address, info.as_mut_ptr(), &mut entry, RTLD_DL_SYMENT);
-            entry.cast::<libc::Elf64_Sym>().as_ref()?.st_size
-        };
+        let bytes = os::symbol_at(HostAddress(address as usize))?.1.st_size;
         Some(DeviceRange { start: DeviceAddress(address as usize), bytes: bytes as usize })
     }
 

@@ -5,14 +5,16 @@ pub use super::cuda_stream::has_happened;
 
 use super::cuda_context::describe;
 use super::cuda_image::Borrowed;
+use super::cuda_program::beside_captures;
 use super::cuda_stream::Stream;
 use super::{
-    Allocation, Backend, DriverHandles, Function, Image, MACHINE_CUDA, Model, Queue, Texture,
+    Allocation, Backend, DriverHandles, Function, Image, Loss, MACHINE_CUDA, Model, Queue, Texture,
     machine_of,
 };
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::{Context as _, Result, bail};
 use berth_summary::Texel;
+use cudarc::driver::result::DriverError;
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult::*};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
@@ -23,6 +25,8 @@ use std::ptr::null_mut;
 pub struct Gpu {
     ordinal: usize,
     context: Context,
+    /// The context keeps its handle through a reset, and gets another of these.
+    context_id: u64,
     model: Model,
     memory_bytes: usize,
     most_texels: usize,
@@ -41,7 +45,8 @@ impl Gpu {
             context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)? as usize;
         let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let model = Model { name: context.name()?, multiprocessors };
-        Ok(Gpu { ordinal, context, model, memory_bytes: context.memory_bytes()?, most_texels })
+        let (context_id, memory_bytes) = (id_of(context).map_err(describe)?, context.memory_bytes()?);
+        Ok(Gpu { ordinal, context, context_id, model, memory_bytes, most_texels })
     }
 
     fn allocate_with(
@@ -63,13 +68,19 @@ impl Gpu {
         // SAFETY: the caller unpins the memory before it is freed.
         let register =
             || unsafe { sys::cuMemHostRegister_v2(range.start.as_ptr(), range.bytes, flags) };
-        self.context.status(register) == CUDA_SUCCESS
+        beside_captures(|| self.context.status(register)) == CUDA_SUCCESS
     }
 
     fn architecture(&self) -> Result<u32> {
         let major = self.context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         Ok(10 * major + self.context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
     }
+}
+
+fn id_of(context: Context) -> Result<u64, DriverError> {
+    let mut id = 0;
+    // SAFETY: the context is retained, and the driver writes `id`.
+    unsafe { sys::cuCtxGetId(context.handles().context as _, &mut id) }.result().map(|()| id)
 }
 
 /// The `NN` of a cubin's `sm_NN`, which moved within the ELF flags at version 8 of NVIDIA's ABI.
@@ -93,6 +104,17 @@ impl Backend for Gpu {
 
     fn memory_bytes(&self) -> usize {
         self.memory_bytes
+    }
+
+    fn loss(&self) -> Option<Loss> {
+        match id_of(self.context) {
+            Ok(id) => (id != self.context_id).then_some(Loss::Reset),
+            Err(DriverError(CUDA_ERROR_DEINITIALIZED)) => Some(Loss::ShutDown),
+            Err(DriverError(CUDA_ERROR_CONTEXT_IS_DESTROYED | CUDA_ERROR_INVALID_CONTEXT)) => {
+                Some(Loss::Reset)
+            }
+            Err(_) => None,
+        }
     }
 
     fn free_bytes(&self) -> Option<usize> {
@@ -125,9 +147,12 @@ impl Backend for Gpu {
         self.register(range, sys::CU_MEMHOSTREGISTER_READ_ONLY)
     }
 
-    fn unpin(&self, start: HostAddress) {
-        // SAFETY: no copy is using the memory. It fails only once the driver has shut down.
-        self.context.status(|| unsafe { sys::cuMemHostUnregister(start.as_ptr()) });
+    /// Any other failure means that the pin has ended with its context.
+    fn unpin(&self, start: HostAddress) -> bool {
+        // SAFETY: no copy is using the memory.
+        let unregister = || unsafe { sys::cuMemHostUnregister(start.as_ptr()) };
+        let status = beside_captures(|| self.context.status(unregister));
+        !matches!(status, CUDA_ERROR_NOT_PERMITTED | CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
     }
 
     fn is_known(&self, range: HostRange) -> bool {
@@ -230,7 +255,7 @@ impl Allocation for Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: this owns the memory.
-        self.context.status(|| unsafe { sys::cuMemFree_v2(self.start) });
+        beside_captures(|| self.context.status(|| unsafe { sys::cuMemFree_v2(self.start) }));
     }
 }
 

@@ -33,6 +33,11 @@ pub trait Backend: Send + Sync {
 
     fn memory_bytes(&self) -> usize;
 
+    /// Why nothing that was made on the device may be used or freed.
+    fn loss(&self) -> Option<Loss> {
+        None
+    }
+
     /// What the driver has left to give, if there is one.
     fn free_bytes(&self) -> Option<usize> {
         None
@@ -55,7 +60,8 @@ pub trait Backend: Send + Sync {
     /// Lets every device copy straight from and to host memory, and reach it at the same address.
     fn pin(&self, range: HostRange) -> bool;
 
-    fn unpin(&self, start: HostAddress);
+    /// Fails on a thread where the driver may not be called.
+    fn unpin(&self, start: HostAddress) -> bool;
 
     /// As [`Backend::pin`], for memory that the host cannot write.
     fn pin_read_only(&self, range: HostRange) -> bool {
@@ -85,6 +91,14 @@ pub trait Backend: Send + Sync {
     fn new_texture(&self, _: DeviceRange, _: Texel) -> Option<Box<dyn Texture>> {
         None
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loss {
+    /// By `cudaDeviceReset`.
+    Reset,
+    /// The process is ending.
+    ShutDown,
 }
 
 /// What kind of GPU it is.

@@ -86,9 +86,12 @@ impl Deferred {
             one.row.asked(one.direction, one.host.bytes);
             self.link(one, &mut at_once)?;
         }
-        for transfers in at_once {
-            self.schedule.copy(transfers, None)?;
-        }
+        let [downloads, uploads] = at_once;
+        self.schedule.copy(downloads, None)?;
+        // Another process may write shared memory as soon as the construct has returned.
+        let sources: Vec<_> = uploads.iter().map(|one| one.host).filter(|&host| !self.private.contains(host, &self.abilities)).map(|host| Use::host(host, true)).collect();
+        self.schedule.copy(uploads, None)?;
+        self.schedule.wait_for(&sources)?;
         self.patch(plan)?;
         plan.removed.iter().for_each(|block| self.unmap(block));
         Ok(())
@@ -145,9 +148,11 @@ impl Deferred {
         }
     }
 
-    /// Kernels can reach this host memory at its own address, where no footprint shows it.
-    fn others_may_touch(&self, host: HostRange) -> bool {
+    /// Other processes can reach this host memory, or kernels can at its own address, where no footprint
+    /// shows it.
+    fn others_may_touch(&mut self, host: HostRange) -> bool {
         managed::owns(host.start)
+            || !self.private.contains(host, &self.abilities)
             || (self.device.backend.is_known(host) && !pinning::is_tracked(host.start))
     }
 

@@ -45,7 +45,7 @@ impl fmt::Display for Cause<'_> {
 }
 
 impl Deferred {
-    pub(super) fn is_settled(&self) -> bool {
+    pub fn is_settled(&self) -> bool {
         self.ledger.is_empty() && self.schedule.is_idle()
     }
 

@@ -3,12 +3,12 @@
 //! then on. It lives as long as bytes are linked to it.
 
 use super::ledger::{Holder, Link};
-use super::{Deferred, Use};
+use super::{Deferred, Use, sharing};
 use crate::address::HostRange;
 use crate::backend::Piece;
 use crate::memory::{Block, Packing, Pieces};
 use crate::report::Row;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::sync::Arc;
 
 impl Deferred {
@@ -24,6 +24,11 @@ impl Deferred {
         if let Some(block) = holder.filter(|block| block.packing().is_some_and(fits)) {
             return Ok(block.clone());
         }
+        let is_private = |&piece: &HostRange| self.private.contains(piece, &self.abilities);
+        ensure!(
+            !sharing::may_have_overlays(&self.abilities) || pieces.iter().all(is_private),
+            "its memory is shared with a file or another process"
+        );
         let packing = Packing::of(pieces.clone());
         self.schedule.reclaim(packing.bytes)?;
         let block = self.with_room(|deferred| deferred.device.memory.block(packing.bytes, 0))?;

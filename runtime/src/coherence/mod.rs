@@ -23,16 +23,21 @@ mod verify;
 pub use constructs::Touched;
 pub use host::Cause;
 pub use schedule::Use;
+pub use sharing::note_overlay;
 pub use turn::Turn;
 
 use crate::address::HostRange;
 use crate::device::Device;
 use crate::entry::PENDING;
+use crate::foreign::{self, Abilities};
+use crate::{providers, signals};
 use anyhow::Result;
 use ledger::Ledger;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use schedule::Schedule;
-use sharing::SharedMemory;
+use sharing::PrivateMemory;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// After another thread's construct, a thread makes this many in a row before it defers again.
@@ -43,7 +48,9 @@ pub struct Deferred {
     pub device: &'static Device,
     pub schedule: Schedule,
     ledger: Ledger,
-    shared: SharedMemory,
+    private: PrivateMemory,
+    /// As of the last time that nothing was pending.
+    abilities: Arc<Abilities>,
     /// Since the last construct: the host's announcements, and those that had to fetch.
     announcements: usize,
     fetches: u32,
@@ -61,6 +68,9 @@ struct State {
 static STATE: Mutex<State> =
     Mutex::new(State { deferred: None, eager: 0, last_thread: None, to_go: 0 });
 
+/// Foreign code runs only after a flush, so none has run since the last deferred construct.
+static HAS_WORK: AtomicBool = AtomicBool::new(false);
+
 /// While this lives, nothing is put off.
 pub struct Eager(());
 
@@ -74,14 +84,24 @@ pub fn eager() -> Result<Eager> {
     Ok(Eager(()))
 }
 
-/// Whether the host's accesses from here on are all announced: not under unified memory, nor in a
-/// parallel region.
-pub fn is_host_in_sight() -> bool {
-    !crate::unified::is_required() && crate::os::in_parallel() == 0
+/// Whether the host's accesses from here on are all checked: not under unified memory, in a parallel
+/// region, or beside a signal handler.
+pub fn is_host_checked() -> bool {
+    !crate::unified::is_required() && crate::os::in_parallel() == 0 && !may_be_interrupted()
+}
+
+/// The program has a signal handler.
+pub fn may_be_interrupted() -> bool {
+    signals::are_handled(!has_work())
+}
+
+pub fn has_work() -> bool {
+    HAS_WORK.load(Acquire)
 }
 
 /// `None` while other threads offload, whose constructs would have to take turns with this one.
 pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
+    let abilities = (!has_work()).then(foreign::abilities);
     let mut state = STATE.lock();
     state.take_turn();
     if state.eager > 0 || state.to_go > 0 {
@@ -93,13 +113,19 @@ pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
             device,
             schedule: Schedule::new(&device.lanes)?,
             ledger: Ledger::default(),
-            shared: SharedMemory::default(),
+            private: PrivateMemory::new(),
+            abilities: abilities.clone().unwrap_or_else(foreign::abilities),
             announcements: 0,
             fetches: 0,
         });
     }
     PENDING.store(1, Release);
+    HAS_WORK.store(true, Release);
     let mut deferred = MutexGuard::map(state, |state| state.deferred.as_mut().expect("just made"));
+    if let Some(abilities) = abilities.filter(|now| !Arc::ptr_eq(now, &deferred.abilities)) {
+        deferred.abilities = abilities;
+        providers::forget_answers();
+    }
     (deferred.announcements, deferred.fetches) = (0, 0);
     Ok(Some(deferred))
 }
@@ -123,6 +149,12 @@ pub fn post(handle: usize, receives: &[HostRange]) {
 
 pub fn is_pending() -> bool {
     PENDING.load(Acquire) != 0
+}
+
+/// For the child of a `fork`, which cannot use its parent's devices, and may find the lock held.
+pub fn note_fork() {
+    PENDING.store(0, Release);
+    HAS_WORK.store(false, Release);
 }
 
 /// The device's streams are gone, so they are not even destroyed. Nothing is pending.
@@ -153,8 +185,10 @@ impl State {
         }
         let has_work = self.deferred.as_ref().is_some_and(|deferred| !deferred.is_settled());
         if let Some(deferred) = self.deferred.as_mut().filter(|_| !has_work) {
-            deferred.shared.forget();
+            deferred.private.forget();
+            deferred.device.memory.share();
         }
+        HAS_WORK.store(has_work, Release);
         PENDING.store((has_work || requests::are_known()).into(), Release);
         Ok(())
     }

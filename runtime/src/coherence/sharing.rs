@@ -1,41 +1,82 @@
-//! Finds whether other processes can see memory that work is put off on. A message may tell them to use it.
+//! Finds the memory that only this process reaches, and at one address. Work on any other is never put off,
+//! since another process, a second view or a file could show it at any time.
 
-use super::{Cause, Deferred};
-use crate::address::HostRange;
-use crate::os;
-use anyhow::Result;
-use std::time::Instant;
+use crate::address::{HostAddress, HostRange};
+use crate::foreign::Abilities;
+use crate::{os, pinning};
+use rangemap::RangeSet;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-/// A program that settles often spends at most this share of its time on reading its mappings.
+/// A program that flushes often spends at most this share of its time on reading its mappings, beyond a
+/// first budget.
 const MOST_SHARE: u32 = 20;
+const FIRST_BUDGET: Duration = Duration::from_millis(50);
 
-#[derive(Default)]
-pub struct SharedMemory {
-    /// The program maps memory only in calls that settle, so this holds until nothing is pending.
-    regions: Option<Vec<HostRange>>,
-    next_reading: Option<Instant>,
+static HAS_OVERLAYS: AtomicBool = AtomicBool::new(false);
+
+pub struct PrivateMemory {
+    /// The program maps memory only in calls that flush, so this holds until nothing is pending.
+    regions: RangeSet<HostAddress>,
+    /// What was asked about meanwhile, and is not private.
+    others: RangeSet<HostAddress>,
+    since: Instant,
+    spent: Duration,
 }
 
-impl SharedMemory {
+/// The program has mapped a file or shared memory over addresses that it had already.
+pub fn note_overlay() {
+    HAS_OVERLAYS.store(true, Relaxed);
+}
+
+/// Otherwise the heap and the files' variables are private.
+pub fn may_have_overlays(abilities: &Abilities) -> bool {
+    abilities.remaps || HAS_OVERLAYS.load(Relaxed)
+}
+
+impl PrivateMemory {
+    pub fn new() -> PrivateMemory {
+        let [regions, others] = Default::default();
+        PrivateMemory { regions, others, since: Instant::now(), spent: Duration::ZERO }
+    }
+
     pub fn forget(&mut self) {
-        self.regions = None;
+        self.regions.clear();
+        self.others.clear();
     }
 
-    fn regions(&mut self) -> Option<&[HostRange]> {
-        let start = Instant::now();
-        if self.regions.is_none() && self.next_reading.is_none_or(|next| next <= start) {
-            self.regions = os::shared_regions();
-            self.next_reading = Some(start + MOST_SHARE * start.elapsed());
+    pub fn contains(&mut self, range: HostRange, abilities: &Abilities) -> bool {
+        thread_local! {
+            static STACK: Option<HostRange> = os::thread_stack();
         }
-        self.regions.as_deref()
+        static HEAP_START: LazyLock<Option<HostAddress>> = LazyLock::new(os::break_start);
+        let is_on_stack = |stack: &Option<HostRange>| {
+            stack.is_some_and(|stack| stack.holds(os::stack_position()) && stack.contains(range))
+        };
+        let is_allocated = || {
+            HEAP_START.is_some_and(|start| start <= range.start && range.end() <= os::break_end())
+                || abilities.files.at(range.start).is_some_and(|file| file.range.contains(range))
+                || pinning::is_private(range)
+        };
+        STACK.try_with(is_on_stack) == Ok(true)
+            || (!may_have_overlays(abilities) && is_allocated())
+            || self.is_listed(range, abilities)
     }
-}
 
-impl Deferred {
-    pub fn settle_if_shared(&mut self, cause: Cause) -> Result<()> {
-        let is_apart = |&region: &HostRange| self.ledger.first_in(region).is_none();
-        let is_private = self.ledger.is_empty()
-            || self.shared.regions().is_some_and(|all| all.iter().all(is_apart));
-        if is_private { Ok(()) } else { self.settle(cause) }
+    fn is_listed(&mut self, range: HostRange, abilities: &Abilities) -> bool {
+        let is_in = |regions: &RangeSet<_>| regions.gaps(&range.span()).next().is_none();
+        // The heap grows with no flush, so a range that is not listed may be new.
+        let is_known = is_in(&self.regions) || is_in(&self.others);
+        if !is_known && self.spent < FIRST_BUDGET + self.since.elapsed() / MOST_SHARE {
+            let start = Instant::now();
+            let is_variables = |start| abilities.files.at(start).is_some();
+            self.regions = os::private_regions(is_variables);
+            self.spent += start.elapsed();
+            if !is_in(&self.regions) {
+                self.others.insert(range.span());
+            }
+        }
+        is_in(&self.regions)
     }
 }

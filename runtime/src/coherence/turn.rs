@@ -16,7 +16,7 @@ impl Turn {
     pub fn take(device: &'static Device, may_defer: bool) -> Result<Turn> {
         let may_defer = may_defer
             && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on)
-            && super::is_host_in_sight();
+            && super::is_host_checked();
         Ok(match may_defer.then(|| super::defer(device)).transpose()?.flatten() {
             Some(deferred) => Turn::Deferred(deferred),
             None => Turn::Eager { _alone: super::eager()? },

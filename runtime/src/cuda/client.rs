@@ -7,7 +7,6 @@ use crate::backend::cuda::Context;
 use crate::backend::cuda_program::{Current, ProgramStream, current_context};
 use crate::coherence::{self, Turn};
 use crate::device::Device;
-use crate::pinning::{self, PinnedBuffer};
 use crate::program;
 use anyhow::Result;
 use parking_lot::{Mutex, RwLock};
@@ -51,7 +50,7 @@ pub fn current() -> Result<Option<&'static Client>> {
         .extract_if(.., |(one, _)| one.handle == now.handle)
         .filter_map(|(_, client)| client)
         .last();
-    earlier.inspect(|client| client.abandon());
+    earlier.inspect(|client| client.device.abandon());
     let open = |(number, context)| Client::open(number, context, earlier.is_some());
     let client = now.primary_of()?.map(open).transpose()?;
     clients.push((now, client));
@@ -85,13 +84,6 @@ impl Client {
             has_exposed_blocks: false.into(),
             is_on_lanes: false.into(),
         })))
-    }
-
-    /// `cudaDeviceReset` has taken its streams, its memory and its pins.
-    fn abandon(&self) {
-        coherence::abandon(self.device);
-        PinnedBuffer::abandon_spare();
-        pinning::end_all();
     }
 
     pub fn take_turn(&self, may_defer: bool) -> Result<Turn> {

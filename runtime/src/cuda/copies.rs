@@ -3,15 +3,14 @@
 //! With pageable memory, an asynchronous upload has read its source when it returns, and a download has
 //! arrived. With pinned memory neither has, so the wait is made here.
 
-use super::{SUCCESS, Status, client, outsiders, site, watching};
+use super::{SUCCESS, Status, client, site, watching};
 use crate::address::{HostAddress, HostRange};
-use crate::backend::cuda_program::{ProgramStream, beside_captures, current_context};
+use crate::backend::cuda_program::{ProgramStream, current_context};
 use crate::copy::Direction;
 use crate::report::Row;
 use crate::report::timeline::{self, NOTICEABLE};
 use crate::{os, pinning, settings};
 use anyhow::Result;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 /// The driver takes a pageable upload of up to the first size with no wait at all, and one of up to the
@@ -27,8 +26,6 @@ const DEVICE_TO_HOST: i32 = 2;
 const DEVICE_TO_DEVICE: i32 = 3;
 const DEFAULT: i32 = 4;
 
-static HAVE_PINNED: AtomicBool = AtomicBool::new(false);
-
 pub struct Copy {
     pub to: HostAddress,
     pub from: HostAddress,
@@ -38,10 +35,6 @@ pub struct Copy {
     pub stream: Option<ProgramStream>,
     /// The stream that a synchronous one is ordered in.
     pub default_stream: ProgramStream,
-}
-
-pub fn have_pinned() -> bool {
-    HAVE_PINNED.load(Relaxed)
 }
 
 /// `make` is the CUDA runtime's own function, and takes the source.
@@ -90,7 +83,7 @@ fn pin_and_make(copy: &Copy, make: impl Fn(HostAddress) -> Status) -> Result<Sta
     };
     if copy.stream.is_some_and(is_captured) {
         // The graph may outlive a pin that it was made with.
-        on_host().for_each(|side| beside_captures(|| pinning::give_up(side)));
+        on_host().for_each(pinning::give_up);
         return Ok(make(copy.from));
     }
     on_host().try_for_each(prepare)?;
@@ -116,6 +109,7 @@ fn pin_and_make(copy: &Copy, make: impl Fn(HostAddress) -> Status) -> Result<Sta
 }
 
 fn prepare(side: HostRange) -> Result<()> {
+    pinning::await_late_pins();
     if let Some(block) = pinning::pinned_at(side.start) {
         // The driver refuses a copy that starts in pinned memory and runs on past it.
         if !block.contains(side) {
@@ -124,12 +118,11 @@ fn prepare(side: HostRange) -> Result<()> {
     }
     if side.bytes > INLINE_BYTES
         && pinning::is_tracked(side.start)
-        && !outsiders::are_present()
+        && !pinning::could_show()
         && let Some(client) = client::current()?
     {
         pinning::doubt(side, PINNED_AT_ONCE_BYTES);
-        HAVE_PINNED
-            .fetch_or(beside_captures(|| pinning::prepare(&client.device.backend, side)), Relaxed);
+        pinning::prepare(&client.device.backend, side);
     }
     Ok(())
 }

@@ -13,7 +13,6 @@ pub mod directives;
 mod kernel;
 pub mod launch;
 mod mirrors;
-pub mod outsiders;
 mod parameters;
 mod queueing;
 pub mod shortcut;

@@ -9,7 +9,7 @@
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::extents::heap;
-use crate::os::HUGE_PAGE;
+use crate::os::{self, HUGE_PAGE};
 use crate::{managed, pinning};
 use berth_summary::PIN_BYTES;
 use std::ffi::{CStr, c_int, c_void};
@@ -64,7 +64,7 @@ next_definitions! {
 
 pub(super) fn next<Function>(name: &CStr) -> Function {
     // SAFETY: the C library defines each function, with the type that its caller gives it.
-    unsafe { std::mem::transmute_copy(&libc::dlsym(libc::RTLD_NEXT, name.as_ptr())) }
+    unsafe { std::mem::transmute_copy(&os::next_definition(name)) }
 }
 
 /// Defines a function of the C library whose body also gets the address that it will return to, in the
@@ -141,18 +141,31 @@ with_caller! {
         if let Some(start) = as_managed(memory) {
             return super::managed::reallocate(start, bytes).as_ptr();
         }
-        forget(memory);
+        let start = HostAddress(memory as usize);
+        if pinning::is_pinned_block(start) {
+            // SAFETY: the program made this very call.
+            return unsafe { move_pinned(memory, bytes, caller) };
+        }
+        pinning::forget(start);
+        heap::remove(start);
         // SAFETY: the program made this very call.
         noted(unsafe { NEXT.realloc(memory, bytes) }, bytes, caller)
     }
 }
 
-fn forget(memory: Pointer) {
-    let start = HostAddress(memory as usize);
-    if pinning::may_start_at(start) {
-        pinning::forget(start);
+/// `realloc` of a block whose pages must stay where they are until its pin has ended.
+unsafe fn move_pinned(memory: Pointer, bytes: usize, caller: HostAddress) -> Pointer {
+    // SAFETY: the block is live, and is freed only as `realloc` would free it.
+    unsafe {
+        let new = if bytes == 0 { std::ptr::null_mut() } else { NEXT.malloc(bytes) };
+        if !new.is_null() {
+            memory.copy_to_nonoverlapping(new, bytes.min(NEXT.malloc_usable_size(memory)));
+        }
+        if !new.is_null() || bytes == 0 {
+            free_watched(memory);
+        }
+        noted(new, bytes, caller)
     }
-    heap::remove(start);
 }
 
 #[unsafe(no_mangle)]
@@ -170,9 +183,9 @@ unsafe extern "C" fn free_watched(memory: Pointer) {
     if let Some(start) = as_managed(memory) {
         return or_fail(|| managed::free(start));
     }
-    forget(memory);
+    heap::remove(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
-    unsafe { NEXT.free(memory) }
+    pinning::free(HostAddress(memory as usize), |start| unsafe { NEXT.free(start.as_ptr()) });
 }
 
 #[unsafe(no_mangle)]

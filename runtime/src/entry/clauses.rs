@@ -58,6 +58,14 @@ impl Clauses {
         Some(pointers)
     }
 
+    /// # Safety
+    /// As for [`Clauses::items`].
+    pub unsafe fn any_has(self, count: i32, flag: MapType) -> bool {
+        // SAFETY: the caller's promise.
+        let kind = |index| MapType::from_bits_retain(unsafe { *self.kinds.add(index) });
+        (0..count as usize).any(|index| kind(index).contains(flag))
+    }
+
     /// The first `count` items stand for Clang's, in order. The parts of those with a mapper or a
     /// stride follow, and the whole then only finds its mapping.
     ///

@@ -15,7 +15,7 @@ use crate::mapping::Item;
 use crate::report::{self, Row};
 use crate::{os, program, settings, tuning, unified};
 use anyhow::Result;
-use berth_summary::Touch;
+use berth_summary::{MapType, Touch};
 use std::ffi::{c_char, c_void};
 use std::sync::{Once, OnceLock};
 
@@ -43,15 +43,17 @@ extern "C" fn at_exit() {
         crate::check::finish();
         or_fail(report::write);
     }
-    super::exit_order::run_held_back();
+    // The driver cannot shut down within one of its own calls, or in a child.
+    if or_fail(|| Ok(program::check_process().is_ok())) {
+        super::exit_order::run_held_back();
+    }
 }
 
 pub(super) fn prepare_exit() {
     static AT_EXIT: Once = Once::new();
     AT_EXIT.call_once(|| {
         STARTED.get_or_init(std::process::id);
-        // SAFETY: the C library runs the handler before this library is unloaded.
-        unsafe { libc::atexit(at_exit) };
+        os::at_exit(at_exit);
     });
 }
 
@@ -78,6 +80,7 @@ struct Construct<'a> {
     device: i64,
     clauses: Clauses,
     count: i32,
+    is_exit: bool,
 }
 
 impl Construct<'_> {
@@ -88,8 +91,12 @@ impl Construct<'_> {
             Some(device) => run(device).map(|()| true),
             None => coherence::for_host(|deferred| deferred.settle(Cause::Eager)).map(|()| false),
         };
+        // SAFETY: the clauses are as Clang passes them.
+        let releases = || self.is_exit && unsafe { !self.clauses.any_has(self.count, MapType::FROM) };
         or_fail(|| {
-            run().map_err(|error| match self.at.and_then(Ident::position) {
+            let ran = run();
+            let ran = if ran.is_err() && releases() { program::unless_gone(ran) } else { ran };
+            ran.map_err(|error| match self.at.and_then(Ident::position) {
                 Some(position) => error.context(position),
                 None => error,
             })
@@ -108,7 +115,7 @@ impl Construct<'_> {
         eager: impl FnOnce(&[Item]) -> Result<()>,
     ) -> Result<()> {
         let turn = tuning::one_construct_at_a_time();
-        let may_defer = may_defer && turn.is_none() && coherence::is_host_in_sight();
+        let may_defer = may_defer && turn.is_none() && coherence::is_host_checked();
         // SAFETY: the caller's promise.
         let pointers =
             may_defer.then(|| unsafe { self.clauses.pointers_if_deferrable(self.count) });
@@ -190,7 +197,7 @@ macro_rules! target_construct {
             key: HostAddress,
             arguments: &KernelArguments,
         ) -> i32 {
-            let construct = Construct { at, device, clauses: arguments.clauses, count: arguments.count };
+            let construct = Construct { at, device, clauses: arguments.clauses, count: arguments.count, is_exit: false };
             // SAFETY: Clang passes the arguments.
             unsafe { target(construct, teams, key, arguments, $is_marked) }
         }
@@ -201,7 +208,7 @@ target_construct!(__tgt_target_kernel: false, __berth_target_kernel: true);
 
 /// As `target_construct`, for a data construct.
 macro_rules! data_construct {
-    ($($name:ident: $is_marked:literal),* => $deferred:expr, $eager:expr) => {$(
+    ($($name:ident: $is_marked:literal),* => $deferred:expr, $eager:expr, $is_exit:literal) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(
             at: Option<&Ident>,
@@ -215,7 +222,7 @@ macro_rules! data_construct {
             mappers: *const Option<Mapper>,
         ) {
             let clauses = Clauses { bases, starts, sizes, kinds, names, mappers };
-            let construct = Construct { at, device, clauses, count };
+            let construct = Construct { at, device, clauses, count, is_exit: $is_exit };
             construct.on_device(|device| {
                 let may_defer = $is_marked && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
                 // SAFETY: Clang passes the clauses.
@@ -229,19 +236,19 @@ data_construct!(
     __tgt_target_data_begin_mapper: false,
     __tgt_target_data_begin_nowait_mapper: false,
     __berth_target_data_begin_mapper: true
-    => Deferred::enter, enter
+    => Deferred::enter, enter, false
 );
 data_construct!(
     __tgt_target_data_end_mapper: false,
     __tgt_target_data_end_nowait_mapper: false,
     __berth_target_data_end_mapper: true
-    => Deferred::exit, |device, items, _| Device::exit(device, items)
+    => Deferred::exit, |device, items, _| Device::exit(device, items), true
 );
 data_construct!(
     __tgt_target_data_update_mapper: false,
     __tgt_target_data_update_nowait_mapper: false,
     __berth_target_data_update_mapper: true
-    => Deferred::update, |device, items, _| Device::update(device, items)
+    => Deferred::update, |device, items, _| Device::update(device, items), false
 );
 
 /// Clang reads the addresses that `use_device_ptr` asks for from the array of bases.

@@ -7,9 +7,9 @@ use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream};
 use crate::cuda::client::{self, Client, STARTS, Start};
 use crate::cuda::directives::{self, Named};
 use crate::cuda::shortcut::{self, Stub};
-use crate::cuda::{Status, allocations, copies, launch, outsiders, site, watching};
+use crate::cuda::{Status, allocations, copies, launch, site, watching};
 use crate::report::timeline;
-use crate::{os, pinning};
+use crate::{foreign, os, pinning};
 use anyhow::{Context, Result};
 use std::ffi::c_int;
 use std::time::Duration;
@@ -42,18 +42,15 @@ struct RawCopy {
 extern "C" fn __berth_cuda_load(start: Start) {
     super::constructs::prepare_exit();
     STARTS.lock().push(start);
+    foreign::note_wrappers(HostAddress(start as usize));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_cuda_unload(start: Start) {
     STARTS.lock().retain(|&other| !std::ptr::fn_addr_eq(other, start));
+    foreign::forget_wrappers(HostAddress(start as usize));
     client::forget_kernels();
     shortcut::forget_all();
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __berth_cuda_opening(path: Text) {
-    os::keeping_errno(|| outsiders::note_opening(&path.get().to_string_lossy()));
 }
 
 #[unsafe(no_mangle)]
@@ -70,6 +67,12 @@ extern "C" fn __berth_cuda_padded(start: DeviceAddress, bytes: usize) {
 #[unsafe(no_mangle)]
 extern "C" fn __berth_cuda_give_up(start: HostAddress, bytes: usize) {
     pinning::give_up(HostRange { start, bytes: bytes.min(usize::MAX - start.0) });
+}
+
+/// Before a call after which the driver may copy any memory unseen.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_cuda_stop_pinning() {
+    pinning::stop();
 }
 
 #[unsafe(no_mangle)]

@@ -4,7 +4,8 @@
 //! offload. Handlers run last to first, so the destructor of a global that was made before then
 //! would find no device. This stands in front of `__cxa_atexit`, and holds the driver's back.
 
-use crate::os;
+use crate::address::HostAddress;
+use crate::files::{self, Owner};
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -42,7 +43,7 @@ unsafe extern "C" fn __cxa_atexit(
     argument: *mut c_void,
     file: *mut c_void,
 ) -> c_int {
-    if IS_STARTING_DRIVER.get() && os::is_in_library(handler as *const c_void, "libcuda.so") {
+    if IS_STARTING_DRIVER.get() && files::is_in(HostAddress(handler as usize), Owner::CudaDriver) {
         HELD_BACK.lock().push((handler, argument as usize));
         return 0;
     }

@@ -5,16 +5,16 @@
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::coherence::{self, Cause, Deferred};
-use crate::{os, pinning, sweep};
+use crate::{os, providers, sweep};
 use anyhow::Result;
-use berth_summary::Touch;
+use berth_summary::{Provider, Touch};
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicU32;
 
 /// A string is fetched by aligned pieces, which never reach into a page that it does not.
 const STRING_PIECE: usize = 64;
 
-#[unsafe(export_name = "__berth_pending")]
+#[unsafe(export_name = "__berth_is_pending")]
 pub static PENDING: AtomicU32 = AtomicU32::new(0);
 
 /// A C string of the host pass's.
@@ -36,28 +36,28 @@ pub(super) fn at(line: Line, call: impl FnOnce(&mut Deferred, Cause) -> Result<(
 /// For a debugger, and for a program that reads its data in ways that it hides from the compiler.
 #[unsafe(no_mangle)]
 extern "C" fn berth_settle() {
-    __berth_host_settle(Line(c"berth_settle".as_ptr()));
+    __berth_check_flush(Line(c"berth_settle".as_ptr()));
 }
 
 #[unsafe(no_mangle)]
-pub(super) extern "C" fn __berth_host_settle(line: Line) {
+pub(super) extern "C" fn __berth_check_flush(line: Line) {
     os::keeping_errno(|| or_fail(|| coherence::settle(line.cause())));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_wait(line: Line) {
+extern "C" fn __berth_check_wait(line: Line) {
     at(line, |deferred, _| deferred.schedule.wait());
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_access(line: Line, touch: Touch, start: HostAddress, bytes: usize) {
+extern "C" fn __berth_check_access(line: Line, touch: Touch, start: HostAddress, bytes: usize) {
     let range = HostRange { start, bytes: bytes.min(usize::MAX - start.0) };
     at(line, |deferred, cause| deferred.announce(&[range], touch, cause));
 }
 
 /// All the accesses of one instruction in a nest of loops. `repeats` leaves out the first round.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_sweep(
+extern "C" fn __berth_check_sweep(
     line: Line,
     touch: Touch,
     start: usize,
@@ -79,9 +79,11 @@ extern "C" fn __berth_host_sweep(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __berth_host_string(line: Line, mut start: HostAddress) {
+unsafe extern "C" fn __berth_check_string(line: Line, mut start: HostAddress) {
     at(line, |deferred, cause| {
-        while start != HostAddress(0) {
+        // A number that is parsed need not be followed by an end of the string.
+        let goes_on = |start: HostAddress| !start.0.is_multiple_of(os::PAGE) || os::is_readable(start);
+        while start != HostAddress(0) && !deferred.is_settled() {
             let piece = HostRange { start, bytes: STRING_PIECE - start.0 % STRING_PIECE };
             deferred.announce(&[piece], Touch::Read, cause)?;
             // SAFETY: the program is about to read a string here.
@@ -89,38 +91,44 @@ unsafe extern "C" fn __berth_host_string(line: Line, mut start: HostAddress) {
                 break;
             }
             start = piece.end();
+            if !goes_on(start) {
+                return deferred.settle(cause);
+            }
         }
         Ok(())
     });
 }
 
-/// Before `free`, which is an overwrite of the whole block, or `realloc`, which is a write.
+/// Before `free` or `delete`, which is an overwrite of the whole block, or `realloc`, which is a write.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __berth_host_block(line: Line, touch: Touch, start: HostAddress) {
-    if !pinning::sees_the_heap() {
-        return __berth_host_settle(line);
-    }
+unsafe extern "C" fn __berth_check_block(line: Line, touch: Touch, start: HostAddress) {
     at(line, |deferred, cause| {
-        // SAFETY: the program is about to hand this block back to its allocator.
+        // SAFETY: the program is about to hand this block back, and the check of the provider has found
+        // the allocator to be the C library's.
         let bytes = unsafe { libc::malloc_usable_size(start.as_ptr()) };
         deferred.announce(&[HostRange { start, bytes }], touch, cause)
     });
 }
 
-/// Before `operator new`, with null, and `operator delete`. The program may have its own.
+/// Before `operator new`.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __berth_host_operator(line: Line, deleted: HostAddress) {
-    if !os::has_standard_new() || os::has_new_handler() {
-        __berth_host_settle(line);
-    } else if deleted != HostAddress(0) {
-        // SAFETY: the C++ library's operators rest on malloc and free.
-        unsafe { __berth_host_block(line, Touch::Overwrite, deleted) };
+extern "C" fn __berth_check_new(line: Line) {
+    if os::has_new_handler() {
+        __berth_check_flush(line);
+    }
+}
+
+/// Before the other checks of a library's call, which then find nothing pending if it is not the library's.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn __berth_check_provider(line: Line, provider: Provider, function: HostAddress) {
+    if !providers::provides(provider, function) {
+        __berth_check_flush(line);
     }
 }
 
 /// The arrays of variable length below this address are about to end.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_stack(line: Line, boundary: HostAddress) {
+extern "C" fn __berth_check_stack(line: Line, boundary: HostAddress) {
     let ended = HostRange::between(os::stack_position().min(boundary)..boundary);
     at(line, |deferred, cause| deferred.touch(&[ended], Touch::Overwrite, cause));
 }

@@ -101,12 +101,9 @@ unsafe extern "C" fn __berth_add_globals(first: *const Global, count: usize) {
     extern "C" fn before_fork() {
         starter::finish();
     }
-    extern "C" fn in_child() {
-        starter::note_fork();
-    }
     AT_FORK.call_once(|| {
         // SAFETY: the C library forgets the handlers when this library is unloaded.
-        unsafe { libc::pthread_atfork(Some(before_fork), None, Some(in_child)) };
+        unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
     });
     super::constructs::prepare_exit();
     heap::watch_files();

@@ -4,18 +4,19 @@
 
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
-use crate::{managed, os, pinning};
+use crate::{managed, providers};
 use anyhow::{Result, ensure};
+use berth_summary::Provider;
 use std::ffi::c_int;
 
 /// Exchanges a block that the program has just allocated for a managed one.
-fn exchange(block: HostRange, alignment: usize, keeps_contents: bool) -> Result<HostAddress> {
+fn exchange(is_hooked: bool, block: HostRange, alignment: usize, keeps_contents: bool) -> Result<HostAddress> {
     if block.start == HostAddress(0) || managed::owns(block.start) {
         return Ok(block.start);
     }
     let Some(start) = managed::allocate(block.bytes, alignment)? else { return Ok(block.start) };
     ensure!(
-        pinning::sees_the_heap(),
+        is_hooked,
         "a managed heap needs Berth's free, but another allocator or a sanitizer is in front of it; link the executable itself with berth-cc, and without that"
     );
     if keeps_contents {
@@ -26,43 +27,46 @@ fn exchange(block: HostRange, alignment: usize, keeps_contents: bool) -> Result<
     Ok(start)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __berth_manage(start: HostAddress, bytes: usize, alignment: usize) -> HostAddress {
-    or_fail(|| exchange(HostRange { start, bytes }, alignment, false))
+/// Defines what follows an allocation by `function`, with whether the block's contents count.
+macro_rules! exchanging {
+    ($($name:ident: $keeps_contents:literal),*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(function: HostAddress, start: HostAddress, bytes: usize, alignment: usize) -> HostAddress {
+            let block = HostRange { start, bytes };
+            or_fail(|| exchange(providers::is_heap_hook(function), block, alignment, $keeps_contents))
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __berth_manage_contents(
-    start: HostAddress,
-    bytes: usize,
-    alignment: usize,
-) -> HostAddress {
-    or_fail(|| exchange(HostRange { start, bytes }, alignment, true))
-}
+exchanging!(__berth_exchange: false, __berth_exchange_contents: true);
 
 /// A program's own `operator new` is left alone. Its calls of `malloc` are exchanged like any other.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_manage_new(
+extern "C" fn __berth_exchange_new(
+    function: HostAddress,
     start: HostAddress,
     bytes: usize,
     alignment: usize,
 ) -> HostAddress {
-    if os::has_standard_new() { __berth_manage(start, bytes, alignment) } else { start }
+    let block = HostRange { start, bytes };
+    or_fail(|| match providers::provides(Provider::Operators, function) {
+        true => exchange(providers::fronts_the_heap(), block, alignment, false),
+        false => Ok(start),
+    })
 }
 
+/// After `posix_memalign`.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __berth_managed_posix_memalign(
+extern "C" fn __berth_exchange_stored(
+    function: HostAddress,
+    status: c_int,
     result: &mut HostAddress,
     alignment: usize,
     bytes: usize,
-) -> c_int {
-    // SAFETY: the program made this very call.
-    let status =
-        unsafe { libc::posix_memalign(std::ptr::from_mut(result).cast(), alignment, bytes) };
+) {
     if status == 0 {
-        *result = __berth_manage(*result, bytes, alignment);
+        *result = __berth_exchange(function, *result, bytes, alignment);
     }
-    status
 }
 
 /// `realloc` of a managed block.

@@ -1,6 +1,6 @@
 //! What the host pass calls around MPI's calls. What [`mpi`] cannot vouch for settles.
 
-use super::host::{__berth_host_settle, Line, at};
+use super::host::{__berth_check_flush, Line, at};
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::coherence::{self, Use, requests};
@@ -13,17 +13,8 @@ thread_local! {
     static AWAITED: Cell<Vec<usize>> = const { Cell::new(Vec::new()) };
 }
 
-/// Before a call that other processes may wait for.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_ranks(line: Line) {
-    match mpi::library() {
-        Some(_) => at(line, |deferred, cause| deferred.settle_if_shared(cause)),
-        None => __berth_host_settle(line),
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __berth_host_message(
+extern "C" fn __berth_check_message(
     line: Line,
     touch: Touch,
     start: HostAddress,
@@ -42,15 +33,15 @@ extern "C" fn __berth_host_message(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_operation(line: Line, operation: usize) {
+extern "C" fn __berth_check_operation(line: Line, operation: usize) {
     if !mpi::library().is_some_and(|mpi| mpi.is_own_operation(operation)) {
-        __berth_host_settle(line);
+        __berth_check_flush(line);
     }
 }
 
 /// After a non-blocking call.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_posted(
+extern "C" fn __berth_check_posted(
     touch: Touch,
     start: HostAddress,
     count: i64,
@@ -70,7 +61,7 @@ extern "C" fn __berth_host_posted(
 
 /// Before a call that may complete requests.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_requests(line: Line, list: HostAddress, count: i64) {
+extern "C" fn __berth_check_requests(line: Line, list: HostAddress, count: i64) {
     let Some((mpi, count)) = mpi::library().zip(usize::try_from(count).ok()) else { return };
     let handles = HostRange { start: list, bytes: count * mpi.handle_bytes };
     at(line, |deferred, cause| deferred.announce(&[handles], Touch::Write, cause));
@@ -79,13 +70,13 @@ extern "C" fn __berth_host_requests(line: Line, list: HostAddress, count: i64) {
     AWAITED.set(active);
     match receiving {
         Some(ranges) => at(line, |deferred, cause| deferred.announce(&ranges, Touch::Write, cause)),
-        None => __berth_host_settle(line),
+        None => __berth_check_flush(line),
     }
 }
 
 /// After that call, which has taken the complete requests off the list.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_completed(list: HostAddress, count: i64) {
+extern "C" fn __berth_check_completed(list: HostAddress, count: i64) {
     let mut ended = AWAITED.take();
     if let Some(mpi) = (!ended.is_empty()).then(mpi::library).flatten() {
         let active = mpi.active_requests(list, count as usize);

@@ -9,11 +9,14 @@ mod exit_order;
 mod host;
 mod interop;
 mod lifted;
+mod loader;
 mod managed;
 mod messages;
 mod openacc;
 mod openacc_routines;
+mod pages;
 mod pins;
+mod retired;
 mod routines;
 mod streams;
 mod threads;
@@ -25,11 +28,27 @@ pub use threads::has_other_writers;
 
 use crate::os;
 use anyhow::{Error, Result, anyhow};
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+thread_local! {
+    /// How many entry points the thread is in.
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// The calling entry point has interrupted another, whose locks the thread may hold.
+pub fn is_reentered() -> bool {
+    DEPTH.get() > 1
+}
 
 /// Runs the body of an entry point. An error or a panic ends the program with a message.
 fn or_fail<T>(body: impl FnOnce() -> Result<T>) -> T {
-    let outcome = catch_unwind(AssertUnwindSafe(body));
+    let outcome = DEPTH.with(|depth| {
+        depth.set(depth.get() + 1);
+        let outcome = catch_unwind(AssertUnwindSafe(body));
+        depth.set(depth.get() - 1);
+        outcome
+    });
     let outcome = outcome.unwrap_or_else(|_| {
         Err(anyhow!("internal error; please report it, and try BERTH_DISABLE=all"))
     });

@@ -9,7 +9,7 @@ use crate::mapping::Item;
 use crate::openacc::apart::{self, Reach};
 use crate::openacc::rows::{self, Level};
 use crate::openacc::{Action, choice, data};
-use crate::os;
+use crate::{os, program};
 use anyhow::{Context, Result};
 use std::ffi::{CStr, c_int};
 
@@ -45,6 +45,8 @@ impl Named {
             let item = Item { row: site::row(item.name().unwrap_or_default(), &line), ..item };
             let ran =
                 choice::device().and_then(|one| one.map_or(Ok(false), |device| run(device, item)));
+            let releases = action.contains(Action::EXIT) && !action.contains(Action::FROM);
+            let ran = if releases { program::unless_gone(ran) } else { ran };
             ran.with_context(|| line.into_owned())
         };
         super::constructs::note_offloading();

@@ -8,74 +8,28 @@ use crate::address::{HostAddress, HostRange};
 use crate::extents::heap;
 use crate::os::HUGE_PAGE;
 use crate::pinning::{self, stack};
-use crate::settings;
+use crate::{providers, settings};
 use berth_summary::Optimisation;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char};
 
-unsafe extern "C" {
-    fn valloc(bytes: usize) -> *mut c_void;
-}
-
-/// The block is the program's, although this library has asked for it.
-fn expected(memory: *mut c_void, bytes: usize) -> *mut c_void {
-    let start = HostAddress(memory as usize);
-    __berth_pin_heap(start);
-    if heap::is_watched() && pinning::sees_the_heap() {
+#[unsafe(no_mangle)]
+extern "C" fn __berth_pin_malloc(bytes: usize, malloc: extern "C" fn(usize) -> HostAddress) -> HostAddress {
+    let is_hook = || providers::is_heap_hook(HostAddress(malloc as usize));
+    let mut start = HostAddress(0);
+    // On the edge of a huge page, all of the block can be made of them.
+    if bytes >= 2 * HUGE_PAGE && settings::is_on(Optimisation::Pin) && is_hook() {
+        // SAFETY: it writes `start` if it succeeds.
+        unsafe { libc::posix_memalign((&raw mut start).cast(), HUGE_PAGE, bytes) };
+    }
+    if start.0 == 0 {
+        start = malloc(bytes);
+    }
+    // The block is the program's, although this library has asked for it.
+    if heap::is_watched() && is_hook() {
         heap::add(HostRange { start, bytes });
     }
-    memory
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __berth_pinned_malloc(bytes: usize) -> *mut c_void {
-    let mut memory = std::ptr::null_mut();
-    // On the edge of a huge page, all of the block can be made of them.
-    let aligns =
-        bytes >= 2 * HUGE_PAGE && pinning::sees_the_heap() && settings::is_on(Optimisation::Pin);
-    // SAFETY: posix_memalign writes `memory`; malloc takes no pointer.
-    let memory = unsafe {
-        if aligns && libc::posix_memalign(&mut memory, HUGE_PAGE, bytes) == 0 {
-            memory
-        } else {
-            libc::malloc(bytes)
-        }
-    };
-    expected(memory, bytes)
-}
-
-/// Defines a pinned form of an allocation function that returns its memory.
-macro_rules! pinned {
-    ($($name:ident = $original:path, ($($parameter:ident: $kind:ty),*) => $bytes:expr;)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($parameter: $kind),*) -> *mut c_void {
-            // SAFETY: the program made this very call.
-            expected(unsafe { $original($($parameter),*) }, $bytes)
-        }
-    )*};
-}
-
-pinned! {
-    __berth_pinned_calloc = libc::calloc, (count: usize, bytes: usize) => count.wrapping_mul(bytes);
-    __berth_pinned_realloc = libc::realloc, (memory: *mut c_void, bytes: usize) => bytes;
-    __berth_pinned_aligned_alloc = libc::aligned_alloc, (alignment: usize, bytes: usize) => bytes;
-    __berth_pinned_memalign = libc::memalign, (alignment: usize, bytes: usize) => bytes;
-    __berth_pinned_valloc = valloc, (bytes: usize) => bytes;
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __berth_pinned_posix_memalign(
-    result: *mut *mut c_void,
-    alignment: usize,
-    bytes: usize,
-) -> c_int {
-    // SAFETY: the program made this very call, which sets `result` when it succeeds.
-    unsafe {
-        let status = libc::posix_memalign(result, alignment, bytes);
-        if status == 0 {
-            expected(*result, bytes);
-        }
-        status
-    }
+    pinning::expect(start);
+    start
 }
 
 #[unsafe(no_mangle)]

@@ -27,7 +27,10 @@ pub(super) extern "C" fn omp_target_alloc(bytes: usize, device: c_int) -> usize 
 #[unsafe(no_mangle)]
 pub(super) unsafe extern "C" fn omp_target_free(address: usize, device: c_int) {
     or_fail(|| {
-        match program::device(device.into())? {
+        let Some(device) = program::unless_gone(program::device(device.into()).map(Some))? else {
+            return Ok(());
+        };
+        match device {
             _ if address == 0 => {}
             _ if managed::owns(HostAddress(address)) => managed::free(HostAddress(address))?,
             Some(device) => device.free(DeviceAddress(address))?,

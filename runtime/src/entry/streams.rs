@@ -1,9 +1,12 @@
-//! What the host pass calls before output. A stream that only writes to a file needs nothing; any
-//! other may run the program's own code or write its memory, so all is settled.
+//! What the host pass calls before output. A stream that writes to a file touches only itself and its
+//! buffer. Any other may run the program's own code, so all is flushed. So it is in a program with threads,
+//! which may learn of a result through a pipe or a file.
 
-use super::host::{__berth_host_settle, Line, at};
-use crate::address::HostAddress;
+use super::host::{__berth_check_flush, Line, at};
+use super::threads::has_threads;
+use crate::address::{HostAddress, HostRange};
 use crate::os;
+use berth_summary::{Provider, Touch};
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
@@ -11,6 +14,14 @@ use std::sync::LazyLock;
 const LOCALE: usize = 208;
 const TIED_STREAM: usize = 216;
 const BUFFER: usize = 232;
+const STATE_BYTES: usize = 264;
+/// In `basic_filebuf<char>`: its size, and the start and the size of the characters that it holds.
+const FILE_BUFFER_BYTES: usize = 240;
+const CHARACTERS: usize = 152;
+/// In `stdio_sync_filebuf<char>`.
+const SYNCHRONISED_FILE: usize = 64;
+/// In glibc's `FILE`: the start of its buffer, which its end follows.
+const FILE_CHARACTERS: usize = 56;
 /// From the Itanium C++ ABI: where in a virtual table objects point, and where it has the offset of
 /// the first virtual base from there.
 const TABLE_START: usize = 16;
@@ -22,7 +33,8 @@ unsafe extern "C" {
 
 struct CxxLibrary {
     classic_locale: usize,
-    file_buffers: [usize; 2],
+    synchronised_buffer: usize,
+    file_buffer: usize,
 }
 
 static CXX_LIBRARY: LazyLock<Option<CxxLibrary>> = LazyLock::new(|| {
@@ -34,48 +46,77 @@ static CXX_LIBRARY: LazyLock<Option<CxxLibrary>> = LazyLock::new(|| {
     let table = |name| os::symbol(name).map(|table| table.0 + TABLE_START);
     Some(CxxLibrary {
         classic_locale: classic().read_word(),
-        file_buffers: [
-            table(c"_ZTVN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEE")?,
-            table(c"_ZTVSt13basic_filebufIcSt11char_traitsIcEE")?,
-        ],
+        synchronised_buffer: table(c"_ZTVN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEE")?,
+        file_buffer: table(c"_ZTVSt13basic_filebufIcSt11char_traitsIcEE")?,
     })
 });
 
-fn settle_unless(line: Line, is_plain: impl FnOnce() -> bool) {
-    if os::keeping_errno(is_plain) { at(line, |_, _| Ok(())) } else { __berth_host_settle(line) }
+/// `written` adds what the output writes, and fails if that is not known. The program may have mapped it
+/// as a part of a structure.
+fn check(line: Line, written: impl FnOnce(&mut Vec<HostRange>) -> Option<()>) {
+    let mut ranges = Vec::new();
+    match os::keeping_errno(|| (!has_threads()).then(|| written(&mut ranges)).flatten()) {
+        Some(()) => at(line, |deferred, cause| deferred.touch(&ranges, Touch::Write, cause)),
+        None => __berth_check_flush(line),
+    }
+}
+
+/// Null, to `fflush`, is every stream.
+fn add_file(file: HostAddress, written: &mut Vec<HostRange>) -> Option<()> {
+    // SAFETY: the program is about to use the stream.
+    (file.0 != 0 && unsafe { libc::fileno(file.as_ptr()) } >= 0).then(|| {
+        let [start, end] = [0, 8].map(|offset| follow(file + FILE_CHARACTERS + offset));
+        written.push(HostRange::between(start..end));
+    })
+}
+
+fn follow(address: HostAddress) -> HostAddress {
+    HostAddress(address.read_word())
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __berth_host_file(line: Line, file: *mut libc::FILE) {
-    // SAFETY: the program is about to use the stream. Null, to `fflush`, is every stream.
-    settle_unless(line, || !file.is_null() && unsafe { libc::fileno(file) } >= 0);
+extern "C" fn __berth_check_file(line: Line, file: HostAddress) {
+    check(line, |written| add_file(file, written));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_stdout(line: Line) {
+extern "C" fn __berth_check_stdout(line: Line) {
     // SAFETY: the program is about to print.
-    unsafe { __berth_host_file(line, stdout) }
+    __berth_check_file(line, HostAddress(unsafe { stdout } as usize));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_ostream(line: Line, stream: HostAddress) {
-    settle_unless(line, || CXX_LIBRARY.as_ref().is_some_and(|library| library.is_plain(stream, 2)));
+extern "C" fn __berth_check_ostream(line: Line, stream: HostAddress) {
+    check(line, |written| CXX_LIBRARY.as_ref()?.add_stream(stream, 2, written));
 }
 
 /// Before a virtual call on an object that should be one of the C++ library's own facets.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_host_facet(line: Line, facet: HostAddress) {
-    settle_unless(line, || os::is_in_library(HostAddress(facet.read_word()).as_ptr(), "libstdc++"));
+extern "C" fn __berth_check_facet(line: Line, facet: HostAddress) {
+    super::host::__berth_check_provider(line, Provider::Cxx, follow(facet));
 }
 
 impl CxxLibrary {
     /// Output first flushes the stream that this one is tied to, of which `ties` are followed.
-    fn is_plain(&self, stream: HostAddress, ties: u32) -> bool {
-        let follow = |address: HostAddress| HostAddress(address.read_word());
+    fn add_stream(&self, stream: HostAddress, ties: u32, written: &mut Vec<HostRange>) -> Option<()> {
         let state = stream + (follow(stream) + BASE_OFFSET).read_word();
         let (buffer, tied) = (follow(state + BUFFER), follow(state + TIED_STREAM));
-        (state + LOCALE).read_word() == self.classic_locale
-            && (buffer == HostAddress(0) || self.file_buffers.contains(&buffer.read_word()))
-            && (tied == HostAddress(0) || (ties > 0 && self.is_plain(tied, ties - 1)))
+        ((state + LOCALE).read_word() == self.classic_locale).then_some(())?;
+        written.push(HostRange { start: state, bytes: STATE_BYTES });
+        match (buffer.0 != 0).then(|| buffer.read_word()) {
+            None => {}
+            Some(table) if table == self.synchronised_buffer => {
+                add_file(follow(buffer + SYNCHRONISED_FILE), written)?
+            }
+            Some(table) if table == self.file_buffer => written.extend([
+                HostRange { start: buffer, bytes: FILE_BUFFER_BYTES },
+                HostRange {
+                    start: follow(buffer + CHARACTERS),
+                    bytes: (buffer + CHARACTERS + 8).read_word(),
+                },
+            ]),
+            Some(_) => return None,
+        }
+        if tied.0 == 0 { Some(()) } else { self.add_stream(tied, ties.checked_sub(1)?, written) }
     }
 }

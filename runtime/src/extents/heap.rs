@@ -6,7 +6,8 @@
 //! with no announcement, so a stale pointer must never bring one to the device.
 
 use crate::address::{HostAddress, HostRange};
-use crate::{os, pinning};
+use crate::files::{self, Owner};
+use crate::{os, pinning, providers};
 use berth_summary::PIN_BYTES;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
@@ -17,17 +18,6 @@ const LEAF_BYTES: usize = 1 << 30;
 const LEAF_WORDS: usize = LEAF_BYTES / GRAIN_BYTES / WORD_BITS;
 const LEAVES: usize = (1 << 47) / LEAF_BYTES;
 const MOST_FILES: usize = 128;
-const NOT_THE_PROGRAM: [&str; 9] = [
-    "libc.so",
-    "ld-linux",
-    "libgcc_s",
-    "libomp",
-    "libiomp",
-    "libberth",
-    "libcuda",
-    "libnvidia",
-    "linux-vdso",
-];
 
 /// The kernel gives it pages only where bits are set.
 struct Leaf {
@@ -48,14 +38,19 @@ static EPOCH: AtomicU64 = AtomicU64::new(0);
 /// Starts to record the blocks of the files that are loaded now. The loader runs one constructor at
 /// a time.
 pub fn watch_files() {
+    if !providers::fronts_the_heap() {
+        return;
+    }
     let own = os::own_code();
     let around_own = |code: HostRange| match code.intersection(own) {
         Some(own) => [code.start..own.start, own.end()..code.end()].map(HostRange::between),
         None => [code, code.part(0, 0)],
     };
-    let files = os::loaded_files().into_iter().filter(|(path, _)| {
-        !NOT_THE_PROGRAM.iter().any(|name| os::file_name(path).starts_with(name))
-    });
+    let is_programs_file = |(path, _): &(String, _)| {
+        let is_private = |owner| matches!(owner, Owner::C | Owner::OpenMp | Owner::CudaDriver);
+        !files::known_owner(path).is_some_and(is_private)
+    };
+    let files = os::loaded_files().into_iter().filter(is_programs_file);
     for code in files.flat_map(|(_, code)| around_own(code)).filter(|code| code.bytes > 0) {
         let count = FILE_COUNT.load(Acquire);
         if let Some([start, end]) = FILES.get(count).filter(|_| !is_programs(code.start)) {
@@ -165,7 +160,7 @@ pub fn epoch() -> u64 {
 
 pub fn block_at(address: HostAddress) -> Option<HostRange> {
     let lowest = address.0.saturating_sub(LARGEST.load(Relaxed).saturating_add(os::PAGE));
-    let start = HostAddress(start_within(lowest, address.0).filter(|_| pinning::sees_the_heap())?);
+    let start = HostAddress(start_within(lowest, address.0).filter(|_| providers::sees_the_heap())?);
     // SAFETY: a block starts here, and has not been freed.
     let usable = || HostRange { start, bytes: unsafe { libc::malloc_usable_size(start.as_ptr()) } };
     Some(pinning::block_starting_at(start).unwrap_or_else(usable))

@@ -1,17 +1,15 @@
 //! Starts the device for lifted loops, on a thread of its own while the host's threads go on.
 
 use crate::device::Device;
-use crate::{default_device, program};
+use crate::{coherence, default_device, program};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 
 /// The device, or why there is none.
 static OUTCOME: OnceLock<Result<&'static Device, String>> = OnceLock::new();
 static THREAD: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
-static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub enum Status {
@@ -23,8 +21,11 @@ pub enum Status {
 
 pub fn absence() -> Option<&'static str> {
     match OUTCOME.get() {
-        _ if IS_FORKED.load(Relaxed) => {
+        _ if program::check_process().is_err() => {
             Some("the process was forked after its parent started the device")
+        }
+        Some(Ok(device)) if !coherence::has_work() && device.backend.loss().is_some() => {
+            Some("the GPU was reset")
         }
         outcome => outcome?.as_ref().err().map(String::as_str),
     }
@@ -71,9 +72,4 @@ fn open_device(number: i32) -> Result<&'static Device> {
 pub fn finish() {
     let thread = THREAD.lock().take();
     _ = thread.map(JoinHandle::join);
-}
-
-/// For the child of a `fork`, in which the parent's driver does not work.
-pub fn note_fork() {
-    IS_FORKED.store(program::has_looked_for_devices(), Relaxed);
 }

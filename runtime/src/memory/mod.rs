@@ -10,13 +10,16 @@ pub use packing::{Packing, Pieces};
 use crate::address::{DeviceAddress, DeviceRange};
 use crate::backend::{Allocation, Backend};
 use crate::pinning::PinnedBuffer;
-use crate::{managed, report, settings};
+use crate::{coherence, foreign, managed, ranks, report, settings};
 use anyhow::{Context, Result, bail};
 use berth_summary::Optimisation;
 use parking_lot::Mutex;
 use pool::{ALIGNMENT, Pool};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+/// What the pool may hold while foreign code that allocates on the GPU runs.
+const IDLE_BESIDE_OTHERS: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -126,9 +129,23 @@ impl Memory {
         drop(chunks);
     }
 
+    /// Before code that may come to allocate on the GPU.
+    pub fn leave_room(&self) {
+        self.trim(IDLE_BESIDE_OTHERS);
+    }
+
+    /// Once foreign code may run. The pool would never hear that its allocation has failed.
+    pub fn share(&self) {
+        let holds_much = self.pool.lock().idle_bytes() > IDLE_BESIDE_OTHERS;
+        if holds_much && self.kind != Kind::Host && foreign::abilities().shares_gpu {
+            self.leave_room();
+        }
+    }
+
     /// What the limit leaves beside the kept copies, unless they pass it.
     pub fn room_to_keep(&self) -> Option<usize> {
-        let limit = settings::get().keep_limit.unwrap_or(self.backend.memory_bytes() / 4);
+        let usual = || self.backend.memory_bytes() / 4 / ranks::local_count() as usize;
+        let limit = settings::get().keep_limit.unwrap_or_else(usual);
         limit.checked_sub(self.kept_bytes.load(SeqCst))
     }
 
@@ -151,6 +168,9 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.memory.pool.lock().give_back(self.range);
         self.memory.trim(self.memory.most_idle_bytes());
+        if !coherence::has_work() {
+            self.memory.share();
+        }
     }
 }
 

@@ -84,6 +84,10 @@ impl<Chunk> Pool<Chunk> {
         }
     }
 
+    pub fn idle_bytes(&self) -> usize {
+        self.idle_bytes
+    }
+
     /// Removes idle chunks, largest first, until at most `keep` bytes are idle.
     pub fn trim(&mut self, keep: usize) -> Vec<Chunk> {
         let mut removed = Vec::new();

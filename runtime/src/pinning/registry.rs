@@ -16,7 +16,7 @@ const FILLING: usize = 1;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Unpinned,
-    /// A thread is pinning it, or has failed to.
+    /// A thread is pinning it or ending its pin, or has failed to pin it.
     Claimed,
     Pinned,
 }
@@ -26,7 +26,6 @@ pub struct Slot {
     state: AtomicU8,
     /// The compiler found that it reaches a transfer.
     pub expected: AtomicBool,
-    pub on_heap: AtomicBool,
     pub bytes_moved: AtomicUsize,
 }
 
@@ -42,7 +41,6 @@ static DETAILS: [Slot; SLOTS] = [const {
         bytes: AtomicUsize::new(0),
         state: AtomicU8::new(0),
         expected: AtomicBool::new(false),
-        on_heap: AtomicBool::new(false),
         bytes_moved: AtomicUsize::new(0),
     }
 }; SLOTS];
@@ -66,7 +64,7 @@ fn index_of(start: HostAddress) -> Option<usize> {
         .filter(|_| start.0 > FILLING)
 }
 
-pub fn insert(range: HostRange, on_heap: bool) {
+pub fn insert(range: HostRange) {
     let claim =
         |&index: &usize| STARTS.0[index].compare_exchange(EMPTY, FILLING, AcqRel, Acquire).is_ok();
     if let Some(index) = bucket(range.start).find(claim) {
@@ -75,7 +73,6 @@ pub fn insert(range: HostRange, on_heap: bool) {
         slot.bytes.store(range.bytes, Release);
         slot.set_state(State::Unpinned);
         slot.expected.store(false, Release);
-        slot.on_heap.store(on_heap, Release);
         slot.bytes_moved.store(0, Release);
         STARTS.0[index].store(range.start.0, Release);
     }
@@ -122,8 +119,15 @@ impl Slot {
 
     /// True for the one thread that may now pin the block.
     pub fn claim(&self) -> bool {
-        self.state
-            .compare_exchange(State::Unpinned as u8, State::Claimed as u8, AcqRel, Acquire)
-            .is_ok()
+        self.claim_from(State::Unpinned)
+    }
+
+    /// True for the one thread that must now end the block's pin.
+    pub fn take_pin(&self) -> bool {
+        self.claim_from(State::Pinned)
+    }
+
+    fn claim_from(&self, state: State) -> bool {
+        self.state.compare_exchange(state as u8, State::Claimed as u8, AcqRel, Acquire).is_ok()
     }
 }

@@ -1,11 +1,10 @@
 //! Pins on local arrays.
 //!
-//! The compiler ends them at returns, exceptions and the ends of scopes. What a `longjmp` skips ends
-//! at the thread's next call here or copy, and what is left ends with the thread. Until then the
-//! pages are still the stack's, so such a pin is never stale.
+//! The compiler ends them at returns, exceptions and the ends of scopes. What `pthread_exit` skips ends with
+//! the thread. A program that may call `longjmp` gets none.
 
 use crate::address::{HostAddress, HostRange};
-use crate::os;
+use crate::{foreign, os};
 use std::cell::RefCell;
 
 struct Arrays {
@@ -18,7 +17,9 @@ thread_local! {
 }
 
 pub fn add(array: HostRange) {
-    end_dead();
+    if foreign::abilities().jumps {
+        return;
+    }
     end_where(|other| other.overlaps(array));
     _ = ARRAYS.try_with(|arrays| {
         let mut arrays = arrays.borrow_mut();
@@ -34,11 +35,6 @@ pub fn add(array: HostRange) {
 
 pub fn end_below(boundary: HostAddress) {
     end_where(|array| array.start < boundary);
-}
-
-/// Ends the pins of frames that are gone.
-pub fn end_dead() {
-    end_below(os::stack_position());
 }
 
 pub fn end_where(is_ended: impl Fn(HostRange) -> bool) {

@@ -1,9 +1,8 @@
 //! What the compiler tells the runtime: a summary beside each kernel, and the switches that both
 //! understand.
 //!
-//! A summary is JSON in a global of the device image, named by [`summary_symbol`]. A new field
-//! needs a `serde` default that claims nothing, so that older objects keep working. A change that
-//! an older runtime would misread needs a new [`VERSION`].
+//! A summary is JSON in a global of the device image, named by [`summary_symbol`]. A change to it, or to
+//! what compiled code may count on, needs a new [`VERSION`].
 
 pub mod cuda;
 mod footprint;
@@ -24,8 +23,8 @@ pub use tuning::{Cache, LOG_VARIABLE, Tuned, Wish, size_class};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-/// The newest summary format that this Berth reads, and the one it writes.
-pub const VERSION: u32 = 2;
+/// The one summary format that this Berth reads and writes.
+pub const VERSION: u32 = 3;
 
 /// The constant memory of one linked GPU image.
 pub const CONSTANT_BYTES: u64 = 64 << 10;
@@ -46,13 +45,29 @@ pub const SCRATCH_HEADER: u64 = 256;
 pub const THREAD_BYTES: u64 = 128;
 
 /// The runtime's word that is 0 while nothing is put off, so that the host may touch any memory.
-pub const PENDING_SYMBOL: &str = "__berth_pending";
+pub const PENDING_SYMBOL: &str = "__berth_is_pending";
 
 /// The most nested loops whose accesses the host pass announces in one call.
 pub const SWEEP_LOOPS: usize = 3;
 
 /// The bit for `unified_shared_memory` among the flags of a `requires` directive.
 pub const REQUIRES_UNIFIED_MEMORY: u64 = 8;
+
+/// The library that the host pass takes a function to be from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Provider {
+    C,
+    /// The C library's allocator.
+    Heap,
+    Cxx,
+    /// The C++ library's `new` and `delete`, on the C library's allocator.
+    Operators,
+    /// libomp, and Berth's own routines for OpenMP and OpenACC.
+    OpenMp,
+    Mpi,
+    Cuda,
+}
 
 pub fn summary_symbol(kernel: &str) -> String {
     format!("{kernel}_berth_summary")
@@ -79,12 +94,10 @@ pub struct Summary {
     pub shape: Option<Shape>,
     /// The fast variants, best first.
     pub variants: Vec<Variant>,
-    #[serde(default)]
     pub footprint: Option<Footprint>,
-    #[serde(default)]
     pub unpacked: Option<Box<Unpacked>>,
     /// Of a CUDA kernel, which takes no scratch memory.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub signature: Option<cuda::Signature>,
 }
 
@@ -181,17 +194,12 @@ pub struct Variant {
     /// Indices of the operands that are read from constant memory, most used first.
     pub tables: Vec<usize>,
     pub textures: Vec<Texture>,
-    #[serde(default)]
     pub apart: Apart,
-    #[serde(default)]
     pub conditions: Vec<Condition>,
-    #[serde(default)]
     pub layout: Option<Layout>,
     /// What it was made with, besides its placement.
-    #[serde(default)]
     pub optimisations: Vec<Optimisation>,
     /// It runs only where tuning has chosen it.
-    #[serde(default)]
     pub is_on_trial: bool,
 }
 
@@ -265,8 +273,12 @@ impl Summary {
     pub fn decode(bytes: &[u8]) -> Result<Summary> {
         let version = version_of(bytes).context("damaged summary")?;
         ensure!(
-            version <= VERSION,
-            "its summary has format {version} and this runtime reads up to format {VERSION}; \
+            version >= VERSION,
+            "it was compiled by an earlier Berth (its summary has format {version}); recompile it"
+        );
+        ensure!(
+            version == VERSION,
+            "its summary has format {version} and this runtime reads format {VERSION}; \
              run with the libberth.so of the Berth that compiled it, or recompile"
         );
         serde_json::from_slice(bytes).context("damaged summary")
@@ -277,23 +289,10 @@ impl Summary {
 mod tests {
     use super::*;
 
-    const FORMAT_1: &str = r#"{"version":1,"name":"f:3","entry":"k","operands":[
-        {"name":"a","source":{"parameter":1},"access":"read","bytes":null,"reads":9,
-         "uniform_reads":9,"result_only":false},
-        {"name":"g","source":{"global":0},"access":"written","bytes":8,"reads":0,
-         "uniform_reads":0,"result_only":true}],
-        "reads_elsewhere":false,"writes_elsewhere":false,
-        "shape":{"execution":"spmd","loop_on_threads":true,"threads_wanted":0,
-                 "reduction_bytes":8,"team_bytes":0},
-        "variants":[{"entry":"k1","tables":[0],"textures":[{"operand":0,"texel":"f32"}]}]}"#;
-
     #[test]
-    fn format_1_opens_whole() {
-        let summary = Summary::decode(FORMAT_1.as_bytes()).unwrap();
-        assert_eq!(summary.operands[1].source, Source::Global(0));
-        assert_eq!(summary.variants[0].textures[0].texel, Texel::F32);
-        assert_eq!(summary.variants[0].apart, Apart::Read);
-        assert_eq!(Summary::decode(summary.encode().unwrap().as_bytes()).unwrap(), summary);
+    fn an_earlier_format_is_refused_with_the_remedy() {
+        let error = Summary::decode(br#"{"version":2,"name":"f:3"}"#).unwrap_err();
+        assert!(error.to_string().contains("recompile"));
     }
 
     #[test]

@@ -12,11 +12,15 @@ float moved[N], untouched[N], *pointer;
 const float immutable[N] = {1};
 
 // CHECK-LABEL: define {{.*}} @heap(
-// CHECK: @__berth_pinned_malloc(
-// CHECK: @__berth_pinned_calloc(
-// CHECK: @__berth_pinned_realloc(
-// CHECK: @__berth_pinned_aligned_alloc(
-// CHECK: @__berth_pinned_posix_memalign(
+// CHECK: @__berth_pin_malloc(i64 {{.*}}, ptr {{.*}}@malloc)
+// CHECK: @calloc(
+// CHECK-NEXT: @__berth_pin_heap(
+// CHECK: @realloc(
+// CHECK-NEXT: @__berth_pin_heap(
+// CHECK: @aligned_alloc(
+// CHECK-NEXT: @__berth_pin_heap(
+// CHECK: @posix_memalign(
+// CHECK: @__berth_pin_heap(
 // REMARK-DAG: pin.c:[[#@LINE+2]]:{{.*}} this malloc is pinned
 void heap(void *old, long n) {
   char *a = malloc(n), *b = calloc(n, 1), *c = realloc(old, n), *d = aligned_alloc(64, n), *e;
@@ -41,7 +45,7 @@ void left_alone(long n) {
 }
 
 // CHECK-LABEL: define {{.*}} @allocate_for_later(
-// CHECK: @__berth_pinned_malloc(
+// CHECK: @__berth_pin_malloc(
 void allocate_for_later(long n) { pointer = malloc(n); }
 
 void later(long n) {

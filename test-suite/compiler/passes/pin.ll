@@ -5,7 +5,7 @@ target triple = "x86_64-pc-linux-gnu"
 @types = constant [2 x i64] [i64 1, i64 0]
 
 ; CHECK: @berth.disabled = {{.*}}"pool\00"
-; CHECK: %copied = call ptr @__berth_pinned_malloc(
+; CHECK: call noalias ptr @__berth_pin_malloc(i64 %bytes, ptr @malloc)
 ; CHECK: %allocated_only = call ptr @malloc(
 ; CHECK: call void @__berth_disable(ptr @berth.disabled)
 define void @enter(i64 %bytes, ptr %sizes) {

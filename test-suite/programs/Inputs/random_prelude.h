@@ -1,18 +1,29 @@
-/* What the programs from random_programs.py share. */
-#include <omp.h>
+/* What the programs from random_programs.py share. PART chooses one of their three files: 0 has main, 1 is
+   also built by Berth, and 2 is foreign. Without PART, all is one file, for the oracle. */
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <thread>
 #include <unistd.h>
 
 typedef unsigned word;
 
-static word hash;
-static jmp_buf jump;
-static word *at_exit_array;
-static int at_exit_count;
+#ifdef PART
+#define IN(part) (PART == part)
+#else
+#define IN(part) 1
+#include "random_oracle.h"
+#endif
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+inline word hash;
+inline jmp_buf jump;
+inline word *at_exit_array;
+inline int at_exit_count;
 
 static inline void note(word value) { hash = hash * 31 + value; }
 
@@ -26,15 +37,15 @@ static inline void note_all(const word *a, int n) {
     note(a[i]);
 }
 
-static __attribute__((noinline)) void shuffle(word *a, int n) {
+static __attribute__((noinline, unused)) void shuffle(word *a, int n) {
   note(a[n / 2]);
   a[n / 3] += a[n - 1];
 }
 
 /* The compiler cannot see what this calls. */
-static void (*volatile hidden)(word *, int) = shuffle;
+inline void (*volatile hidden)(word *, int) = shuffle;
 
-static void *in_thread(void *element) {
+static inline void *in_thread(void *element) {
   note(++*(word *)element);
   return 0;
 }
@@ -52,13 +63,41 @@ static inline void through_pipe(word *to, const word *from, int n) {
   close(ends[0]), close(ends[1]);
 }
 
-static void print_at_exit(void) {
+static inline void print_at_exit(void) {
   note_all(at_exit_array, at_exit_count);
   printf("exit %u\n", hash);
 }
 
-#ifdef PLANT_FAULT
+template <int N> struct Record {
+  word values[N];
+};
+
+/* The foreign file's functions. Two have names of the C library's, and one of those its prototype too. */
+struct View {
+  word *start;
+  int n;
+};
+extern View remembered;
+void foreign(word *a, int n);
+void foreign_view(const View *view);
+void remember(word *a, int n);
+void recall(void);
+void call_back(void (*function)(word *, int), word *a, int n);
+void other_prototype(word *a, int n) __asm__("srand48");
+long same_prototype(void) __asm__("mrand48");
+
+#if IN(2)
+View remembered;
+void foreign(word *a, int n) { shuffle(a, n); }
+void foreign_view(const View *view) { shuffle(view->start, view->n); }
+void remember(word *a, int n) { remembered = {a, n}; }
+void recall(void) { foreign_view(&remembered); }
+void call_back(void (*function)(word *, int), word *a, int n) { function(a, n), shuffle(a, n); }
+void other_prototype(word *a, int n) { shuffle(a, n); }
+long same_prototype(void) { return remembered.start[remembered.n / 2]++; }
+#endif
+
+#if defined(PLANT_FAULT) && IN(2)
 /* Stands in for the runtime's, and forgets what host loops touch. */
-extern "C" __attribute__((used)) void __berth_host_sweep(const char *, int, long, long, long, long,
-                                                         long, long, long, long) {}
+extern "C" void __berth_check_sweep() {}
 #endif

@@ -2,6 +2,9 @@
 
 Every program is well defined: a section that is not uploaded is filled before it is read, no map
 extends a present one, and no kernel races. Each prints a hash of all that the host has read.
+
+The file is built three times, as random_prelude.h says. Beside each directive stands what OpenMP says
+that it does, so a serial build of the same file is an independent oracle.
 """
 
 import argparse
@@ -11,6 +14,7 @@ from dataclasses import dataclass, field
 
 ARRAYS = ["a", "b", "c"]
 KERNELS = 14
+RECORDS = [2, 4, 500]
 LOOP = "target teams distribute parallel for"
 LINKAGES = ["static", "static __attribute__((noinline))", "__attribute__((noinline))"]
 WEAK = "__attribute__((weak))"
@@ -39,25 +43,57 @@ BODIES = [
 ]
 
 
+def directive(text: str, meaning: str = "") -> str:
+    return f"#ifdef _OPENMP\n#pragma omp {text}\n#else\n{meaning}\n#endif"
+
+
+def motion_of(kind: str) -> str:
+    return kind.upper().replace(",", " |")
+
+
+def placed(rng: random.Random, head: str, body: str, linkages: list[str]) -> str:
+    """A static function is in both of Berth's files, and any other in one."""
+    linkage = rng.choice(linkages)
+    if "static" in linkage:
+        return f"#if IN(0) || IN(1)\n[[maybe_unused]] {linkage} {head} {body}\n#endif"
+    return f"{head};\n#if IN({rng.choice([0, 0, 1])})\n{linkage} {head} {body}\n#endif"
+
+
 def kernel(rng: random.Random, name: str) -> str:
     body, fills = rng.choice(BODIES)
     written = ["tofrom"] * 4 + ["to", "always, tofrom"] + ["from", "from", "alloc"] * fills
-    clauses = f"map({rng.choice(['to', 'tofrom', 'tofrom', 'always, to'])} : x[xl : n])"
-    clauses += f" map({rng.choice(written)} : y[yl : n])"
-    directive = rng.choice([LOOP] * 6 + ["target parallel for", "target teams distribute"])
-    directive += " collapse(2)" * ("\n" in body) + " reduction(+ : sum)" * ("sum" in body)
+    kinds = {"x": rng.choice(["to", "tofrom", "tofrom", "always, to"]), "y": rng.choice(written)}
+    clauses = " ".join(f"map({kind} : {one}[{one}l : n])" for one, kind in kinds.items())
+    construct = rng.choice([LOOP] * 6 + ["target parallel for", "target teams distribute"])
+    construct += " collapse(2)" * ("\n" in body) + " reduction(+ : sum)" * ("sum" in body)
     if rng.random() < 0.1:
-        directive = "target map(sum)"
+        construct = "target map(sum)"
+    condition = "true"
     if rng.random() < 0.1:
-        clauses += " if (target : k % 4 != 0)"
-    return f"""{rng.choice([*LINKAGES * 4, WEAK])}
-word {name}(word *x, int xl, word *y, int yl, int n, word k) {{
-  word sum = 0;
-#pragma omp {directive} {clauses}
-  {body}
-  return sum;
-}}
-"""
+        condition = "k % 4 != 0"
+        clauses += f" if (target : {condition})"
+    items = (
+        f"Item {one}_item({one}, {one}l, n, {motion_of(kind)}, {condition});"
+        for one, kind in kinds.items()
+    )
+    lines = ["{ word sum = 0;", directive(f"{construct} {clauses}", " ".join(items)), body]
+    head = f"word {name}(word *x, int xl, word *y, int yl, int n, word k)"
+    return placed(rng, head, "\n".join([*lines, "return sum; }"]), [*LINKAGES * 4, WEAK])
+
+
+def by_value(rng: random.Random, size: int) -> str:
+    """Functions that launch on a structure which they return, or which they were given."""
+    record = f"Record<{size}>"
+
+    def launch(pair: str) -> str:
+        return f"kernel{rng.randrange(KERNELS)}({pair}, n, {rng.randrange(40)});"
+
+    make = f"{{ {record} r; fill(r.values, {size}, n); {launch('x, xl, r.values, 0')} return r; }}"
+    change = f"{{ {launch('x, xl, r.values, 0')} {launch('r.values, 0, x, xl')} return r; }}"
+    return "\n".join(
+        placed(rng, f"{record} {head}word *x, int xl, int n)", body, LINKAGES)
+        for head, body in [(f"make{size}(", make), (f"change{size}({record} r, ", change)]
+    )
 
 
 @dataclass
@@ -90,11 +126,12 @@ class Program:
     def block(self, count: int) -> None:
         simple: list[Callable[[], None]] = [self.launch] * 8 + [self.access] * 4
         simple += [self.host_loop] * 3 + [self.update] * 2 + [self.reallocate, self.swap]
+        simple += [self.unseen, self.foreign, self.record]
         nested: list[Callable[[], None]] = [self.region] * 3
-        nested += [self.loop, self.branch, self.call, self.scratch, self.leave]
+        nested += [self.loop, self.branch, self.call, self.scratch, self.leave, self.thread]
         self.depth += 1
         for _ in range(count):
-            self.rng.choice(simple + [self.unseen] + nested * (self.depth < 4))()
+            self.rng.choice(simple + nested * (self.depth < 4))()
         self.depth -= 1
 
     def body(self, opening: str, closing: str = "}") -> None:
@@ -164,31 +201,73 @@ class Program:
         ]
         self.say(self.rng.choice(choices))
 
+    def foreign(self) -> None:
+        span = self.span()
+        view = f"{self.rng.choice(ARRAYS)} + {span.start}, {len(span)}"
+        now, later = self.rng.choice(
+            [
+                (f"foreign({view});", ""),
+                (f"other_prototype({view});", ""),
+                (f"call_back(shuffle, {view});", ""),
+                (f"View view = {{{view}}};", "foreign_view(&view);"),
+                (f"remember({view});", "recall();"),
+                (f"remembered = {{{view}}};", "note(same_prototype());"),
+            ]
+        )
+        self.say("{", now)
+        self.launch()
+        self.say(later, "}")
+
+    def record(self) -> None:
+        name, size = self.rng.choice(ARRAYS), self.rng.choice(RECORDS)
+        span = self.span(self.present.get(name))
+        arguments = f"{name}, {span.start}, {min(len(span), size)}"
+        self.say(f"{{ Record<{size}> r = make{size}({arguments});")
+        if self.rng.random() < 0.5:
+            self.say(f"note_all(change{size}(r, {arguments}).values, {size});")
+        self.say(self.rng.choice([f"note_all(r.values, {size});", "note(r.values[0]);"]), "}")
+
+    def thread(self) -> None:
+        x, y = self.rng.sample(ARRAYS, 2)
+        match self.rng.randrange(3):
+            case 0:
+                self.say(directive("parallel for num_threads(2)"))
+                self.say(f"for (int i = 0; i < {self.size}; i++) {x}[i] += {y}[i];")
+            case 1:
+                self.body("std::thread([&] {", "}).join();")
+            case _:
+                # It offloads its own arrays meanwhile.
+                call = f"kernel{self.rng.randrange(KERNELS)}(own, 0, own, 99, 99, k)"
+                steps = f"for (int k = 0; k < 9; k++) own[k] += {call};"
+                self.say("{ word own[198]; fill(own, 198, 5);")
+                self.body(f"std::thread other([&own] {{ {steps} }});", "other.join();")
+                self.say("note_all(own, 198); }")
+
     def update(self) -> None:
         name = self.rng.choice([*self.present] or ARRAYS)
         motion = self.rng.choice(["to", "from"])
-        section = section_of(name, self.span(self.present.get(name)))
-        self.say(f"#pragma omp target update {motion}({section})")
+        self.say(update(name, self.span(self.present.get(name)), motion))
 
     def region(self) -> None:
         name, outer = self.rng.choice(ARRAYS), dict(self.present)
         span = self.span(self.present.get(name))
-        section, kind = section_of(name, span), self.rng.choice(["to", "to", "alloc"])
+        kind = self.rng.choice(["to", "to", "alloc"])
         is_structured = self.rng.random() < 0.5
         if is_structured:
             kind = self.rng.choice(["tofrom", "from", kind])
-        directive = "data" if is_structured else "enter data"
-        self.say(f"#pragma omp target {directive} map({kind} : {section})", "{")
+        construct = "data" if is_structured else "enter data"
+        self.say(data(construct, name, span, kind), "{")
         if kind in ("from", "alloc"):
             filling = f"fill_on_device({name}, {span.start}, {len(span)});"
-            self.say(self.rng.choice([f"#pragma omp target update to({section})", filling]))
+            self.say(self.rng.choice([update(name, span, "to"), filling]))
         self.present.setdefault(name, span)
         self.body("")
         self.present = outer
-        if not is_structured:
+        if is_structured:
+            self.say("#ifndef _OPENMP", f"leave({range_of(name, span)}, {motion_of(kind)});", "#endif")
+        else:
             kinds = ["from", "from", "always, from", "release"] + ["delete"] * (name not in outer)
-            section = section_of(name, self.span(span))
-            self.say(f"#pragma omp target exit data map({self.rng.choice(kinds)} : {section})")
+            self.say(data("exit data", name, self.span(span), self.rng.choice(kinds)))
 
     def unmapped_heap(self) -> list[str]:
         return [name for name in self.heap if name not in self.present]
@@ -218,8 +297,8 @@ class Program:
         outer, self.lines = self.lines, []
         self.body("{", ending + "}")
         name = f"{self.name}_{len(self.functions)}"
-        head = f"{self.rng.choice(LINKAGES)} void {name}(word *&a, word *&b, word *&c)"
-        self.functions.append("\n".join([head, *self.lines]))
+        head = f"void {name}(word *&a, word *&b, word *&c)"
+        self.functions.append(placed(self.rng, head, "\n".join(self.lines), LINKAGES))
         self.lines = outer
         self.say(f"{opening}{name}(a, b, c);{closing}")
 
@@ -268,12 +347,27 @@ class Program:
         for name in self.rng.sample(ARRAYS, self.rng.randint(1, 3)):
             self.say(f"note_all({name}, {self.size});")
         self.say(*(f"free({name});" for name in self.heap))
-        head = f"static __attribute__((noinline)) void {self.name}() {{"
-        return "\n".join([*self.functions, head, *self.lines, "}"])
+        head = f"#if IN(0)\nstatic __attribute__((noinline)) void {self.name}() {{"
+        return "\n".join([*self.functions, head, *self.lines, "}\n#endif"])
 
 
 def section_of(name: str, span: range) -> str:
     return f"{name}[{span.start} : {len(span)}]"
+
+
+def range_of(name: str, span: range) -> str:
+    return f"{name} + {span.start}, {len(span)}"
+
+
+def update(name: str, span: range, motion: str) -> str:
+    meaning = f"update({range_of(name, span)}, {motion_of(motion)});"
+    return directive(f"target update {motion}({section_of(name, span)})", meaning)
+
+
+def data(construct: str, name: str, span: range, kind: str) -> str:
+    step = "leave" if construct == "exit data" else "enter"
+    meaning = f"{step}({range_of(name, span)}, {motion_of(kind)});"
+    return directive(f"target {construct} map({kind} : {section_of(name, span)})", meaning)
 
 
 def main() -> None:
@@ -283,17 +377,20 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(options.seed)
     print(f"""#include "random_prelude.h"
-static void fill_on_device(word *y, int yl, int n) {{
-#pragma omp {LOOP} map(alloc : y[yl : n])
+#if IN(0) || IN(1)
+[[maybe_unused]] static void fill_on_device(word *y, int yl, int n) {{
+{directive(f"{LOOP} map(alloc : y[yl : n])", "Item item(y, yl, n, ALLOC);")}
   for (int i = 0; i < n; i++) y[yl + i] = 7 * i;
-}}""")
-    print(*(kernel(rng, f"kernel{number}") for number in range(KERNELS)))
+}}
+#endif""")
+    print(*(kernel(rng, f"kernel{number}") for number in range(KERNELS)), sep="\n")
+    print(*(by_value(rng, size) for size in RECORDS), sep="\n")
     names = [f"program{number}" for number in range(options.count)]
     for name in names:
         size = rng.choice([32, 100, 1000, 5000, 70_000, 300_000])
         print(Program(rng, name, size).write(exits=name == names[-1]))
     calls = (f'  hash = 0, {name}(), printf("{name} %u\\n", hash);' for name in names)
-    print("int main() {", *calls, "}", sep="\n")
+    print("#if IN(0)", "int main() {", *calls, "}", "#endif", sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,12 @@
 //! What the runtime asks of Linux, the C library and libomp.
 
+mod loader;
+
+pub use loader::*;
+
 use crate::address::{HostAddress, HostRange};
-use std::ffi::{CStr, c_int, c_void};
+use rangemap::RangeSet;
+use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 
@@ -109,13 +114,26 @@ pub fn usable_memory() -> usize {
     limits.fold(physical as usize, usize::min)
 }
 
-/// The process's mappings, each with its permissions, such as `rw-p`.
-fn regions() -> Option<Vec<(HostRange, [u8; 4])>> {
+/// One of the process's mappings.
+struct Region {
+    range: HostRange,
+    /// Such as `rw-p`.
+    permissions: [u8; 4],
+    has_file: bool,
+    is_break: bool,
+}
+
+fn regions() -> Option<Vec<Region>> {
     let region = |line: &str| {
-        let (range, rest) = line.split_once(' ')?;
-        let (start, end) = range.split_once('-')?;
+        let mut fields = line.split_ascii_whitespace();
+        let (start, end) = fields.next()?.split_once('-')?;
         let [start, end] = [start, end].map(|one| usize::from_str_radix(one, 16).map(HostAddress));
-        Some((HostRange::between(start.ok()?..end.ok()?), *rest.as_bytes().first_chunk()?))
+        Some(Region {
+            range: HostRange::between(start.ok()?..end.ok()?),
+            permissions: *fields.next()?.as_bytes().first_chunk()?,
+            has_file: fields.nth(2)? != "0",
+            is_break: fields.next() == Some("[heap]"),
+        })
     };
     let listing = std::fs::read("/proc/self/maps").ok()?;
     Some(String::from_utf8_lossy(&listing).lines().filter_map(region).collect())
@@ -123,14 +141,26 @@ fn regions() -> Option<Vec<(HostRange, [u8; 4])>> {
 
 /// The process's readable mappings, each with whether it is writable.
 pub fn readable_regions() -> Vec<(HostRange, bool)> {
-    let readable = regions().into_iter().flatten().filter(|(_, [read, ..])| *read == b'r');
-    readable.map(|(range, [_, write, ..])| (range, write == b'w')).collect()
+    let readable = regions().into_iter().flatten().filter(|one| one.permissions[0] == b'r');
+    readable.map(|one| (one.range, one.permissions[1] == b'w')).collect()
 }
 
-/// The mappings that other processes may have too.
-pub fn shared_regions() -> Option<Vec<HostRange>> {
-    let shared = regions()?.into_iter().filter(|(_, [.., kind])| *kind == b's');
-    Some(shared.map(|(range, _)| range).collect())
+/// The memory that is shared with no process, and with no file but where it `is_loaded_file`.
+pub fn private_regions(is_loaded_file: impl Fn(HostAddress) -> bool) -> RangeSet<HostAddress> {
+    let is_private = |one: &Region| {
+        one.permissions[3] == b'p' && (!one.has_file || is_loaded_file(one.range.start))
+    };
+    regions().into_iter().flatten().filter(is_private).map(|one| one.range.span()).collect()
+}
+
+/// The heap that grows with `brk` starts here.
+pub fn break_start() -> Option<HostAddress> {
+    regions()?.into_iter().find(|one| one.is_break).map(|one| one.range.start)
+}
+
+pub fn break_end() -> HostAddress {
+    // SAFETY: with 0 it only reads.
+    HostAddress(unsafe { libc::sbrk(0) } as usize)
 }
 
 /// An address in the calling function's frame, or near it.
@@ -154,71 +184,6 @@ pub fn thread_stack() -> Option<HostRange> {
     Some(HostRange { start: HostAddress(start as usize), bytes })
 }
 
-fn find_symbol(name: &CStr) -> *mut c_void {
-    // SAFETY: dlsym only reads the name.
-    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
-}
-
-fn library_of(address: *const c_void) -> Option<libc::Dl_info> {
-    let mut info = MaybeUninit::uninit();
-    // SAFETY: dladdr fills `info` when it succeeds.
-    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
-}
-
-/// The address is in the code or the variables of the executable or of a library.
-pub fn is_in_file(address: HostAddress) -> bool {
-    library_of(address.as_ptr()).is_some()
-}
-
-/// The address is in a file whose name contains `name`.
-pub fn is_in_library(address: *const c_void, name: &str) -> bool {
-    library_of(address).is_some_and(|info| {
-        // SAFETY: dladdr gives the file's path as a C string.
-        let path = unsafe { CStr::from_ptr(info.dli_fname) }.to_string_lossy();
-        file_name(&path).contains(name)
-    })
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}
-
-/// The path and the code of each loaded file. The executable's path is empty.
-pub fn loaded_files() -> Vec<(String, HostRange)> {
-    type Found = Vec<(String, HostRange)>;
-    unsafe extern "C" fn visit(
-        file: *mut libc::dl_phdr_info,
-        _: usize,
-        found: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader describes a file, and `found` is the vector below.
-        let (file, found, path, parts) = unsafe {
-            let parts = std::slice::from_raw_parts((*file).dlpi_phdr, (*file).dlpi_phnum.into());
-            (
-                &*file,
-                &mut *found.cast::<Found>(),
-                CStr::from_ptr((*file).dlpi_name).to_string_lossy(),
-                parts,
-            )
-        };
-        for part in parts
-            .iter()
-            .filter(|part| part.p_type == libc::PT_LOAD && part.p_flags & libc::PF_X != 0)
-        {
-            let code = HostRange {
-                start: HostAddress((file.dlpi_addr + part.p_vaddr) as usize),
-                bytes: part.p_memsz as usize,
-            };
-            found.push((path.to_string(), code));
-        }
-        0
-    }
-    let mut found = Found::new();
-    // SAFETY: the vector outlives the walk.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
-    found
-}
-
 /// For a call between any two statements of the program.
 pub fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
     // SAFETY: errno is this thread's.
@@ -229,60 +194,45 @@ pub fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The program's calls of all these functions come to the runtime.
-pub fn are_interposed(names: &[&CStr]) -> bool {
-    let own = own_code();
-    names.iter().all(|name| own.holds(HostAddress(find_symbol(name) as usize)))
-}
-
-// The linker defines these for the section that the static runtime has its code in.
-std::arch::global_asm!(
-    ".weak __start_berth_code, __stop_berth_code",
-    ".hidden __start_berth_code, __stop_berth_code, __berth_static_code",
-    ".globl __berth_static_code",
-    ".pushsection .data.rel.ro.berth_static_code, \"aw\"",
-    ".balign 8",
-    "__berth_static_code: .quad __start_berth_code, __stop_berth_code",
-    ".popsection",
-);
-
-/// The runtime's code: all of its library's, or a part of the executable's.
-pub fn own_code() -> HostRange {
-    unsafe extern "C" {
-        safe static __berth_static_code: [HostAddress; 2];
-    }
-    let ([start, end], here) = (__berth_static_code, HostAddress(own_code as *const () as usize));
-    let in_executable = HostRange::between(start..end);
-    let library = || loaded_files().into_iter().map(|(_, code)| code).find(|code| code.holds(here));
-    Some(in_executable).filter(|code| code.holds(here)).or_else(library).unwrap_or(in_executable)
-}
-
-/// Every `operator new` and `operator delete` is the C++ library's, and so rests on `malloc` and `free`.
-pub fn has_standard_new() -> bool {
-    static IS_STANDARD: LazyLock<bool> = LazyLock::new(|| {
-        let operators =
-            [c"_Znwm", c"_Znam", c"_ZnwmSt11align_val_t", c"_ZdlPv", c"_ZdlPvm", c"_ZdaPv"];
-        operators.map(find_symbol).into_iter().all(|one| one.is_null() || is_in_library(one, "c++"))
-    });
-    *IS_STANDARD
-}
-
-/// A failing `operator new` would call the program's own code.
-pub fn has_new_handler() -> bool {
-    static GET: LazyLock<Option<extern "C" fn() -> usize>> = LazyLock::new(|| {
-        // SAFETY: null becomes `None`, and std::get_new_handler() returns a pointer.
-        unsafe { std::mem::transmute(find_symbol(c"_ZSt15get_new_handlerv")) }
-    });
-    GET.is_none_or(|get| get() != 0)
-}
-
 pub fn thread_identity() -> usize {
     // SAFETY: it cannot fail.
     unsafe { libc::pthread_self() as usize }
 }
 
-pub fn symbol(name: &CStr) -> Option<HostAddress> {
-    Some(HostAddress(find_symbol(name) as usize)).filter(|address| address.0 != 0)
+/// The functions that handle signals now.
+pub fn signal_handlers() -> impl Iterator<Item = HostAddress> {
+    let handler = |signal| {
+        let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+        // SAFETY: it only reads the action, and leaves zeros for a signal that has none.
+        unsafe {
+            libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+            action.assume_init().sa_sigaction
+        }
+    };
+    (1..=libc::SIGRTMAX()).map(handler).filter(|&one| one > libc::SIG_IGN).map(HostAddress)
+}
+
+/// Starts a thread on which none of the program's signal handlers runs. Tells whether it could.
+pub fn spawn_without_signals(name: &str, run: fn()) -> bool {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled in before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let thread = std::thread::Builder::new().name(name.into()).spawn(run);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+        thread.is_ok()
+    }
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library runs the handler before this library is unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
+pub fn in_forked_child(handler: unsafe extern "C" fn()) {
+    // SAFETY: the C library forgets the handler when this library is unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
 /// Defines a function that asks libomp for a number, and gives 0 in a program without libomp.

@@ -1,0 +1,90 @@
+//! Checks that a function is from the library that the host pass took it for.
+
+use crate::address::HostAddress;
+use crate::files::{self, Owner};
+use crate::{foreign, mpi, os};
+use berth_summary::Provider;
+use std::ffi::CStr;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// The C++ library's forms of `new` and `delete` call these, so a program that replaces one changes others.
+const BASIC_OPERATORS: [&CStr; 8] = [
+    c"_Znwm",
+    c"_Znam",
+    c"_ZnwmSt11align_val_t",
+    c"_ZnamSt11align_val_t",
+    c"_ZdlPv",
+    c"_ZdaPv",
+    c"_ZdlPvSt11align_val_t",
+    c"_ZdaPvSt11align_val_t",
+];
+const SLOT_BITS: u32 = 8;
+
+/// Each holds twice an address, and one more if the function there is the provider's.
+static ANSWERS: [AtomicUsize; 1 << SLOT_BITS] = [const { AtomicUsize::new(0) }; 1 << SLOT_BITS];
+
+/// To be called when the loaded files have changed.
+pub fn forget_answers() {
+    ANSWERS.iter().for_each(|slot| slot.store(0, Relaxed));
+}
+
+pub fn provides(provider: Provider, function: HostAddress) -> bool {
+    let hash = function.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SLOT_BITS);
+    let mut answer = ANSWERS[hash].load(Relaxed);
+    if answer / 2 != function.0 {
+        answer = 2 * function.0 + usize::from(os::keeping_errno(|| look_up(provider, function)));
+        ANSWERS[hash].store(answer, Relaxed);
+    }
+    answer % 2 == 1
+}
+
+fn look_up(provider: Provider, function: HostAddress) -> bool {
+    let (abilities, function) = (foreign::abilities(), os::definition_of(function));
+    let (owner, is_own) = (abilities.files.owner_of(function), os::own_code().holds(function));
+    match provider {
+        Provider::C => owner == Owner::C && !abilities.hooks_into_c,
+        Provider::Heap => (owner == Owner::C || is_own) && has_plain_heap(),
+        Provider::Cxx => owner == Owner::Cxx,
+        Provider::Operators => {
+            let is_standard = |one| abilities.files.owner_of(one) == Owner::Cxx;
+            let mut basic = BASIC_OPERATORS.into_iter().filter_map(os::definition);
+            owner == Owner::Cxx && basic.all(is_standard) && has_plain_heap()
+        }
+        Provider::OpenMp => owner == Owner::OpenMp || is_own,
+        Provider::Mpi => owner == Owner::Mpi && mpi::library().is_some(),
+        Provider::Cuda => {
+            owner == Owner::CudaRuntime
+                || abilities.files.at(function).is_some_and(foreign::has_wrappers)
+        }
+    }
+}
+
+/// The process's `malloc` and `free` are the C library's, with at most the runtime's hooks in front.
+fn has_plain_heap() -> bool {
+    static IS_PLAIN: LazyLock<bool> = LazyLock::new(|| {
+        let is_libc = |one| files::is_in(one, Owner::C);
+        [c"malloc", c"calloc", c"realloc", c"free", c"malloc_usable_size"].into_iter().all(|name| {
+            let is_first = |one| is_libc(one) || os::own_code().holds(one);
+            os::definition(name).is_some_and(is_first) && is_libc(os::next_definition(name))
+        })
+    });
+    *IS_PLAIN
+}
+
+/// The program's calls of `malloc` and `free` come to the runtime, and go on to the C library.
+pub fn fronts_the_heap() -> bool {
+    static IS_IN_FRONT: LazyLock<bool> =
+        LazyLock::new(|| os::are_interposed(&[c"malloc", c"posix_memalign", c"realloc", c"free"]));
+    *IS_IN_FRONT && has_plain_heap()
+}
+
+/// The runtime hears of every block that any library allocates or frees.
+pub fn sees_the_heap() -> bool {
+    fronts_the_heap() && !foreign::has_private_bindings()
+}
+
+/// The function is one of the runtime's hooks on the heap.
+pub fn is_heap_hook(function: HostAddress) -> bool {
+    fronts_the_heap() && provides(Provider::Heap, function)
+}
