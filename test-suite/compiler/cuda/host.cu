@@ -14,7 +14,7 @@ float global[1 << 20];
 // The pin of a local array also ends when `use` throws.
 // CHECK-LABEL: define {{.*}} @copies(
 // CHECK-DAG: @__berth_pin_stack(
-// CHECK-DAG: @__berth_pinned_malloc(
+// CHECK-DAG: @__berth_pin_malloc(
 // CHECK: @malloc(
 // CHECK: landingpad
 // CHECK: @__berth_unpin_stack_below(
@@ -32,10 +32,10 @@ void copies(float *device, long bytes) {
 // PLAIN: @cudaLaunchKernel(
 // AUTO: @__berth_local(ptr {{.*}}%total, i64 4)
 // AUTO-NOT: @__berth_local(
-// AUTO: @__berth_pinned_malloc(
+// AUTO: @__berth_pin_malloc(
 // AUTO-NOT: @__berth_local(
 // AUTO: @__berth_deferred_cudaLaunchKernel(
-// AUTO: @__berth_pinned_calloc(
+// AUTO: @__berth_pin_heap(
 // DIRECTIVES-LABEL: define {{.*}} @launches(
 // DIRECTIVES: @__berth_deferred_memcuda_update(
 // DIRECTIVES: @__berth_deferred_cudaLaunchKernel(

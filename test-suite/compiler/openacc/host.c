@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 // CHECK-LABEL: define {{.*}} @region(
-// CHECK: @__berth_pinned_malloc(
+// CHECK: @__berth_pin_malloc(
 // CHECK: @__berth_deferred_acc_data(
 // CHECK-NOT: @__berth_check_flush
 // CHECK: @__berth_target_kernel(
