@@ -6,14 +6,13 @@ use anyhow::{Context, Result, ensure};
 use std::path::Path;
 use std::process::Command;
 
-/// Tells whether programs can be built. A machine that only builds needs no GPU.
+/// Tells whether programs can be built and run. A machine that only builds needs no GPU.
 pub fn run(home: &Home) -> bool {
     let clang = Clang::find(home, None);
     let mut checks = vec![
         ("Berth", describe_berth(home)),
         ("CUDA", toolchain::find_cuda(home, None).and_then(|root| describe_cuda(&root))),
     ];
-    let mut gpus = Vec::new();
     match clang {
         Err(error) => checks.push(("Clang", Err(error))),
         Ok(clang) => {
@@ -22,7 +21,6 @@ pub fn run(home: &Home) -> bool {
                 clang.libomp(home).with_context(|| format!("install libomp-{}-dev", clang.llvm));
             checks.push(("Clang", home.check(clang.llvm).map(|()| found)));
             checks.push(("libomp", libomp.map(|libomp| format!("in {}", libomp.folder.display()))));
-            gpus = clang.local_architectures();
         }
     }
     for (name, check) in &checks {
@@ -31,13 +29,15 @@ pub fn run(home: &Home) -> bool {
             Err(error) => println!("{name:<8}MISSING  {error:#}"),
         }
     }
-    match gpus.is_empty() {
-        true => println!(
-            "GPU     none     programs are built for {DEFAULT_ARCHITECTURE}, and run here on the host or with --berth-device=cpu; to use a GPU, install the NVIDIA driver"
+    let gpus = toolchain::local_architectures();
+    match &gpus {
+        Ok(Ok(names)) => println!("GPU     ok       {}", names.join(", ")),
+        Ok(Err(absence)) => println!(
+            "GPU     none     {absence}; programs are built for {DEFAULT_ARCHITECTURE}, and run here on the host or with --berth-device=cpu"
         ),
-        false => println!("GPU     ok       {}", gpus.join(", ")),
+        Err(error) => println!("GPU     UNUSABLE {error}"),
     }
-    checks.iter().all(|(_, check)| check.is_ok())
+    gpus.is_ok() && checks.iter().all(|(_, check)| check.is_ok())
 }
 
 fn describe_berth(home: &Home) -> Result<String> {

@@ -65,8 +65,9 @@ impl Flags {
             !(options.static_runtime && request.links_library),
             "a shared library cannot hold the runtime, since a process has one; give --berth-static-runtime only to a program's link"
         );
-        let (device, target) =
-            choose_target(options.device, request, || clang.local_architectures())?;
+        let local =
+            || toolchain::local_architectures().ok().and_then(Result::ok).unwrap_or_default();
+        let (device, target) = choose_target(options.device, request, local)?;
         let cuda = (device == Device::Gpu)
             .then(|| toolchain::find_cuda(home, request.cuda_path.as_deref()))
             .transpose()?;

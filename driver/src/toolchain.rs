@@ -5,6 +5,7 @@ mod versions;
 pub use versions::Llvm;
 
 use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
 use std::env;
 use std::iter::once;
 use std::path::{Path, PathBuf};
@@ -145,17 +146,16 @@ impl Clang {
         let folder = unpacked.join("libomp.so").canonicalize().ok()?.parent()?.to_owned();
         Some(Libomp { folder, unpacked: Some(unpacked) })
     }
+}
 
-    /// The architectures of this machine's NVIDIA GPUs, each once.
-    pub fn local_architectures(&self) -> Vec<String> {
-        let output = self.tool("nvptx-arch").and_then(|tool| Command::new(tool).output().ok());
-        let listing = output
-            .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
-            .unwrap_or_default();
-        let names: std::collections::BTreeSet<_> =
-            listing.lines().filter(|line| line.starts_with("sm_")).collect();
-        names.into_iter().map(str::to_owned).collect()
-    }
+/// The architectures of this machine's NVIDIA GPUs, each once. As [`berth_libcuda::gpu_count`], it tells
+/// a driver that cannot serve them from their absence.
+pub fn local_architectures() -> Result<Result<Vec<String>>> {
+    Ok(berth_libcuda::gpu_count()?.and_then(|count| {
+        let numbers =
+            (0..count).map(berth_libcuda::architecture).collect::<Result<BTreeSet<_>>>()?;
+        Ok(numbers.iter().map(|number| format!("sm_{number}")).collect())
+    }))
 }
 
 /// The toolkit that is named, by `--cuda-path` or `CUDA_PATH`; else set-up's; else the machine's.

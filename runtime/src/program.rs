@@ -2,7 +2,7 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::backend::cpu::Cpu;
-use crate::backend::cuda::{self, Gpu};
+use crate::backend::cuda::Gpu;
 use crate::backend::{Backend, MACHINE_CUDA, machine_of};
 use crate::device::Device;
 use crate::settings::{self, Offload};
@@ -81,7 +81,13 @@ fn devices() -> &'static Devices {
             settings if settings.offload == Offload::Disabled => {
                 Err(anyhow!("OMP_TARGET_OFFLOAD=disabled"))
             }
-            _ if are_gpus => entry::starting_driver(cuda::gpu_count),
+            _ if are_gpus => {
+                entry::starting_driver(berth_libcuda::gpu_count).unwrap_or_else(|error| {
+                    entry::fail(&anyhow!(
+                        "{error}, or set OMP_TARGET_OFFLOAD=disabled to run on the host"
+                    ))
+                })
+            }
             settings if settings.cpu_devices == 0 => Err(anyhow!("BERTH_CPU_DEVICES=0")),
             settings => Ok(settings.cpu_devices),
         };
@@ -139,6 +145,9 @@ pub fn device_count() -> usize {
 pub fn device_for_construct(number: i64) -> Result<Option<&'static Device>> {
     let number = if number == UNNAMED_DEVICE { default_device::get().into() } else { number };
     match (&devices().absence, settings::get().offload) {
+        (Some(_), Offload::Mandatory) if generation() == 0 => bail!(
+            "OMP_TARGET_OFFLOAD=mandatory, but the program was linked without its device code; link with berth-cc"
+        ),
         (Some(absence), Offload::Mandatory) => bail!(
             "OMP_TARGET_OFFLOAD=mandatory, but there is no device: {absence}; run where there is a GPU, compile with --berth-device=cpu, or unset the variable"
         ),

@@ -1,9 +1,8 @@
 //! NVIDIA GPUs. Each type here owns one of the driver's objects.
 
-pub use super::cuda_context::{Context, gpu_count};
+pub use super::cuda_context::Context;
 pub use super::cuda_stream::has_happened;
 
-use super::cuda_context::describe;
 use super::cuda_image::Borrowed;
 use super::cuda_stream::Stream;
 use super::{
@@ -12,8 +11,8 @@ use super::{
 };
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::{Context as _, Result, bail};
+use berth_libcuda::sys::{self, CUdevice_attribute::*, CUresult::*};
 use berth_summary::Texel;
-use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult::*};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
 use std::collections::HashSet;
@@ -52,7 +51,7 @@ impl Gpu {
         match self.context.status(|| allocate(&mut start)) {
             CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
             status => {
-                status.result().map_err(describe)?;
+                berth_libcuda::check(status)?;
                 Ok(Some(Box::new(Memory { context: self.context, start })))
             }
         }
@@ -64,11 +63,6 @@ impl Gpu {
         let register =
             || unsafe { sys::cuMemHostRegister_v2(range.start.as_ptr(), range.bytes, flags) };
         self.context.status(register) == CUDA_SUCCESS
-    }
-
-    fn architecture(&self) -> Result<u32> {
-        let major = self.context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        Ok(10 * major + self.context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
     }
 }
 
@@ -156,7 +150,7 @@ impl Backend for Gpu {
     }
 
     fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
-        let gpu = self.architecture()?;
+        let gpu = berth_libcuda::architecture(self.ordinal)?;
         let Some(image) = best_image(images, gpu) else {
             let built: Vec<_> = images
                 .iter()

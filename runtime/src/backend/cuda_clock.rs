@@ -6,7 +6,7 @@
 use super::Moment;
 use super::cuda_context::Context;
 use super::cuda_program::beside_captures;
-use cudarc::driver::sys::{self, CUresult, CUresult::*};
+use berth_libcuda::sys::{self, CUresult, CUresult::*};
 use parking_lot::Mutex;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ptr::null_mut;

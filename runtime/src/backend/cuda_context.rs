@@ -1,9 +1,10 @@
 //! Checked calls of the CUDA driver, on a GPU's primary context, which the CUDA runtime shares.
 
 use super::DriverHandles;
-use anyhow::{Result, anyhow, ensure};
-use cudarc::driver::result::{self, DriverError};
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use anyhow::Result;
+use berth_libcuda::check;
+use berth_libcuda::sys::{self, CUdevice_attribute, CUresult};
+use std::ffi::CStr;
 
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -11,27 +12,14 @@ pub struct Context {
     raw: usize,
 }
 
-/// The number of GPUs, or why there are none.
-pub fn gpu_count() -> Result<usize> {
-    // SAFETY: it only tries to load the driver's library, without which cudarc panics. The handle
-    // is never closed, since the library's exit handlers are held back.
-    let has_driver = !unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY) }.is_null();
-    ensure!(has_driver, "the NVIDIA driver (libcuda.so.1) is not installed");
-    let count = result::init().and_then(|()| result::device::get_count()).map_err(describe)?;
-    ensure!(count > 0, "the NVIDIA driver sees no GPU");
-    Ok(count as usize)
-}
-
-pub fn describe(error: DriverError) -> anyhow::Error {
-    let text = error.error_string().map(|text| text.to_string_lossy().into_owned());
-    anyhow!("{} ({:?})", text.unwrap_or_else(|_| "the CUDA driver failed".into()), error.0)
-}
-
 impl Context {
     pub fn retain(ordinal: usize) -> Result<Context> {
-        let device = result::device::get(ordinal as i32).map_err(describe)?;
-        // SAFETY: the device is the driver's. The context is never released.
-        let raw = unsafe { result::primary_ctx::retain(device) }.map_err(describe)?;
+        let (mut device, mut raw) = (0, std::ptr::null_mut());
+        // SAFETY: the driver writes both. The context is never released.
+        unsafe {
+            check(sys::cuDeviceGet(&mut device, ordinal as i32))?;
+            check(sys::cuDevicePrimaryCtxRetain(&mut raw, device))?;
+        }
         Ok(Context { device, raw: raw as usize })
     }
 
@@ -58,12 +46,14 @@ impl Context {
     }
 
     pub fn check(self, call: impl FnOnce() -> CUresult) -> Result<()> {
-        self.status(call).result().map_err(describe)
+        check(self.status(call))
     }
 
     pub fn attribute(self, which: CUdevice_attribute) -> Result<u32> {
-        // SAFETY: the device is the driver's.
-        Ok(unsafe { result::device::get_attribute(self.device, which) }.map_err(describe)? as u32)
+        let mut value = 0;
+        // SAFETY: the driver writes `value`.
+        check(unsafe { sys::cuDeviceGetAttribute(&mut value, which, self.device) })?;
+        Ok(value as u32)
     }
 
     pub fn handles(self) -> DriverHandles {
@@ -71,11 +61,15 @@ impl Context {
     }
 
     pub fn name(self) -> Result<String> {
-        result::device::get_name(self.device).map_err(describe)
+        let mut name = [0_u8; 256];
+        // SAFETY: the driver writes no more than that.
+        check(unsafe { sys::cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.device) })?;
+        Ok(CStr::from_bytes_until_nul(&name)?.to_string_lossy().into_owned())
     }
 
     pub fn memory_bytes(self) -> Result<usize> {
-        // SAFETY: the device is the driver's.
-        unsafe { result::device::total_mem(self.device) }.map_err(describe)
+        let mut bytes = 0;
+        // SAFETY: the driver writes `bytes`.
+        check(unsafe { sys::cuDeviceTotalMem_v2(&mut bytes, self.device) }).map(|()| bytes)
     }
 }

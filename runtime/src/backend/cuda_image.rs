@@ -1,10 +1,10 @@
 //! Finds the variables and the functions in code that is loaded on a GPU.
 
-use super::cuda_context::{Context, describe};
+use super::cuda_context::Context;
 use super::{Function, Image};
 use crate::address::{DeviceAddress, DeviceRange};
 use anyhow::Result;
-use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult::*};
+use berth_libcuda::sys::{self, CUdevice_attribute::*, CUresult::*};
 use std::ffi::CString;
 use std::ptr::null_mut;
 
@@ -35,7 +35,7 @@ impl Image for Borrowed {
             sys::cuModuleGetFunction(&mut function, self.raw as _, name.as_ptr())
         }) {
             CUDA_ERROR_NOT_FOUND => return Ok(None),
-            status => status.result().map_err(describe)?,
+            status => berth_libcuda::check(status)?,
         }
         let (mut max_threads, mut blocks) = (0, 0);
         let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;

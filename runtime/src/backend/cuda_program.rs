@@ -2,16 +2,16 @@
 //!
 //! All but [`current_context`] are for a thread that has a context, and work in that one.
 
-use super::cuda_context::{Context, describe};
+use super::cuda_context::Context;
 use super::cuda_image::Borrowed;
 use super::cuda_stream::Stream;
 use super::{Function, Image, Queue};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::Result;
-use cudarc::driver::sys::{self, CUresult, CUresult::CUDA_SUCCESS};
-use std::ffi::{CStr, c_char, c_int, c_void};
+use berth_libcuda::check;
+use berth_libcuda::sys::{self, CUresult::*};
+use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The calling thread's context.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,22 +44,16 @@ pub struct Geometry {
     pub shared_bytes: usize,
 }
 
-fn check(status: CUresult) -> Result<()> {
-    status.result().map_err(describe)
-}
-
-/// Loads nothing: without the driver there is no context.
+/// Loads nothing: until the driver is started there is no context.
 pub fn current_context() -> Option<Current> {
-    static HAS_DRIVER: AtomicBool = AtomicBool::new(false);
+    berth_libcuda::is_started().then_some(())?;
     let (mut context, mut id) = (null_mut(), 0);
-    // SAFETY: the driver is called only once it is loaded, and writes `context` and `id`.
+    // SAFETY: the driver writes `context` and `id`.
     unsafe {
-        if !HAS_DRIVER.load(Relaxed) {
-            libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).as_ref()?;
-            HAS_DRIVER.store(true, Relaxed);
-        }
         (sys::cuCtxGetCurrent(&mut context) == CUDA_SUCCESS && !context.is_null()).then_some(())?;
-        (sys::cuCtxGetId(context, &mut id) == CUDA_SUCCESS)
+        // `primary_of` refuses a driver that is too old to give the ID.
+        let status = sys::cuCtxGetId(context, &mut id);
+        matches!(status, CUDA_SUCCESS | CUDA_ERROR_NOT_SUPPORTED)
             .then_some(Current { handle: context as usize, id })
     }
 }
@@ -67,6 +61,7 @@ pub fn current_context() -> Option<Current> {
 impl Current {
     /// The GPU's number, if this is its primary context.
     pub fn primary_of(self) -> Result<Option<(usize, Context)>> {
+        berth_libcuda::FOR_CUDA_PROGRAMS.check()?;
         let (mut device, mut flags, mut is_active) = (0, 0, 0);
         // SAFETY: the driver writes all three.
         unsafe {
@@ -223,31 +218,22 @@ impl Geometry {
 }
 
 impl ProgramFunction {
-    /// `None` with a driver from before CUDA 12.4.
     pub fn symbol(self) -> Option<String> {
-        type GetName = unsafe extern "C" fn(*mut *const c_char, usize) -> CUresult;
         let mut name = std::ptr::null();
-        // SAFETY: cuda.h gives the function this type, and the name is a C string.
+        // SAFETY: the function is loaded, and its name is a C string.
         unsafe {
-            check(sys::culib().get::<GetName>(b"cuFuncGetName\0").ok()?(&mut name, self.0)).ok()?;
+            check(sys::cuFuncGetName(&mut name, self.0 as _)).ok()?;
             Some(CStr::from_ptr(name).to_string_lossy().into_owned())
         }
     }
 
     pub fn parameter_bytes(self) -> Vec<usize> {
-        type GetParameter = unsafe extern "C" fn(usize, usize, *mut usize, *mut usize) -> c_int;
         let bytes_of = |index| {
             let (mut offset, mut bytes) = (0, 0);
-            // SAFETY: cuda.h gives the function this type, and it refuses an index past the last.
-            let status = unsafe {
-                sys::culib().get::<GetParameter>(b"cuFuncGetParamInfo\0").ok()?(
-                    self.0,
-                    index,
-                    &mut offset,
-                    &mut bytes,
-                )
-            };
-            (status == 0).then_some(bytes)
+            // SAFETY: the driver writes both, and refuses an index past the last.
+            let status =
+                unsafe { sys::cuFuncGetParamInfo(self.0 as _, index, &mut offset, &mut bytes) };
+            (status == CUDA_SUCCESS).then_some(bytes)
         };
         (0..).map_while(bytes_of).collect()
     }

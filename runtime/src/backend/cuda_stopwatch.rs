@@ -1,7 +1,7 @@
 //! Times work in a program's stream, and waits for nothing. It is for a thread that has that context.
 
 use super::cuda_program::ProgramStream;
-use cudarc::driver::sys::{self, CUresult::CUDA_SUCCESS};
+use berth_libcuda::sys::{self, CUresult::CUDA_SUCCESS};
 
 pub struct Stopwatch([Mark; 2]);
 

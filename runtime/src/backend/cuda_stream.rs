@@ -3,7 +3,7 @@
 use super::cuda_context::Context;
 use super::{Event, Function, Grid, Moment, Piece, Queue, cuda_clock};
 use anyhow::{Context as _, Result};
-use cudarc::driver::sys;
+use berth_libcuda::sys;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -12,23 +12,7 @@ use std::sync::{Arc, LazyLock};
 /// `CUmemcpyAttributes`: sources are read in the stream's order, with no hints and no flags.
 const IN_STREAM_ORDER: [u32; 6] = [1, 0, 0, 0, 0, 0];
 
-/// Takes targets, sources, sizes and their count; attributes, their first copies and their count.
-type CopyBatch = unsafe extern "C" fn(
-    *const usize,
-    *const usize,
-    *const usize,
-    usize,
-    *const [u32; 6],
-    *const usize,
-    usize,
-    sys::CUstream,
-) -> sys::CUresult;
-
-/// Drivers have it from CUDA 13 on.
-static COPY_BATCH: LazyLock<Option<CopyBatch>> = LazyLock::new(|| {
-    // SAFETY: the driver is loaded, and cuda.h gives the function this type.
-    unsafe { sys::culib().get::<CopyBatch>(b"cuMemcpyBatchAsync_v2\0") }.ok().map(|found| *found)
-});
+static HAS_COPY_BATCH: LazyLock<bool> = LazyLock::new(|| sys::has("cuMemcpyBatchAsync_v2"));
 
 struct Mark {
     context: Context,
@@ -82,15 +66,15 @@ impl Queue for Stream {
     }
 
     fn copy_many(&mut self, copies: &[Piece]) -> Result<()> {
-        let Some(batch) = (copies.len() > 2).then(|| *COPY_BATCH).flatten() else {
+        if copies.len() <= 2 || !*HAS_COPY_BATCH {
             return copies.iter().try_for_each(|&one| self.copy(one));
-        };
+        }
         let column = |field: fn(&Piece) -> usize| copies.iter().map(field).collect::<Vec<_>>();
         let (to, from, bytes) =
             (column(|one| one.to), column(|one| one.from), column(|one| one.bytes));
         // SAFETY: the arrays have one length, and the caller keeps the ranges alive until `wait`.
         self.context.check(|| unsafe {
-            batch(
+            sys::cuMemcpyBatchAsync_v2(
                 to.as_ptr(),
                 from.as_ptr(),
                 bytes.as_ptr(),

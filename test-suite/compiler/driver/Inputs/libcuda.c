@@ -1,0 +1,22 @@
+// A mock of the NVIDIA driver, with one sm_86 GPU that does no work. INIT is what cuInit answers,
+// and VERSION the driver's. The test defines every other entry point, to succeed and do nothing.
+#ifndef INIT
+#define INIT 0
+#endif
+#ifndef VERSION
+#define VERSION 13000
+#endif
+#ifndef GPUS
+#define GPUS 1
+#endif
+
+int cuInit(unsigned flags) { return INIT; }
+int cuDriverGetVersion(int *version) { return *version = VERSION, INIT; }
+int cuDeviceGetCount(int *count) { return *count = GPUS, INIT; }
+int cuGetErrorString(int status, const char **text) { return *text = "a mock's failure", 0; }
+int cuCtxGetCurrent(void **context) { return *context = (void *)8, INIT; }
+
+int cuDeviceGetAttribute(int *value, int which, int device) {
+  enum { MAJOR = 75, MINOR = 76 };
+  return *value = which == MAJOR ? 8 : which == MINOR ? 6 : 1, INIT;
+}
