@@ -1,13 +1,10 @@
-//! Reads the little that Berth must know from Clang's command line, and sets its own options apart.
+//! Reads the little that Berth must know from Clang's flags.
 
-use crate::options::{Device, Options};
-use crate::response_file;
-use anyhow::{Context, Result};
-use std::ffi::{OsStr, OsString};
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use tempfile::TempDir;
+use crate::plan::Plan;
+use crate::response_file::path_after;
+use anyhow::{Result, bail};
+use std::ffi::OsString;
+use std::path::PathBuf;
 
 /// Options whose value is the next argument, which is therefore neither an option nor an input.
 const TAKES_VALUE: &[&str] = &[
@@ -36,6 +33,7 @@ const TAKES_VALUE: &[&str] = &[
     "-Xcuda-ptxas",
     "-Xlinker",
     "-Xpreprocessor",
+    "-dumpdir",
     "-e",
     "-idirafter",
     "-imacros",
@@ -45,6 +43,7 @@ const TAKES_VALUE: &[&str] = &[
     "-iquote",
     "-isysroot",
     "-isystem",
+    "-ivfsoverlay",
     "-iwithprefix",
     "-iwithprefixbefore",
     "-mllvm",
@@ -60,18 +59,6 @@ const ONLY_PREPROCESSES: &[&str] = &["--preprocess", "-E", "-M", "-MM"];
 const SHAPES_PREPROCESSING: &[&str] = &["-M", "-MM", "-P", "-dM"];
 const NAMES_OUTPUT: &[&str] =
     &["--output", "-MD", "-MF", "-MJ", "-MMD", "-MP", "-MQ", "-MT", "-Wp,-M", "-o"];
-const STOPS_BEFORE_LINK: &[&str] = &[
-    "--analyze",
-    "--assemble",
-    "--compile",
-    "--cuda-device-only",
-    "--offload-device-only",
-    "--precompile",
-    "-S",
-    "-c",
-    "-emit-ast",
-    "-fsyntax-only",
-];
 
 /// What a command line asks for.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -82,12 +69,10 @@ pub struct Request {
     pub cuda: bool,
     /// It names the CUDA runtime among its libraries.
     pub names_cudart: bool,
-    /// It names the offload runtime, as CMake's `find_package(OpenMP)` does in place of `-fopenmp`.
-    pub names_omptarget: bool,
-    /// The objects and archives among its inputs.
-    pub objects: Vec<PathBuf>,
-    pub has_input: bool,
-    pub stops_before_link: bool,
+    /// The value of `-fopenmp=`, if that names a library which Clang generates no code for.
+    pub foreign_openmp: Option<String>,
+    /// The last of the flags that turn OpenMP on or off turns it on.
+    pub names_openmp: bool,
     pub only_preprocesses: bool,
     /// Such as `-P`, with which preprocessing prints something that no compiler cache reads.
     pub shapes_preprocessing: bool,
@@ -110,170 +95,87 @@ pub struct Request {
     pub help: bool,
 }
 
-pub struct Arguments {
-    pub options: Options,
-    pub request: Request,
-    /// For Clang.
-    pub rest: Vec<OsString>,
-    /// The same, without what names an output.
-    pub without_outputs: Vec<OsString>,
-    /// Holds files that `rest` names, if there are any.
-    pub temporary: Option<TempDir>,
-}
-
-impl Arguments {
-    /// Clang gets the user's own response files, unless something in them has to change.
-    pub fn read(given: &[OsString]) -> Result<Arguments> {
-        let expanded = response_file::expand(given)?;
-        let Scan { request, ours, mut theirs, mut without_outputs, standard_input } =
-            scan(&expanded);
-        let options = Options::read(&ours)?;
-        let standard_input =
-            standard_input.filter(|_| request.offloads() && !request.only_preprocesses);
-        // So that a build's own flags need no change to try it on the CPU device.
-        let drops_gpus = options.device == Device::Cpu && !request.architectures.is_empty();
-        let is_kept = |argument: &OsString| {
-            !(drops_gpus && argument.as_bytes().starts_with(b"--offload-arch="))
-        };
-        without_outputs.retain(is_kept);
-        let in_sight = scan(given).theirs;
-        let is_in_sight = given.len() - in_sight.len() == expanded.len() - theirs.len();
-        if is_in_sight && standard_input.is_none() && !drops_gpus {
-            return Ok(Arguments {
-                options,
-                request,
-                rest: in_sight,
-                without_outputs,
-                temporary: None,
-            });
-        }
-        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-        if let Some(index) = standard_input {
-            theirs[index] = save_standard_input(folder.path())
-                .context("cannot save the standard input")?
-                .into();
-            theirs.insert(0, "-iquote.".into());
-        }
-        theirs.retain(is_kept);
-        let path = folder.path().join("arguments");
-        std::fs::write(&path, response_file::join(&theirs))
-            .context("cannot write a response file")?;
-        Ok(Arguments {
-            options,
-            request,
-            rest: vec![crate::flags::joined("@", path)],
-            without_outputs,
-            temporary: Some(folder),
-        })
-    }
-}
-
-/// Clang reads a source once for the host and once for the device, which a pipe does not allow.
-fn save_standard_input(folder: &Path) -> Result<PathBuf> {
-    let (path, mut source) = (folder.join("-"), Vec::new());
-    std::io::stdin().read_to_end(&mut source)?;
-    std::fs::write(
-        &path,
-        [b"#line 1 \"<stdin>\"\n", response_file::without_bom(&source)].concat(),
-    )?;
-    Ok(path)
-}
-
-#[derive(Default)]
-struct Scan {
-    request: Request,
-    ours: Vec<OsString>,
-    theirs: Vec<OsString>,
-    without_outputs: Vec<OsString>,
-    /// Where `-` is an input among `theirs`.
-    standard_input: Option<usize>,
-}
-
-fn scan(arguments: &[OsString]) -> Scan {
-    let Scan { mut request, mut ours, mut theirs, mut without_outputs, mut standard_input } =
-        Scan::default();
-    let mut arguments = arguments.iter().cloned();
-    while let Some(argument) = arguments.next() {
-        let text = argument.to_string_lossy().into_owned();
-        if text.starts_with("--berth-") {
-            ours.push(argument);
-            continue;
-        }
-        request.note(&text, &argument);
-        // Clang would check the directives, and then ignore them.
-        if is_openacc_switch(&text) {
-            continue;
-        }
-        let start = theirs.len();
-        standard_input = standard_input.or((text == "-").then_some(start));
-        theirs.push(argument);
-        if text == "--" {
-            theirs.extend(&mut arguments);
-        } else if takes_value(&text) {
-            let value = arguments.next();
-            let is_march =
-                value.as_ref().is_some_and(|value| value.as_bytes().starts_with(b"-march="));
-            request.names_architecture_for_target |=
-                is_march && text.starts_with("-Xopenmp-target");
-            let language = value.as_ref().filter(|_| text == "-x" || text == "--language");
-            request.cuda |= language.is_some_and(|language| is_cuda(&language.to_string_lossy()));
-            theirs.extend(value);
-        }
-        if !NAMES_OUTPUT.iter().any(|one| text.starts_with(one)) {
-            without_outputs.extend_from_slice(&theirs[start..]);
-        }
-    }
-    Scan { request, ours, theirs, without_outputs, standard_input }
+/// Each option with its value, each input, and `--` with the inputs that follow it.
+pub fn options_in(mut words: &[OsString]) -> impl Iterator<Item = &[OsString]> {
+    std::iter::from_fn(move || {
+        let first = words.first()?.to_string_lossy();
+        let count = if first == "--" { words.len() } else { 1 + usize::from(takes_value(&first)) };
+        words.split_off(..count.min(words.len()))
+    })
 }
 
 pub fn takes_value(option: &str) -> bool {
     TAKES_VALUE.contains(&option)
-        || TAKES_VALUE_AFTER_SUFFIX.iter().any(|one| option.starts_with(one))
+        || TAKES_VALUE_AFTER_SUFFIX.iter().any(|start| option.starts_with(start))
 }
 
-fn is_openacc_switch(argument: &str) -> bool {
-    matches!(argument, "-fopenacc" | "-fno-openacc")
-}
-
-fn is_cuda(language: &str) -> bool {
-    matches!(language, "cu" | "cuda" | "cuda-cpp-output")
+pub fn without_outputs(words: &[OsString]) -> Vec<OsString> {
+    let is_output = |word: &str| NAMES_OUTPUT.iter().any(|start| word.starts_with(start));
+    let others = options_in(words).filter(|option| !is_output(&option[0].to_string_lossy()));
+    others.flatten().cloned().collect()
 }
 
 impl Request {
+    /// `given` is the command line, which may have flags that no job of the `plan` gets.
+    pub fn of(plan: &Plan, given: &[OsString], openacc: bool) -> Request {
+        let [host, device, given] = [&plan.flags, &plan.device_flags, given].map(Request::by_flags);
+        // Clang 22 tells the architectures only to a device's job, and a link alone has none.
+        let for_link = plan.languages().next().is_none().then_some(&given);
+        let named = [&device, &host].into_iter().chain(for_link);
+        let architectures = named.flat_map(|flags| flags.architectures.clone()).collect();
+        Request {
+            openmp: plan.front_end_has("-fopenmp"),
+            openacc,
+            cuda: plan.languages().any(|language| language.as_encoded_bytes().starts_with(b"cuda")),
+            architectures,
+            ..if plan.flags.is_empty() { given } else { host }
+        }
+    }
+
     pub fn offloads(&self) -> bool {
         self.openmp || self.openacc || self.cuda
     }
 
-    fn note_input(&mut self, text: &str, argument: &OsStr) {
-        let (path, library) = (Path::new(argument), text.strip_prefix("-l"));
-        self.has_input = true;
-        self.names_cudart |= text.starts_with("-lcudart")
-            || text.rsplit(['/', ':']).next().is_some_and(|name| name.starts_with("libcudart"));
-        self.names_omptarget |= library == Some("omptarget");
-        match path.extension().and_then(OsStr::to_str).filter(|_| library.is_none()) {
-            Some("cu" | "cui") => self.cuda = true,
-            Some("o" | "a") => self.objects.push(path.to_owned()),
-            _ => {}
+    /// For a step that compiles a source or links device code.
+    pub fn check_openmp_library(&self, has_code: bool) -> Result<()> {
+        match &self.foreign_openmp {
+            Some(library) if has_code && (self.names_openmp || self.openacc) => bail!(
+                "with -fopenmp={library}, Clang ignores every directive and links no device code; use -fopenmp"
+            ),
+            _ => Ok(()),
         }
     }
 
-    fn note(&mut self, text: &str, argument: &OsStr) {
+    fn by_flags(words: &[OsString]) -> Request {
+        let mut request = Request::default();
+        options_in(words).for_each(|option| request.note(option));
+        request
+    }
+
+    fn note(&mut self, option: &[OsString]) {
         let list = |values: &str| -> Vec<_> { values.split(',').map(str::to_owned).collect() };
+        let text = &*option[0].to_string_lossy();
         self.shapes_preprocessing |= SHAPES_PREPROCESSING.contains(&text);
+        self.only_preprocesses |= ONLY_PREPROCESSES.contains(&text);
         match text.split_once('=').unwrap_or((text, "")) {
-            ("-fopenmp", "" | "libomp" | "libiomp5") => self.openmp = true,
-            ("-fopenmp" | "-fno-openmp", _) => self.openmp = false,
-            ("-fopenacc", _) => self.openacc = true,
-            ("-fno-openacc", _) => self.openacc = false,
-            ("--offload-arch" | "--cuda-gpu-arch", values) => {
-                self.architectures.extend(list(values))
+            ("-fopenmp", "") => self.names_openmp = true,
+            ("-fopenmp", library) => {
+                self.names_openmp = true;
+                self.foreign_openmp =
+                    (!matches!(library, "libomp" | "libiomp5")).then(|| library.to_owned());
+            }
+            ("-fno-openmp", _) => self.names_openmp = false,
+            ("--offload-arch" | "--cuda-gpu-arch", names) => self.architectures.extend(list(names)),
+            ("--no-offload-arch" | "--no-cuda-gpu-arch", names) => {
+                self.architectures.retain(|name| names != "all" && !list(names).contains(name));
             }
             ("-fopenmp-targets" | "--offload-targets", values) => self.targets.extend(list(values)),
+            (name, _) if name.starts_with("-Xopenmp-target") => {
+                self.names_architecture_for_target |=
+                    option.last().is_some_and(|value| path_after("-march=", value).is_some());
+            }
             ("--cuda-path", _) => {
-                self.cuda_path = argument
-                    .as_bytes()
-                    .strip_prefix(b"--cuda-path=")
-                    .map(|path| OsStr::from_bytes(path).into());
+                self.cuda_path = path_after("--cuda-path=", &option[0]).map(PathBuf::from);
             }
             ("-flto", kind) => self.full_lto = kind != "thin",
             ("-fno-lto", _) => self.full_lto = false,
@@ -282,55 +184,35 @@ impl Request {
             ("-r", _) => self.links_partly = true,
             ("--version", _) => self.version = true,
             ("--help" | "-help", _) => self.help = true,
-            _ if ONLY_PREPROCESSES.contains(&text) => {
-                (self.only_preprocesses, self.stops_before_link) = (true, true);
-            }
-            _ if STOPS_BEFORE_LINK.contains(&text) => self.stops_before_link = true,
-            ("--language", language) => self.cuda |= is_cuda(language),
-            _ if text.starts_with("-x") => self.cuda |= is_cuda(&text[2..]),
-            _ if !text.starts_with('-')
-                || text == "-"
-                || text == "--"
-                || text.starts_with("-l") =>
-            {
-                self.note_input(text, argument)
-            }
             _ => {}
         }
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
 
-    fn words(line: &str) -> Vec<OsString> {
+    pub fn words(line: &str) -> Vec<OsString> {
         line.split(' ').map(OsString::from).collect()
     }
 
     #[test]
     fn values_are_not_read_as_options() {
-        let line = "-o --berth-x -Xlinker -fopenmp -MT -c -Xarch_host -S --berth-device=cpu";
-        let Scan { request, ours, theirs, .. } = scan(&words(line));
-        assert_eq!(request, Request::default());
-        assert_eq!(ours, ["--berth-device=cpu"]);
-        assert_eq!(theirs, words(line)[..8]);
+        let line = "-o -shared -Xlinker -r -MT -E -Xarch_host -flto -- --version";
+        assert_eq!(Request::by_flags(&words(line)), Request::default());
     }
 
     #[test]
     fn outputs_are_set_apart_with_their_values() {
         let line = "-E -o a.i -MD -MF a.d -MTa.o -I -o -Wp,-MD,b.d --output=c.i a.c";
-        assert_eq!(scan(&words(line)).without_outputs, words("-E -I -o a.c"));
+        assert_eq!(without_outputs(&words(line)), words("-E -I -o a.c"));
     }
 
     #[test]
-    fn the_last_word_on_openmp_counts() {
-        let openmp = |line| scan(&words(line)).request.openmp;
-        assert!(openmp("-fno-openmp -fopenmp=libomp"));
-        assert!(
-            !openmp("-fopenmp -fno-openmp")
-                && !openmp("-fopenmp=libgomp")
-                && !openmp("-fopenmp-simd")
-        );
+    fn an_architecture_can_be_taken_back() {
+        let named = |line| Request::by_flags(&words(line)).architectures;
+        assert_eq!(named("--offload-arch=sm_80,sm_90 --no-offload-arch=sm_80"), ["sm_90"]);
+        assert!(named("--cuda-gpu-arch=sm_80 --no-offload-arch=all").is_empty());
     }
 }

@@ -18,7 +18,7 @@ const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
 const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
 
 pub struct Flags {
-    /// What both steps need.
+    /// What both steps need. They go after the user's flags, which would otherwise undo them.
     pub offload: Vec<OsString>,
     pub compile: Vec<OsString>,
     pub link: Vec<OsString>,
@@ -131,8 +131,11 @@ fn choose_target(
             "Berth cannot build for {name}; it needs an NVIDIA GPU of sm_{OLDEST_ARCHITECTURE} or later"
         );
     }
-    if !architectures.is_empty() || request.names_architecture_for_target {
+    if !architectures.is_empty() {
         return Ok((Device::Gpu, Vec::new()));
+    } else if request.names_architecture_for_target {
+        let named = targets.is_empty().then(|| format!("-fopenmp-targets={GPU_TRIPLE}"));
+        return Ok((Device::Gpu, named.into_iter().collect()));
     }
     let local = Some(local())
         .filter(|names| !names.is_empty())
@@ -215,6 +218,8 @@ impl Found<'_> {
         let folders =
             [&device_runtime, &support, &runtime].into_iter().chain(self.unpacked_libomp());
         let mut flags: Vec<_> = folders.map(|folder| joined("-L", folder)).collect();
+        // Clang then runs `link_wrapper`.
+        flags.push(joined("-B", home.tool_prefix()));
         let shared = (!options.static_runtime).then_some(&runtime);
         for folder in shared.into_iter().chain(self.libomp.as_ref().map(|one| &one.folder)) {
             flags.extend(["-rpath".into(), folder.into()]);
@@ -248,8 +253,6 @@ impl Found<'_> {
             flags.extend(
                 self.llvm.for_device_linker(GPU_TRIPLE, for_nvlink.into_iter().chain(option)),
             );
-        } else {
-            flags.extend(self.llvm.cpu_archives_flag().map(OsString::from));
         }
         flags
     }

@@ -1,5 +1,5 @@
-//! Berth's commands. `berth-cc` reads its [`arguments`], finds the [`toolchain`], and runs Clang
-//! with the [`flags`] that turn Berth on in front of the user's own.
+//! Berth's commands. `berth-cc` reads its [`invocation`], finds the [`toolchain`], and runs Clang
+//! with the [`flags`] that turn Berth on around the user's own.
 
 #![forbid(unsafe_code)]
 
@@ -10,10 +10,14 @@ pub mod doctor;
 pub mod explain;
 pub mod fingerprint;
 pub mod flags;
+pub mod invocation;
+pub mod link_wrapper;
 pub mod linked;
 pub mod manual;
 pub mod options;
+pub mod plan;
 mod response_file;
+pub mod scratch;
 pub mod toolchain;
 pub mod tune;
 

@@ -1,8 +1,18 @@
-//! Which kinds of device code a link has. Build systems often leave a language's flags out of the link,
-//! so this reads the objects. One that cannot be read is the linker's to report.
+//! Finds the device code that a linker's arguments lead to: in objects, and in archives that are named by
+//! a path, by `-l` or in a linker script.
+//!
+//! It may find more than the linker takes, but no less. A file that cannot be read is the linker's to report.
 
-use crate::arguments::Request;
-use memchr::memmem;
+use crate::flags::joined;
+use crate::response_file::path_after;
+use bstr::ByteSlice;
+use object::read::archive::ArchiveFile;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 /// An object that names one of these has kernels, launches or directives.
 const CUDA_SIGNS: [&str; 4] = [
@@ -15,25 +25,163 @@ const CUDA_SIGNS: [&str; 4] = [
 const OFFLOAD_SIGN: &str = ".llvm.offloading";
 /// That code is OpenMP's, and not only CUDA's, if the object also names one of these.
 const OPENMP_SIGNS: [&str; 2] = ["__tgt_target_", "__kmpc_"];
+const SCRIPT_SIGNS: [&str; 3] = ["INPUT", "GROUP", "INCLUDE"];
+/// GNU ld searches these too, and Clang does not name them.
+const LINKERS_FOLDERS: [&str; 3] =
+    ["/usr/local/lib/x86_64-linux-gnu", "/usr/local/lib64", "/usr/local/lib"];
+/// After one of these, `-l` passes a shared library by. Each may have one dash or two.
+const STATIC_SWITCHES: [&str; 4] = ["Bstatic", "dn", "non_shared", "static"];
 
 #[derive(Default)]
 pub struct Linked {
     pub cuda: bool,
     pub openmp: bool,
+    pub names_cudart: bool,
+    /// Some device code is in a file other than an object that an argument names.
+    pub is_indirect: bool,
+}
+
+#[derive(Default)]
+struct Search {
+    found: Linked,
+    folders: Vec<PathBuf>,
+    may_be_static: bool,
+    seen: BTreeSet<PathBuf>,
 }
 
 impl Linked {
-    pub fn by(request: &Request) -> Linked {
-        if request.stops_before_link || request.links_partly {
-            return Linked::default();
+    /// The `arguments` have no response files.
+    pub fn by(arguments: &[OsString]) -> Linked {
+        let mut search = Search::default();
+        let (mut files, mut libraries) = (Vec::new(), Vec::new());
+        let mut words = in_short_form(arguments).into_iter();
+        while let Some(word) = words.next() {
+            if let Some(folder) = path_after("-L", &word) {
+                search.folders.push(folder.to_owned());
+            } else if let Some(name) = path_after("-l", &word) {
+                libraries.push(name.as_os_str().to_owned());
+            } else if word == "-o" {
+                words.next();
+            } else {
+                let script = path_after("--script=", &word).or(path_after("-T", &word));
+                files.push(script.unwrap_or(word.as_ref()).to_owned());
+                let switch = word.as_bytes().trim_start_with(|letter| letter == '-');
+                search.may_be_static |= STATIC_SWITCHES.map(str::as_bytes).contains(&switch);
+            }
         }
-        let cuda = request.cuda || request.names_cudart;
-        let mut linked = Linked { cuda, openmp: request.names_omptarget };
-        for bytes in request.objects.iter().flat_map(std::fs::read) {
-            let has = |sign: &str| memmem::find(&bytes, sign.as_bytes()).is_some();
-            linked.cuda |= CUDA_SIGNS.into_iter().any(has);
-            linked.openmp |= has(OFFLOAD_SIGN) && OPENMP_SIGNS.into_iter().any(has);
-        }
-        linked
+        search.folders.extend(LINKERS_FOLDERS.map(PathBuf::from));
+        files.iter().for_each(|file| search.visit(file, false));
+        libraries.iter().for_each(|name| search.visit_library(name));
+        search.found
     }
+}
+
+/// With each library as `-lNAME`, and each folder for libraries as `-LFOLDER`.
+pub fn in_short_form(arguments: &[OsString]) -> Vec<OsString> {
+    let mut words = arguments.iter();
+    let next = || {
+        let word = words.next()?;
+        for (short, long) in [("-L", "--library-path"), ("-l", "--library")] {
+            if word == short || word == long {
+                return Some(joined(short, words.next()?));
+            } else if let Some(value) = path_after(&format!("{long}="), word) {
+                return Some(joined(short, value));
+            }
+        }
+        Some(word.clone())
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// The files that `-l` looks for in each folder.
+pub fn file_names(library: &OsStr) -> Vec<PathBuf> {
+    let with =
+        |ending: &str| OsString::from_iter(["lib".as_ref(), library, ending.as_ref()]).into();
+    path_after(":", library).map_or_else(|| vec![with(".so"), with(".a")], |name| vec![name.into()])
+}
+
+impl Search {
+    fn visit_library(&mut self, name: &OsStr) {
+        self.found.names_cudart |=
+            ["cudart", ":libcudart"].iter().any(|start| name.as_bytes().starts_with_str(start));
+        // CMake's `find_package(OpenMP)` names the offload runtime in place of `-fopenmp`.
+        self.found.openmp |= name == "omptarget";
+        let names = file_names(name);
+        let paths =
+            self.folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        let most = if self.may_be_static { usize::MAX } else { 1 };
+        for path in paths.filter(|path| path.is_file()).take(most).collect::<Vec<_>>() {
+            self.visit(&path, true);
+        }
+    }
+
+    fn visit(&mut self, path: &Path, is_indirect: bool) {
+        self.found.names_cudart |=
+            path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libcudart"));
+        if !path.canonicalize().is_ok_and(|real| self.seen.insert(real)) {
+            return;
+        }
+        let Some(bytes) = read_unless_linked(path) else { return };
+        if let Some(members) = members(path, &bytes) {
+            members.for_each(|(_, member)| self.note(&member, true));
+        } else if bytes.contains(&0) {
+            self.note(&bytes, is_indirect);
+        } else if SCRIPT_SIGNS.iter().any(|sign| bytes.contains_str(sign)) {
+            self.visit_script(path, &bytes);
+        }
+    }
+
+    /// Takes every word for the name of a file, a library or a folder.
+    fn visit_script(&mut self, path: &Path, text: &[u8]) {
+        let quoted = text.split_str("\"").skip(1).step_by(2);
+        let bare = text.fields_with(|letter| letter.is_whitespace() || "(),;".contains(letter));
+        for word in quoted.chain(bare).map(OsStr::from_bytes) {
+            if let Some(name) = path_after("-l", word) {
+                self.visit_library(name.as_os_str());
+            } else if Path::new(word).is_dir() {
+                self.folders.push(word.into());
+            } else {
+                let near = [Path::new(""), path.parent().unwrap_or(path)].map(Path::to_owned);
+                for folder in [&near, &self.folders[..]].concat() {
+                    self.visit(&folder.join(word), true);
+                }
+            }
+        }
+    }
+
+    fn note(&mut self, object: &[u8], is_indirect: bool) {
+        let (has, has_code) = (|sign: &str| object.contains_str(sign), has_device_code(object));
+        self.found.cuda |= CUDA_SIGNS.into_iter().any(has);
+        self.found.openmp |= has_code && OPENMP_SIGNS.into_iter().any(has);
+        self.found.is_indirect |= has_code && is_indirect;
+    }
+}
+
+pub fn has_device_code(object: &[u8]) -> bool {
+    object.contains_str(OFFLOAD_SIGN)
+}
+
+/// `None` for a program or a shared library, whose device code is linked already, and for a stream.
+pub fn read_unless_linked(path: &Path) -> Option<Vec<u8>> {
+    let mut file = path.is_file().then(|| std::fs::File::open(path))?.ok()?;
+    let mut bytes = Vec::new();
+    file.by_ref().take(18).read_to_end(&mut bytes).ok()?;
+    let is_relocatable = bytes.ends_with(&object::elf::ET_REL.to_le_bytes());
+    (is_relocatable || !bytes.starts_with(&object::elf::ELFMAG)).then_some(())?;
+    file.read_to_end(&mut bytes).ok().map(|_| bytes)
+}
+
+/// The names and the contents of an archive's members. A thin archive's names are paths from its folder.
+pub fn members<'a>(
+    path: &'a Path,
+    bytes: &'a [u8],
+) -> Option<impl Iterator<Item = (&'a Path, Cow<'a, [u8]>)>> {
+    Some(ArchiveFile::parse(bytes).ok()?.members().flatten().filter_map(move |member| {
+        let name = Path::new(OsStr::from_bytes(member.name()));
+        let contents = match member.is_thin() {
+            true => std::fs::read(path.parent()?.join(name)).ok()?.into(),
+            false => member.data(bytes).ok()?.into(),
+        };
+        Some((name, contents))
+    }))
 }

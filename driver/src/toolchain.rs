@@ -14,6 +14,8 @@ use std::process::Command;
 /// LLVM's own build puts its runtimes in a folder for their target.
 const LIBRARY_FOLDERS: [&str; 4] =
     ["lib", "lib64", "lib/x86_64-unknown-linux-gnu", "lib/x86_64-pc-linux-gnu"];
+const CLANG_REMEDY: &str =
+    "install clang-22 (scripts/setup does), or name it with --berth-clang= or BERTH_CLANG";
 const CUDA_PARTS: [&str; 4] =
     ["bin/ptxas", "bin/nvlink", "nvvm/libdevice/libdevice.10.bc", "include"];
 
@@ -39,6 +41,11 @@ impl Home {
     /// keeps the strides that Clang 19 would drop.
     pub fn front_end(&self, llvm: Llvm) -> PathBuf {
         self.0.join(format!("libberth_clang{llvm}.so"))
+    }
+
+    /// Clang takes a tool from the program whose name is this and the tool's.
+    pub fn tool_prefix(&self) -> PathBuf {
+        self.0.join("berth-")
     }
 
     pub fn runtime(&self) -> PathBuf {
@@ -78,7 +85,10 @@ impl Home {
             self.plugin(llvm).exists(),
             "this Berth is not built for Clang {llvm}; run scripts/setup --add {llvm}"
         );
-        for file in self.compiler_parts(llvm).chain([self.runtime()]) {
+        for file in self
+            .compiler_parts(llvm)
+            .chain([self.runtime(), self.0.join("berth-clang-linker-wrapper")])
+        {
             ensure!(file.exists(), "{} is missing; run scripts/setup", file.display());
         }
         Ok(())
@@ -99,28 +109,39 @@ pub struct Libomp {
 }
 
 impl Clang {
-    /// The one that is named, by option or `BERTH_CLANG`; else set-up's; else one on `PATH`.
     pub fn find(home: &Home, named: Option<&Path>) -> Result<Clang> {
-        let remedy =
-            "install clang-22 (scripts/setup does), or name it with --berth-clang= or BERTH_CLANG";
-        let program = match named.map(Path::to_owned).or_else(|| path_in("BERTH_CLANG")) {
-            Some(named) => which::which(&named)
-                .ok()
-                .with_context(|| format!("there is no Clang at {}; {remedy}", named.display()))?,
+        Clang::identify(Clang::locate(home, named)?, None)
+    }
+
+    /// The one that is named, by option or `BERTH_CLANG`; else set-up's; else one on `PATH`.
+    pub fn locate(home: &Home, named: Option<&Path>) -> Result<PathBuf> {
+        match named.map(Path::to_owned).or_else(|| path_in("BERTH_CLANG")) {
+            Some(named) => which::which(&named).ok().with_context(|| {
+                format!("there is no Clang at {}; {CLANG_REMEDY}", named.display())
+            }),
             None => once(home.support().join("llvm/bin/clang"))
                 .chain(home.built_for().iter().map(|llvm| format!("clang-{llvm}").into()))
                 .chain(["clang".into()])
                 .find_map(|candidate| which::which(candidate).ok()?.canonicalize().ok())
-                .with_context(|| format!("cannot find Clang; {remedy}"))?,
+                .with_context(|| format!("cannot find Clang; {CLANG_REMEDY}")),
+        }
+    }
+
+    /// Runs it only if its `version` is not known.
+    pub fn identify(program: PathBuf, version: Option<String>) -> Result<Clang> {
+        let version = match version {
+            Some(version) => version,
+            None => {
+                let output = Command::new(&program).arg("-dumpversion").output();
+                let output = output.with_context(|| format!("cannot run {}", program.display()))?;
+                String::from_utf8_lossy(&output.stdout).trim().to_owned()
+            }
         };
-        let output = Command::new(&program)
-            .arg("-dumpversion")
-            .output()
-            .with_context(|| format!("cannot run {}", program.display()))?;
-        let version = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         let llvm = Llvm::of(&version).with_context(|| {
             let program = program.display();
-            format!("{program} has version '{version}', and Berth needs Clang 22 or 19; {remedy}")
+            format!(
+                "{program} has version '{version}', and Berth needs Clang 22 or 19; {CLANG_REMEDY}"
+            )
         })?;
         Ok(Clang { program, version, llvm })
     }

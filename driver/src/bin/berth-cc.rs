@@ -1,18 +1,15 @@
 //! `berth-cc`, and `berth-c++` when it is called by a name that ends in `++`.
 
 use anyhow::{Context, Result};
-use berth_driver::arguments::Arguments;
 use berth_driver::fingerprint;
 use berth_driver::flags::{Flags, joined, may_be_unused};
-use berth_driver::linked::Linked;
-use berth_driver::options::{Device, Options};
-use berth_driver::toolchain::{Clang, Home};
+use berth_driver::invocation::Invocation;
+use berth_driver::options::Options;
+use berth_driver::toolchain::Home;
 use berth_summary::Heap;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
-
-const OVERRIDE: &str = "CCC_OVERRIDE_OPTIONS";
+use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
@@ -22,42 +19,15 @@ fn main() -> ExitCode {
 }
 
 fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
-    let Arguments { options, request, rest, without_outputs, temporary } = Arguments::read(given)?;
     let home = Home::find()?;
-    let clang = Clang::find(&home, options.clang.as_deref())?;
-    let mut ours: Vec<OsString> = is_cxx.then(|| "--driver-mode=g++".into()).into_iter().collect();
-    let linked = Linked::by(&request);
-    ours.extend((linked.openmp && !request.openmp && !request.openacc).then(|| "-fopenmp".into()));
-    if (request.offloads() || linked.cuda || linked.openmp) && request.has_input {
-        let Flags { offload, compile, link } =
-            Flags::find(&home, &clang, &options, &request, linked.cuda)?;
-        let link = if request.stops_before_link { Vec::new() } else { link };
-        ours.extend(may_be_unused([offload, compile, link].concat()));
-        if request.only_preprocesses && !request.shapes_preprocessing {
-            ours.extend(may_be_unused(fingerprint::flags(&home, &clang, &ours, &without_outputs)?));
-        }
-    } else if request.has_input {
-        let idle = [
-            (options.heap == Some(Heap::Managed), "--berth-memory=managed"),
-            (options.auto, "--berth-auto"),
-        ];
-        for (_, option) in idle.into_iter().filter(|&(is_given, _)| is_given) {
-            eprintln!("warning: {option} has no effect without -fopenmp, -fopenacc or CUDA source");
-        }
-        // A memcuda directive here is an error, where Clang would ignore it.
-        home.check(clang.llvm)?;
-        ours.extend(may_be_unused([joined("-fplugin=", home.front_end(clang.llvm))]));
-    }
-    let mut command = Command::new(&clang.program);
-    command.args(ours).args(rest);
-    // For the CPU device, Clang 22 hands a linker's -rpath=DIR to a second Clang as --rpath, which
-    // that one rejects. This has it edit its own command line, quietly.
-    if options.device == Device::Cpu && std::env::var_os(OVERRIDE).is_none() {
-        command.env(OVERRIDE, "#s/^--rpath$/-rpath/");
-    }
+    let mut invocation = Invocation::read(&home, is_cxx, given)?;
+    let (first, last) =
+        if invocation.plan.has_jobs { flags(&home, &mut invocation)? } else { Default::default() };
+    let Invocation { clang, request, mut line, .. } = invocation;
+    let mut command = line.command(&first, &last)?;
 
     let cannot_run = || format!("cannot run {}", clang.program.display());
-    if temporary.is_none() && !request.version && !request.help {
+    if line.scratch.is_empty() && !request.version && !request.help {
         return Err(command.exec()).with_context(cannot_run);
     }
     let status = command.status().with_context(cannot_run)?;
@@ -68,4 +38,34 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
         print!("\nBERTH OPTIONS:\n{}", Options::help());
     }
     Ok(berth_driver::exit_code(status))
+}
+
+/// Those that go before the user's, which may override them, and those that go after.
+fn flags(home: &Home, invocation: &mut Invocation) -> Result<(Vec<OsString>, Vec<OsString>)> {
+    let linked = invocation.find_linked()?;
+    let Invocation { options, clang, request, plan, line } = invocation;
+    request.check_openmp_library(plan.languages().next().is_some() || linked.openmp)?;
+    let offloads = request.offloads() || linked.cuda || linked.openmp;
+    let (mut first, mut last) = (Vec::new(), Vec::new());
+    if offloads {
+        line.copy_streamed_sources(plan)?;
+        let Flags { offload, compile, link } =
+            Flags::find(home, clang, options, request, linked.cuda)?;
+        first.extend(compile.into_iter().chain(link.into_iter().filter(|_| plan.link.is_some())));
+        last.extend((request.openmp || linked.openmp).then(|| "-fopenmp".into()));
+        last.extend(offload);
+    } else {
+        let idle = [
+            (options.heap == Some(Heap::Managed), "--berth-memory=managed"),
+            (options.auto, "--berth-auto"),
+        ];
+        for (_, option) in idle.into_iter().filter(|&(is_given, _)| is_given) {
+            eprintln!("warning: {option} has no effect without -fopenmp, -fopenacc or CUDA source");
+        }
+        // A memcuda directive here is an error, where Clang would ignore it.
+        home.check(clang.llvm)?;
+        first.push(joined("-fplugin=", home.front_end(clang.llvm)));
+    }
+    first.extend(fingerprint::flags(home, invocation, &[&first[..], &last].concat())?);
+    Ok((may_be_unused(first).collect(), may_be_unused(last).collect()))
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use berth_driver::arguments::Request;
+use berth_driver::fingerprint;
 use berth_driver::flags::{Flags, may_be_unused};
 use berth_driver::options::{Device, Options};
 use berth_driver::toolchain::{Clang, Home};
@@ -109,6 +110,7 @@ fn print_flags(home: &Home, command: FlagsCommand) -> Result<()> {
         architectures.map(|name| format!("--offload-arch={name}").into()).collect();
     words.extend(flags.offload);
     words.extend(flags.compile.into_iter().filter(|_| compile));
+    words.extend(fingerprint::uncached(home).into_iter().filter(|_| compile));
     words.extend(flags.link.into_iter().filter(|_| link));
     // OpenACC's flags have it already.
     let language = (!cuda && !openacc).then(|| "-fopenmp".into());

@@ -4,8 +4,9 @@
 mod account;
 mod records;
 
-use crate::arguments::{Arguments, takes_value};
+use crate::arguments::takes_value;
 use crate::flags::joined;
+use crate::invocation::Invocation;
 use crate::toolchain::Home;
 use account::Account;
 use anyhow::{Context, Result, ensure};
@@ -27,7 +28,7 @@ const RECORDING: [&str; 5] = [
 ];
 
 pub fn run(home: &Home, given: &[OsString]) -> Result<ExitCode> {
-    let (sources, flags) = split(&crate::response_file::expand(given)?);
+    let (sources, flags) = split(&crate::response_file::expand(given)?.words);
     ensure!(!sources.is_empty(), "name a source file of C, C++ or CUDA, as in: berth explain x.c");
     let mut remarks = Vec::new();
     for source in &sources {
@@ -66,9 +67,8 @@ fn split(arguments: &[OsString]) -> (Vec<OsString>, Vec<OsString>) {
 
 /// The user's flags come between the defaults, which they override, and what names the outputs.
 fn compile(home: &Home, flags: &[OsString], source: &OsString) -> Result<Output> {
-    let named =
-        Path::new(source).extension().map(|extension| Path::new("x").with_extension(extension));
-    let request = Arguments::read(&[flags, named.map(OsString::from).as_slice()].concat())?.request;
+    let Invocation { request, .. } =
+        Invocation::read(home, false, &[flags, std::slice::from_ref(source)].concat())?;
     ensure!(
         !(request.only_preprocesses || request.version || request.help)
             && flags.iter().all(|flag| flag != "-fsyntax-only" && flag != "-###"),

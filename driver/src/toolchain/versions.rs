@@ -54,12 +54,6 @@ impl Llvm {
         (self == Llvm::V19).then_some("-nvptx-lower-global-ctor-dtor")
     }
 
-    /// Takes the CPU device's code from archives, also where no object beside them has any. Clang 22 asks
-    /// for that itself only for a GPU, and 19 cannot.
-    pub fn cpu_archives_flag(self) -> Option<&'static str> {
-        (self == Llvm::V22).then_some("-Wl,--should-extract=generic")
-    }
-
     /// Clang's flags that hand these to the linker of a device's code.
     pub fn for_device_linker(
         self,
@@ -76,6 +70,8 @@ impl Llvm {
             }
             words.push(flag);
         }
+        // Only the wrapper knows those options, and Clang 19 runs it unasked only for OpenMP.
+        for_host.extend((self == Llvm::V19).then(|| "--offload-link".into()));
         let words = words.into_iter().flat_map(|word| [joined("-Xoffload-linker-", triple), word]);
         words.chain(for_host).collect()
     }

@@ -1,0 +1,152 @@
+//! What Clang would do with a command line, as Clang itself tells under `-###`.
+//!
+//! Clang also takes flags from configuration files and from the environment, and has several spellings
+//! for many. A job's `-record-command-line` has them all, each in its usual spelling. An empty header is
+//! added to the inputs, so that a link alone has such a job too.
+
+use crate::response_file;
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// Spelt so as to differ from a `/dev/null` of the user's.
+const EMPTY_HEADER: &str = "/dev/./null";
+
+#[derive(Default)]
+pub struct Plan {
+    /// Clang's, such as `22.1.8`.
+    pub version: Option<String>,
+    pub configurations: Vec<PathBuf>,
+    /// Every flag of the host's compilation. There is none if Clang would only print an error or a fact.
+    pub flags: Vec<OsString>,
+    /// Those of the devices' compilations, which alone name the architectures under Clang 22.
+    pub device_flags: Vec<OsString>,
+    /// The front end's jobs, with those for the empty header.
+    front_ends: Vec<Job>,
+    /// Has the linker's arguments, if there is a link.
+    pub link: Option<Vec<OsString>>,
+    pub has_jobs: bool,
+}
+
+struct Job(Vec<OsString>);
+
+impl Plan {
+    /// `clang` has its arguments, of which the first must be `-###`.
+    pub fn ask(mut clang: Command) -> Result<Plan> {
+        clang.args(["-frecord-command-line", "-x", "c-header", EMPTY_HEADER]);
+        let output = clang.stdin(Stdio::inherit()).stdout(Stdio::null()).output();
+        let cannot_run = || format!("cannot run {}", clang.get_program().display());
+        Ok(Plan::read(&output.with_context(cannot_run)?.stderr))
+    }
+
+    fn read(listing: &[u8]) -> Plan {
+        let mut parts = listing.split_str("\n \"");
+        let heading = parts.next().unwrap_or_default();
+        let version = heading.split_once_str("clang version ");
+        let version = version.and_then(|(_, rest)| rest.fields().next()?.to_str().ok());
+        let files = heading.lines().filter_map(|line| line.strip_prefix(b"Configuration file: "));
+        let mut plan = Plan {
+            version: version.map(str::to_owned),
+            configurations: files.map(|path| OsStr::from_bytes(path).into()).collect(),
+            ..Plan::default()
+        };
+        for part in parts {
+            let quoted = &part[..part.rfind_byte(b'"').map_or(0, |last| last + 1)];
+            let job = Job(response_file::split(&[b"\"", quoted].concat()));
+            if job.has("-cc1") {
+                plan.has_jobs |= job.source().is_some();
+                let record = job.values("-record-command-line").next().map(split_record);
+                let flags = record.into_iter().flatten().skip(1);
+                match job.has("-fopenmp-is-target-device") || job.has("-fcuda-is-device") {
+                    true => plan.device_flags.extend(flags),
+                    false if plan.flags.is_empty() => plan.flags.extend(flags),
+                    false => {}
+                }
+                plan.front_ends.push(job);
+            } else if job.has("--eh-frame-hdr") {
+                (plan.has_jobs, plan.link) = (true, Some(job.0[1..].to_vec()));
+            }
+        }
+        if plan.flags.is_empty() {
+            plan.flags = std::mem::take(&mut plan.device_flags);
+        }
+        plan
+    }
+
+    /// Whether a job of the front end gets this flag, or would if there were a source.
+    pub fn front_end_has(&self, flag: &str) -> bool {
+        self.front_ends.iter().any(|job| job.has(flag))
+    }
+
+    /// The languages of the sources, by Clang's names.
+    pub fn languages(&self) -> impl Iterator<Item = &OsStr> {
+        let jobs = self.front_ends.iter().filter(|job| job.source().is_some());
+        jobs.filter_map(|job| job.values("-x").last())
+    }
+
+    /// The sources, and the files that flags include in them.
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        self.front_ends
+            .iter()
+            .flat_map(|job| {
+                job.source().into_iter().chain(job.values("-include")).chain(job.values("-imacros"))
+            })
+            .map(Path::new)
+    }
+}
+
+impl Job {
+    fn has(&self, flag: &str) -> bool {
+        self.0.iter().any(|word| word == flag)
+    }
+
+    fn values(&self, option: &'static str) -> impl Iterator<Item = &OsStr> {
+        self.0.windows(2).filter(move |pair| pair[0] == option).map(|pair| &*pair[1])
+    }
+
+    /// `None` for the empty header.
+    fn source(&self) -> Option<&OsStr> {
+        self.0.last().map(|input| &**input).filter(|&input| input != EMPTY_HEADER)
+    }
+}
+
+/// A record has a space between its words, and a backslash before each space or backslash within one.
+fn split_record(record: &OsStr) -> Vec<OsString> {
+    let (mut words, mut word, mut bytes) = (Vec::new(), Vec::new(), record.as_bytes().iter());
+    while let Some(&byte) = bytes.next() {
+        match byte {
+            b'\\' => word.extend(bytes.next()),
+            b' ' => words.push(std::mem::take(&mut word)),
+            _ => word.push(byte),
+        }
+    }
+    words.into_iter().chain([word]).map(OsString::from_vec).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_gives_the_flags_the_sources_and_the_link() {
+        let plan = Plan::read(
+            br#"Debian clang version 22.1.8 (1)
+Configuration file: /a b.cfg
+ (in-process)
+ "clang" "-cc1" "-record-command-line" "clang -D A=\\ \"\\\\ a.c" "-fopenmp" "-x" "c" "a.c"
+ (in-process)
+ "clang" "-cc1" "-x" "c-header" "/dev/./null"
+ "ld" "--eh-frame-hdr" "a
+b.o"
+"#,
+        );
+        assert_eq!(plan.version.as_deref(), Some("22.1.8"));
+        assert_eq!(plan.configurations, [Path::new("/a b.cfg")]);
+        assert_eq!(plan.flags, ["-D", "A= \"\\", "a.c"]);
+        assert!(plan.front_end_has("-fopenmp") && plan.sources().eq([Path::new("a.c")]));
+        assert_eq!(plan.link.unwrap(), ["--eh-frame-hdr", "a\nb.o"]);
+    }
+}
