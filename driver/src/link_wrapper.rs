@@ -2,21 +2,22 @@
 //!
 //! Clang's wrapper guesses which members of archives the linker will take. It misses those for an
 //! architecture that no object has, and any that `-Bstatic` or a linker script leads to. So the linker is
-//! asked first, and the wrapper gets the members that it took as objects. The wrapper then runs this
-//! program again as its linker, which takes those files out and runs the real one.
+//! asked first, and the wrapper gets the members that it took as objects, in place of the archives. The
+//! wrapper then runs this program again as its linker, which undoes that and runs the real one.
 
 use crate::flags::joined;
 use crate::linked::{self, Linked};
-use crate::response_file::{self, path_after};
+use crate::response_file::{self, Expansion, path_after};
 use crate::scratch::Scratch;
 use crate::toolchain::{Clang, Home};
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 
 const WRAPPER: &str = "clang-linker-wrapper";
 /// The wrapper passes on these options, which it does not know. The first names the real linker.
@@ -26,19 +27,29 @@ const FOR_WRAPPER: &str = "--berth-member";
 /// Holds an argument that is only for the linker.
 const FOR_LINKER: &str = "--berth-host=";
 
+/// The device code of a link that no argument names as an object.
+#[derive(Default)]
+struct Members {
+    /// Files with what the linker takes.
+    taken: Vec<PathBuf>,
+    /// The archives' other members.
+    others: Vec<Vec<u8>>,
+}
+
 pub fn run(given: &[OsString]) -> Result<ExitStatus> {
     let expansion = response_file::expand(given)?;
     let mut scratch = Scratch::default();
-    let (program, words) = match last_value(LINKER, &expansion.words) {
-        Some(linker) => (linker.to_owned(), for_linker(&expansion.words)),
-        None => {
-            let wrapper = find_wrapper()?;
-            let words = for_wrapper(&wrapper, &expansion, &mut scratch)?;
-            (wrapper, words)
+    match last_value(LINKER, &expansion.words) {
+        Some(linker) => {
+            let words = expansion.pass(&for_linker(&expansion.words), &mut scratch)?;
+            status_of(Command::new(linker).args(words))
         }
-    };
-    let status = Command::new(&program).args(expansion.pass(&words, &mut scratch)?).status();
-    status.with_context(|| format!("cannot run {}", program.display()))
+        None => run_wrapper(&find_wrapper()?, &expansion, &mut scratch),
+    }
+}
+
+fn status_of(command: &mut Command) -> Result<ExitStatus> {
+    command.status().with_context(|| format!("cannot run {}", command.get_program().display()))
 }
 
 fn last_value<'a>(option: &str, words: &'a [OsString]) -> Option<&'a Path> {
@@ -56,41 +67,55 @@ fn find_wrapper() -> Result<PathBuf> {
         .with_context(|| format!("there is no {WRAPPER} beside Clang; install Clang's tools"))
 }
 
-fn for_wrapper(
-    wrapper: &Path,
-    expansion: &response_file::Expansion,
-    scratch: &mut Scratch,
-) -> Result<Vec<OsString>> {
+fn run_wrapper(wrapper: &Path, expansion: &Expansion, scratch: &mut Scratch) -> Result<ExitStatus> {
+    let command = |words: &[OsString], scratch: &mut Scratch| -> Result<Command> {
+        let mut command = Command::new(wrapper);
+        command.args(expansion.pass(words, scratch)?);
+        Ok(command)
+    };
+    let words = in_usual_form(&expansion.words);
+    let linked = Linked::by(&words);
+    if !linked.is_indirect {
+        return status_of(&mut command(&words, scratch)?);
+    }
+    let trial: Vec<_> = words.iter().filter(|word| *word != "--save-temps").cloned().collect();
+    let trace = trace(&mut command(&trial, scratch)?, &words, scratch)?;
+    let Members { taken, others } = Members::sort(&trace, &linked, &words, scratch)?;
+    let mut words = without_archives(&words, &linked)?;
+    words.extend(taken.into_iter().flat_map(|object| [FOR_WRAPPER.into(), object.into()]));
+    if !others.is_empty() {
+        // Only a failure tells that the device's code needs a member which the host's does not. The wrapper
+        // takes any with a kernel from an archive, so offering them at once could spoil a good link.
+        let exact = command(&words, scratch)?.stdout(Stdio::inherit()).output()?;
+        if exact.status.success() {
+            std::io::stderr().write_all(&exact.stderr)?;
+            return Ok(exact.status);
+        }
+        words
+            .extend([FOR_WRAPPER.into(), scratch.write("others.a", &archive_of(&others)?)?.into()]);
+    }
+    status_of(&mut command(&words, scratch)?)
+}
+
+/// For the CPU device the wrapper hands libraries and folders to a second Clang, which knows one spelling.
+fn in_usual_form(given: &[OsString]) -> Vec<OsString> {
     let mut words = Vec::new();
-    for word in &linked::in_short_form(&expansion.words) {
-        // For the CPU device, Clang 22 would hand these to a second Clang as --rpath, which that rejects.
-        match path_after("-rpath=", word).or(path_after("--rpath=", word)) {
+    for word in linked::in_short_form(given) {
+        match path_after("-rpath=", &word).or(path_after("--rpath=", &word)) {
             Some(folder) => words.extend(["-rpath".into(), folder.into()]),
-            None => words.push(if word == "--rpath" { "-rpath".into() } else { word.clone() }),
+            None => words.push(if word == "--rpath" { "-rpath".into() } else { word }),
         }
     }
-    if !Linked::by(&words).is_indirect {
-        return Ok(words);
-    }
-    let trace =
-        trace(Command::new(wrapper).args(expansion.pass(&words, scratch)?), &words, scratch)?;
-    let linker = last_value("--linker-path=", &words).context("Clang names no linker")?;
-    let mut added =
-        vec![joined(LINKER, linker), joined("--linker-path=", std::env::current_exe()?)];
-    let Taken { objects, archives } = Taken::read(&trace, &words, scratch)?;
-    // The archives too, for members that only the device's code needs.
-    for file in objects.iter().chain(&archives) {
-        added.extend([FOR_WRAPPER.into(), file.into()]);
-    }
-    // The wrapper would take a whole archive's members a second time, and a shared library for an archive.
-    let is_hidden = |word: &OsString| match path_after("-l", word) {
-        Some(library) => linked::file_names(library.as_os_str())
-            .iter()
-            .any(|name| archives.iter().any(|archive| archive.ends_with(name))),
-        None => word == "--whole-archive" || word == "-whole-archive",
-    };
-    let hide = |word| if is_hidden(&word) { joined(FOR_LINKER, word) } else { word };
-    Ok(words.into_iter().map(hide).chain(added).collect())
+    words
+}
+
+/// Hides the archives with device code from the wrapper, and has it run this program as its linker.
+fn without_archives(words: &[OsString], linked: &Linked) -> Result<Vec<OsString>> {
+    let linker = last_value("--linker-path=", words).context("Clang names no linker")?;
+    let own = [joined(LINKER, linker), joined("--linker-path=", std::env::current_exe()?)];
+    let hide =
+        |word: &OsString| joined(if linked.names_archive(word) { FOR_LINKER } else { "" }, word);
+    Ok(words.iter().map(hide).chain(own).collect())
 }
 
 fn for_linker(words: &[OsString]) -> Vec<OsString> {
@@ -124,44 +149,57 @@ fn trace(wrapper: &mut Command, words: &[OsString], scratch: &mut Scratch) -> Re
     Ok(output.stdout)
 }
 
-/// The device code in a linker's trace.
-#[derive(Default)]
-struct Taken {
-    /// Copies of the archives' members, and objects that no argument names.
-    objects: Vec<PathBuf>,
-    archives: BTreeSet<PathBuf>,
-}
-
-impl Taken {
-    fn read(trace: &[u8], words: &[OsString], scratch: &mut Scratch) -> Result<Taken> {
+impl Members {
+    fn sort(
+        trace: &[u8],
+        linked: &Linked,
+        words: &[OsString],
+        scratch: &mut Scratch,
+    ) -> Result<Members> {
+        let mut members = Members::default();
         let mut seen: BTreeSet<_> = words.iter().flat_map(std::fs::canonicalize).collect();
-        let (mut found, mut taken) = (Taken::default(), BTreeMap::<_, BTreeSet<_>>::new());
+        let archives = linked.archives.iter().flat_map(std::fs::canonicalize);
+        let mut taken: BTreeMap<_, _> =
+            archives.map(|archive| (archive, BTreeSet::new())).collect();
         for line in trace.lines().map(|line| line.strip_prefix(b"trace: ").unwrap_or(line)) {
             let path = Path::new(OsStr::from_bytes(line));
             if let Some((archive, member)) = member_in(line) {
-                taken.entry(archive).or_default().insert(member);
+                // A linker may give a thin archive's member by another path, or as a file of its own.
+                taken.entry(archive).or_default().insert(member.file_name());
             } else if path.canonicalize().is_ok_and(|real| seen.insert(real))
                 && let Some(bytes) = linked::read_unless_linked(path)
                 && linked::members(path, &bytes).is_none()
                 && linked::has_device_code(&bytes)
             {
-                found.objects.push(path.to_owned());
+                members.taken.push(path.to_owned());
             }
         }
+        let listed: Vec<_> = members.taken.iter().flat_map(std::fs::read).collect();
         for (archive, names) in taken {
             let bytes = linked::read_unless_linked(&archive).unwrap_or_default();
-            // A linker may give a thin archive's member by its whole path.
-            let is_taken =
-                |name: &Path| names.iter().any(|taken| taken.file_name() == name.file_name());
-            for (name, member) in linked::members(&archive, &bytes).into_iter().flatten() {
-                if is_taken(name) && linked::has_device_code(&member) {
-                    found.objects.push(scratch.write(name, &member)?);
-                    found.archives.insert(archive.clone());
+            let all = linked::members(&archive, &bytes).into_iter().flatten();
+            for (name, member) in all.filter(|(_, member)| linked::has_device_code(member)) {
+                if names.contains(&name.file_name()) {
+                    members.taken.push(scratch.write(name, &member)?);
+                } else if !listed.iter().any(|object| **object == *member) {
+                    members.others.push(member.into_owned());
                 }
             }
         }
-        Ok(found)
+        Ok(members)
     }
+}
+
+/// Its index is empty, since only the wrapper is to take anything from it.
+fn archive_of(members: &[Vec<u8>]) -> Result<Vec<u8>> {
+    let mut archive = object::archive::MAGIC.to_vec();
+    let named = members.iter().map(|member| ("member.o/", &member[..]));
+    for (name, bytes) in [("/", &[0; 4][..])].into_iter().chain(named) {
+        writeln!(archive, "{name:<16}{0:<12}{0:<6}{0:<6}{0:<8}{1:<10}`", 0, bytes.len())?;
+        archive.extend(bytes);
+        archive.resize(archive.len().next_multiple_of(2), b'\n');
+    }
+    Ok(archive)
 }
 
 /// The archive and the member in `archive(member)`, or in GNU ld's `(archive)member`. Either name may

@@ -39,6 +39,8 @@ pub struct Linked {
     pub names_cudart: bool,
     /// Some device code is in a file other than an object that an argument names.
     pub is_indirect: bool,
+    /// Those with device code, by each path that leads to one.
+    pub archives: BTreeSet<PathBuf>,
 }
 
 #[derive(Default)]
@@ -74,6 +76,15 @@ impl Linked {
         libraries.iter().for_each(|name| search.visit_library(name));
         search.found
     }
+
+    /// Whether an argument in [short form](in_short_form) may name one of the `archives`.
+    pub fn names_archive(&self, argument: &OsStr) -> bool {
+        let is_found = |name: &PathBuf| self.archives.iter().any(|archive| archive.ends_with(name));
+        match path_after("-l", argument) {
+            Some(library) => file_names(library.as_os_str()).iter().any(is_found),
+            None => self.archives.contains(Path::new(argument)),
+        }
+    }
 }
 
 /// With each library as `-lNAME`, and each folder for libraries as `-LFOLDER`.
@@ -94,7 +105,7 @@ pub fn in_short_form(arguments: &[OsString]) -> Vec<OsString> {
 }
 
 /// The files that `-l` looks for in each folder.
-pub fn file_names(library: &OsStr) -> Vec<PathBuf> {
+fn file_names(library: &OsStr) -> Vec<PathBuf> {
     let with =
         |ending: &str| OsString::from_iter(["lib".as_ref(), library, ending.as_ref()]).into();
     path_after(":", library).map_or_else(|| vec![with(".so"), with(".a")], |name| vec![name.into()])
@@ -118,12 +129,18 @@ impl Search {
     fn visit(&mut self, path: &Path, is_indirect: bool) {
         self.found.names_cudart |=
             path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libcudart"));
-        if !path.canonicalize().is_ok_and(|real| self.seen.insert(real)) {
+        let Ok(real) = path.canonicalize() else { return };
+        if !self.seen.insert(real.clone()) {
+            self.found
+                .archives
+                .extend(self.found.archives.contains(&real).then(|| path.to_owned()));
             return;
         }
         let Some(bytes) = read_unless_linked(path) else { return };
         if let Some(members) = members(path, &bytes) {
-            members.for_each(|(_, member)| self.note(&member, true));
+            if members.filter(|(_, member)| self.note(member, true)).count() > 0 {
+                self.found.archives.extend([path.to_owned(), real]);
+            }
         } else if bytes.contains(&0) {
             self.note(&bytes, is_indirect);
         } else if SCRIPT_SIGNS.iter().any(|sign| bytes.contains_str(sign)) {
@@ -149,11 +166,13 @@ impl Search {
         }
     }
 
-    fn note(&mut self, object: &[u8], is_indirect: bool) {
+    /// Tells whether the object has device code that is still to be linked.
+    fn note(&mut self, object: &[u8], is_indirect: bool) -> bool {
         let (has, has_code) = (|sign: &str| object.contains_str(sign), has_device_code(object));
         self.found.cuda |= CUDA_SIGNS.into_iter().any(has);
         self.found.openmp |= has_code && OPENMP_SIGNS.into_iter().any(has);
         self.found.is_indirect |= has_code && is_indirect;
+        has_code
     }
 }
 
