@@ -79,14 +79,15 @@ fn run_wrapper(wrapper: &Path, expansion: &Expansion, scratch: &mut Scratch) -> 
         return status_of(&mut command(&words, scratch)?);
     }
     let trial: Vec<_> = words.iter().filter(|word| *word != "--save-temps").cloned().collect();
-    let trace = trace(&mut command(&trial, scratch)?, &words, scratch)?;
+    let trace = trace(&mut command(&trial, scratch)?, &words)?;
     let Members { taken, others } = Members::sort(&trace, &linked, &words, scratch)?;
     let mut words = without_archives(&words, &linked)?;
     words.extend(taken.into_iter().flat_map(|object| [FOR_WRAPPER.into(), object.into()]));
     if !others.is_empty() {
         // Only a failure tells that the device's code needs a member which the host's does not. The wrapper
         // takes any with a kernel from an archive, so offering them at once could spoil a good link.
-        let exact = command(&words, scratch)?.stdout(Stdio::inherit()).output()?;
+        let mut exact = command(&words, scratch)?;
+        let exact = exact.env("TMPDIR", scratch.new_folder()?).stdout(Stdio::inherit()).output()?;
         if exact.status.success() {
             std::io::stderr().write_all(&exact.stderr)?;
             return Ok(exact.status);
@@ -132,12 +133,15 @@ fn for_linker(words: &[OsString]) -> Vec<OsString> {
 
 /// Links the host's code alone, and returns the linker's list of what it took. An error that is not for
 /// want of the device code comes again in the real link.
-fn trace(wrapper: &mut Command, words: &[OsString], scratch: &mut Scratch) -> Result<Vec<u8>> {
+fn trace(wrapper: &mut Command, words: &[OsString]) -> Result<Vec<u8>> {
+    // After an error the wrapper leaves its own objects, which must be gone when the list is read.
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    wrapper.env("TMPDIR", folder.path());
     // With any object in place of the device's code, the wrapper links none.
     let any_object = Home::find()?.support().join("cuda-wrappers.o");
     wrapper.arg(joined("--override-image=openmp=", any_object));
     // GNU ld lists members only at the second.
-    wrapper.args(["--trace", "--trace", "-o"]).arg(scratch.path("trial")?);
+    wrapper.args(["--trace", "--trace", "-o"]).arg(folder.path().join("trial"));
     // Under -flto, the linker can stop before it optimises.
     wrapper.args(last_value("-plugin-opt=", words).map(|_| "-plugin-opt=emit-llvm"));
     let output = wrapper.output().with_context(|| format!("cannot run {WRAPPER}"))?;

@@ -22,8 +22,7 @@ impl Scratch {
         self.folder.is_none()
     }
 
-    /// A new path with the last part of `name`, from which tools take a language or an output's name.
-    pub fn path(&mut self, name: impl AsRef<Path>) -> Result<PathBuf> {
+    pub fn new_folder(&mut self) -> Result<PathBuf> {
         let root = match &mut self.folder {
             Some(root) => root,
             none => none.insert(tempfile::tempdir().context("cannot make a temporary folder")?),
@@ -31,11 +30,12 @@ impl Scratch {
         self.count += 1;
         let folder = root.path().join(self.count.to_string());
         std::fs::create_dir(&folder).context("cannot make a temporary folder")?;
-        Ok(folder.join(name.as_ref().file_name().unwrap_or("file".as_ref())))
+        Ok(folder)
     }
 
+    /// A new file with the last part of `name`, from which tools take a language or an output's name.
     pub fn write(&mut self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<PathBuf> {
-        let path = self.path(name)?;
+        let path = self.new_folder()?.join(name.as_ref().file_name().unwrap_or("file".as_ref()));
         std::fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }
