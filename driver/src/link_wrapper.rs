@@ -88,7 +88,8 @@ fn run_wrapper(wrapper: &Path, expansion: &Expansion, scratch: &mut Scratch) -> 
         // takes any with a kernel from an archive, so offering them at once could spoil a good link.
         let mut exact = command(&words, scratch)?;
         let exact = exact.env("TMPDIR", scratch.new_folder()?).stdout(Stdio::inherit()).output()?;
-        if exact.status.success() {
+        // The wrapper names this program once it has got as far as the host's link.
+        if exact.status.success() || exact.stderr.contains_str(format!("berth-{WRAPPER}")) {
             std::io::stderr().write_all(&exact.stderr)?;
             return Ok(exact.status);
         }
