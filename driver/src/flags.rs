@@ -20,7 +20,7 @@ const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
 const REMAPPING: [&str; 6] = ["madvise", "mmap", "mmap64", "mremap", "shmat", "syscall"];
 
 pub struct Flags {
-    /// What both steps need.
+    /// What both steps need. They go after the user's flags, which would otherwise undo them.
     pub offload: Vec<OsString>,
     pub compile: Vec<OsString>,
     pub link: Vec<OsString>,
@@ -67,8 +67,9 @@ impl Flags {
             !(options.static_runtime && request.links_library),
             "a shared library cannot hold the runtime, since a process has one; give --berth-static-runtime only to a program's link"
         );
-        let (device, target) =
-            choose_target(options.device, request, || clang.local_architectures())?;
+        let local =
+            || toolchain::local_architectures().ok().and_then(Result::ok).unwrap_or_default();
+        let (device, target) = choose_target(options.device, request, local)?;
         let cuda = (device == Device::Gpu)
             .then(|| toolchain::find_cuda(home, request.cuda_path.as_deref()))
             .transpose()?;
@@ -132,8 +133,11 @@ fn choose_target(
             "Berth cannot build for {name}; it needs an NVIDIA GPU of sm_{OLDEST_ARCHITECTURE} or later"
         );
     }
-    if !architectures.is_empty() || request.names_architecture_for_target {
+    if !architectures.is_empty() {
         return Ok((Device::Gpu, Vec::new()));
+    } else if request.names_architecture_for_target {
+        let named = targets.is_empty().then(|| format!("-fopenmp-targets={GPU_TRIPLE}"));
+        return Ok((Device::Gpu, named.into_iter().collect()));
     }
     let local = Some(local())
         .filter(|names| !names.is_empty())
@@ -216,6 +220,8 @@ impl Found<'_> {
         let folders =
             [&device_runtime, &support, &runtime].into_iter().chain(self.unpacked_libomp());
         let mut flags: Vec<_> = folders.map(|folder| joined("-L", folder)).collect();
+        // Clang then runs `link_wrapper`.
+        flags.push(joined("-B", home.tool_prefix()));
         let shared = (!options.static_runtime).then_some(&runtime);
         for folder in shared.into_iter().chain(self.libomp.as_ref().map(|one| &one.folder)) {
             flags.extend(["-rpath".into(), folder.into()]);
@@ -252,8 +258,6 @@ impl Found<'_> {
             flags.extend(
                 self.llvm.for_device_linker(GPU_TRIPLE, for_nvlink.into_iter().chain(option)),
             );
-        } else {
-            flags.extend(self.llvm.cpu_archives_flag().map(OsString::from));
         }
         flags
     }

@@ -1,9 +1,8 @@
 //! NVIDIA GPUs. Each type here owns one of the driver's objects.
 
-pub use super::cuda_context::{Context, gpu_count};
+pub use super::cuda_context::Context;
 pub use super::cuda_stream::has_happened;
 
-use super::cuda_context::describe;
 use super::cuda_image::Borrowed;
 use super::cuda_program::beside_captures;
 use super::cuda_stream::Stream;
@@ -13,9 +12,8 @@ use super::{
 };
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::{Context as _, Result, bail};
+use berth_libcuda::sys::{self, CUdevice_attribute::*, CUresult::*};
 use berth_summary::Texel;
-use cudarc::driver::result::DriverError;
-use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult::*};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
 use std::collections::HashSet;
@@ -45,7 +43,7 @@ impl Gpu {
             context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)? as usize;
         let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let model = Model { name: context.name()?, multiprocessors };
-        let (context_id, memory_bytes) = (id_of(context).map_err(describe)?, context.memory_bytes()?);
+        let (context_id, memory_bytes) = (id_of(context).1, context.memory_bytes()?);
         Ok(Gpu { ordinal, context, context_id, model, memory_bytes, most_texels })
     }
 
@@ -57,7 +55,7 @@ impl Gpu {
         match self.context.status(|| allocate(&mut start)) {
             CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
             status => {
-                status.result().map_err(describe)?;
+                berth_libcuda::check(status)?;
                 Ok(Some(Box::new(Memory { context: self.context, start })))
             }
         }
@@ -70,17 +68,12 @@ impl Gpu {
             || unsafe { sys::cuMemHostRegister_v2(range.start.as_ptr(), range.bytes, flags) };
         beside_captures(|| self.context.status(register)) == CUDA_SUCCESS
     }
-
-    fn architecture(&self) -> Result<u32> {
-        let major = self.context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        Ok(10 * major + self.context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
-    }
 }
 
-fn id_of(context: Context) -> Result<u64, DriverError> {
+fn id_of(context: Context) -> (sys::CUresult, u64) {
     let mut id = 0;
     // SAFETY: the context is retained, and the driver writes `id`.
-    unsafe { sys::cuCtxGetId(context.handles().context as _, &mut id) }.result().map(|()| id)
+    (unsafe { sys::cuCtxGetId(context.handles().context as _, &mut id) }, id)
 }
 
 /// The `NN` of a cubin's `sm_NN`, which moved within the ELF flags at version 8 of NVIDIA's ABI.
@@ -108,12 +101,10 @@ impl Backend for Gpu {
 
     fn loss(&self) -> Option<Loss> {
         match id_of(self.context) {
-            Ok(id) => (id != self.context_id).then_some(Loss::Reset),
-            Err(DriverError(CUDA_ERROR_DEINITIALIZED)) => Some(Loss::ShutDown),
-            Err(DriverError(CUDA_ERROR_CONTEXT_IS_DESTROYED | CUDA_ERROR_INVALID_CONTEXT)) => {
-                Some(Loss::Reset)
-            }
-            Err(_) => None,
+            (CUDA_SUCCESS, id) => (id != self.context_id).then_some(Loss::Reset),
+            (CUDA_ERROR_DEINITIALIZED, _) => Some(Loss::ShutDown),
+            (CUDA_ERROR_CONTEXT_IS_DESTROYED | CUDA_ERROR_INVALID_CONTEXT, _) => Some(Loss::Reset),
+            _ => None,
         }
     }
 
@@ -181,7 +172,7 @@ impl Backend for Gpu {
     }
 
     fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
-        let gpu = self.architecture()?;
+        let gpu = berth_libcuda::architecture(self.ordinal)?;
         let Some(image) = best_image(images, gpu) else {
             let built: Vec<_> = images
                 .iter()
