@@ -72,7 +72,8 @@ impl Device {
 
     /// The program has mapped or allocated something, and not yet released it.
     pub fn holds_data(&self) -> bool {
-        self.table.lock().all().any(|mapping| mapping.references.is_some()) || !self.allocations.read().is_empty()
+        self.table.lock().all().any(|mapping| mapping.references.is_some())
+            || !self.allocations.read().is_empty()
     }
 
     /// `target data` and `target enter data`. Returns the index and device address of each item of

@@ -7,9 +7,10 @@ use crate::address::{HostAddress, HostRange};
 use crate::os;
 use object::elf::DT_NEEDED;
 use object::read::elf::{Dyn, ElfFile64};
-use object::{Endianness, Object, ObjectSymbol, ReadCache};
+use object::{Endianness, Object, ObjectSegment, ObjectSymbol, ReadCache, RelocationTarget};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CStr;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +30,19 @@ pub enum Owner {
 
 /// By the part of a file's name before `.so`.
 const KNOWN: [(Owner, &[&str]); 8] = [
-    (Owner::C, &["libc", "libm", "librt", "libpthread", "libdl", "linux-vdso", "ld-linux-x86-64", "libgcc_s"]),
+    (
+        Owner::C,
+        &[
+            "libc",
+            "libm",
+            "librt",
+            "libpthread",
+            "libdl",
+            "linux-vdso",
+            "ld-linux-x86-64",
+            "libgcc_s",
+        ],
+    ),
     (Owner::Cxx, &["libstdc++", "libc++", "libc++abi"]),
     (Owner::OpenMp, &["libomp", "libiomp5", "libgomp"]),
     (Owner::Mpi, &["libmpi", "libmpich", "libmpi_cray", "libmpi_gnu", "libmpi_intel"]),
@@ -117,6 +130,22 @@ pub fn is_in(address: HostAddress, owner: Owner) -> bool {
     holder.and_then(|(path, _)| known_owner(&path)) == Some(owner)
 }
 
+/// Where a known library keeps the address of a function that it imports.
+pub fn import_slots(owner: Owner, name: &CStr) -> Vec<HostAddress> {
+    let slots = |(path, range): (String, HostRange)| {
+        let file = ReadCache::new(std::fs::File::open(path).ok()?);
+        let elf = ElfFile64::<Endianness, _>::parse(&file).ok()?;
+        let symbol = elf.dynamic_symbols().find(|one| one.name_bytes() == Ok(name.to_bytes()))?;
+        let base = elf.segments().map(|segment| segment.address()).min()?;
+        let uses = elf
+            .dynamic_relocations()?
+            .filter(|(_, one)| one.target() == RelocationTarget::Symbol(symbol.index()));
+        Some(uses.map(|(address, _)| range.start + (address - base) as usize).collect::<Vec<_>>())
+    };
+    let files = os::loaded_files().into_iter().filter(|(path, _)| known_owner(path) == Some(owner));
+    files.filter_map(slots).flatten().collect()
+}
+
 pub fn known_owner(path: &str) -> Option<Owner> {
     let (stem, _) = os::file_name(path).split_once(".so")?;
     if stem.starts_with("libnvidia-") {
@@ -146,7 +175,8 @@ impl Files {
     fn next_of_program(&self, needed: &BTreeSet<String>, sees_openings: bool) -> Option<usize> {
         let is_needed = |file: &File| needed.contains(os::file_name(&file.path));
         let is_opened = |file: &File| {
-            let mut names = self.opened.iter().filter(|(_, name)| name == os::file_name(&file.path));
+            let mut names =
+                self.opened.iter().filter(|(_, name)| name == os::file_name(&file.path));
             !sees_openings || names.any(|&(caller, _)| self.is_programs(caller))
         };
         // The loader puts the executable and what is preloaded first.
@@ -202,7 +232,8 @@ fn read(path: &str) -> Option<Symbols> {
     let (entries, names) = sections.dynamic(endian, &file).ok()??;
     let names = sections.strings(endian, &file, names).ok()?;
     let needed = entries.iter().filter(|entry| entry.tag32(endian) == Some(DT_NEEDED));
-    let needed = needed.filter_map(|entry| str::from_utf8(names.get(entry.val32(endian)?).ok()?).ok());
+    let needed =
+        needed.filter_map(|entry| str::from_utf8(names.get(entry.val32(endian)?).ok()?).ok());
     let imports = elf.dynamic_symbols().filter(|symbol| symbol.is_undefined());
     Some(Symbols {
         imported: imports.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect(),

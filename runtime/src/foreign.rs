@@ -130,7 +130,8 @@ impl Abilities {
             hooks_into_c: import(&HOOKS_IN_C),
             writes_in_background: files
                 .import(|name| BACKGROUND_WRITES.iter().any(|start| name.starts_with(start))),
-            loads_mpi: files.all.iter().any(|file| file.owner == Owner::Mpi) || mpi(&["mpi_init", "mpi_irecv"]),
+            loads_mpi: files.all.iter().any(|file| file.owner == Owner::Mpi)
+                || mpi(&["mpi_init", "mpi_irecv"]),
             // A reduction that does not block runs its operation within any later call.
             hooks_into_mpi: mpi(&["_win_", "create_errhandler", "errhandler_create"])
                 || files.import(|name| name.starts_with("shmem_"))

@@ -67,7 +67,9 @@ pub fn is_linked() -> bool {
     unsafe extern "C" {
         safe static __berth_mpi_functions: [usize; 4];
     }
-    __berth_mpi_functions != [0; 4] || ranks::world_rank().is_some() || foreign::abilities().loads_mpi
+    __berth_mpi_functions != [0; 4]
+        || ranks::world_rank().is_some()
+        || foreign::abilities().loads_mpi
 }
 
 /// # Safety

@@ -55,7 +55,7 @@ impl fmt::Display for Gone {
             Gone::Forked => "this process was forked after its parent had started the device; fork before the first construct or device routine, or call exec",
             Gone::Interrupted => "a signal handler cannot use the device while the thread that it has interrupted does; set a flag there, and act on it outside",
             Gone::Reset => "the GPU was reset while it held mapped or allocated data; release all of that before cudaDeviceReset",
-            Gone::ShutDown => "the CUDA driver has shut down, since the process is ending; link the executable itself with berth-cc, or use the device before main returns",
+            Gone::ShutDown => "the CUDA driver has shut down, since the process is ending; use the device before main returns",
         })
     }
 }

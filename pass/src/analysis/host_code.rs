@@ -175,8 +175,7 @@ impl<'m> HostCode<'m> {
             // Unwinding always starts settled, unless a library call that needs no settling throws.
             LLVMLandingPad | LLVMResume => vec![Need::Settle(None)],
             LLVMRet => {
-                let mut needs =
-                    if launches { self.end_of_frame(at) } else { Vec::new() };
+                let mut needs = if launches { self.end_of_frame(at) } else { Vec::new() };
                 let name = demangled(&at.function().name());
                 let reason = (name != "main" && !name.contains(STUB)).then(|| {
                     format!(

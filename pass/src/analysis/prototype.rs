@@ -14,7 +14,11 @@ pub fn fits(call: Value, prototype: &str) -> bool {
     };
     let values = [call].into_iter().chain(arguments);
     has_count
-        && result.chars().chain(fixed.chars()).zip(values).all(|(letter, one)| is(one.type_of(), letter))
+        && result
+            .chars()
+            .chain(fixed.chars())
+            .zip(values)
+            .all(|(letter, one)| is(one.type_of(), letter))
 }
 
 fn is(of: Type, letter: char) -> bool {

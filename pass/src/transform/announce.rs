@@ -51,7 +51,13 @@ impl<'m> Announcer<'m> {
     }
 
     /// Flushes unless the function is the provider's.
-    pub fn provided(&mut self, builder: &Builder, call: Value, by: Provider, index: usize) -> Value {
+    pub fn provided(
+        &mut self,
+        builder: &Builder,
+        call: Value,
+        by: Provider,
+        index: usize,
+    ) -> Value {
         self.call(builder, "provider", call, &[self.module.int(by as u32), call.operand(index)])
     }
 
@@ -75,9 +81,9 @@ impl<'m> Announcer<'m> {
             Need::Post(touch) => return self.post(at, touch),
             Need::Effect(effect) => match effect {
                 Effect::Provided(by, index) => {
- self.provided(builder, at, by, index);
- return;
- }
+                    self.provided(builder, at, by, index);
+                    return;
+                }
                 Effect::Fixed(touch, pointer, bytes) => {
                     range(touch, at.operand(pointer), self.module.size(bytes))
                 }

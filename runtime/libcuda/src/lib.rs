@@ -60,6 +60,11 @@ pub fn gpu_count() -> Result<Presence> {
     }
 }
 
+/// Starts the driver if there is one, and runs `when_loaded` just before.
+pub fn start(when_loaded: fn()) {
+    library::start(when_loaded);
+}
+
 /// Whether any code in the process has started the driver. Loads and starts nothing.
 pub fn is_started() -> bool {
     library::is_started()

@@ -25,6 +25,11 @@ pub struct Library(usize);
 
 /// The driver, or why there is none. The first call starts it.
 pub fn driver() -> &'static Result<Library, String> {
+    start(|| {})
+}
+
+/// As [`driver`]. If this call starts it, `when_loaded` runs before that.
+pub fn start(when_loaded: fn()) -> &'static Result<Library, String> {
     DRIVER.get_or_init(|| {
         let elsewhere = std::iter::once_with(other_candidates).flatten();
         let candidates = [SONAME.into()].into_iter().chain(elsewhere).chain([LINK_NAME.into()]);
@@ -33,6 +38,7 @@ pub fn driver() -> &'static Result<Library, String> {
             // SAFETY: cuda.h gives the function this type.
             let init = unsafe { library.function::<extern "C" fn(c_uint) -> c_int>("cuInit") };
             let Some(init) = init else { continue };
+            when_loaded();
             if !STUB_STATUSES.contains(&init(0)) {
                 return Ok(library);
             }

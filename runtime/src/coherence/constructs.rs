@@ -89,7 +89,12 @@ impl Deferred {
         let [downloads, uploads] = at_once;
         self.schedule.copy(downloads, None)?;
         // Another process may write shared memory as soon as the construct has returned.
-        let sources: Vec<_> = uploads.iter().map(|one| one.host).filter(|&host| !self.private.contains(host, &self.abilities)).map(|host| Use::host(host, true)).collect();
+        let sources: Vec<_> = uploads
+            .iter()
+            .map(|one| one.host)
+            .filter(|&host| !self.private.contains(host, &self.abilities))
+            .map(|host| Use::host(host, true))
+            .collect();
         self.schedule.copy(uploads, None)?;
         self.schedule.wait_for(&sources)?;
         self.patch(plan)?;

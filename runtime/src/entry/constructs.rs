@@ -92,7 +92,8 @@ impl Construct<'_> {
             None => coherence::for_host(|deferred| deferred.settle(Cause::Eager)).map(|()| false),
         };
         // SAFETY: the clauses are as Clang passes them.
-        let releases = || self.is_exit && unsafe { !self.clauses.any_has(self.count, MapType::FROM) };
+        let releases =
+            || self.is_exit && unsafe { !self.clauses.any_has(self.count, MapType::FROM) };
         or_fail(|| {
             let ran = run();
             let ran = if ran.is_err() && releases() { program::unless_gone(ran) } else { ran };

@@ -6,15 +6,17 @@
 
 use crate::address::HostAddress;
 use crate::files::{self, Owner};
+use crate::os;
 use parking_lot::Mutex;
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::sync::LazyLock;
 
 type Handler = unsafe extern "C" fn(*mut c_void);
 type Register = unsafe extern "C" fn(Handler, *mut c_void, *mut c_void) -> c_int;
 
-static NEXT: LazyLock<Register> = LazyLock::new(|| super::allocator::next(c"__cxa_atexit"));
+const REGISTER: &CStr = c"__cxa_atexit";
+
 static HELD_BACK: Mutex<Vec<(Handler, usize)>> = Mutex::new(Vec::new());
 
 thread_local! {
@@ -24,9 +26,32 @@ thread_local! {
 /// The handlers that the driver registers during `start` wait for [`run_held_back`].
 pub fn starting_driver<T>(start: impl FnOnce() -> T) -> T {
     let was_starting = IS_STARTING_DRIVER.replace(true);
+    berth_libcuda::start(rebind_driver);
     let started = start();
     IS_STARTING_DRIVER.set(was_starting);
     started
+}
+
+/// In an executable that was linked without Berth, the C library comes before the runtime.
+fn rebind_driver() {
+    unsafe extern "C" fn rebound(
+        handler: Handler,
+        argument: *mut c_void,
+        file: *mut c_void,
+    ) -> c_int {
+        if holds_back(handler, argument) {
+            return 0;
+        }
+        let first = os::symbol(REGISTER).unwrap_or_default();
+        // SAFETY: the C library defines it with this type, and the driver made this very call.
+        unsafe { std::mem::transmute::<usize, Register>(first.0)(handler, argument, file) }
+    }
+    if !os::are_interposed(&[REGISTER]) {
+        for slot in files::import_slots(Owner::CudaDriver, REGISTER) {
+            // SAFETY: the slot holds a function of this type, and the runtime is never unloaded.
+            unsafe { os::overwrite_slot(slot, rebound as Register as usize) };
+        }
+    }
 }
 
 pub fn run_held_back() {
@@ -37,16 +62,22 @@ pub fn run_held_back() {
     }
 }
 
+fn holds_back(handler: Handler, argument: *mut c_void) -> bool {
+    let holds_back =
+        IS_STARTING_DRIVER.get() && files::is_in(HostAddress(handler as usize), Owner::CudaDriver);
+    if holds_back {
+        HELD_BACK.lock().push((handler, argument as usize));
+    }
+    holds_back
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __cxa_atexit(
     handler: Handler,
     argument: *mut c_void,
     file: *mut c_void,
 ) -> c_int {
-    if IS_STARTING_DRIVER.get() && files::is_in(HostAddress(handler as usize), Owner::CudaDriver) {
-        HELD_BACK.lock().push((handler, argument as usize));
-        return 0;
-    }
+    static NEXT: LazyLock<Register> = LazyLock::new(|| super::allocator::next(REGISTER));
     // SAFETY: the program made this very call.
-    unsafe { NEXT(handler, argument, file) }
+    if holds_back(handler, argument) { 0 } else { unsafe { NEXT(handler, argument, file) } }
 }

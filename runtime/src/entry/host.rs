@@ -82,7 +82,8 @@ extern "C" fn __berth_check_sweep(
 unsafe extern "C" fn __berth_check_string(line: Line, mut start: HostAddress) {
     at(line, |deferred, cause| {
         // A number that is parsed need not be followed by an end of the string.
-        let goes_on = |start: HostAddress| !start.0.is_multiple_of(os::PAGE) || os::is_readable(start);
+        let goes_on =
+            |start: HostAddress| !start.0.is_multiple_of(os::PAGE) || os::is_readable(start);
         while start != HostAddress(0) && !deferred.is_settled() {
             let piece = HostRange { start, bytes: STRING_PIECE - start.0 % STRING_PIECE };
             deferred.announce(&[piece], Touch::Read, cause)?;
@@ -120,7 +121,11 @@ extern "C" fn __berth_check_new(line: Line) {
 
 /// Before the other checks of a library's call, which then find nothing pending if it is not the library's.
 #[unsafe(no_mangle)]
-pub(super) extern "C" fn __berth_check_provider(line: Line, provider: Provider, function: HostAddress) {
+pub(super) extern "C" fn __berth_check_provider(
+    line: Line,
+    provider: Provider,
+    function: HostAddress,
+) {
     if !providers::provides(provider, function) {
         __berth_check_flush(line);
     }

@@ -34,12 +34,22 @@ macro_rules! opening {
 opening!(dlopen, before_dlopen);
 opening!(dlmopen, before_dlmopen);
 
-extern "C" fn before_dlopen(path: *const c_char, mode: c_int, _: usize, caller: HostAddress) -> usize {
+extern "C" fn before_dlopen(
+    path: *const c_char,
+    mode: c_int,
+    _: usize,
+    caller: HostAddress,
+) -> usize {
     note(path, mode & libc::RTLD_DEEPBIND != 0, caller);
     next(c"dlopen")
 }
 
-extern "C" fn before_dlmopen(_: usize, path: *const c_char, _: c_int, caller: HostAddress) -> usize {
+extern "C" fn before_dlmopen(
+    _: usize,
+    path: *const c_char,
+    _: c_int,
+    caller: HostAddress,
+) -> usize {
     note(path, true, caller);
     next(c"dlmopen")
 }

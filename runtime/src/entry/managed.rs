@@ -10,7 +10,12 @@ use berth_summary::Provider;
 use std::ffi::c_int;
 
 /// Exchanges a block that the program has just allocated for a managed one.
-fn exchange(is_hooked: bool, block: HostRange, alignment: usize, keeps_contents: bool) -> Result<HostAddress> {
+fn exchange(
+    is_hooked: bool,
+    block: HostRange,
+    alignment: usize,
+    keeps_contents: bool,
+) -> Result<HostAddress> {
     if block.start == HostAddress(0) || managed::owns(block.start) {
         return Ok(block.start);
     }

@@ -13,7 +13,10 @@ use berth_summary::Optimisation;
 use std::ffi::{CStr, c_char};
 
 #[unsafe(no_mangle)]
-extern "C" fn __berth_pin_malloc(bytes: usize, malloc: extern "C" fn(usize) -> HostAddress) -> HostAddress {
+extern "C" fn __berth_pin_malloc(
+    bytes: usize,
+    malloc: extern "C" fn(usize) -> HostAddress,
+) -> HostAddress {
     let is_hook = || providers::is_heap_hook(HostAddress(malloc as usize));
     let mut start = HostAddress(0);
     // On the edge of a huge page, all of the block can be made of them.

@@ -98,7 +98,12 @@ extern "C" fn __berth_check_facet(line: Line, facet: HostAddress) {
 
 impl CxxLibrary {
     /// Output first flushes the stream that this one is tied to, of which `ties` are followed.
-    fn add_stream(&self, stream: HostAddress, ties: u32, written: &mut Vec<HostRange>) -> Option<()> {
+    fn add_stream(
+        &self,
+        stream: HostAddress,
+        ties: u32,
+        written: &mut Vec<HostRange>,
+    ) -> Option<()> {
         let state = stream + (follow(stream) + BASE_OFFSET).read_word();
         let (buffer, tied) = (follow(state + BUFFER), follow(state + TIED_STREAM));
         ((state + LOCALE).read_word() == self.classic_locale).then_some(())?;

@@ -18,7 +18,10 @@ pub fn has_threads() -> bool {
 
 /// Something may write the program's memory while a parallel region runs.
 pub fn has_other_writers() -> bool {
-    has_threads() || mpi::is_linked() || foreign::abilities().writes_in_background || coherence::may_be_interrupted()
+    has_threads()
+        || mpi::is_linked()
+        || foreign::abilities().writes_in_background
+        || coherence::may_be_interrupted()
 }
 
 fn create(name: &CStr, caller: HostAddress, [a, b, c, d]: [usize; 4]) -> c_int {

@@ -160,7 +160,8 @@ pub fn epoch() -> u64 {
 
 pub fn block_at(address: HostAddress) -> Option<HostRange> {
     let lowest = address.0.saturating_sub(LARGEST.load(Relaxed).saturating_add(os::PAGE));
-    let start = HostAddress(start_within(lowest, address.0).filter(|_| providers::sees_the_heap())?);
+    let start =
+        HostAddress(start_within(lowest, address.0).filter(|_| providers::sees_the_heap())?);
     // SAFETY: a block starts here, and has not been freed.
     let usable = || HostRange { start, bytes: unsafe { libc::malloc_usable_size(start.as_ptr()) } };
     Some(pinning::block_starting_at(start).unwrap_or_else(usable))

@@ -10,7 +10,7 @@ pub use packing::{Packing, Pieces};
 use crate::address::{DeviceAddress, DeviceRange};
 use crate::backend::{Allocation, Backend};
 use crate::pinning::PinnedBuffer;
-use crate::{coherence, foreign, managed, ranks, report, settings};
+use crate::{coherence, foreign, managed, program, ranks, report, settings};
 use anyhow::{Context, Result, bail};
 use berth_summary::Optimisation;
 use parking_lot::Mutex;
@@ -144,7 +144,11 @@ impl Memory {
 
     /// What the limit leaves beside the kept copies, unless they pass it.
     pub fn room_to_keep(&self) -> Option<usize> {
-        let usual = || self.backend.memory_bytes() / 4 / ranks::local_count() as usize;
+        let usual = || {
+            self.backend.memory_bytes()
+                / 4
+                / (ranks::local_count() as usize).div_ceil(program::device_count().max(1))
+        };
         let limit = settings::get().keep_limit.unwrap_or_else(usual);
         limit.checked_sub(self.kept_bytes.load(SeqCst))
     }

@@ -81,7 +81,11 @@ pub fn file_name(path: &str) -> &str {
 /// Visits each loaded file, until `visit` returns false.
 fn visit_files(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
     type Visit<'v> = &'v mut dyn FnMut(&libc::dl_phdr_info) -> bool;
-    unsafe extern "C" fn each(file: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
+    unsafe extern "C" fn each(
+        file: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
         // SAFETY: the loader describes a file, and `visit` is the closure below.
         unsafe { (!(*visit.cast::<Visit>())(&*file)).into() }
     }
@@ -137,10 +141,15 @@ pub fn own_code() -> HostRange {
         safe static __berth_static_code: [HostAddress; 2];
     }
     static OWN: LazyLock<HostRange> = LazyLock::new(|| {
-        let ([start, end], here) = (__berth_static_code, HostAddress(own_code as *const () as usize));
+        let ([start, end], here) =
+            (__berth_static_code, HostAddress(own_code as *const () as usize));
         let in_executable = HostRange::between(start..end);
         let files = loaded_files().into_iter().map(|(_, range)| range);
-        [in_executable].into_iter().chain(files).find(|one| one.holds(here)).unwrap_or(in_executable)
+        [in_executable]
+            .into_iter()
+            .chain(files)
+            .find(|one| one.holds(here))
+            .unwrap_or(in_executable)
     });
     *OWN
 }

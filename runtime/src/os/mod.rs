@@ -153,6 +153,21 @@ pub fn private_regions(is_loaded_file: impl Fn(HostAddress) -> bool) -> RangeSet
     regions().into_iter().flatten().filter(is_private).map(|one| one.range.span()).collect()
 }
 
+/// Writes a word that the loader may have made read-only.
+///
+/// # Safety
+/// The word's readers can use the new value.
+pub unsafe fn overwrite_slot(slot: HostAddress, value: usize) {
+    let is_writable = readable_regions().iter().any(|&(range, writes)| writes && range.holds(slot));
+    let page = HostAddress(slot.0 / PAGE * PAGE).as_ptr();
+    // SAFETY: the page ends up as it was.
+    let protect = |access| is_writable || unsafe { libc::mprotect(page, PAGE, access) } == 0;
+    if protect(libc::PROT_READ | libc::PROT_WRITE) {
+        slot.write_word(value);
+        protect(libc::PROT_READ);
+    }
+}
+
 /// The heap that grows with `brk` starts here.
 pub fn break_start() -> Option<HostAddress> {
     regions()?.into_iter().find(|one| one.is_break).map(|one| one.range.start)

@@ -194,7 +194,10 @@ pub fn prepare(backend: &Arc<dyn Backend>, range: HostRange) -> bool {
 
 pub fn could_show() -> bool {
     let abilities = foreign::abilities();
-    IS_STOPPED.load(Relaxed) || abilities.remaps || abilities.sees_pins || !providers::sees_the_heap()
+    IS_STOPPED.load(Relaxed)
+        || abilities.remaps
+        || abilities.sees_pins
+        || !providers::sees_the_heap()
 }
 
 fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {

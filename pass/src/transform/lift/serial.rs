@@ -206,8 +206,7 @@ fn blocks_for_one_thread(serial: Value) -> HashSet<Value> {
 /// catch.
 fn is_for_one_thread(call: Value) -> bool {
     let name = call.callee_name();
-    let is_known = host_library::effects(call)
-        .is_some_and(|all| !all.contains(&Effect::New));
+    let is_known = host_library::effects(call).is_some_and(|all| !all.contains(&Effect::New));
     is_known
         && (!name.starts_with("omp_")
             || ["omp_get_wtime", "omp_get_num_threads"].contains(&name.as_str()))

@@ -10,7 +10,20 @@
 #define GPUS 1
 #endif
 
+#ifdef SHUTS_DOWN
+#include <stdio.h>
+#include <stdlib.h>
+
+static void shut_down(void) { puts("the driver shuts down"); }
+
+int cuInit(unsigned flags) {
+  static int is_started;
+  return is_started++ ? 0 : atexit(shut_down);
+}
+#else
 int cuInit(unsigned flags) { return INIT; }
+#endif
+
 int cuDriverGetVersion(int *version) { return *version = VERSION, INIT; }
 int cuDeviceGetCount(int *count) { return *count = GPUS, INIT; }
 int cuGetErrorString(int status, const char **text) { return *text = "a mock's failure", 0; }
