@@ -16,8 +16,6 @@ const OLDEST_ARCHITECTURE: u32 = 70;
 const OPENACC_VERSION: &str = "202211";
 const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
 const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
-/// These can replace the pages behind a pinned array, so the runtime stands in front of them.
-const REMAPPING: [&str; 6] = ["madvise", "mmap", "mmap64", "mremap", "shmat", "syscall"];
 
 pub struct Flags {
     /// What both steps need. They go after the user's flags, which would otherwise undo them.
@@ -83,6 +81,14 @@ impl Flags {
             compile: found.compile(options),
             link: found.link(options),
         };
+        if !request.links_partly {
+            let wrappers = |kind| home.support().join(format!("pages-wrappers.{kind}"));
+            flags.link.extend([
+                "-Xlinker".into(),
+                wrappers("o").into(),
+                joined("@", wrappers("options")),
+            ]);
+        }
         if request.openacc {
             ensure!(
                 !request.cuda,
@@ -233,12 +239,11 @@ impl Found<'_> {
                 [exports, "--undefined=berth_settle".into(), "-lberth".into(), "-lm".into()];
             flags.extend(for_linker.into_iter().flat_map(|flag| ["-Xlinker".into(), flag]));
         }
-        for function in REMAPPING {
-            flags.extend(["-Xlinker".into(), joined("--wrap=", function)]);
-        }
         if self.at_link {
             flags.extend([
                 "-fuse-ld=lld".into(),
+                // Under --gc-sections, lld would drop the table of the program's kernels.
+                "-Wl,-z,nostart-stop-gc".into(),
                 "-Xlinker".into(),
                 joined("--load-pass-plugin=", home.plugin(self.llvm)),
             ]);

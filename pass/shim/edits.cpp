@@ -73,6 +73,7 @@ void berthForgetEffects(Value *V) {
     Claims.addAttribute(Kind);
   auto Forget = [&](auto *Holder) {
     Holder->removeFnAttrs(Claims);
+    Holder->removeRetAttr(Attribute::NoAlias);
     for (unsigned Index = 0; Index < Holder->arg_size(); Index++)
       Holder->removeParamAttrs(Index, Claims);
   };

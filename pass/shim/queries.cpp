@@ -160,6 +160,12 @@ bool berthIsLibraryFunction(Function *F) {
 
 bool berthIsInterposable(GlobalValue *Global) { return Global->isInterposable(); }
 
+// A call from this module runs this definition, or one that does the same.
+bool berthIsBoundHere(GlobalValue *Global) {
+  return Global->isDSOLocal() || Global->hasLinkOnceODRLinkage() || Global->hasWeakODRLinkage() ||
+         Global->hasAvailableExternallyLinkage();
+}
+
 bool berthIsDiscardable(GlobalValue *Global) { return Global->isDiscardableIfUnused(); }
 
 bool berthSameBody(Function *First, Function *Second) {

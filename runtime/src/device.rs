@@ -9,9 +9,8 @@ use crate::copy::{BorrowedLane, Direction, Lanes};
 use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Block, Kind, Memory};
 use crate::module::{Kernel, Module};
-use crate::pinning::{self, PinnedBuffer};
 use crate::program::{self, Library};
-use crate::{check, coherence, os, unified};
+use crate::{check, coherence, os, pinning, unified};
 use anyhow::{Context, Result, ensure};
 use berth_summary::{MapType, summary_symbol};
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
@@ -65,7 +64,6 @@ impl Device {
     pub fn abandon(&self) {
         if !self.is_abandoned.swap(true, SeqCst) {
             coherence::abandon(self);
-            PinnedBuffer::abandon_spare();
             pinning::end_all();
         }
     }

@@ -5,13 +5,8 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::os;
-use object::elf::DT_NEEDED;
-use object::read::elf::{Dyn, ElfFile64};
-use object::{Endianness, Object, ObjectSegment, ObjectSymbol, ReadCache, RelocationTarget};
-use parking_lot::Mutex;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::CStr;
-use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
@@ -74,54 +69,17 @@ pub struct File {
     pub path: String,
     pub range: HostRange,
     pub owner: Owner,
-    /// Of the program's files alone, unless they cannot be read.
-    symbols: Option<Arc<Symbols>>,
-}
-
-struct Symbols {
+    /// Neither is read of a known library.
     imported: Vec<String>,
-    /// The names of the files that it needs.
     needed: Vec<String>,
 }
 
+/// The names of the files that were opened, each with the code that asked.
+pub type Openings = BTreeSet<(HostAddress, String)>;
+
 pub struct Files {
     pub all: Vec<File>,
-    /// The names of the files that were opened, each with the code that asked.
-    pub opened: BTreeSet<(HostAddress, String)>,
-}
-
-static OPENED: Mutex<BTreeSet<(HostAddress, String)>> = Mutex::new(BTreeSet::new());
-
-/// Notes a call of `dlopen` by code that is not the runtime's.
-pub fn note_opening(caller: HostAddress, path: &str) {
-    OPENED.lock().insert((caller, os::file_name(path).to_owned()));
-}
-
-/// What is derived from the loaded files, and derived anew after they change.
-pub struct Derived<T> {
-    derive: fn(Files) -> T,
-    latest: Mutex<Option<(u64, Arc<T>)>>,
-}
-
-impl<T> Derived<T> {
-    pub const fn new(derive: fn(Files) -> T) -> Self {
-        Derived { derive, latest: Mutex::new(None) }
-    }
-
-    pub fn forget(&self) {
-        *self.latest.lock() = None;
-    }
-
-    /// Holds no lock while it asks the loader, whose own lock a constructor's thread may hold.
-    pub fn get(&self) -> Arc<T> {
-        let generation = os::load_count() + OPENED.lock().len() as u64;
-        let known = self.latest.lock().clone().filter(|&(made, _)| made == generation);
-        known.map(|(_, value)| value).unwrap_or_else(|| {
-            let value = Arc::new(os::keeping_errno(|| (self.derive)(Files::survey())));
-            *self.latest.lock() = Some((generation, value.clone()));
-            value
-        })
-    }
+    pub opened: Openings,
 }
 
 /// The address is in this known library. It takes no survey of the files.
@@ -132,18 +90,14 @@ pub fn is_in(address: HostAddress, owner: Owner) -> bool {
 
 /// Where a known library keeps the address of a function that it imports.
 pub fn import_slots(owner: Owner, name: &CStr) -> Vec<HostAddress> {
-    let slots = |(path, range): (String, HostRange)| {
-        let file = ReadCache::new(std::fs::File::open(path).ok()?);
-        let elf = ElfFile64::<Endianness, _>::parse(&file).ok()?;
-        let symbol = elf.dynamic_symbols().find(|one| one.name_bytes() == Ok(name.to_bytes()))?;
-        let base = elf.segments().map(|segment| segment.address()).min()?;
-        let uses = elf
-            .dynamic_relocations()?
-            .filter(|(_, one)| one.target() == RelocationTarget::Symbol(symbol.index()));
-        Some(uses.map(|(address, _)| range.start + (address - base) as usize).collect::<Vec<_>>())
-    };
-    let files = os::loaded_files().into_iter().filter(|(path, _)| known_owner(path) == Some(owner));
-    files.filter_map(slots).flatten().collect()
+    let mut slots = Vec::new();
+    os::visit_loaded(|path, _, dynamic| {
+        if known_owner(path) == Some(owner) {
+            let imports = dynamic.imports().filter(|&(imported, _)| imported == name);
+            slots.extend(imports.map(|(_, slot)| slot));
+        }
+    });
+    slots
 }
 
 pub fn known_owner(path: &str) -> Option<Owner> {
@@ -155,19 +109,24 @@ pub fn known_owner(path: &str) -> Option<Owner> {
 }
 
 impl Files {
-    fn survey() -> Files {
-        let describe = |(path, range): (String, HostRange)| {
-            let owner = known_owner(&path).unwrap_or(Owner::System);
-            File { path, range, owner, symbols: None }
-        };
-        let all = os::loaded_files().into_iter().map(describe).collect();
-        let mut files = Files { all, opened: OPENED.lock().clone() };
-        let sees_openings = os::are_interposed(&[c"dlopen"]);
-        let mut wanted = BTreeSet::new();
-        while let Some(index) = files.next_of_program(&wanted, sees_openings) {
-            let file = &mut files.all[index];
-            (file.owner, file.symbols) = (Owner::Program, file.read_once());
-            wanted.extend(file.symbols.iter().flat_map(|symbols| symbols.needed.clone()));
+    /// Unless the runtime `sees_openings`, every file that is not known is the program's.
+    pub fn survey(opened: Openings, sees_openings: bool) -> Files {
+        let mut files = Files { all: Vec::new(), opened };
+        os::visit_loaded(|path, range, dynamic| {
+            let (known, text) =
+                (known_owner(path), |name: &CStr| name.to_string_lossy().into_owned());
+            let (mut imported, mut needed) = (Vec::new(), Vec::new());
+            if known.is_none() {
+                imported.extend(dynamic.imports().map(|(name, _)| text(name)));
+                needed.extend(dynamic.needed().map(|path| os::file_name(&text(path)).to_owned()));
+            }
+            let owner = known.unwrap_or(Owner::System);
+            files.all.push(File { path: path.to_owned(), range, owner, imported, needed });
+        });
+        let mut needed = BTreeSet::new();
+        while let Some(index) = files.next_of_program(&needed, sees_openings) {
+            files.all[index].owner = Owner::Program;
+            needed.extend(files.all[index].needed.iter().cloned());
         }
         files
     }
@@ -204,7 +163,7 @@ impl Files {
         self.owner_of(address) == Owner::Program
     }
 
-    /// Whether one of the program's files imports a `wanted` name, or cannot be read.
+    /// Whether one of the program's files imports a `wanted` name.
     pub fn import(&self, wanted: impl Fn(&str) -> bool) -> bool {
         self.all.iter().any(|file| file.imports(&wanted))
     }
@@ -212,33 +171,8 @@ impl Files {
 
 impl File {
     pub fn imports(&self, wanted: impl Fn(&str) -> bool) -> bool {
-        let has = |symbols: &Arc<Symbols>| symbols.imported.iter().any(|name| wanted(name));
-        self.owner == Owner::Program && self.symbols.as_ref().is_none_or(has)
+        self.owner == Owner::Program && self.imported.iter().any(|name| wanted(name))
     }
-
-    fn read_once(&self) -> Option<Arc<Symbols>> {
-        type Key = (String, HostAddress, usize);
-        static READ: Mutex<BTreeMap<Key, Option<Arc<Symbols>>>> = Mutex::new(BTreeMap::new());
-        let key = (self.path.clone(), self.range.start, self.range.bytes);
-        READ.lock().entry(key).or_insert_with(|| read(&self.path).map(Arc::new)).clone()
-    }
-}
-
-fn read(path: &str) -> Option<Symbols> {
-    let path = if path.is_empty() { "/proc/self/exe" } else { path };
-    let file = ReadCache::new(std::fs::File::open(path).ok()?);
-    let elf = ElfFile64::<Endianness, _>::parse(&file).ok()?;
-    let (endian, sections) = (elf.endian(), elf.elf_section_table());
-    let (entries, names) = sections.dynamic(endian, &file).ok()??;
-    let names = sections.strings(endian, &file, names).ok()?;
-    let needed = entries.iter().filter(|entry| entry.tag32(endian) == Some(DT_NEEDED));
-    let needed =
-        needed.filter_map(|entry| str::from_utf8(names.get(entry.val32(endian)?).ok()?).ok());
-    let imports = elf.dynamic_symbols().filter(|symbol| symbol.is_undefined());
-    Some(Symbols {
-        imported: imports.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect(),
-        needed: needed.map(|path| os::file_name(path).to_owned()).collect(),
-    })
 }
 
 #[cfg(test)]
@@ -247,7 +181,7 @@ mod tests {
 
     #[test]
     fn the_executable_is_the_programs_and_the_c_library_is_not() {
-        let files = Files::survey();
+        let files = Files::survey(Openings::new(), true);
         assert_eq!(files.all[0].owner, Owner::Program);
         assert!(files.import(|name| name == "dlsym"));
         assert_eq!(files.owner_of(os::symbol(c"fputs").unwrap()), Owner::C);

@@ -3,18 +3,17 @@
 //! An import that is never called costs speed, and nothing else.
 
 use crate::address::HostAddress;
-use crate::files::{Derived, File, Files, Owner};
+use crate::files::{self, File, Files, Openings, Owner};
 use crate::os;
 use parking_lot::Mutex;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
-/// A link by Berth wraps these, so its files do not import them.
-const REMAPPING: [&str; 6] = ["madvise", "process_madvise", "mmap", "mmap64", "mremap", "shmat"];
+const REMAPPING: [&str; 5] = ["madvise", "mmap", "mmap64", "mremap", "shmat"];
+/// A file whose link has wrapped those imports this, unless it holds the runtime.
+const REMAPPING_SIGN: &str = "__berth_remapping";
 const JUMPS: [&str; 6] =
     ["longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "setcontext", "swapcontext"];
-const SIGNALS: [&str; 7] =
-    ["signal", "sigaction", "__sysv_signal", "sysv_signal", "bsd_signal", "ssignal", "sigset"];
 /// After these, the C library's plain calls use the program's memory or run its code.
 const HOOKS_IN_C: [&str; 4] =
     ["initstate", "setstate", "register_printf_specifier", "register_printf_function"];
@@ -42,13 +41,36 @@ const PIN_TELLING: [&str; 8] = [
     "EntryPoint",
 ];
 
-/// An address in each loaded file that has CUDA's wrappers.
-static WRAPPED: Mutex<Vec<HostAddress>> = Mutex::new(Vec::new());
+static KNOWN: Mutex<Known> =
+    Mutex::new(Known { opened: Openings::new(), wrapped: Vec::new(), changes: 0, latest: None });
 static HAS_PRIVATE_BINDINGS: AtomicBool = AtomicBool::new(false);
-static ABILITIES: Derived<Abilities> = Derived::new(Abilities::of);
+
+struct Known {
+    opened: Openings,
+    /// An address in each loaded file that has CUDA's wrappers.
+    wrapped: Vec<HostAddress>,
+    /// Of those two.
+    changes: u64,
+    /// With the count of changes, and of the loader's, that it holds for.
+    latest: Option<(u64, Arc<Abilities>)>,
+}
+
+/// Which calls of every library come to the runtime.
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    /// The process's `malloc` and `free` are the C library's, with at most the runtime's hooks in front.
+    pub has_plain_heap: bool,
+    /// Those that were loaded with the program call the runtime's.
+    pub fronts_heap: bool,
+    pub heap: bool,
+    pub openings: bool,
+    pub signals: bool,
+    pub threads: bool,
+}
 
 pub struct Abilities {
     pub files: Files,
+    wrapped: Vec<HostAddress>,
     /// It may change which pages lie behind a block.
     pub remaps: bool,
     /// It may call CUDA around the wrappers, in a way that shows a pin.
@@ -57,7 +79,6 @@ pub struct Abilities {
     pub shares_gpu: bool,
     /// It may leave a frame without running its clean-ups.
     pub jumps: bool,
-    pub handles_signals: bool,
     pub hooks_into_c: bool,
     pub writes_in_background: bool,
     pub loads_mpi: bool,
@@ -65,31 +86,79 @@ pub struct Abilities {
     pub hooks_into_mpi: bool,
 }
 
+/// Waits for no constructor, so it may be called under any lock.
 pub fn abilities() -> Arc<Abilities> {
-    ABILITIES.get()
+    let (loads, known) = (os::load_count(), KNOWN.lock());
+    let generation = loads + known.changes;
+    if let Some((_, latest)) = known.latest.as_ref().filter(|(made, _)| *made == generation) {
+        return latest.clone();
+    }
+    let (opened, wrapped) = (known.opened.clone(), known.wrapped.clone());
+    drop(known);
+    let latest = Arc::new(Abilities::of(Files::survey(opened, hooks().openings), wrapped));
+    KNOWN.lock().latest.insert((generation, latest)).1.clone()
+}
+
+/// The first call asks the loader.
+pub fn hooks() -> Hooks {
+    static AT_START: LazyLock<Hooks> = LazyLock::new(|| {
+        let is_libc = |one| files::is_in(one, Owner::C);
+        let heap = [c"malloc", c"calloc", c"realloc", c"free", c"malloc_usable_size"];
+        let has_plain_heap = heap.into_iter().all(|name| {
+            let is_hook = |one| os::own_code().holds(one) && is_libc(os::next_definition(name));
+            os::definition(name).is_some_and(|first| is_libc(first) || is_hook(first))
+        });
+        let heap =
+            has_plain_heap && os::are_interposed(&heap) && os::are_interposed(&[c"posix_memalign"]);
+        Hooks {
+            has_plain_heap,
+            fronts_heap: heap,
+            heap,
+            openings: os::are_interposed(&[c"dlopen"]),
+            signals: os::are_interposed(&[c"sigaction", c"signal"]),
+            threads: os::are_interposed(&[c"pthread_create"]),
+        }
+    });
+    match HAS_PRIVATE_BINDINGS.load(Relaxed) {
+        true => Hooks { heap: false, openings: false, signals: false, threads: false, ..*AT_START },
+        false => *AT_START,
+    }
+}
+
+fn change(edit: impl FnOnce(&mut Known)) {
+    let mut known = KNOWN.lock();
+    edit(&mut known);
+    known.changes += 1;
+}
+
+/// Of a call of `dlopen` by code that is not the runtime's.
+pub fn note_opening(caller: HostAddress, name: &str) {
+    change(|known| _ = known.opened.insert((caller, name.to_owned())));
 }
 
 /// A library is opened with `RTLD_DEEPBIND` or in a namespace of its own, so its calls go around the
 /// runtime's hooks.
 pub fn note_private_bindings() {
-    HAS_PRIVATE_BINDINGS.store(true, Relaxed);
-}
-
-pub fn has_private_bindings() -> bool {
-    HAS_PRIVATE_BINDINGS.load(Relaxed)
+    change(|_| HAS_PRIVATE_BINDINGS.store(true, Relaxed));
 }
 
 pub fn note_wrappers(address: HostAddress) {
-    WRAPPED.lock().push(address);
-    ABILITIES.forget();
-}
-
-pub fn has_wrappers(file: &File) -> bool {
-    WRAPPED.lock().iter().any(|&address| file.range.holds(address))
+    change(|known| known.wrapped.push(address));
 }
 
 pub fn forget_wrappers(address: HostAddress) {
-    WRAPPED.lock().retain(|&other| other != address);
+    change(|known| known.wrapped.retain(|&other| other != address));
+}
+
+/// The child's own calls of `dlopen` and `pthread_create` take the lock, so no other thread may hold it.
+pub extern "C" fn before_fork() {
+    std::mem::forget(KNOWN.lock());
+}
+
+#[allow(unsafe_code)]
+pub extern "C" fn after_fork() {
+    // SAFETY: this thread took the lock before the fork.
+    unsafe { KNOWN.force_unlock() };
 }
 
 /// The name is that of the CUDA driver or of a library on top of it.
@@ -99,9 +168,15 @@ pub fn is_cuda_file(name: &str) -> bool {
 }
 
 impl Abilities {
-    fn of(files: Files) -> Abilities {
+    /// The address is in a file that has CUDA's wrappers.
+    pub fn is_wrapped(&self, address: HostAddress) -> bool {
+        self.files.at(address).is_some_and(|file| holds_any(file, &self.wrapped))
+    }
+
+    fn of(files: Files, wrapped: Vec<HostAddress>) -> Abilities {
+        let has_wrappers = |file: &File| holds_any(file, &wrapped);
         let import = |names: &[&str]| files.import(|name| names.contains(&name));
-        let is_blind = !os::are_interposed(&[c"dlopen"]);
+        let is_blind = !hooks().openings;
         let is_cudas = |file: &File| matches!(file.owner, Owner::CudaRuntime | Owner::CudaLibrary);
         let cuda_openings = || files.opened.iter().filter(|(_, name)| is_cuda_file(name));
         // A static CUDA runtime opens the driver. In a file without the wrappers it may then do anything.
@@ -115,7 +190,7 @@ impl Abilities {
             |file: &File| is_cudas(file) || has_wrappers(file) || file.imports(is_cuda_function);
         let mpi = |parts: &[&str]| files.import(|name| is_mpi_function(name, parts));
         Abilities {
-            remaps: import(&REMAPPING),
+            remaps: files.all.iter().any(remaps_unseen),
             sees_pins: is_blind
                 || cuda_openings().any(is_unwrapped)
                 || files.all.iter().any(|file| {
@@ -126,7 +201,6 @@ impl Abilities {
                 || cuda_openings().next().is_some()
                 || files.all.iter().any(is_cuda_user),
             jumps: import(&JUMPS),
-            handles_signals: import(&SIGNALS),
             hooks_into_c: import(&HOOKS_IN_C),
             writes_in_background: files
                 .import(|name| BACKGROUND_WRITES.iter().any(|start| name.starts_with(start))),
@@ -138,8 +212,19 @@ impl Abilities {
                 || (mpi(&["_op_create"])
                     && mpi(&["_ireduce", "_iallreduce", "_iscan", "_iexscan", "_start"])),
             files,
+            wrapped,
         }
     }
+}
+
+fn holds_any(file: &File, addresses: &[HostAddress]) -> bool {
+    addresses.iter().any(|&address| file.range.holds(address))
+}
+
+fn remaps_unseen(file: &File) -> bool {
+    file.imports(|name| REMAPPING.contains(&name))
+        && !file.imports(|name| name == REMAPPING_SIGN)
+        && !file.range.contains(os::own_code())
 }
 
 fn is_cuda_function(name: &str) -> bool {

@@ -1,11 +1,10 @@
 //! Checks that a function is from the library that the host pass took it for.
 
 use crate::address::HostAddress;
-use crate::files::{self, Owner};
+use crate::files::Owner;
 use crate::{foreign, mpi, os};
 use berth_summary::Provider;
 use std::ffi::CStr;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The C++ library's forms of `new` and `delete` call these, so a program that replaces one changes others.
@@ -44,47 +43,20 @@ fn look_up(provider: Provider, function: HostAddress) -> bool {
     let (owner, is_own) = (abilities.files.owner_of(function), os::own_code().holds(function));
     match provider {
         Provider::C => owner == Owner::C && !abilities.hooks_into_c,
-        Provider::Heap => (owner == Owner::C || is_own) && has_plain_heap(),
+        Provider::Heap => (owner == Owner::C || is_own) && foreign::hooks().has_plain_heap,
         Provider::Cxx => owner == Owner::Cxx,
         Provider::Operators => {
             let is_standard = |one| abilities.files.owner_of(one) == Owner::Cxx;
             let mut basic = BASIC_OPERATORS.into_iter().filter_map(os::definition);
-            owner == Owner::Cxx && basic.all(is_standard) && has_plain_heap()
+            owner == Owner::Cxx && basic.all(is_standard) && foreign::hooks().has_plain_heap
         }
         Provider::OpenMp => owner == Owner::OpenMp || is_own,
         Provider::Mpi => owner == Owner::Mpi && mpi::library().is_some(),
-        Provider::Cuda => {
-            owner == Owner::CudaRuntime
-                || abilities.files.at(function).is_some_and(foreign::has_wrappers)
-        }
+        Provider::Cuda => owner == Owner::CudaRuntime || abilities.is_wrapped(function),
     }
-}
-
-/// The process's `malloc` and `free` are the C library's, with at most the runtime's hooks in front.
-fn has_plain_heap() -> bool {
-    static IS_PLAIN: LazyLock<bool> = LazyLock::new(|| {
-        let is_libc = |one| files::is_in(one, Owner::C);
-        [c"malloc", c"calloc", c"realloc", c"free", c"malloc_usable_size"].into_iter().all(|name| {
-            let is_first = |one| is_libc(one) || os::own_code().holds(one);
-            os::definition(name).is_some_and(is_first) && is_libc(os::next_definition(name))
-        })
-    });
-    *IS_PLAIN
-}
-
-/// The program's calls of `malloc` and `free` come to the runtime, and go on to the C library.
-pub fn fronts_the_heap() -> bool {
-    static IS_IN_FRONT: LazyLock<bool> =
-        LazyLock::new(|| os::are_interposed(&[c"malloc", c"posix_memalign", c"realloc", c"free"]));
-    *IS_IN_FRONT && has_plain_heap()
-}
-
-/// The runtime hears of every block that any library allocates or frees.
-pub fn sees_the_heap() -> bool {
-    fronts_the_heap() && !foreign::has_private_bindings()
 }
 
 /// The function is one of the runtime's hooks on the heap.
 pub fn is_heap_hook(function: HostAddress) -> bool {
-    fronts_the_heap() && provides(Provider::Heap, function)
+    foreign::hooks().fronts_heap && provides(Provider::Heap, function)
 }

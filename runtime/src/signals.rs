@@ -1,31 +1,26 @@
 //! Finds whether the program has a signal handler. One may run between any two instructions and read any
 //! memory, so nothing is put off beside it.
 
+use crate::files::Owner;
 use crate::{foreign, os};
-use parking_lot::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Another thread may set a handler while this one makes no foreign call.
-const ANSWER_LASTS: Duration = Duration::from_millis(10);
+static HAS_CHANGED: AtomicBool = AtomicBool::new(true);
+static ARE_HANDLED: AtomicBool = AtomicBool::new(false);
 
-static ANSWER: Mutex<Option<(Instant, bool)>> = Mutex::new(None);
-
-/// `has_run_foreign_code` since the last call. The handlers of known libraries do not count: they print a
-/// backtrace, or set a flag of their own.
-pub fn are_handled(has_run_foreign_code: bool) -> bool {
-    let holds = |&(given, are_handled): &(Instant, bool)| {
-        (are_handled || !has_run_foreign_code) && given.elapsed() < ANSWER_LASTS
-    };
-    let known = ANSWER.lock().filter(holds);
-    known.map(|(_, are_handled)| are_handled).unwrap_or_else(|| {
-        let are_handled = look();
-        *ANSWER.lock() = Some((Instant::now(), are_handled));
-        are_handled
-    })
+pub fn note_change() {
+    HAS_CHANGED.store(true, Relaxed);
 }
 
-fn look() -> bool {
-    let abilities = foreign::abilities();
-    abilities.handles_signals
-        && os::signal_handlers().any(|handler| abilities.files.is_programs(handler))
+/// `has_run_foreign_code` since the last call, which may have gone around the runtime's hooks. The handlers
+/// of MPI and of language runtimes do not count: they print a backtrace, or set a flag of their own.
+pub fn are_handled(has_run_foreign_code: bool) -> bool {
+    let is_unsure = has_run_foreign_code && !foreign::hooks().signals;
+    if is_unsure || (HAS_CHANGED.load(Relaxed) && HAS_CHANGED.swap(false, Relaxed)) {
+        let files = &foreign::abilities().files;
+        let is_programs =
+            |one| matches!(files.owner_of(one), Owner::Program | Owner::C | Owner::Cxx);
+        ARE_HANDLED.store(os::signal_handlers().any(is_programs), Relaxed);
+    }
+    ARE_HANDLED.load(Relaxed)
 }

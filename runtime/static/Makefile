@@ -13,7 +13,7 @@ $(OUT)/libberth.a: $(CARGO)/libberth.a $(OUT)/exports code.ld Makefile
 # A program's own allocator or a sanitizer's comes first, as it does before the shared library.
 WEAK := __cxa_atexit aligned_alloc calloc dlmopen dlopen free malloc malloc_usable_size memalign \
   posix_memalign pthread_create realloc thrd_create valloc \
-  $(addprefix __wrap_,madvise mmap mmap64 mremap shmat syscall)
+  __sysv_signal bsd_signal sigaction signal sigset sysv_signal
 
 $(OUT)/exports: $(CARGO)/libberth.so
 	mkdir -p $(@D)

@@ -1,6 +1,7 @@
 // A signal handler sees what the constructs so far have left, and may end the program.
 // RUN: %build %cxx -O2 %s -o %t
 // RUN: %run %t checkpoint
+// RUN: %run %t library
 // RUN: %run for run in 1 2 3; do timeout 60 %t exit || exit; done
 //
 // A signal that is only ignored leaves the data on the device.
@@ -33,6 +34,8 @@ int main(int, char **argv) {
   resident.map();
   const bool is_ignored = !strcmp(argv[1], "ignored");
   signal(SIGALRM, is_ignored ? SIG_IGN : strcmp(argv[1], "exit") ? checkpoint : quit);
+  if (!strcmp(argv[1], "library"))
+    signal(SIGALRM, exit), atexit([] { checkpoint(0); });
   if (!is_ignored)
     add(values, 1), step++, ualarm(50000, 0);
   for (; !is_ignored || step < 20; step++) {

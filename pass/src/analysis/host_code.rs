@@ -104,7 +104,7 @@ impl<'m> HostCode<'m> {
     }
 
     fn own_callee(&self, call: Value) -> Option<Value> {
-        call.callee().filter(|callee| self.copyable.contains(callee))
+        call.callee().filter(|callee| self.copyable.contains(callee) && callee.is_bound_here())
     }
 
     /// A library call of this function may throw past it while work is pending.

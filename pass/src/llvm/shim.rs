@@ -102,6 +102,7 @@ unsafe extern "C" {
     pub fn berthParameterBytesByValue(parameter: LLVMValueRef) -> u64;
     pub fn berthConstantString(pointer: LLVMValueRef, result: *mut Text) -> bool;
     pub fn berthSourceLine(instruction: LLVMValueRef, depth: c_uint, file: *mut Text) -> c_uint;
+    pub fn berthIsBoundHere(global: LLVMValueRef) -> bool;
     pub fn berthIsDiscardable(global: LLVMValueRef) -> bool;
     pub fn berthCallEffects(call: LLVMValueRef) -> Effects;
     pub fn berthArgumentEffects(call: LLVMValueRef, index: c_uint) -> Effects;

@@ -293,6 +293,12 @@ impl Value {
         !self.is_declaration() && unsafe { !shim::berthIsInterposable(self.0) }
     }
 
+    /// No other loaded file's definition can take its place.
+    pub fn is_bound_here(self) -> bool {
+        // SAFETY: `is_final` checks that it is a global.
+        self.is_final() && unsafe { shim::berthIsBoundHere(self.0) }
+    }
+
     /// Other files cannot name this global.
     pub fn is_local(self) -> bool {
         assert!(self.is_global());

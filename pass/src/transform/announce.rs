@@ -9,12 +9,16 @@ use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::remarks::line_of;
 use berth_summary::{PENDING_SYMBOL, Provider, Touch};
 use std::collections::HashMap;
+use std::iter::successors;
+
+/// The check that tells whether a library call's other checks hold.
+const PROVIDER: &str = "provider";
 
 pub struct Announcer<'m> {
     module: &'m Module,
     lines: HashMap<String, Value>,
-    /// The calls that have no guard yet.
-    calls: Vec<Value>,
+    /// The calls that have no guard yet, in runs that will share one.
+    calls: Vec<Vec<Value>>,
 }
 
 impl<'m> Announcer<'m> {
@@ -44,9 +48,10 @@ impl<'m> Announcer<'m> {
         let module = self.module;
         let text = |line: &String| module.define_constant("berth.line", module.text(line, true));
         let line = *self.lines.entry(line_of(cause)).or_insert_with_key(text);
-        let call =
-            builder.call_void(&format!("__berth_check_{name}"), &[&[line], arguments].concat());
-        self.calls.push(call);
+        let result = if name == PROVIDER { module.integer(1) } else { module.void() };
+        let arguments = [&[line], arguments].concat();
+        let call = builder.call_named(&format!("__berth_check_{name}"), result, &arguments);
+        self.calls.push(vec![call]);
         call
     }
 
@@ -58,11 +63,19 @@ impl<'m> Announcer<'m> {
         by: Provider,
         index: usize,
     ) -> Value {
-        self.call(builder, "provider", call, &[self.module.int(by as u32), call.operand(index)])
+        self.call(builder, PROVIDER, call, &[self.module.int(by as u32), call.operand(index)])
     }
 
-    /// Of any need but a construct's or a call's.
-    pub fn announce(&mut self, at: Value, need: &Need) {
+    /// Of any needs but a construct's or a call's. They share a guard, since another thread may start work
+    /// between two.
+    pub fn announce(&mut self, at: Value, needs: &[Need]) {
+        let earlier = self.calls.len();
+        needs.iter().for_each(|need| self.check(at, need));
+        let run = self.calls.split_off(earlier).concat();
+        self.calls.extend((!run.is_empty()).then_some(run));
+    }
+
+    fn check(&mut self, at: Value, need: &Need) {
         let is_first = at.is(Opcode::LLVMLandingPad);
         let builder = &if is_first {
             Builder::after(self.module, at)
@@ -155,10 +168,21 @@ impl<'m> Announcer<'m> {
 
     /// Splits blocks, so it comes after all that needs an analysis of loops.
     pub fn guard_calls(&mut self) {
-        for call in std::mem::take(&mut self.calls) {
-            let builder = Builder::before(self.module, call);
+        for run in std::mem::take(&mut self.calls) {
+            let (&last, others) = run.split_last().expect("a run has a call");
+            let builder = Builder::before(self.module, run[0]);
             let is_pending = self.is_pending(&builder);
-            call.move_before(builder.if_then(is_pending));
+            move_all(run[0], last, builder.if_then(is_pending));
+            if let Some(&provided) = others.iter().find(|one| !one.type_of().is_void()) {
+                let rest = provided.next().expect("a check follows");
+                move_all(rest, last, Builder::before(self.module, rest).if_then(provided));
+            }
         }
     }
+}
+
+/// Moves neighbouring instructions.
+fn move_all(first: Value, last: Value, before: Value) {
+    let all: Vec<_> = successors(Some(first), |&one| one.next().filter(|_| one != last)).collect();
+    all.into_iter().for_each(|one| one.move_before(before));
 }

@@ -101,6 +101,7 @@ impl Deferral<'_> {
         }
         let find_needs = || self.code.needs(function, launches, function == original);
         for (at, needs) in host_loops::run(module, &mut self.announcer, function, find_needs)? {
+            self.announcer.announce(at, &needs);
             needs.iter().for_each(|need| self.meet(at, need));
         }
         self.announcer.guard_calls();
@@ -108,7 +109,6 @@ impl Deferral<'_> {
     }
 
     fn meet(&mut self, at: Value, need: &Need) {
-        self.announcer.announce(at, need);
         match need {
             Need::Construct => {
                 let callee = at.callee().expect("a direct call");

@@ -1,12 +1,13 @@
 //! The MPI requests that host code has started since it last settled, with the bytes that each receives.
 //!
 //! Those bytes belong to the host until the request's wait. Code that the compiler has not seen may reuse a
-//! handle, but only after settling, which forgets them all.
+//! handle, but only after settling, which forgets them all. Their bytes may then arrive at any time.
 
 use crate::address::{HostAddress, HostRange};
 use parking_lot::Mutex;
 use rangemap::RangeSet;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// While a request is known, host code announces its accesses. Before the first construct nothing else
@@ -15,6 +16,8 @@ const MOST_ANNOUNCEMENTS: usize = 2000;
 
 /// A handle stays after its wait, since MPI may give one to several requests that are complete at once.
 static RECEIVING: Mutex<BTreeMap<usize, RangeSet<HostAddress>>> = Mutex::new(BTreeMap::new());
+/// What forgotten requests receive, until a later request for the same bytes completes.
+static UNCLAIMED: LazyLock<Mutex<RangeSet<HostAddress>>> = LazyLock::new(Mutex::default);
 /// 0 when no request is known.
 static ANNOUNCEMENTS_LEFT: AtomicUsize = AtomicUsize::new(0);
 
@@ -35,17 +38,15 @@ pub fn receiving(handles: &[usize]) -> Option<Vec<HostRange>> {
 pub fn end(handles: &[usize]) {
     let mut all = RECEIVING.lock();
     for handle in handles {
-        all.entry(*handle).and_modify(RangeSet::clear);
+        let spans = all.get_mut(handle).map(std::mem::take).unwrap_or_default();
+        spans.into_iter().for_each(|span| UNCLAIMED.lock().remove(span));
     }
 }
 
 /// The parts of a range that a request may be writing.
 pub(super) fn receiving_in(range: HostRange) -> Vec<HostRange> {
-    if !are_known() {
-        return Vec::new();
-    }
-    let all = RECEIVING.lock();
-    let spans = all.values().flat_map(|spans| spans.overlapping(range.span()));
+    let (all, unclaimed) = (RECEIVING.lock(), UNCLAIMED.lock());
+    let spans = all.values().chain([&*unclaimed]).flat_map(|spans| spans.overlapping(range.span()));
     spans.filter_map(|span| HostRange::between(span.clone()).intersection(range)).collect()
 }
 
@@ -63,6 +64,7 @@ pub(super) fn count_announcement() {
 
 pub(super) fn forget() {
     if ANNOUNCEMENTS_LEFT.swap(0, Relaxed) > 0 {
-        RECEIVING.lock().clear();
+        let all = std::mem::take(&mut *RECEIVING.lock());
+        UNCLAIMED.lock().extend(all.into_values().flatten());
     }
 }

@@ -1,5 +1,5 @@
 //! CUDA programs. The CUDA runtime goes on loading their code and running their calls, and the link puts
-//! `runtime/cuda/wrappers.c` in front of those that matter here.
+//! `runtime/wrappers/cuda.c` in front of those that matter here.
 //!
 //! A plain program's [`copies`] are pinned, and each [`launch`] takes the best variant that its
 //! pointers allow. With [`directives`] or `--berth-auto` a launch also takes host pointers, whose blocks

@@ -22,9 +22,9 @@ type Pointer = *mut c_void;
 macro_rules! next_definitions {
     ($($name:ident($($parameter:ident: $type:ty),*) -> $result:ty;)*) => {
         /// Each starts as a function that looks them all up, so a later call is one jump.
-        struct Next { $($name: AtomicPtr<()>),* }
+        struct Allocator { $($name: AtomicPtr<()>),* }
 
-        static NEXT: Next = Next { $($name: AtomicPtr::new({
+        static NEXT: Allocator = Allocator { $($name: AtomicPtr::new({
             unsafe extern "C" fn first($($parameter: $type),*) -> $result {
                 look_up_all();
                 // SAFETY: the caller's own call.
@@ -40,7 +40,7 @@ macro_rules! next_definitions {
             NEXT.$name.store(next(name.unwrap_or_default()), Relaxed);)*
         }
 
-        impl Next { $(
+        impl Allocator { $(
             unsafe fn $name(&self, $($parameter: $type),*) -> $result {
                 type Function = unsafe extern "C" fn($($type),*) -> $result;
                 // SAFETY: the function has this type, and the caller meets its conditions.
@@ -62,9 +62,32 @@ next_definitions! {
     malloc_usable_size(memory: Pointer) -> usize;
 }
 
-pub(super) fn next<Function>(name: &CStr) -> Function {
+fn next<Function>(name: &CStr) -> Function {
     // SAFETY: the C library defines each function, with the type that its caller gives it.
     unsafe { std::mem::transmute_copy(&os::next_definition(name)) }
+}
+
+/// The definition of a function that comes after this library's. Where the C library comes before this one,
+/// and still a call arrives, it is the C library's.
+pub(super) struct Next(&'static CStr, AtomicPtr<c_void>);
+
+impl Next {
+    pub(super) const fn new(name: &'static CStr) -> Next {
+        Next(name, AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    pub(super) fn address(&self) -> Pointer {
+        if self.1.load(Relaxed).is_null() {
+            let next = Some(os::next_definition(self.0)).filter(|next| next.0 != 0);
+            self.1.store(next.or_else(|| os::symbol(self.0)).unwrap_or_default().as_ptr(), Relaxed);
+        }
+        self.1.load(Relaxed)
+    }
+
+    pub(super) fn get<Function>(&self) -> Function {
+        // SAFETY: the C library defines each function, with the type that its caller gives it.
+        unsafe { std::mem::transmute_copy(&self.address()) }
+    }
 }
 
 /// Defines a function of the C library whose body also gets the address that it will return to, in the

@@ -14,7 +14,7 @@ use crate::lifted::starter;
 use crate::mapping::Item;
 use crate::report::{self, Row};
 use crate::{os, program, settings, tuning, unified};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use berth_summary::{MapType, Touch};
 use std::ffi::{c_char, c_void};
 use std::sync::{Once, OnceLock};
@@ -60,7 +60,13 @@ pub(super) fn prepare_exit() {
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
     prepare_exit();
-    program::register(or_fail(|| descriptor.library()));
+    program::register(or_fail(|| {
+        ensure!(
+            !os::is_defined_elsewhere(c"berth_settle"),
+            "a library is bound to another copy of Berth's runtime than the program; open it without RTLD_DEEPBIND, or link the program without --berth-static-runtime"
+        );
+        descriptor.library()
+    }));
 }
 
 #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! What `runtime/cuda/wrappers.c`, `berth/memcuda.h` and the host pass call in a CUDA program.
+//! What `runtime/wrappers/cuda.c`, `berth/memcuda.h` and the host pass call in a CUDA program.
 
 use super::abi::{Text, string};
 use super::or_fail;
@@ -105,11 +105,12 @@ extern "C" fn __berth_cuda_wait(
     or_fail(|| Ok(if timeline::is_watched() { watch() } else { make(on) }))
 }
 
-/// Before `cudaDeviceReset`, which destroys what the GPU's times are read from.
+/// Before `cudaDeviceReset`, which destroys the pins, and what the GPU's times are read from.
 #[unsafe(no_mangle)]
 extern "C" fn __berth_cuda_resetting() {
     or_fail(|| {
         timeline::drain();
+        pinning::end_all_now();
         Ok(())
     });
 }

@@ -4,19 +4,20 @@
 //! offload. Handlers run last to first, so the destructor of a global that was made before then
 //! would find no device. This stands in front of `__cxa_atexit`, and holds the driver's back.
 
+use super::allocator::Next;
 use crate::address::HostAddress;
 use crate::files::{self, Owner};
 use crate::os;
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::LazyLock;
 
 type Handler = unsafe extern "C" fn(*mut c_void);
 type Register = unsafe extern "C" fn(Handler, *mut c_void, *mut c_void) -> c_int;
 
 const REGISTER: &CStr = c"__cxa_atexit";
 
+static NEXT: Next = Next::new(REGISTER);
 static HELD_BACK: Mutex<Vec<(Handler, usize)>> = Mutex::new(Vec::new());
 
 thread_local! {
@@ -34,22 +35,10 @@ pub fn starting_driver<T>(start: impl FnOnce() -> T) -> T {
 
 /// In an executable that was linked without Berth, the C library comes before the runtime.
 fn rebind_driver() {
-    unsafe extern "C" fn rebound(
-        handler: Handler,
-        argument: *mut c_void,
-        file: *mut c_void,
-    ) -> c_int {
-        if holds_back(handler, argument) {
-            return 0;
-        }
-        let first = os::symbol(REGISTER).unwrap_or_default();
-        // SAFETY: the C library defines it with this type, and the driver made this very call.
-        unsafe { std::mem::transmute::<usize, Register>(first.0)(handler, argument, file) }
-    }
     if !os::are_interposed(&[REGISTER]) {
         for slot in files::import_slots(Owner::CudaDriver, REGISTER) {
             // SAFETY: the slot holds a function of this type, and the runtime is never unloaded.
-            unsafe { os::overwrite_slot(slot, rebound as Register as usize) };
+            unsafe { os::overwrite_slot(slot, register as Register as usize) };
         }
     }
 }
@@ -62,22 +51,18 @@ pub fn run_held_back() {
     }
 }
 
-fn holds_back(handler: Handler, argument: *mut c_void) -> bool {
-    let holds_back =
-        IS_STARTING_DRIVER.get() && files::is_in(HostAddress(handler as usize), Owner::CudaDriver);
-    if holds_back {
+unsafe extern "C" fn register(handler: Handler, argument: *mut c_void, file: *mut c_void) -> c_int {
+    if IS_STARTING_DRIVER.get() && files::is_in(HostAddress(handler as usize), Owner::CudaDriver) {
         HELD_BACK.lock().push((handler, argument as usize));
+        return 0;
     }
-    holds_back
+    // SAFETY: the program made this very call.
+    unsafe { NEXT.get::<Register>()(handler, argument, file) }
 }
 
+/// The address of an exported function is that of the process's first definition, so `register` is apart.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __cxa_atexit(
-    handler: Handler,
-    argument: *mut c_void,
-    file: *mut c_void,
-) -> c_int {
-    static NEXT: LazyLock<Register> = LazyLock::new(|| super::allocator::next(REGISTER));
-    // SAFETY: the program made this very call.
-    if holds_back(handler, argument) { 0 } else { unsafe { NEXT(handler, argument, file) } }
+#[unsafe(naked)]
+unsafe extern "C" fn __cxa_atexit() {
+    std::arch::naked_asm!("jmp {}", sym register)
 }

@@ -3,6 +3,7 @@
 //! These sit between any two statements of the program, so they keep `errno`.
 
 use super::or_fail;
+use super::threads::has_threads;
 use crate::address::{HostAddress, HostRange};
 use crate::coherence::{self, Cause, Deferred};
 use crate::{os, providers, sweep};
@@ -119,16 +120,20 @@ extern "C" fn __berth_check_new(line: Line) {
     }
 }
 
-/// Before the other checks of a library's call, which then find nothing pending if it is not the library's.
+/// Before the other checks of a library's call, which hold only if this is true. Another thread may learn
+/// of a result through a message.
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn __berth_check_provider(
     line: Line,
     provider: Provider,
     function: HostAddress,
-) {
-    if !providers::provides(provider, function) {
+) -> bool {
+    let is_known =
+        providers::provides(provider, function) && !(provider == Provider::Mpi && has_threads());
+    if !is_known {
         __berth_check_flush(line);
     }
+    is_known
 }
 
 /// The arrays of variable length below this address are about to end.

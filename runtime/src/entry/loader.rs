@@ -1,12 +1,20 @@
 //! Stands in front of `dlopen`, since a new library may be able to tell that a block is pinned, or need the
 //! device memory that the pool holds.
 
-use super::allocator::next;
+use super::allocator::Next;
 use super::or_fail;
 use crate::address::HostAddress;
 use crate::files::{self, Owner};
 use crate::{foreign, os, pinning, program};
 use std::ffi::{CStr, c_char, c_int};
+
+static OPEN: Next = Next::new(c"dlopen");
+static OPEN_APART: Next = Next::new(c"dlmopen");
+
+pub(super) fn look_up_all() {
+    OPEN.address();
+    OPEN_APART.address();
+}
 
 /// Defines a function of the loader's. It jumps to the real one, which searches the paths of the file
 /// that it will return to.
@@ -40,8 +48,10 @@ extern "C" fn before_dlopen(
     _: usize,
     caller: HostAddress,
 ) -> usize {
-    note(path, mode & libc::RTLD_DEEPBIND != 0, caller);
-    next(c"dlopen")
+    if mode & libc::RTLD_NOLOAD == 0 {
+        note(path, mode & libc::RTLD_DEEPBIND != 0, caller);
+    }
+    OPEN.address() as usize
 }
 
 extern "C" fn before_dlmopen(
@@ -51,7 +61,7 @@ extern "C" fn before_dlmopen(
     caller: HostAddress,
 ) -> usize {
     note(path, true, caller);
-    next(c"dlmopen")
+    OPEN_APART.address() as usize
 }
 
 fn note(path: *const c_char, binds_privately: bool, caller: HostAddress) {
@@ -61,7 +71,7 @@ fn note(path: *const c_char, binds_privately: bool, caller: HostAddress) {
     // SAFETY: the program made this very call.
     let path = unsafe { CStr::from_ptr(path) }.to_string_lossy();
     let opening = || {
-        files::note_opening(caller, &path);
+        foreign::note_opening(caller, os::file_name(&path));
         let is_programs = || foreign::abilities().files.is_programs(caller);
         if binds_privately && is_programs() {
             foreign::note_private_bindings();

@@ -4,7 +4,7 @@
 
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
-use crate::{managed, providers};
+use crate::{foreign, managed, providers};
 use anyhow::{Result, ensure};
 use berth_summary::Provider;
 use std::ffi::c_int;
@@ -55,7 +55,7 @@ extern "C" fn __berth_exchange_new(
 ) -> HostAddress {
     let block = HostRange { start, bytes };
     or_fail(|| match providers::provides(Provider::Operators, function) {
-        true => exchange(providers::fronts_the_heap(), block, alignment, false),
+        true => exchange(foreign::hooks().fronts_heap, block, alignment, false),
         false => Ok(start),
     })
 }

@@ -7,10 +7,12 @@ use crate::coherence::{self, Use, requests};
 use crate::{mpi, os};
 use berth_summary::Touch;
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 
 thread_local! {
-    /// The requests that the thread's current call may complete.
-    static AWAITED: Cell<Vec<usize>> = const { Cell::new(Vec::new()) };
+    /// The requests that the thread's current call may complete. It has no destructor, since an exit
+    /// handler may make such a call.
+    static AWAITED: Cell<ManuallyDrop<Vec<usize>>> = const { Cell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 #[unsafe(no_mangle)]
@@ -67,7 +69,7 @@ extern "C" fn __berth_check_requests(line: Line, list: HostAddress, count: i64) 
     at(line, |deferred, cause| deferred.announce(&[handles], Touch::Write, cause));
     let active = mpi.active_requests(list, count);
     let receiving = requests::receiving(&active);
-    AWAITED.set(active);
+    AWAITED.set(ManuallyDrop::new(active));
     match receiving {
         Some(ranges) => at(line, |deferred, cause| deferred.announce(&ranges, Touch::Write, cause)),
         None => __berth_check_flush(line),
@@ -77,7 +79,7 @@ extern "C" fn __berth_check_requests(line: Line, list: HostAddress, count: i64) 
 /// After that call, which has taken the complete requests off the list.
 #[unsafe(no_mangle)]
 extern "C" fn __berth_check_completed(list: HostAddress, count: i64) {
-    let mut ended = AWAITED.take();
+    let mut ended = ManuallyDrop::into_inner(AWAITED.take());
     if let Some(mpi) = (!ended.is_empty()).then(mpi::library).flatten() {
         let active = mpi.active_requests(list, count as usize);
         ended.retain(|handle| !active.contains(handle));

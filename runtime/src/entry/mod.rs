@@ -18,6 +18,8 @@ mod pages;
 mod pins;
 mod retired;
 mod routines;
+mod signals;
+mod start;
 mod streams;
 mod threads;
 

@@ -7,7 +7,7 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::files::{self, Owner};
-use crate::{os, pinning, providers};
+use crate::{foreign, os, pinning};
 use berth_summary::PIN_BYTES;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
@@ -38,7 +38,7 @@ static EPOCH: AtomicU64 = AtomicU64::new(0);
 /// Starts to record the blocks of the files that are loaded now. The loader runs one constructor at
 /// a time.
 pub fn watch_files() {
-    if !providers::fronts_the_heap() {
+    if !foreign::hooks().fronts_heap {
         return;
     }
     let own = os::own_code();
@@ -160,8 +160,7 @@ pub fn epoch() -> u64 {
 
 pub fn block_at(address: HostAddress) -> Option<HostRange> {
     let lowest = address.0.saturating_sub(LARGEST.load(Relaxed).saturating_add(os::PAGE));
-    let start =
-        HostAddress(start_within(lowest, address.0).filter(|_| providers::sees_the_heap())?);
+    let start = HostAddress(start_within(lowest, address.0).filter(|_| foreign::hooks().heap)?);
     // SAFETY: a block starts here, and has not been freed.
     let usable = || HostRange { start, bytes: unsafe { libc::malloc_usable_size(start.as_ptr()) } };
     Some(pinning::block_starting_at(start).unwrap_or_else(usable))

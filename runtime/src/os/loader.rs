@@ -1,5 +1,6 @@
 //! What the runtime asks of the dynamic loader.
 
+use super::symbols::Dynamic;
 use crate::address::{HostAddress, HostRange};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::mem::MaybeUninit;
@@ -69,6 +70,11 @@ pub fn are_interposed(names: &[&CStr]) -> bool {
     names.iter().all(|name| symbol_in("", name).is_some_and(is_own))
 }
 
+/// Every library sees a definition of this name that is not the runtime's.
+pub fn is_defined_elsewhere(name: &CStr) -> bool {
+    symbol_in("", name).is_some() && !are_interposed(&[name])
+}
+
 /// The address is in the code or the variables of the executable or of a library.
 pub fn is_in_file(address: HostAddress) -> bool {
     loaded_files().iter().any(|(_, range)| range.holds(address))
@@ -94,9 +100,9 @@ fn visit_files(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
     unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut visit).cast()) };
 }
 
-/// The path and the memory of each loaded file. The executable is first, and its path is empty.
-pub fn loaded_files() -> Vec<(String, HostRange)> {
-    let mut found = Vec::new();
+/// Visits the path, the memory and the dynamic section of each loaded file. The executable is first, and
+/// its path is empty. It does not wait for a constructor that another thread runs.
+pub fn visit_loaded(mut visit: impl FnMut(&str, HostRange, Dynamic)) {
     visit_files(|file| {
         // SAFETY: the loader gives so many headers, and a C string.
         let (parts, path) = unsafe {
@@ -108,9 +114,14 @@ pub fn loaded_files() -> Vec<(String, HostRange)> {
         let end = loaded().map(|part| part.p_vaddr + part.p_memsz).max();
         let [start, end] = [start, end]
             .map(|offset| HostAddress(file.dlpi_addr.wrapping_add(offset.unwrap_or(0)) as usize));
-        found.push((path.into_owned(), HostRange::between(start..end)));
+        visit(&path, HostRange::between(start..end), Dynamic::of(file.dlpi_addr as usize, parts));
         true
     });
+}
+
+pub fn loaded_files() -> Vec<(String, HostRange)> {
+    let mut found = Vec::new();
+    visit_loaded(|path, range, _| found.push((path.to_owned(), range)));
     found
 }
 

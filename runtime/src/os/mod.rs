@@ -1,6 +1,7 @@
 //! What the runtime asks of Linux, the C library and libomp.
 
 mod loader;
+mod symbols;
 
 pub use loader::*;
 
@@ -243,6 +244,12 @@ pub fn spawn_without_signals(name: &str, run: fn()) -> bool {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the C library runs the handler before this library is unloaded.
     unsafe { libc::atexit(handler) };
+}
+
+/// `after` runs in the parent and in the child.
+pub fn around_fork(before: unsafe extern "C" fn(), after: unsafe extern "C" fn()) {
+    // SAFETY: the runtime is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
 }
 
 pub fn in_forked_child(handler: unsafe extern "C" fn()) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 /// The driver takes little longer to pin this many buffers than one.
 const BUFFERS_PER_SLAB: usize = 8;
 
-/// A pin holds for every device.
+/// Each serves only the device that pinned it, since a reset of that one ends the pin.
 static SPARE: Mutex<Vec<PinnedBuffer>> = Mutex::new(Vec::new());
 
 struct Slab {
@@ -18,7 +18,7 @@ struct Slab {
 }
 
 pub struct PinnedBuffer {
-    _slab: Arc<Slab>,
+    slab: Arc<Slab>,
     pub range: HostRange,
 }
 
@@ -27,20 +27,16 @@ impl PinnedBuffer {
 
     pub fn new(backend: &Arc<dyn Backend>) -> Option<PinnedBuffer> {
         let mut spare = SPARE.lock();
-        if spare.is_empty() {
+        let is_own = |buffer: &PinnedBuffer| Arc::ptr_eq(&buffer.slab.backend, backend);
+        if !spare.iter().any(is_own) {
             let pages = Pages::new(BUFFERS_PER_SLAB * Self::BYTES)?;
             let whole = pages.range;
             let slab =
                 backend.pin(whole).then(|| Arc::new(Slab { backend: backend.clone(), pages }))?;
-            let buffer = |range| PinnedBuffer { _slab: slab.clone(), range };
+            let buffer = |range| PinnedBuffer { slab: slab.clone(), range };
             spare.extend(whole.pieces(Self::BYTES).map(buffer));
         }
-        spare.pop()
-    }
-
-    /// Their pins ended with their context.
-    pub fn abandon_spare() {
-        std::mem::forget(std::mem::take(&mut *SPARE.lock()));
+        spare.iter().rposition(is_own).map(|index| spare.remove(index))
     }
 }
 

@@ -14,7 +14,7 @@ pub use registry::may_start_at;
 
 use crate::address::{HostAddress, HostRange};
 use crate::backend::Backend;
-use crate::{copy, foreign, os, providers, report, settings};
+use crate::{copy, foreign, os, report, settings};
 use berth_summary::{Optimisation, PIN_BYTES};
 use registry::{Slot, State};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -52,7 +52,8 @@ pub fn allocated(range: HostRange) {
 fn remove(start: HostAddress) -> Option<HostRange> {
     let mut pinned = may_start_at(start).then_some(None)?;
     registry::remove(start, |block, slot| {
-        if slot.take_pin() {
+        // In a forked child, the thread that had claimed it does not run.
+        if is_pinning_process() && slot.take() {
             let was_wasted = slot.bytes_moved.load(Relaxed) <= BREAK_EVEN_COPIES * block.bytes;
             WASTED_PINS.fetch_add(was_wasted.into(), Relaxed);
             pinned = Some(block);
@@ -68,7 +69,7 @@ pub fn forget(start: HostAddress) {
 
 /// Hands a block of the heap to `free`, once it is not pinned.
 pub fn free(start: HostAddress, free: release::Free) {
-    match remove(start).filter(|_| is_pinning_process()) {
+    match remove(start) {
         Some(block) => release::add(block, Some(free)),
         None => free(start),
     }
@@ -119,7 +120,9 @@ pub fn is_tracked(start: HostAddress) -> bool {
 pub fn pinned_at(start: HostAddress) -> Option<HostRange> {
     let found = (BUDGET_USED.load(Relaxed) > 0)
         .then(|| registry::containing(HostRange { start, bytes: 1 }))?;
-    found.filter(|(_, slot)| !slot.is(State::Unpinned)).map(|(block, _)| block)
+    found
+        .filter(|(_, slot)| slot.is(State::Pinned) || slot.is(State::Claimed))
+        .map(|(block, _)| block)
 }
 
 /// The blocks that share a byte with the range are ordinary memory from now on.
@@ -143,9 +146,15 @@ pub fn stop() {
     end_all();
 }
 
+/// Before a reset, during which no other thread may call the driver.
+pub fn end_all_now() {
+    end_all();
+    while is_pinning_process() && !release::wait(RELEASE_WAIT) {}
+}
+
 /// The range is in a live block of the heap, or in an array.
 pub fn is_private(range: HostRange) -> bool {
-    registry::containing(range).is_some() && providers::sees_the_heap()
+    registry::containing(range).is_some() && foreign::hooks().heap
 }
 
 /// A forked child has none of its parent's pins.
@@ -183,21 +192,19 @@ pub fn prepare(backend: &Arc<dyn Backend>, range: HostRange) -> bool {
         return backend.is_known(range);
     };
     let moved = slot.bytes_moved.fetch_add(range.bytes, Relaxed) + range.bytes;
-    if slot.is(State::Pinned) && could_show() {
-        // Another thread has loaded a library meanwhile.
-        end_all();
-    } else if slot.is(State::Unpinned) && is_due(block, slot, moved) && slot.claim() {
+    if slot.is(State::Unpinned) && is_due(block, slot, moved) && slot.claim() {
         pin(backend, block, slot);
+    }
+    // Another thread may have loaded a library meanwhile.
+    if slot.is(State::Pinned) && could_show() {
+        end_all();
     }
     slot.is(State::Pinned) || (slot.is(State::Unpinned) && backend.is_known(range))
 }
 
 pub fn could_show() -> bool {
     let abilities = foreign::abilities();
-    IS_STOPPED.load(Relaxed)
-        || abilities.remaps
-        || abilities.sees_pins
-        || !providers::sees_the_heap()
+    IS_STOPPED.load(Relaxed) || abilities.remaps || abilities.sees_pins || !foreign::hooks().heap
 }
 
 fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {
@@ -236,5 +243,6 @@ fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
         slot.set_state(State::Pinned);
     } else {
         BUDGET_USED.fetch_sub(block.bytes, Relaxed);
+        slot.set_state(State::Refused);
     }
 }

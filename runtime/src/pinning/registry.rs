@@ -16,8 +16,10 @@ const FILLING: usize = 1;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Unpinned,
-    /// A thread is pinning it or ending its pin, or has failed to pin it.
+    /// A thread is pinning it or ending its pin.
     Claimed,
+    /// The driver would not pin it.
+    Refused,
     Pinned,
 }
 
@@ -78,9 +80,12 @@ pub fn insert(range: HostRange) {
     }
 }
 
-/// Shows the block's slot to `last_look`, and then frees it.
+/// Shows the block's slot to `last_look`, and then frees it. Of two threads that come at once, one does.
 pub fn remove(start: HostAddress, last_look: impl FnOnce(HostRange, &Slot)) {
-    if let Some(index) = index_of(start) {
+    let claim = |&index: &usize| {
+        STARTS.0[index].compare_exchange(start.0, FILLING, AcqRel, Acquire).is_ok()
+    };
+    if let Some(index) = index_of(start).filter(claim) {
         last_look(HostRange { start, bytes: DETAILS[index].bytes.load(Acquire) }, &DETAILS[index]);
         STARTS.0[index].store(EMPTY, Release);
         TAKEN[hash(start)].fetch_sub(1, Release);
@@ -120,6 +125,17 @@ impl Slot {
     /// True for the one thread that may now pin the block.
     pub fn claim(&self) -> bool {
         self.claim_from(State::Unpinned)
+    }
+
+    /// Claims it for good, after any other thread's claim, and tells whether it is pinned.
+    pub fn take(&self) -> bool {
+        let states = [State::Unpinned, State::Pinned, State::Refused];
+        loop {
+            match states.into_iter().find(|&state| self.claim_from(state)) {
+                Some(state) => return state == State::Pinned,
+                None => std::thread::yield_now(),
+            }
+        }
     }
 
     /// True for the one thread that must now end the block's pin.

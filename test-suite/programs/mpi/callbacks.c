@@ -1,5 +1,6 @@
-// The program's own code sees current data when MPI calls it, or when it stands in front of MPI.
-// RUN: for kind in HANDLER OPERATION; do %mpicc -O2 -D$kind %s -o %t && %mpirun 2 %t || exit; done
+// The program's own code sees current data when MPI calls it, when it stands in front of MPI, and when
+// a message wakes it.
+// RUN: for kind in HANDLER OPERATION THREAD; do %mpicc -O2 -D$kind %s -o %t && %mpirun 2 %t || exit; done
 // RUN: %mpicc -O2 -DWRAPPER -fPIC -shared %s -o %t.so && %mpicc -O2 -DWRAPPED %s -rdynamic -o %t
 // RUN: %mpirun 2 env LD_PRELOAD=%t.so %t
 // RUN: %mpich -O2 -DHANDLER %s -o %t && %t
@@ -12,6 +13,7 @@ int MPI_Barrier(MPI_Comm all) { return seen = state[500], PMPI_Barrier(all); }
 #else
 #define N 1000
 #include "../Inputs/kernels.h"
+#include <pthread.h>
 
 int state[N], seen;
 
@@ -21,9 +23,16 @@ static void look_up(void *in, void *out, int *count, MPI_Datatype *type) {
   *(int *)out = state[500];
 }
 
+static void *listen(void *token) {
+  MPI_Recv(token, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  seen = state[500];
+  MPI_Send(token, 1, MPI_INT, 0, 1, MPI_COMM_SELF);
+  return 0;
+}
+
 int main(int argc, char **argv) {
-  int rank;
-  MPI_Init(&argc, &argv);
+  int rank, level;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 #if defined(HANDLER)
   MPI_Errhandler handler;
@@ -51,6 +60,12 @@ int main(int argc, char **argv) {
     }
     MPI_Send(&token, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
   }
+#elif defined(THREAD)
+  pthread_t listener;
+  pthread_create(&listener, 0, listen, &level);
+  add(state, 10);
+  MPI_Sendrecv_replace(&rank, 1, MPI_INT, 0, 0, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  pthread_join(listener, 0);
 #else
   add(state, 10);
   MPI_Barrier(MPI_COMM_WORLD);

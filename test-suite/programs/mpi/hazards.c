@@ -94,10 +94,12 @@ static void request_from_unseen_code(int *a, int *b) {
   EXPECT(total(b), N * (other + 1));
 }
 
-static void late_copy_back_spares_a_message(int *a) {
-  const int sent = 77;
+static void late_copy_back_spares_a_message(int *a, int flushes) {
+  const int sent = 77 + flushes;
   MPI_Request request;
   MPI_Irecv(a, 1, MPI_INT, other, 0, MPI_COMM_WORLD, &request);
+  if (flushes)
+    getpid();
 #pragma omp target map(a[ : N])
   for (int i = 1; i < N; i *= 3)
     a[i % N] = 0;
@@ -105,7 +107,7 @@ static void late_copy_back_spares_a_message(int *a) {
   MPI_Ssend(&sent, 1, MPI_INT, other, 0, MPI_COMM_WORLD);
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
-  EXPECT(a[0], 77);
+  EXPECT(a[0], sent);
 }
 
 static void device_address_waits_for_its_kernel(int *a) {
@@ -148,6 +150,18 @@ static void barrier_publishes_a_window(int *a) {
 }
 #endif
 
+static void wait_at_exit(void) {
+  int got;
+  MPI_Request request;
+  MPI_Irecv(&got, 1, MPI_INT, other, 0, MPI_COMM_WORLD, &request);
+  fill(table, 9);
+  MPI_Send(table, 1, MPI_INT, other, 0, MPI_COMM_WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Finalize();
+  if (got != 9)
+    _exit(1);
+}
+
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -161,11 +175,12 @@ int main(int argc, char **argv) {
   reduction_in_place(a);
   operation_reads_mapped_data();
   request_from_unseen_code(a, b);
-  late_copy_back_spares_a_message(a);
+  late_copy_back_spares_a_message(a, 0);
+  late_copy_back_spares_a_message(a, 1);
   device_address_waits_for_its_kernel(a);
   barrier_publishes_shared_memory(path);
 #ifdef WINDOW
   barrier_publishes_a_window(a);
 #endif
-  MPI_Finalize();
+  atexit(wait_at_exit);
 }

@@ -1,15 +1,18 @@
-# Builds what a CUDA program is linked with, and a response file with its options. scripts/setup sets
-# LLVM and OUT.
+# Builds the objects that a program is linked with, each with a response file of its options.
+# scripts/setup sets LLVM and OUT.
 
 # Each file calls its own wrappers. GNU ld refuses hidden ones beside a library that imports the same.
 CFLAGS := -std=gnu23 -O2 -fPIC -fvisibility=protected -Wall -Wextra -Werror
+OBJECTS := $(OUT)/cuda-wrappers.o $(OUT)/pages-wrappers.o
 
-$(OUT)/cuda-wrappers.options: $(OUT)/cuda-wrappers.o
+.PHONY: all lint
+all: $(OBJECTS) $(OBJECTS:.o=.options)
+
+$(OUT)/%.options: $(OUT)/%.o
 	$(LLVM)/bin/llvm-nm --format=just-symbols $< | sed -n 's/^__wrap_/-Wl,--wrap=/p' >$@
 
-$(OUT)/cuda-wrappers.o: wrappers.c Makefile
+$(OUT)/%-wrappers.o: %.c Makefile
 	$(LLVM)/bin/clang $(CFLAGS) -c $< -o $@
 
-.PHONY: lint
 lint:
 	clang-tidy-22 --quiet *.c -- $(CFLAGS)

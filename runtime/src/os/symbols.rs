@@ -1,0 +1,66 @@
+//! Reads a loaded file's dynamic section where it lies in memory, since its path may no longer lead to it.
+
+use crate::address::HostAddress;
+use object::LittleEndian as Endian;
+use object::elf::{self, Dyn64, Rela64, Sym64};
+use std::ffi::CStr;
+use std::slice::from_raw_parts;
+
+/// Valid while the loader shows its file.
+pub struct Dynamic<'f> {
+    base: usize,
+    entries: &'f [Dyn64<Endian>],
+}
+
+impl<'f> Dynamic<'f> {
+    pub(super) fn of(base: usize, parts: &'f [libc::Elf64_Phdr]) -> Dynamic<'f> {
+        let entries = parts.iter().find(|part| part.p_type == libc::PT_DYNAMIC).map(|part| {
+            let count = part.p_memsz as usize / size_of::<Dyn64<Endian>>();
+            // SAFETY: the loader has mapped the section there.
+            unsafe { from_raw_parts(base.wrapping_add(part.p_vaddr as usize) as *const _, count) }
+        });
+        Dynamic { base, entries: entries.unwrap_or_default() }
+    }
+
+    fn values(&self, tag: u32) -> impl Iterator<Item = usize> {
+        let tag_of = |entry: &Dyn64<Endian>| entry.d_tag.get(Endian);
+        let used = self.entries.iter().take_while(move |entry| tag_of(entry) != 0);
+        let tagged = used.filter(move |entry| tag_of(entry) == u64::from(tag));
+        tagged.map(|entry| entry.d_val.get(Endian) as usize)
+    }
+
+    /// The loader adds the base to an address, unless the section is read-only.
+    fn address(&self, tag: u32) -> Option<usize> {
+        self.values(tag)
+            .next()
+            .map(|value| if value < self.base { self.base + value } else { value })
+    }
+
+    fn name(&self, offset: usize) -> Option<&'f CStr> {
+        // SAFETY: the offset is that of a C string in the file's table.
+        Some(unsafe { CStr::from_ptr((self.address(elf::DT_STRTAB)? + offset) as *const _) })
+    }
+
+    pub fn needed(&self) -> impl Iterator<Item = &'f CStr> {
+        self.values(elf::DT_NEEDED).filter_map(|offset| self.name(offset))
+    }
+
+    /// Each symbol that the file takes from another, with a word in which it keeps its address.
+    pub fn imports(&self) -> impl Iterator<Item = (&'f CStr, HostAddress)> {
+        let table = |(start, bytes)| {
+            let count = self.values(bytes).next()? / size_of::<Rela64<Endian>>();
+            // SAFETY: the file has so many relocations there.
+            Some(unsafe { from_raw_parts(self.address(start)? as *const Rela64<Endian>, count) })
+        };
+        let tables = [(elf::DT_RELA, elf::DT_RELASZ), (elf::DT_JMPREL, elf::DT_PLTRELSZ)];
+        let symbols = self.address(elf::DT_SYMTAB).map(|start| start as *const Sym64<Endian>);
+        tables.into_iter().filter_map(table).flatten().filter_map(move |relocation| {
+            let index = Some(relocation.r_sym(Endian, false)).filter(|&index| index > 0)?;
+            // SAFETY: a relocation names one of the file's symbols.
+            let symbol = unsafe { &*symbols?.add(index as usize) };
+            (symbol.st_shndx.get(Endian) == elf::SHN_UNDEF).then_some(())?;
+            let slot = self.base.wrapping_add(relocation.r_offset.get(Endian) as usize);
+            Some((self.name(symbol.st_name.get(Endian) as usize)?, HostAddress(slot)))
+        })
+    }
+}
