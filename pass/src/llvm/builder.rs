@@ -132,6 +132,12 @@ impl<'m> Builder<'m> {
         unsafe { LLVMBuildMemCpy(self.raw(), to.0, 1, from.0, 1, self.module.size(bytes).0) };
     }
 
+    pub fn clear_bytes(&self, at: Value, bytes: u64) {
+        let (zero, bytes) = (self.module.integer(8).zero(), self.module.size(bytes));
+        // SAFETY: the builder has a position, and the values are live.
+        unsafe { LLVMBuildMemSet(self.raw(), at.0, zero.0, bytes.0, 1) };
+    }
+
     pub fn at_offset(&self, address: Value, bytes: u64) -> Value {
         self.add_bytes(address, self.module.size(bytes))
     }

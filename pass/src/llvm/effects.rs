@@ -36,6 +36,12 @@ impl Value {
             }
     }
 
+    /// What an `atomicrmw` does.
+    pub fn update(self) -> Option<Update> {
+        // SAFETY: it is an atomicrmw.
+        self.is(Opcode::LLVMAtomicRMW).then(|| unsafe { LLVMGetAtomicRMWBinOp(self.0) })
+    }
+
     /// What an `atomicrmw` does, if it orders nothing else, is not volatile and has the default scope.
     pub fn relaxed_update(self) -> Option<Update> {
         self.is(Opcode::LLVMAtomicRMW).then_some(())?;

@@ -8,6 +8,8 @@ use llvm_sys::prelude::{LLVMAttributeRef, LLVMValueRef};
 use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, CString, c_void};
 
+const SILENT_NOTE: &str = "berth-silent";
+
 fn attribute_kind(name: &str) -> u32 {
     // SAFETY: LLVM only reads the name.
     unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
@@ -330,8 +332,16 @@ impl Value {
         shim::collect_values(|visit, list| unsafe { shim::berthExits(function, visit, list) })
     }
 
+    /// For a function that is much like another, whose remarks would only be repeated.
+    pub fn silence_remarks(self) {
+        self.set_note(SILENT_NOTE, "");
+    }
+
     /// Emits a remark at an instruction of this function, or else at the function.
     pub fn remark(self, at: Option<Value>, depth: u32, missed: bool, id: &str, message: &str) {
+        if self.note(SILENT_NOTE).is_some() {
+            return;
+        }
         let at = at.filter(|at| at.is_instruction()).map_or(std::ptr::null_mut(), |at| at.0);
         // SAFETY: it is a function, and both strings outlive the call.
         unsafe {

@@ -22,6 +22,7 @@ pub use imports::{compiler_arguments, compiler_option};
 pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;
+pub use llvm_sys::LLVMRealPredicate as RealPredicate;
 pub use loops::{Evolution, Kind, Loop, Loops};
 pub use module::{Module, parallel_call};
 pub use types::Type;

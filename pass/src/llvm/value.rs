@@ -1,7 +1,7 @@
 //! Reading and editing single values: instructions, constants, globals and blocks.
 
 use super::shim;
-use super::{Opcode, Predicate, Type};
+use super::{Opcode, Predicate, RealPredicate, Type};
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMLinkage, LLVMVisibility};
@@ -390,6 +390,12 @@ impl Value {
     pub fn predicate(self) -> Option<Predicate> {
         // SAFETY: it is a comparison.
         self.is(Opcode::LLVMICmp).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
+    }
+
+    /// Of an `fcmp`.
+    pub fn real_predicate(self) -> Option<RealPredicate> {
+        // SAFETY: it is a comparison.
+        self.is(Opcode::LLVMFCmp).then(|| unsafe { LLVMGetFCmpPredicate(self.0) })
     }
 
     /// The constant that an `icmp eq` compares with.

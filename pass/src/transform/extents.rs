@@ -1,5 +1,6 @@
 //! Tells the runtime where a file's globals and local arrays lie, so that a lifted loop or a CUDA
 //! launch in any file can find how far a pointer into them reaches. The runtime sees the heap for itself.
+//! It also tells the runtime if the file tests for floating-point exceptions.
 
 use super::scopes::{self, Calls};
 use crate::analysis::call_graph::functions_reaching;
@@ -18,6 +19,9 @@ const LOCALS: Calls = Calls {
     end: "__berth_end_local",
     end_below: "__berth_end_locals_below",
 };
+
+/// These read the flags of floating-point exceptions, and may leave no import that shows it.
+const EXCEPTION_TESTS: [&str; 2] = ["llvm.x86.sse.stmxcsr", "fetestexcept"];
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     if !options.auto {
@@ -61,8 +65,13 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         module.define_constant("berth.globals", module.constant_structure(&entries)),
         module.size(entries.len() as u64),
     ];
-    Builder::at_start(module, module.define_constructor("berth.add_globals"))
-        .call_void("__berth_add_globals", &arguments);
+    let builder = Builder::at_start(module, module.define_constructor("berth.add_globals"));
+    builder.call_void("__berth_add_globals", &arguments);
+    let is_called =
+        |name: &&str| module.function(name).is_some_and(|function| !function.users().is_empty());
+    if EXCEPTION_TESTS.iter().any(is_called) {
+        builder.call_void("__berth_tests_exceptions", &[]);
+    }
     Builder::at_start(module, module.define_destructor("berth.end_globals"))
         .call_void("__berth_end_globals", &arguments);
     Ok(())

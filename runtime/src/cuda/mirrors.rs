@@ -8,13 +8,14 @@ use crate::backend::cuda_program::Geometry;
 use crate::coherence::Deferred;
 use crate::copy::{BorrowedLane, Direction};
 use crate::device::Device;
-use crate::extents::{self, Kind};
-use crate::lifted::places::{self, Place};
+use crate::extents::{self, Extent, Kind};
+use crate::launch;
+use crate::lifted::places::{self, Place, Touches, Unknown};
 use crate::memory::{Block, Pieces};
 use crate::report::Row;
 use anyhow::{Result, bail, ensure};
-use berth_summary::cuda::Pointer;
-use berth_summary::{Access, Touch, lifted};
+use berth_summary::cuda::{Pointer, Signature};
+use berth_summary::{Access, Optimisation, Reach, Touch};
 use std::sync::Arc;
 
 /// Host memory that some of a launch's pointers lead to. No two share a byte.
@@ -37,10 +38,18 @@ pub fn survey(
     let signature = &loaded.signature;
     let value = |index: usize| HostAddress(parameters.get(&signature.pointers[index]));
     let name = |index: usize| site.name_of(value(index), &signature.pointers[index].name);
-    let mut found = Vec::new();
+    let (words, mut found) = (parameters.terms(signature, geometry, |_| 0), Vec::new());
+    let footprints: Vec<_> = signature
+        .pointers
+        .iter()
+        .enumerate()
+        .map(|(index, pointer)| {
+            unmapped.contains(&index).then(|| footprint(signature, pointer, &words)).flatten()
+        })
+        .collect();
     for &index in unmapped {
         let pointer = &signature.pointers[index];
-        match places::of_row(value(index)) {
+        match block_of(value(index), footprints[index].as_deref()) {
             Ok(place) => found.extend(place.map(|place| (index, place))),
             Err(_) if pointer.word.is_none() || pointer.access == Access::Unused => {}
             Err(_) => bail!(
@@ -50,7 +59,7 @@ pub fn survey(
             ),
         }
     }
-    let (words, wholes) = (parameters.terms(signature, geometry, |_| 0), found.clone());
+    let wholes = found.clone();
     let is_used = |index: usize| signature.pointers[index].access != Access::Unused;
     found.retain(|(_, place)| {
         wholes.iter().any(|(other, whole)| is_used(*other) && whole.piece.overlaps(place.piece))
@@ -59,19 +68,15 @@ pub fn survey(
         let pointer = &signature.pointers[*index];
         let is_alone =
             wholes.iter().filter(|(_, other)| other.piece.overlaps(place.piece)).count() == 1;
-        if let Some(parameter) = pointer
-            .word
-            .filter(|_| is_alone && loaded.kernel.may_use(berth_summary::Optimisation::DeadCopy))
+        if let Some(touches) = footprints[*index]
+            .as_ref()
+            .filter(|_| is_alone && loaded.kernel.may_use(Optimisation::DeadCopy))
         {
-            let reaches: Vec<_> =
-                signature.reaches.iter().filter(|one| one.parameter == parameter).collect();
-            let touched = places::of_parameter(
-                lifted::Pointer { parameter, is_variable: false },
-                &reaches,
-                &words,
-                1,
+            *place = Place::touched(
+                place.pointer,
+                Extent { range: place.extent, kind: place.kind },
+                touches,
             );
-            *place = touched.ok().flatten().unwrap_or(place.clone());
         }
         check_flat(pointer, place, &name(*index))?;
     }
@@ -93,6 +98,29 @@ pub fn survey(
         }
     };
     Ok(pieces.iter().map(mirrored).collect())
+}
+
+/// What all threads may touch through a pointer, whatever conditions the kernel tests.
+fn footprint(signature: &Signature, pointer: &Pointer, words: &[usize]) -> Option<Touches> {
+    let touch = |reach: &Reach| {
+        let sweep = launch::sweep(reach.address.as_ref()?, reach.bytes as usize, words, 0..1)?;
+        let hull = HostRange { start: HostAddress(sweep.hull().start), bytes: sweep.hull().len() };
+        Some((hull, reach.touch.min(Touch::Write)))
+    };
+    let own = signature.reaches.iter().filter(|reach| Some(reach.parameter) == pointer.word);
+    let mut touches: Touches = own.map(touch).collect::<Option<_>>()?;
+    touches.retain(|(range, _)| range.bytes > 0);
+    Some(touches).filter(|all| !all.is_empty())
+}
+
+/// A pointer may lie before or past its block, so the footprint counts for more than its value.
+fn block_of(
+    pointer: HostAddress,
+    footprint: Option<&[(HostRange, Touch)]>,
+) -> Result<Option<Place>, Unknown> {
+    let Some(hull) = footprint.and_then(places::hull) else { return places::guess(pointer) };
+    let extent = places::holding_all(hull).or_else(|| places::guess_around(pointer, hull));
+    extent.map_or_else(|| places::guess(pointer), |extent| Ok(Some(Place::whole(pointer, extent))))
 }
 
 /// Nothing writes a constant, whatever the kernel's code might do.

@@ -4,10 +4,11 @@ use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::extents::{Extent, Kind, heap, variables};
 use crate::lifted::threads::{Chunk, Code, Run};
-use crate::lifted::{self, Rounds, Site, starter};
+use crate::lifted::{self, Rounds, Site, environment, libomp, starter};
 use crate::os;
 use anyhow::Result;
 use berth_summary::lifted::Region;
+use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, Ordering::AcqRel, Ordering::Acquire};
@@ -47,11 +48,7 @@ impl RawSite {
 /// Returns the size of the team that the serial copy stands for, or 0 for the original region.
 #[unsafe(no_mangle)]
 extern "C" fn __berth_region(site: &RawSite, wanted: i32) -> i32 {
-    match os::keeping_errno(|| or_fail(|| Ok(site.get()?.takes_part(wanted)))) {
-        true if wanted > 0 => wanted,
-        true => os::most_threads().max(1),
-        false => 0,
-    }
+    os::keeping_errno(|| or_fail(|| site.get()?.takes_part(wanted))).unwrap_or(0)
 }
 
 /// Defines the entry points of a lifted loop, each with whether the host pass has marked it.
@@ -65,14 +62,18 @@ macro_rules! lifted_loop {
             body: HostAddress,
             combine: Option<extern "C" fn(HostAddress, HostAddress)>,
             words: *const usize,
+            chunk: isize,
         ) {
-            let (index, code) = (index as usize, Code { body, combine, team_size: team_size as usize });
-            os::keeping_errno(|| or_fail(|| {
-                let site = site.get()?;
+            let errno = Cell::new(environment::errno());
+            or_fail(|| {
+                let (site, index, team_size) = (site.get()?, index as usize, team_size as usize);
+                let description = site.description(index);
+                let schedule = libomp::get()?.schedule(description.schedule, chunk);
                 // SAFETY: the host pass passes as many words as it describes.
-                let words = unsafe { std::slice::from_raw_parts(words, site.given_words(index)) };
-                site.run_loop(index, words, code, $is_marked)
-            }))
+                let words = unsafe { std::slice::from_raw_parts(words, description.given) };
+                site.run_loop(index, words, Code { body, combine, team_size, schedule }, $is_marked, &errno)
+            });
+            environment::set_errno(errno.get());
         }
     )*};
 }
@@ -81,17 +82,23 @@ lifted_loop!(__berth_eager_loop: false, __berth_deferred_loop: true);
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_chunk(run: &Run, chunk: &mut Chunk) -> i32 {
-    or_fail(|| Ok(run.advance(chunk).into()))
+    os::keeping_errno(|| or_fail(|| Ok(run.advance(chunk).into())))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_fold(run: &Run, record: HostAddress) {
-    run.fold(record);
+    os::keeping_errno(|| run.fold(record));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_round(rounds: &mut Rounds, repeats: u64, is_exact: u32) {
     lifted::note_round(rounds, repeats, is_exact != 0);
+}
+
+/// A file that may read the flags of floating-point exceptions calls this as it is loaded.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_tests_exceptions() {
+    environment::note_exception_test();
 }
 
 /// Every file that is built with `--berth-auto` calls this before the program's constructors.

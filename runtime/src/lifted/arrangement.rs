@@ -2,7 +2,7 @@
 //! table, and the addresses that the kernel gets.
 
 use super::places::Place;
-use super::survey::Survey;
+use super::survey::{self, Survey};
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::coherence::{Deferred, Use};
 use crate::copy::Direction;
@@ -10,7 +10,7 @@ use crate::memory::{Block, Packing};
 use crate::report::Row;
 use crate::settings;
 use anyhow::Result;
-use berth_summary::lifted::Loop;
+use berth_summary::lifted::{LIMIT_WORDS, Loop};
 use std::sync::{Arc, Weak};
 
 /// Stands for the block of an array whose bytes the kernel never touches.
@@ -24,6 +24,8 @@ pub struct Arrangement {
     /// For each mirror, the count of changes to its links after the last launch.
     pub links: Vec<Option<u64>>,
     pub rows: Vec<Row>,
+    /// Its addresses are the checked kernel's.
+    is_checked: bool,
 }
 
 pub enum Holder {
@@ -33,10 +35,16 @@ pub enum Holder {
 }
 
 /// Returns the mirror of each group.
-pub fn arrange(deferred: &mut Deferred, of: &Loop, survey: &mut Survey) -> Result<Vec<Arc<Block>>> {
+pub fn arrange(
+    deferred: &mut Deferred,
+    of: &Loop,
+    survey: &mut Survey,
+    is_checked: bool,
+) -> Result<Vec<Arc<Block>>> {
     if let Some(mirrors) = survey
         .arrangement
         .as_ref()
+        .filter(|known| known.is_checked == is_checked)
         .and_then(|known| known.mirrors.iter().map(Weak::upgrade).collect())
     {
         return Ok(mirrors);
@@ -64,7 +72,7 @@ pub fn arrange(deferred: &mut Deferred, of: &Loop, survey: &mut Survey) -> Resul
         let holder = || survey.arrays[index].group.map_or(Holder::Nothing, Holder::Mirror);
         let mut own = Vec::new();
         // A pointer that leads nowhere keeps its value.
-        for (pointer, place) in array.pointers.iter().zip(&survey.given[index]) {
+        for (pointer, place) in array.pointers.iter().zip(&survey.given[index].places) {
             let translated = |place: &Place| layouts[index].translate(place.pointer, place.piece);
             own.extend(
                 place.as_ref().map(|place| (pointer.parameter, translated(place), holder())),
@@ -76,11 +84,19 @@ pub fn arrange(deferred: &mut Deferred, of: &Loop, survey: &mut Survey) -> Resul
         if let Some(table) = array.table {
             let anchor =
                 own.iter().find(|one| one.0 == table.anchor).map_or(DeviceAddress(0), |one| one.1);
-            addresses.extend(upload_table(deferred, survey, &layouts, index)?.map(
-                |(first, block)| {
-                    (table.parameter, block.range.start + (anchor - first), Holder::Table(block))
-                },
-            ));
+            let offset = |row: &survey::Row, layout: &Layout| {
+                let address = row.piece.map_or(DeviceAddress(row.pointer.0), |piece| {
+                    layout.translate(row.pointer, piece)
+                });
+                [address - layout.base()]
+            };
+            let tables = Tables { survey, layouts: &layouts, parent: index, anchor };
+            addresses.extend(tables.upload(deferred, table.parameter, offset)?);
+            if let Some(parameter) = table.limits.filter(|_| is_checked) {
+                addresses.extend(
+                    tables.upload(deferred, parameter, |row, _| limits(row.pointer, row.piece))?,
+                );
+            }
         }
         addresses.extend(own);
     }
@@ -95,6 +111,7 @@ pub fn arrange(deferred: &mut Deferred, of: &Loop, survey: &mut Survey) -> Resul
         addresses,
         links: vec![None; mirrors.len()],
         rows,
+        is_checked,
     });
     Ok(mirrors)
 }
@@ -116,37 +133,50 @@ impl Layout<'_> {
     }
 }
 
-/// Returns the table of an array that holds pointers, with the address that its first word stands
-/// for.
-fn upload_table(
-    deferred: &mut Deferred,
-    survey: &Survey,
-    layouts: &[Layout],
+/// What the checked kernel holds a pointer's accesses against. With no piece, each of them fails.
+pub fn limits(pointer: HostAddress, piece: Option<HostRange>) -> [usize; LIMIT_WORDS] {
+    piece.map_or([pointer.0, 0, 0], |piece| [pointer.0, pointer - piece.start, piece.bytes])
+}
+
+/// The tables of an array that holds pointers.
+struct Tables<'a> {
+    survey: &'a Survey,
+    layouts: &'a [Layout<'a>],
     parent: usize,
-) -> Result<Option<(DeviceAddress, Arc<Block>)>> {
-    let mut entries = Vec::new();
-    for (found, layout) in survey.arrays.iter().zip(layouts) {
-        for row in found.rows.iter().filter(|row| row.parent == parent) {
-            let address = row
-                .piece
-                .map_or(DeviceAddress(row.pointer.0), |piece| layout.translate(row.pointer, piece));
-            entries.push((
-                layouts[parent].translate(row.slot, row.slot.slot()),
-                address - layout.base(),
-            ));
+    anchor: DeviceAddress,
+}
+
+impl Tables<'_> {
+    /// Makes one that has so many words for each pointer, and returns the value of its parameter.
+    fn upload<const WORDS: usize>(
+        &self,
+        deferred: &mut Deferred,
+        parameter: usize,
+        entry: impl Fn(&survey::Row, &Layout) -> [usize; WORDS],
+    ) -> Result<Option<(usize, DeviceAddress, Holder)>> {
+        let mut entries = Vec::new();
+        for (found, layout) in self.survey.arrays.iter().zip(self.layouts) {
+            for row in found.rows.iter().filter(|row| row.parent == self.parent) {
+                let slot = self.layouts[self.parent].translate(row.slot, row.slot.slot());
+                entries.push((slot, entry(row, layout).map(usize::to_le_bytes)));
+            }
         }
+        let slots = || entries.iter().map(|&(slot, _)| slot);
+        let Some((first, last)) = slots().min().zip(slots().max()) else { return Ok(None) };
+        let mut words =
+            vec![[[0; size_of::<usize>()]; WORDS]; (last - first) / size_of::<usize>() + 1];
+        entries
+            .iter()
+            .for_each(|&(slot, entry)| words[(slot - first) / size_of::<usize>()] = entry);
+        let (bytes, memory) = (words.as_flattened().as_flattened(), &deferred.device.memory);
+        let table = deferred.with_room(|_| memory.block(bytes.len(), 0))?;
+        let uses = [Use::device(table.range, true)];
+        let lane = deferred.schedule.lane_for(&uses);
+        deferred
+            .schedule
+            .run(lane, &uses, [&table], |lane| lane.write(bytes, table.range.start))?;
+        Row::default().moved(Direction::ToDevice, bytes.len());
+        let value = table.range.start + (self.anchor - first).wrapping_mul(WORDS);
+        Ok(Some((parameter, value, Holder::Table(table))))
     }
-    let slots = || entries.iter().map(|&(slot, _)| slot);
-    let Some((first, last)) = slots().min().zip(slots().max()) else { return Ok(None) };
-    let mut words = vec![[0; size_of::<usize>()]; (last - first) / size_of::<usize>() + 1];
-    entries.iter().for_each(|&(slot, offset)| {
-        words[(slot - first) / size_of::<usize>()] = offset.to_le_bytes()
-    });
-    let (bytes, memory) = (words.as_flattened(), &deferred.device.memory);
-    let table = deferred.with_room(|_| memory.block(bytes.len(), 0))?;
-    let uses = [Use::device(table.range, true)];
-    let lane = deferred.schedule.lane_for(&uses);
-    deferred.schedule.run(lane, &uses, [&table], |lane| lane.write(bytes, table.range.start))?;
-    Row::default().moved(Direction::ToDevice, bytes.len());
-    Ok(Some((first, table)))
 }

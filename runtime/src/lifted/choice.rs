@@ -180,7 +180,7 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
         return Err(memory.history.note_refusal(NO_CODE.into()));
     }
     let copies = match memory.surveys.survey(work) {
-        Ok((survey, _)) => seconds_for(survey.copies_to_make()),
+        Ok(run) => seconds_for(run.survey.copies_to_make()),
         Err(Stop::Refused(reason)) => return Err(memory.history.note_refusal(reason)),
         Err(Stop::Failed(error)) => crate::entry::fail(&error),
     };

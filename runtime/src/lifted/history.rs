@@ -2,7 +2,6 @@
 //! the host's time. That is a guess until the loop has been timed on the device too.
 
 use super::starter::{self, Status};
-use super::threads::Sharing;
 use super::{Reason, Work};
 use crate::program;
 use crate::settings::{self, Auto};
@@ -74,16 +73,15 @@ impl History {
         settings::get().auto == Auto::Choose && self.launches.is_power_of_two()
     }
 
-    pub(super) fn sharing(&self, work: &Work) -> Sharing {
-        let seconds = self.on_host.map(|each| each * work.iterations() as f64);
-        let may_hand_over = seconds.is_none_or(|seconds| {
-            seconds > LONG_SECONDS && matches!(starter::status(), Status::Starting)
-        });
-        if work.of.is_static && !(may_hand_over && self.standing_refusal().is_none()) {
-            Sharing::Stretches
-        } else {
-            Sharing::Chunks
-        }
+    /// The device might take over in the middle of this run.
+    pub(super) fn may_hand_over(&self, work: &Work) -> bool {
+        let is_long = |each: f64| each * work.iterations() as f64 > LONG_SECONDS;
+        let is_open = settings::get().auto == Auto::Choose && work.of.locks != Locks::InIterations;
+        is_open
+            && self.standing_refusal().is_none()
+            && self
+                .on_host
+                .is_none_or(|each| is_long(each) && matches!(starter::status(), Status::Starting))
     }
 
     /// What the device would save, if the host takes so long.
@@ -108,7 +106,8 @@ impl History {
 
     /// A kernel that spreads an inner loop is taken to have enough threads.
     fn threads(&mut self, work: &Work) -> f64 {
-        let summary = self.summary.get_or_insert_with(|| program::summary_of(&work.of.symbol));
+        let summary =
+            self.summary.get_or_insert_with(|| program::summary_of(work.of.usual_symbol()));
         let mut layouts = summary
             .iter()
             .flat_map(|one| &one.variants)

@@ -3,16 +3,29 @@
 //! For each run of a loop, [`choice`] says where it is best. On the device, a [`survey`] finds its
 //! data and [`on_device`] launches it. Otherwise the host's [`threads`] run it, and may hand over
 //! what is left.
+//!
+//! The compiler has proved that no result shows which thread ran an iteration. What is left to check
+//! here is the order that a team of one thread or a chunk size promises, the host's [`environment`],
+//! and where the [`pointers`] lead.
 
+mod affine;
 mod arrangement;
 mod choice;
+#[allow(unsafe_code)]
+pub mod environment;
+mod footprint;
 mod history;
+mod independence;
+#[allow(unsafe_code)]
+pub mod libomp;
 mod on_device;
 pub mod places;
+mod pointers;
 pub mod starter;
 mod survey;
 #[allow(unsafe_code)]
 pub mod threads;
+mod trial;
 
 pub use choice::{Rounds, note_round};
 
@@ -26,7 +39,9 @@ use choice::Pace;
 use history::History;
 use parking_lot::Mutex;
 use std::borrow::Cow;
-use threads::{Code, Verdict};
+use std::cell::Cell;
+use survey::Stop;
+use threads::{Code, Sharing, Verdict};
 
 /// Why a loop runs on the host. It follows "because".
 pub type Reason = Cow<'static, str>;
@@ -43,7 +58,8 @@ pub struct Site {
 struct Memory {
     history: History,
     surveys: survey::Recent,
-    kernel: Option<on_device::Loaded>,
+    /// With no checks, and with them.
+    kernels: [Option<on_device::Loaded>; 2],
 }
 
 /// A loop, or what is left of it, with the values that the host's code gives it.
@@ -54,6 +70,8 @@ struct Work<'a> {
     code: Code,
     /// Otherwise the host's memory is current when the loop ends.
     may_defer: bool,
+    /// The program's value, which its own iterations on the starting thread may change.
+    errno: &'a Cell<i32>,
 }
 
 impl Work<'_> {
@@ -82,31 +100,38 @@ impl Site {
         }
     }
 
-    /// Tells whether the serial copy is to run, in place of the original region.
-    pub fn takes_part(&self, threads_wanted: i32) -> bool {
-        let auto = settings::get().auto;
-        let reason = match &self.region.refusal {
-            Some(refusal) => refusal.as_str(),
-            None if auto == Auto::Never => "BERTH_AUTO=never",
-            None if threads_wanted == 1 => {
-                "it asks for one thread, so its iterations may depend on each other"
-            }
+    /// The size of the team that the serial copy is to stand for, or `None` for the original region.
+    pub fn takes_part(&self, threads_wanted: i32) -> Result<Option<i32>> {
+        let reason = match self.obstacle() {
+            Some(obstacle) => obstacle,
+            None => match libomp::get()?.team_size(threads_wanted) {
+                None => "libomp may give it any number of threads",
+                Some(1) => "it has one thread, so its iterations may depend on each other",
+                size if settings::get().auto == Auto::Always || !self.pace.lock().skips() => {
+                    return Ok(size);
+                }
+                Some(_) => choice::QUICKER_ON_HOST,
+            },
+        };
+        regions::count(&self.region.name, Where::Host(reason.into()));
+        Ok(None)
+    }
+
+    fn obstacle(&self) -> Option<&str> {
+        Some(match &self.region.refusal {
+            Some(refusal) => refusal,
+            None if settings::get().auto == Auto::Never => "BERTH_AUTO=never",
             None if os::in_parallel() != 0 || os::team_count() > 1 => {
                 "it runs within another parallel region"
             }
             None if unified::is_required() => "the program requires unified shared memory",
-            None => match starter::absence() {
-                Some(absence) => absence,
-                None if auto == Auto::Always || !self.pace.lock().skips() => return true,
-                None => choice::QUICKER_ON_HOST,
-            },
-        };
-        regions::count(&self.region.name, Where::Host(reason.into()));
-        false
+            None => starter::absence()
+                .or_else(|| environment::obstacle(self.region.ignores_subnormals))?,
+        })
     }
 
-    pub fn given_words(&self, index: usize) -> usize {
-        self.region.loops[index].given
+    pub fn description(&self, index: usize) -> &Loop {
+        &self.region.loops[index]
     }
 
     pub fn run_loop(
@@ -115,10 +140,13 @@ impl Site {
         words: &[usize],
         code: Code,
         may_defer: bool,
+        errno: &Cell<i32>,
     ) -> Result<()> {
-        let work = Work { of: &self.region.loops[index], words: words.to_vec(), code, may_defer };
+        let work =
+            Work { of: self.description(index), words: words.to_vec(), code, may_defer, errno };
         if work.iterations() == 0 {
-            return Ok(());
+            // Each thread still folds in the start of its accumulators.
+            return if work.of.has_tail { on_host(&work, 0, "".into()).map(drop) } else { Ok(()) };
         }
         let _line = timeline::at_line(|| Some(work.of.name.clone()));
         let place = match self.loops[index].try_lock() {
@@ -137,7 +165,8 @@ impl Site {
             },
             Err(reason) => reason,
         };
-        let (sharing, mut device) = (memory.history.sharing(work), None);
+        let (sharing, mut device) = (sharing(work, memory)?, None);
+        let reason = memory.history.standing_refusal().cloned().unwrap_or(reason);
         let (rounds, seconds) = threads::run(work, 0, sharing, |rounds, seconds| {
             device = choice::during(&work.without_rounds(rounds), memory, seconds);
             match (device, starter::status()) {
@@ -159,7 +188,29 @@ impl Site {
     }
 }
 
+/// The host's threads leave libomp's schedule only where no result can show that.
+fn sharing(work: &Work, memory: &mut Memory) -> Result<Sharing> {
+    let schedule = work.code.schedule;
+    if !memory.history.may_hand_over(work) {
+        return Ok(Sharing::BySchedule);
+    }
+    let is_free = schedule.allows_any_sharing()
+        || match memory.surveys.survey(work) {
+            // Only a kernel checks a guess.
+            Ok(run) if schedule.promises_order() => !run.survey.is_guessed,
+            Ok(mut run) => run.shared_array(work).is_none(),
+            Err(Stop::Refused(reason)) => {
+                memory.history.note_refusal(reason);
+                false
+            }
+            Err(Stop::Failed(error)) => return Err(error),
+        };
+    Ok(if is_free { Sharing::FromFront } else { Sharing::BySchedule })
+}
+
+/// A later round comes first only after the threads have shared a loop from its front.
 fn on_host(work: &Work, first_round: usize, reason: Reason) -> Result<Where<'static>> {
-    threads::run(work, first_round, threads::Sharing::Chunks, |_, _| Verdict::Keep)?;
+    let sharing = if first_round == 0 { Sharing::BySchedule } else { Sharing::FromFront };
+    threads::run(work, first_round, sharing, |_, _| Verdict::Keep)?;
     Ok(Where::Host(reason))
 }

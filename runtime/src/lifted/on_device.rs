@@ -1,7 +1,9 @@
 //! Launches a lifted loop on its arranged data, and takes its reduction's result.
 
-use super::arrangement::{Holder, arrange};
-use super::survey::{Found, Stop, Survey};
+use super::arrangement::{Holder, arrange, limits};
+use super::places::Unknown;
+use super::survey::{Found, Run, Stop, Survey};
+use super::trial::Trial;
 use super::{Memory, Reason, Work, choice};
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::coherence::{self, Cause, Use};
@@ -13,7 +15,7 @@ use crate::module::{Kernel, Module};
 use crate::report::Row;
 use anyhow::{Context, Result};
 use berth_summary::Touch;
-use berth_summary::lifted::{Locks, RECORD};
+use berth_summary::lifted::{Fault, Locks, RECORD};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -43,18 +45,26 @@ pub(super) fn run(
 }
 
 fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<(), Stop> {
-    if memory.kernel.is_none() {
-        memory.kernel = device
-            .lifted_kernel(&work.of.symbol)?
-            .map(|(module, kernel)| Loaded { module, kernel });
+    let Run { survey, mut words, watches_errno, .. } = memory.surveys.survey(work)?;
+    let is_checked = survey.is_guessed || watches_errno || work.of.symbol.is_none();
+    let checks = work.of.checks.as_ref().filter(|_| is_checked);
+    let symbol =
+        if is_checked { checks.map(|checks| &checks.symbol) } else { work.of.symbol.as_ref() };
+    let symbol = symbol.ok_or_else(|| Stop::Refused(Unknown.of(&guessed_array(work, survey))))?;
+    let loaded = &mut memory.kernels[usize::from(is_checked)];
+    if loaded.is_none() {
+        *loaded = device.lifted_kernel(symbol)?.map(|(module, kernel)| Loaded { module, kernel });
     }
-    let Loaded { module, kernel } =
-        memory.kernel.as_ref().ok_or(Stop::Refused(choice::NO_CODE.into()))?;
-    let (survey, words) = memory.surveys.survey(work)?;
+    let Loaded { module, kernel } = loaded.as_ref().ok_or(Stop::Refused(choice::NO_CODE.into()))?;
+    if let Some(checks) = checks {
+        words.resize(checks.parameters, 0);
+        words[checks.watches_errno] = watches_errno.into();
+        add_limits(work, survey, &mut words);
+    }
     let mut deferred =
         coherence::defer(device)?.ok_or(Stop::Refused("another thread uses the device".into()))?;
-    let mirrors =
-        arrange(&mut deferred, work.of, survey).map_err(|_| Stop::Refused(TOO_LARGE.into()))?;
+    let mirrors = arrange(&mut deferred, work.of, survey, is_checked)
+        .map_err(|_| Stop::Refused(TOO_LARGE.into()))?;
     let Survey { arrays, arrangement: Some(arrangement), .. } = survey else {
         unreachable!("just arranged")
     };
@@ -93,6 +103,12 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     let link_changes =
         || mirrors.iter().map(|mirror| Some(mirror.link_changes())).collect::<Vec<_>>();
     let filled = link_changes();
+    let written = grouped().map(|(found, group, _)| (&mirrors[group], &found.written));
+    let trial = checks.map(|_| Trial::begin(&mut deferred, written)).transpose();
+    let trial = trial.map_err(|_| Stop::Refused(TOO_LARGE.into()))?;
+    for (checks, trial) in checks.iter().zip(&trial) {
+        arguments[checks.faults] = trial.flags();
+    }
     let target = Target { device, module, kernel, items: &[], request: request(device, work) };
     let started = memory
         .history
@@ -103,6 +119,15 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     let seconds = started
         .map(|started| deferred.schedule.wait().map(|()| started.elapsed().as_secs_f64()))
         .transpose()?;
+    if let Some(fault) = trial.map(|trial| trial.end(&mut deferred)).transpose()?.flatten() {
+        arrangement.links.fill(None);
+        return Err(Stop::Refused(match fault {
+            Fault::OutOfLimits => "a pointer leads out of the block that it points into".into(),
+            Fault::Errno => {
+                "a function of libm meets an error, and the program may read errno".into()
+            }
+        }));
+    }
     // A launch that needs room settles, and what it reads is then no longer linked.
     let is_still_filled = link_changes() == filled;
     for (found, group, row) in grouped().filter(|&(_, group, _)| is_changed(group)) {
@@ -124,6 +149,24 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     match work.may_defer && launch::may_defer(kernel) {
         true => Ok(deferred.keep_within_limit()?),
         false => Ok(deferred.settle(Cause::Eager)?),
+    }
+}
+
+fn guessed_array(work: &Work, survey: &Survey) -> String {
+    let guessed = work.of.arrays.iter().zip(&survey.given).find(|(_, given)| given.is_guessed);
+    guessed.map(|(array, _)| array.name.clone()).unwrap_or_default()
+}
+
+fn add_limits(work: &Work, survey: &Survey, words: &mut [usize]) {
+    for (array, given) in work.of.arrays.iter().zip(&survey.given) {
+        for (index, pointer) in array.pointers.iter().enumerate() {
+            let piece = given.places.get(index).and_then(|place| Some(place.as_ref()?.piece));
+            let limits = limits(HostAddress(words[pointer.parameter]), piece);
+            pointer
+                .limits
+                .iter()
+                .for_each(|&first| words[first..][..limits.len()].copy_from_slice(&limits));
+        }
     }
 }
 

@@ -3,15 +3,17 @@
 //! form one *group*, which gets one mirror.
 
 use super::arrangement::Arrangement;
+use super::footprint::{self, Addresses};
 use super::places::{self, Place, Unknown, make_current};
-use super::{Reason, Work};
+use super::pointers::{self, Given};
+use super::{Reason, Work, environment, independence};
 use crate::address::{HostAddress, HostRange};
 use crate::entry::has_other_writers;
 use crate::extents::{self, Kind, heap};
 use crate::memory::Pieces;
 use crate::{os, report};
 use anyhow::Result;
-use berth_summary::lifted::{Array, Locks, Loop, Pointer, Slots};
+use berth_summary::lifted::{Array, COUNTS, Locks, Loop, Slots};
 use berth_summary::{Access, Touch};
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -19,24 +21,30 @@ use std::collections::{HashMap, HashSet, VecDeque};
 const REMEMBERED: usize = 4;
 const POINTER_BYTES: usize = size_of::<usize>();
 
-/// For each array, the places of its pointers among the parameters.
-type Given = Vec<Vec<Option<Place>>>;
-
 #[derive(Default)]
 pub struct Recent(VecDeque<Survey>);
 
 pub struct Survey {
-    pub given: Given,
+    /// For each array.
+    pub given: Vec<Given>,
+    /// Some array's place is a guess, which the kernel has to check.
+    pub is_guessed: bool,
     pub arrays: Vec<Found>,
     pub groups: Vec<Pieces>,
     /// Of the heap, if it has rows. With a row on the stack it holds for one run.
     epoch: Option<u64>,
     pub arrangement: Option<Arrangement>,
+    /// The latest footprint that was looked at, with an array that its iterations may share.
+    sharing: Option<(Vec<Addresses>, Option<usize>)>,
 }
 
 #[derive(Default)]
 pub struct Found {
     pub pieces: Pieces,
+    /// What the kernel may touch of them.
+    pub reached: Pieces,
+    /// It touches no byte through two of its rows.
+    pub has_disjoint_rows: bool,
     /// What must be current before the kernel, and what it leaves changed.
     pub needed: Pieces,
     pub written: Pieces,
@@ -73,18 +81,28 @@ fn refuse<T>(reason: impl Into<Reason>) -> Result<T, Stop> {
     Err(Stop::Refused(reason.into()))
 }
 
-fn is_followed(array: &Array) -> bool {
-    array.access != Access::Unused || array.table.is_some()
+/// One run of a loop that may go to the device.
+pub struct Run<'a> {
+    pub survey: &'a mut Survey,
+    /// The kernel's parameters, with the host's addresses in them.
+    pub words: Vec<usize>,
+    /// An error in libm has to leave the loop to the host.
+    pub watches_errno: bool,
+    footprint: Vec<Addresses>,
 }
 
 impl Recent {
-    /// Also returns the kernel's parameters, with the host's addresses in them.
-    pub fn survey(&mut self, work: &Work) -> Result<(&mut Survey, Vec<usize>), Stop> {
+    pub fn survey(&mut self, work: &Work) -> Result<Run<'_>, Stop> {
         let (words, fetched) = fetch(work)?;
-        let mut given = given(work, &words)?;
-        let earlier = self.0.front().into_iter().flat_map(|latest| latest.given.iter().flatten());
-        for (place, earlier) in given.iter_mut().flatten().zip(earlier) {
-            place.iter_mut().zip(earlier).for_each(|(place, earlier)| place.grow_from(earlier));
+        let footprint = footprint::of(work, &words);
+        let mut given = pointers::given(work, &words, &footprint)
+            .or_else(|array| refuse(Unknown.of(&work.of.arrays[array].name)))?;
+        for (now, earlier) in
+            given.iter_mut().zip(self.0.front().iter().flat_map(|latest| &latest.given))
+        {
+            for (place, earlier) in now.places.iter_mut().zip(&earlier.places) {
+                place.iter_mut().zip(earlier).for_each(|(place, earlier)| place.grow_from(earlier));
+            }
         }
         let known =
             self.0.iter().position(|one| one.given == given).and_then(|index| self.0.remove(index));
@@ -95,7 +113,28 @@ impl Recent {
         self.0.truncate(REMEMBERED - 1);
         self.0.push_front(survey);
         self.0[0].check_run(work.of, &fetched)?;
-        Ok((&mut self.0[0], words))
+        let watches_errno = work.of.sets_errno && environment::may_read_errno();
+        let mut run = Run { survey: &mut self.0[0], words, watches_errno, footprint };
+        match work.code.schedule.promises_order().then(|| run.shared_array(work)).flatten() {
+            Some(array) => refuse(format!(
+                "its schedule has a chunk size, and its iterations may depend on each other through '{}'",
+                work.of.arrays[array].name
+            )),
+            None => Ok(run),
+        }
+    }
+}
+
+impl Run<'_> {
+    /// `None` if the iterations are independent, provided that any guess is right.
+    pub fn shared_array(&mut self, work: &Work) -> Option<usize> {
+        let Survey { arrays, sharing, .. } = self.survey;
+        sharing.take_if(|(footprint, _)| *footprint != self.footprint);
+        let counts = &self.words[COUNTS..][..work.of.digits];
+        let launch =
+            independence::Launch { of: work.of, counts, footprint: &self.footprint, arrays };
+        (work.iterations() > 1).then_some(())?;
+        sharing.get_or_insert_with(|| (self.footprint.clone(), launch.shared_array())).1
     }
 }
 
@@ -123,27 +162,11 @@ fn fetch(work: &Work) -> Result<(Vec<usize>, Vec<HostRange>), Stop> {
     Ok((words, ranges))
 }
 
-fn given(work: &Work, words: &[usize]) -> Result<Given, Stop> {
-    let of_array = |array: &Array| {
-        let is_alone = array.pointers.len() == 1 && array.rows.is_none();
-        let place = |&pointer: &Pointer| {
-            let reaches: Vec<_> = work
-                .of
-                .reaches
-                .iter()
-                .filter(|reach| is_alone && reach.parameter == pointer.parameter)
-                .collect();
-            places::of_parameter(pointer, &reaches, words, work.iterations())
-                .or_else(|unknown| refuse(unknown.of(&array.name)))
-        };
-        array.pointers.iter().filter(|_| is_followed(array)).map(place).collect()
-    };
-    work.of.arrays.iter().map(of_array).collect()
-}
-
 impl Survey {
-    fn new(of: &Loop, given: Given) -> Result<Survey, Stop> {
+    fn new(of: &Loop, given: Vec<Given>) -> Result<Survey, Stop> {
         let mut survey = Survey {
+            is_guessed: given.iter().any(|array| array.is_guessed),
+            sharing: None,
             given,
             arrays: Vec::new(),
             groups: Vec::new(),
@@ -153,12 +176,18 @@ impl Survey {
         let mut all_places: Vec<Vec<Place>> = Vec::new();
         for (array, given) in of.arrays.iter().zip(&survey.given) {
             let (mut found, mut places) =
-                (Found::default(), given.iter().flatten().cloned().collect::<Vec<_>>());
+                (Found::default(), given.places.iter().flatten().cloned().collect::<Vec<_>>());
             for slots in array.rows.iter().flat_map(|rows| &rows.slots) {
                 for slot in scan(slots, &all_places[slots.parent], &mut found.scanned)? {
                     let pointer = HostAddress(slot.read_word());
-                    let place = is_followed(array).then(|| places::of_row(pointer)).transpose();
-                    let place = place.or_else(|unknown| refuse(unknown.of(&array.name)))?.flatten();
+                    let place = array
+                        .is_followed()
+                        .then(|| pointers::of_row(pointer, given.in_rows.as_ref()));
+                    let (place, is_guess) = place
+                        .transpose()
+                        .or_else(|unknown| refuse(unknown.of(&array.name)))?
+                        .unwrap_or_default();
+                    survey.is_guessed |= is_guess;
                     found.rows.push(Row {
                         parent: slots.parent,
                         slot,
@@ -239,11 +268,11 @@ impl Survey {
                     "writing '{}' may change a pointer that the loop follows",
                     array.name
                 ));
-            } else if array.is_after_barrier
+            } else if array.must_be_disjoint
                 && self.arrays.iter().any(|other| !std::ptr::eq(other, found) && meets(other))
             {
                 return refuse(format!(
-                    "threads wait at a barrier before they use '{}', which overlaps another array",
+                    "each thread uses '{}' after its last iteration, and that overlaps another array",
                     array.name
                 ));
             }
@@ -293,13 +322,16 @@ impl Found {
         if places.iter().any(|one| !self.pieces.contain(one.piece)) {
             return refuse(Unknown.of(&array.name));
         }
+        self.reached = places.iter().flat_map(Place::reached).collect();
+        self.has_disjoint_rows = self.reached.bytes()
+            == places.iter().flat_map(Place::reached).map(|range| range.bytes).sum::<usize>();
         let is_written = array.access == Access::Written;
         if is_written && places.iter().any(|one| one.kind == Kind::Constant) {
             return refuse(format!("'{}' may be written, and points to a constant", array.name));
         }
         match places {
             _ if array.access == Access::Unused => {}
-            [Place { touches: Some(touches), .. }] => {
+            [Place { touches: Some(touches), .. }] if array.rows.is_none() => {
                 let with = |wanted: fn(Touch) -> bool| {
                     touches
                         .iter()
@@ -330,16 +362,14 @@ fn scan(
 ) -> Result<Vec<HostAddress>> {
     let (mut all, mut seen, before) = (Vec::new(), HashSet::new(), scanned.len());
     for parent in parents {
-        let touched =
-            parent.touches.iter().flatten().map(|&(range, _)| range).reduce(places::joined);
-        let (within, one) =
-            (touched.unwrap_or(parent.piece), parent.pointer + slots.offset as usize);
+        let Some(within) = parent.reached().reduce(places::joined) else { continue };
+        let one = parent.pointer + slots.offset as usize;
         let (phase, stride) = match slots.stride as usize {
             stride if stride % POINTER_BYTES != 0 => (0, POINTER_BYTES),
             0 => (one.0, usize::MAX),
             stride => (one.0 % stride, stride),
         };
-        if seen.insert((within.start, phase)) {
+        if seen.insert((within.span(), phase)) {
             let first = if slots.stride == 0 {
                 phase
             } else {

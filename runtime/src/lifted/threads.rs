@@ -1,17 +1,18 @@
 //! Runs a lifted loop on libomp's threads.
 //!
-//! Where the device may take over, the threads claim chunks from the front, so that what is left is
-//! one range. The first thread measures how long that will take.
+//! They get the chunks that libomp would give the original loop. Only where no result can show it,
+//! and the device may take over, they claim chunks from the front instead, so that what is left is one
+//! range. The first thread then measures how long that will take.
 
-use super::Work;
-use crate::address::HostAddress;
+use super::libomp::{self, Libomp, Schedule};
+use super::{Work, environment};
+use crate::address::{HostAddress, HostRange};
 use crate::coherence::{self, Cause};
 use crate::os;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use berth_summary::lifted::RECORD;
 use parking_lot::Mutex;
-use std::ffi::{CStr, c_void};
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -24,7 +25,7 @@ const FIRST_LOOK_SECONDS: f64 = 5e-3;
 
 const NAP: Duration = Duration::from_millis(1);
 
-/// A loop's functions in the host's code.
+/// A loop's functions in the host's code, and how its threads share it.
 #[derive(Clone, Copy)]
 pub struct Code {
     /// What each thread runs.
@@ -32,13 +33,13 @@ pub struct Code {
     /// Folds the second record into the first.
     pub combine: Option<extern "C" fn(HostAddress, HostAddress)>,
     pub team_size: usize,
+    pub schedule: Schedule,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
-    /// Each thread has one stretch, as under `schedule(static)`.
-    Stretches,
-    Chunks,
+    BySchedule,
+    FromFront,
 }
 
 /// One thread's state, which starts as zeros. The host's code reads the first two words.
@@ -77,30 +78,11 @@ pub struct Run<'a> {
     /// Claims are short, so that none holds up the device.
     may_end_soon: AtomicBool,
     code: Code,
-    total: Mutex<HostAddress>,
+    libomp: &'static Libomp,
+    record_bytes: usize,
+    /// Of each thread's reduction, as aligned as the host's code wants them.
+    records: Mutex<BTreeMap<i32, Vec<u128>>>,
 }
-
-/// libomp's `ident_t`.
-#[repr(C)]
-struct Location([i32; 4], &'static u8);
-
-struct Libomp {
-    thread: extern "C" fn(&Location) -> i32,
-    set_team_size: extern "C" fn(&Location, i32, i32),
-    fork: unsafe extern "C" fn(&Location, i32, HostAddress, ...),
-}
-
-static LIBOMP: LazyLock<Option<Libomp>> = LazyLock::new(|| {
-    fn find<Function>(name: &CStr) -> Option<Function> {
-        // SAFETY: the fields of `Libomp` have libomp's types.
-        os::symbol(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
-    }
-    Some(Libomp {
-        thread: find(c"__kmpc_global_thread_num")?,
-        set_team_size: find(c"__kmpc_push_num_threads")?,
-        fork: find(c"__kmpc_fork_call")?,
-    })
-});
 
 /// Returns the round of the outermost loop at which the host stopped, and the seconds that it took.
 pub(super) fn run(
@@ -109,8 +91,7 @@ pub(super) fn run(
     sharing: Sharing,
     mut judge: impl FnMut(usize, f64) -> Verdict,
 ) -> Result<(usize, f64)> {
-    static HERE: Location = Location([0, 2, 0, 22], &b";unknown;unknown;0;0;;\0"[0]);
-    let libomp = LIBOMP.as_ref().context("libomp is not loaded; link with berth-cc -fopenmp")?;
+    let libomp = libomp::get()?;
     coherence::for_host(|deferred| deferred.settle(Cause::HostLoop))?;
     let code = work.code;
     let (end, iterations_in_round) = (work.iterations(), work.iterations_in_round());
@@ -124,29 +105,37 @@ pub(super) fn run(
         judge: Mutex::new(&mut judge),
         may_end_soon: true.into(),
         code,
-        total: Mutex::new(HostAddress(work.words[RECORD])),
+        libomp,
+        record_bytes: work.of.record_bytes,
+        records: Mutex::default(),
     };
-    if code.team_size != os::most_threads() as usize {
-        (libomp.set_team_size)(&HERE, (libomp.thread)(&HERE), code.team_size as i32);
-    }
-    // SAFETY: the body takes these two pointers, and has ended on all threads when this returns.
+    environment::set_errno(work.errno.get());
+    // SAFETY: the body takes these two pointers.
     unsafe {
-        (libomp.fork)(&HERE, 2, code.body, (&raw const run).cast::<c_void>(), work.words.as_ptr())
+        libomp.fork(
+            code.team_size as i32,
+            code.body,
+            [(&raw const run).cast(), work.words.as_ptr().cast()],
+        )
     };
-    Ok((run.kept.load(Relaxed) / iterations_in_round, run.started.elapsed().as_secs_f64()))
+    work.errno.set(environment::errno());
+    // In the threads' order, a static schedule gives the same sum in every run.
+    for record in run.records.lock().values() {
+        let (total, own) = (HostAddress(work.words[RECORD]), HostAddress(record.as_ptr() as usize));
+        code.combine.into_iter().for_each(|combine| combine(total, own));
+    }
+    Ok((run.kept.load(Relaxed) / iterations_in_round.max(1), run.started.elapsed().as_secs_f64()))
 }
 
 impl Run<'_> {
     /// Gives the calling thread its next iterations, if there are any.
     pub fn advance(&self, chunk: &mut Chunk) -> bool {
+        if self.sharing == Sharing::BySchedule {
+            return self.end > 0 && self.advance_by_schedule(chunk);
+        }
         let (thread, threads) = (os::thread_number() as usize, os::team_size() as usize);
         let latest = chunk.end - chunk.first;
         chunk.done += latest;
-        if self.sharing == Sharing::Stretches {
-            let edge = |thread: usize| self.end / threads * thread + thread.min(self.end % threads);
-            (chunk.first, chunk.end) = (edge(thread), edge(thread + 1));
-            return chunk.done == 0 && chunk.first < chunk.end;
-        }
         let now = self.started.elapsed().as_secs_f64();
         chunk.began = if chunk.done == 0 { now } else { chunk.began };
         let (seconds, latest_seconds) =
@@ -163,6 +152,16 @@ impl Run<'_> {
         };
         (chunk.first, chunk.end) = claim;
         true
+    }
+
+    fn advance_by_schedule(&self, chunk: &mut Chunk) -> bool {
+        if chunk.end == 0 {
+            self.libomp.start_loop(self.code.schedule, self.end);
+        }
+        self.libomp
+            .next_chunk()
+            .map(|next| (chunk.first, chunk.end) = (next.start, next.end))
+            .is_some()
     }
 
     fn claim(&self, wanted: usize, threads: usize) -> Option<(usize, usize)> {
@@ -212,7 +211,9 @@ impl Run<'_> {
     }
 
     pub fn fold(&self, record: HostAddress) {
-        let total = self.total.lock();
-        self.code.combine.into_iter().for_each(|combine| combine(*total, record));
+        let mut copy = vec![0; self.record_bytes.div_ceil(size_of::<u128>())];
+        HostRange { start: record, bytes: self.record_bytes }
+            .copy_to(HostAddress(copy.as_mut_ptr() as usize));
+        self.records.lock().insert(os::thread_number(), copy);
     }
 }

@@ -2,14 +2,15 @@
 //!
 //! It is JSON in the host's object. A lifted loop's kernel takes, in this order: scratch memory,
 //! [`RECORD`], [`FIRST`], the [`COUNTS`], what the region passes, the [`Fetch`]es, and what its
-//! [`Array`]s name. The host's code supplies the words up to the fetches.
+//! [`Array`]s name. The host's code supplies the words up to the fetches. The *checked* kernel takes
+//! the same, and then its [`Checks`].
 
-use crate::{Access, Reach, Term, version_of};
+use crate::{Access, Condition, Term, Touch, version_of};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-/// The newest format of regions that this Berth reads, and the one it writes.
-pub const VERSION: u32 = 1;
+/// The one format of regions that this Berth writes and reads.
+pub const VERSION: u32 = 2;
 
 /// Where a reduction's result goes.
 pub const RECORD: usize = 1;
@@ -17,6 +18,34 @@ pub const RECORD: usize = 1;
 pub const FIRST: usize = 2;
 /// From here on, the rounds of each collapsed loop, outermost first.
 pub const COUNTS: usize = 3;
+/// From here on, the numbers of the [`Term::Counter`]s that count the collapsed loops from 0.
+pub const COLLAPSED_COUNTERS: usize = 1 << 24;
+/// A pointer's *limits* are its value on the host, its offset in its mirrored piece, and that
+/// piece's size.
+pub const LIMIT_WORDS: usize = 3;
+
+/// libomp's numbers for schedules.
+pub mod schedules {
+    pub const STATIC_CHUNKED: i32 = 33;
+    pub const STATIC: i32 = 34;
+    pub const DYNAMIC: i32 = 35;
+    pub const GUIDED: i32 = 36;
+    const RUNTIME: i32 = 37;
+    pub const AUTO: i32 = 38;
+    pub const GUIDED_SIMD: i32 = 46;
+    const RUNTIME_SIMD: i32 = 47;
+    /// These bits say in which order a thread gets its chunks.
+    pub const MONOTONIC: i32 = 1 << 29;
+    pub const NONMONOTONIC: i32 = 1 << 30;
+
+    pub fn unmodified(schedule: i32) -> i32 {
+        schedule & !(MONOTONIC | NONMONOTONIC)
+    }
+
+    pub fn is_runtime(schedule: i32) -> bool {
+        matches!(unmodified(schedule), RUNTIME | RUNTIME_SIMD)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Region {
@@ -25,6 +54,8 @@ pub struct Region {
     pub name: String,
     /// Why it always runs on the host.
     pub refusal: Option<String>,
+    /// The compiler's flags allow subnormal numbers to be flushed to zero, or not to be.
+    pub ignores_subnormals: bool,
     pub loops: Vec<Loop>,
 }
 
@@ -33,7 +64,9 @@ pub struct Region {
 pub struct Loop {
     /// `function:line`, which is also its kernel's name.
     pub name: String,
-    pub symbol: String,
+    /// Of the kernel with no checks. `None` if no launch could prove where its pointers lead.
+    pub symbol: Option<String>,
+    pub checks: Option<Checks>,
     /// How many loops are collapsed.
     pub digits: usize,
     /// How many of the kernel's parameters the host's code supplies, and how many there are.
@@ -42,15 +75,72 @@ pub struct Loop {
     pub fetches: Vec<Fetch>,
     /// An array comes after those that hold its rows.
     pub arrays: Vec<Array>,
-    /// As in a [`crate::Footprint`], where a pointer in an array counts as read.
+    /// Every access of the kernel to an array, with the loads of rows' pointers.
     pub reaches: Vec<Reach>,
+    pub guards: Vec<Guard>,
     /// The size of all its reductions' variables together.
     pub record_bytes: usize,
-    /// Its schedule gives each thread one stretch of iterations.
-    pub is_static: bool,
+    /// libomp's number for it.
+    pub schedule: i32,
     pub locks: Locks,
     /// Each thread updates shared memory after its last iteration.
     pub has_tail: bool,
+    /// It calls a function of libm that may set `errno`.
+    pub sets_errno: bool,
+}
+
+/// The kernel that checks each access against its pointer's limits, and skips the rest of an
+/// iteration that fails.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checks {
+    pub symbol: String,
+    pub parameters: usize,
+    /// The parameter with the address of two words, one for each [`Fault`]. A failed check sets one.
+    pub faults: usize,
+    /// The parameter that is not 0 if an error in libm is a fault.
+    pub watches_errno: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    OutOfLimits,
+    Errno,
+}
+
+/// One access, over all iterations.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reach {
+    pub array: usize,
+    /// The reach that loads its row's pointer, from which the address then counts.
+    pub row: Option<usize>,
+    /// [`Touch::Overwrite`] for a plain store.
+    pub touch: Touch,
+    /// `None` is anywhere in the array.
+    pub address: Option<Term>,
+    pub bytes: u64,
+    /// `None` if every iteration makes it.
+    pub guard: Option<usize>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    InIteration,
+    /// An iteration's atomic update, which commutes with all that have the same number.
+    Commutes(u32),
+    /// A thread makes it before its first iteration, or after its last.
+    OfThread,
+}
+
+/// What holds whenever some accesses are made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Guard {
+    /// An earlier guard, which holds too.
+    pub parent: Option<usize>,
+    pub conditions: Vec<Condition>,
+    /// Whenever these and the parent's hold, the accesses are made.
+    pub is_sufficient: bool,
 }
 
 /// Where a loop enters a critical section.
@@ -84,16 +174,18 @@ pub struct Array {
     pub access: Access,
     /// It is written with bytes of no known type, which might replace a pointer.
     pub copies_bytes: bool,
-    /// A barrier orders its accesses after those of the iterations, so it must share no byte with
+    /// Threads fold their results into it, or use it after a barrier, so it must share no byte with
     /// another array.
-    pub is_after_barrier: bool,
+    pub must_be_disjoint: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pointer {
     pub parameter: usize,
-    /// It is a variable's address, and so not the end of the one before.
+    /// It is a variable's address, so it leads to that variable and to no other.
     pub is_variable: bool,
+    /// The first of the checked kernel's parameters with its [limits](LIMIT_WORDS).
+    pub limits: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +210,33 @@ pub struct Slots {
 pub struct Table {
     pub anchor: usize,
     pub parameter: usize,
+    /// The checked kernel's parameter for a like table, with each row's [limits](LIMIT_WORDS).
+    pub limits: Option<usize>,
+}
+
+impl Array {
+    /// The kernel reads or writes through its pointers.
+    pub fn is_followed(&self) -> bool {
+        self.access != Access::Unused || self.table.is_some()
+    }
+
+    /// Each of its pointers is a variable's address.
+    pub fn is_variables(&self) -> bool {
+        self.rows.is_none() && self.pointers.iter().all(|pointer| pointer.is_variable)
+    }
+}
+
+impl Loop {
+    /// With their numbers.
+    pub fn reaches_of(&self, array: usize) -> impl Iterator<Item = (usize, &Reach)> {
+        self.reaches.iter().enumerate().filter(move |(_, reach)| reach.array == array)
+    }
+
+    /// Of the kernel that most launches run.
+    pub fn usual_symbol(&self) -> &str {
+        let checked = self.checks.as_ref().map(|checks| &checks.symbol);
+        self.symbol.as_ref().or(checked).map_or("", String::as_str)
+    }
 }
 
 impl Region {
@@ -125,9 +244,9 @@ impl Region {
         const DAMAGED: &str = "damaged description of a parallel region";
         let version = version_of(bytes).context(DAMAGED)?;
         ensure!(
-            version <= VERSION,
-            "a parallel region has format {version} and this runtime reads up to format {VERSION}; \
-             run with the libberth.so of the Berth that compiled it, or recompile"
+            version == VERSION,
+            "a parallel region was built by another version of Berth: it has format {version}, and \
+             this runtime reads format {VERSION}; recompile the files that --berth-auto applies to"
         );
         serde_json::from_slice(bytes).context(DAMAGED)
     }
@@ -137,27 +256,14 @@ impl Region {
 mod tests {
     use super::*;
 
-    const FORMAT_1: &str = r#"{"version":1,"name":"f:3","refusal":null,"loops":[{"name":"f:4",
-        "symbol":"k","digits":1,"given":5,"parameters":8,"record_bytes":8,"is_static":true,
-        "locks":"in_tail","has_tail":true,
-        "fetches":[{"address":{"parameter":4},"bytes":8,"is_pointer":true}],
-        "reaches":[{"parameter":5,"touch":"read","address":"iteration","bytes":8}],
-        "arrays":[
-         {"name":"a","pointers":[{"parameter":5,"is_variable":false}],"rows":null,"access":"unused",
-          "table":{"anchor":5,"parameter":7},"copies_bytes":false,"is_after_barrier":false},
-         {"name":"a[]","pointers":[],"table":null,"access":"written","copies_bytes":true,
-          "rows":{"parameter":6,"slots":[{"parent":0,"offset":0,"stride":8}]},
-          "is_after_barrier":false}]}]}"#;
-
     #[test]
-    fn format_1_opens_whole() {
-        let region = Region::decode(FORMAT_1.as_bytes()).unwrap();
-        let original: serde_json::Value = serde_json::from_str(FORMAT_1).unwrap();
-        assert_eq!(serde_json::to_value(region).unwrap(), original);
-    }
-
-    #[test]
-    fn a_newer_format_is_refused_by_name() {
-        assert!(Region::decode(br#"{"version":7}"#).unwrap_err().to_string().contains("format 7"));
+    fn any_other_format_is_refused_by_name() {
+        for version in [VERSION - 1, VERSION + 1] {
+            let text = format!(r#"{{"version":{version},"name":"f:3","refusal":null,"loops":[]}}"#);
+            let message = Region::decode(text.as_bytes()).unwrap_err().to_string();
+            assert!(
+                message.contains(&format!("format {version},")) && message.contains("recompile")
+            );
+        }
     }
 }

@@ -19,6 +19,22 @@ pub struct RowLoad {
     pub array: usize,
 }
 
+/// A kernel's arrays, which name no parameters for their rows and tables yet.
+pub struct Arrays {
+    pub all: Vec<Array>,
+    pub row_loads: Vec<RowLoad>,
+    classes: Classes,
+    /// The pointer that stands for each array.
+    order: Vec<Value>,
+}
+
+impl Arrays {
+    /// The number of the array that a pointer is in.
+    pub fn of(&self, pointer: Value) -> Option<usize> {
+        self.order.iter().position(|&class| class == self.classes.of(pointer))
+    }
+}
+
 /// Each pointer leads towards the one that stands for its array.
 #[derive(Default)]
 struct Classes(HashMap<Value, Value>);
@@ -38,8 +54,7 @@ impl Classes {
     }
 }
 
-/// The arrays name no parameters for their rows and tables yet.
-pub fn find(kernel: Value, variables: &[usize]) -> Lifting<(Vec<Array>, Vec<RowLoad>)> {
+pub fn find(kernel: Value, variables: &[usize]) -> Lifting<Arrays> {
     let (instructions, loops) = (kernel.instructions(), Loops::of(kernel));
     let mut classes = classes(&instructions)?;
     let is_row_load = |at: &Value| at.is(Opcode::LLVMLoad) && at.type_of().is_pointer();
@@ -106,6 +121,7 @@ pub fn find(kernel: Value, variables: &[usize]) -> Lifting<(Vec<Array>, Vec<RowL
                 .map(|&&(parameter, _)| Pointer {
                     parameter,
                     is_variable: variables.contains(&parameter),
+                    limits: None,
                 })
                 .collect(),
             rows: (!slots.is_empty()).then_some(Rows { parameter: 0, slots }),
@@ -116,10 +132,10 @@ pub fn find(kernel: Value, variables: &[usize]) -> Lifting<(Vec<Array>, Vec<RowL
                 _ => Access::Written,
             },
             copies_bytes: writes.iter().any(|&at| may_copy_pointer(at)),
-            is_after_barrier: is_after_barrier(kernel, &loops, &reads, &writes)?,
+            must_be_disjoint: is_after_barrier(kernel, &loops, &reads, &writes)?,
         });
     }
-    Ok((arrays, rows))
+    Ok(Arrays { all: arrays, row_loads: rows, classes, order })
 }
 
 fn classes(instructions: &[Value]) -> Lifting<Classes> {

@@ -12,25 +12,26 @@ use bitflags::bitflags;
 
 pub const PREFIX: &str = "berth.lift.";
 pub const COUNT: &str = "berth.lift.count";
-/// Takes [`Traits`], and the record that the loop's reduction is folded into.
+/// Takes [`Traits`], the record that the loop's reduction is folded into, libomp's number for its
+/// schedule, and its chunk size.
 pub const BEGIN: &str = "berth.lift.begin";
 pub const NEXT: &str = "berth.lift.next";
 /// Its name ends in the bits of its result.
 pub const DIGIT: &str = "berth.lift.digit";
+/// Takes whether an iteration is the last, and returns that.
+pub const LAST: &str = "berth.lift.last";
 /// Takes a thread's record, its size, and the function that folds one record into another.
 pub const END: &str = "berth.lift.end";
 
 pub const BARRIER: &str = "__kmpc_barrier";
-pub const END_CRITICAL: &str = "__kmpc_end_critical";
 
 bitflags! {
     #[derive(Clone, Copy)]
     pub struct Traits: u32 {
-        const STATIC = 1;
         /// Its counter never reaches the sign bit.
-        const SIGNED = 2;
+        const SIGNED = 1;
         /// A thread has to know whether it ran the last iteration.
-        const NEEDS_LAST = 4;
+        const NEEDS_LAST = 2;
     }
 }
 
@@ -43,10 +44,6 @@ pub struct Marked {
 
 pub fn is_mark(at: Value) -> bool {
     at.callee_name().starts_with(PREFIX)
-}
-
-pub fn enters_critical(at: Value) -> bool {
-    at.callee_name().starts_with("__kmpc_critical")
 }
 
 /// The marks of one kind that belong to the same loop as `mark`, in order.

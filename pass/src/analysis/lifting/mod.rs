@@ -2,11 +2,17 @@
 
 pub mod arrays;
 pub mod carried;
+pub mod locks;
 pub mod marks;
+pub mod one_thread;
 pub mod portable;
+pub mod reaches;
+pub mod scratch;
+pub mod spans;
 pub mod stretch;
+pub mod updates;
 
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Module, Opcode, Value};
 use crate::remarks::{line_of, variable_name};
 use std::collections::HashSet;
 
@@ -27,18 +33,41 @@ impl From<&str> for Refusal {
     }
 }
 
-/// A pointer, and all that are computed from it.
-pub fn derived_from(root: Value) -> HashSet<Value> {
-    use Opcode::*;
-    let (mut found, mut pending) = (HashSet::from([root]), vec![root]);
-    while let Some(pointer) = pending.pop() {
-        let derives = |user: &Value| {
-            matches!(user.opcode(), Some(LLVMGetElementPtr | LLVMPHI | LLVMSelect | LLVMFreeze))
-        };
-        pending
-            .extend(pointer.users().into_iter().filter(derives).filter(|&user| found.insert(user)));
+/// The roots, and all that `step` leads to from them.
+pub fn closure(
+    roots: impl IntoIterator<Item = Value>,
+    step: impl Fn(Value) -> Vec<Value>,
+) -> HashSet<Value> {
+    let mut pending: Vec<_> = roots.into_iter().collect();
+    let mut found: HashSet<_> = pending.iter().copied().collect();
+    while let Some(value) = pending.pop() {
+        pending.extend(step(value).into_iter().filter(|&next| found.insert(next)));
     }
     found
+}
+
+/// An instruction whose result points into the same object as one of its operands.
+pub fn derives_pointer(value: Value) -> bool {
+    use Opcode::*;
+    matches!(value.opcode(), Some(LLVMGetElementPtr | LLVMPHI | LLVMSelect | LLVMFreeze))
+}
+
+/// A pointer, and all that are computed from it.
+pub fn derived_from(root: Value) -> HashSet<Value> {
+    closure([root], |pointer| {
+        pointer.users().into_iter().filter(|&user| derives_pointer(user)).collect()
+    })
+}
+
+/// The bytes that an access reads or writes, as an integer.
+pub fn accessed_bytes(module: &Module, at: Value) -> Value {
+    let moved = match at.opcode() {
+        Some(Opcode::LLVMLoad) => at,
+        Some(Opcode::LLVMStore) => at.operand(0),
+        Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => at.operand(1),
+        _ => return at.operand(2),
+    };
+    module.size(module.stored_size_of(moved.type_of()))
 }
 
 /// The pointer that an instruction writes through.

@@ -1,6 +1,7 @@
 //! Which of the host's instructions mean the same on a device.
 
-use super::marks::{self, BARRIER, END_CRITICAL};
+use super::locks::{END_CRITICAL, enters_critical};
+use super::marks::{self, BARRIER};
 use super::{Lifting, Refusal, is_atomic};
 use crate::analysis::library::is_libm;
 use crate::llvm::{Module, Opcode, Type, Value, demangled};
@@ -112,6 +113,8 @@ fn obstacle(module: &Module, at: Value) -> Option<String> {
     use Opcode::*;
     if at.is_call() && !is_portable_call(at) {
         return Some(describe_call(at));
+    } else if at.callee_name().starts_with("lgamma") && module.variable("signgam").is_some() {
+        return Some("it sets 'signgam'".to_owned());
     } else if marks::is_mark(at) || at.callee_name().starts_with("__kmpc_") {
         return None;
     }
@@ -173,7 +176,7 @@ pub fn is_portable_call(call: Value) -> bool {
         .is_some_and(|rest| INTRINSICS.iter().any(|one| rest.starts_with(one)));
     is_intrinsic
         || marks::is_mark(call)
-        || marks::enters_critical(call)
+        || enters_critical(call)
         || [BARRIER, END_CRITICAL].contains(&name.as_str())
         || stand_in(call).is_some()
 }
@@ -203,6 +206,13 @@ pub fn stand_in(at: Value) -> Option<String> {
     MATHEMATICS.contains(&stem.as_str()).then(|| format!("__nv_{stem}{suffix}"))
 }
 
+/// A call of libm that the compiler's flags do not free from setting `errno`.
+pub fn sets_errno(at: Value) -> bool {
+    at.is_call()
+        && at.accesses_memory()
+        && stand_in(at).is_some_and(|name| name.starts_with("__nv_"))
+}
+
 pub fn describe_call(call: Value) -> String {
     let Some(callee) = call.callee() else {
         return "it calls through a pointer or uses assembly".to_owned();
@@ -218,6 +228,10 @@ pub fn describe_call(call: Value) -> String {
         () if has(&["llvm.threadlocal", "__kmpc_threadprivate"]) => {
             "it uses a thread-local variable".to_owned()
         }
+        () if has(&["llvm.experimental.constrained."]) => {
+            "it is compiled to heed the floating-point environment".to_owned()
+        }
+        () if has(&["__errno_location"]) => "it uses errno".to_owned(),
         () if has(&["llvm.stacksave"]) => "it has an array of variable length".to_owned(),
         () if is_openmp && has(&["fork", "serialized", "push"]) => {
             "it has a parallel region within it".to_owned()

@@ -1,12 +1,14 @@
 //! Finds the *stretch* of a region's serial copy that all threads run for one marked loop: the
 //! loop, and the *tail* after it that still needs what a thread computed there.
 //!
-//! Code outside the stretches has the same values on all threads, so it may run once. An iteration
-//! that writes a private array before it reads any of it is taken to read only what it wrote.
+//! Code outside the stretches has the same values on all threads, so it may run once. What a loop
+//! reads of a private variable that it writes too is left to [`super::carried`].
 
-use super::marks::{self, BEGIN, END_CRITICAL, Marked};
+use super::locks::{END_CRITICAL, enters_critical};
+use super::marks::{self, BEGIN, Marked};
+use super::updates::written_constant;
 use super::{Lifting, Refusal, derived_from, read_pointer, source_name, written_pointer};
-use crate::llvm::{Loops, Module, Opcode, Value};
+use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Value};
 use std::collections::{HashMap, HashSet};
 
 /// A GPU sets this much aside for each of its threads.
@@ -28,8 +30,15 @@ pub struct Stretch {
 pub struct Private {
     pub variable: Value,
     pub pointers: HashSet<Value>,
-    /// Code outside the loops gives it a value.
-    pub is_filled: bool,
+    pub start: Start,
+}
+
+/// What code outside the loops puts in a private variable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    Nothing,
+    Zeros,
+    Other,
 }
 
 /// `begin` must end its block, as must each call of the OpenMP runtime.
@@ -59,7 +68,7 @@ pub fn find(
         let count = |wanted: &dyn Fn(Value) -> bool| {
             instructions.iter().filter(|&&one| wanted(one)).count()
         };
-        let is_unlocked = count(&marks::enters_critical) == count(&|one| one.calls(END_CRITICAL));
+        let is_unlocked = count(&enters_critical) == count(&|one| one.calls(END_CRITICAL));
         let privates = privates(module, loops, &instructions, &blocks)?;
         let is_closed = instructions
             .iter()
@@ -68,6 +77,61 @@ pub fn find(
         if let Some(handed_on) = handed_on(after, &blocks).filter(|_| is_closed && is_unlocked) {
             return Ok(Stretch { begin, marked, instructions, blocks, after, handed_on, privates });
         }
+    }
+}
+
+/// Where the region skips the loop and goes on in the tail, one thread runs that for all. So the
+/// tail must then have the values of a thread that got no iteration.
+pub fn check_bypasses(module: &Module, stretch: &Stretch) -> Lifting<()> {
+    let is_entered = |phi: &&Value| {
+        let is_bypass =
+            |before: &Value| !stretch.blocks.contains(before) && *before != stretch.begin.block();
+        phi.is(Opcode::LLVMPHI) && phi.block().predecessors().iter().any(is_bypass)
+    };
+    for &phi in stretch.instructions.iter().filter(is_entered) {
+        let starts: Vec<_> = phi
+            .operands()
+            .filter(|input| !input.is_undefined())
+            .map(|input| start_of(module, stretch, input))
+            .collect();
+        if starts.iter().any(|start| start.is_none() || *start != starts[0]) {
+            let name = source_name(phi);
+            return Err(Refusal::at(
+                phi,
+                &format!("where the loop is skipped, each thread goes on with another '{name}'"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// What a value of the tail is for a thread that got no iteration.
+fn start_of(module: &Module, stretch: &Stretch, value: Value) -> Option<Value> {
+    if !(value.is_instruction() && stretch.blocks.contains(&value.block())) {
+        return Some(value);
+    } else if value.is(Opcode::LLVMPHI) {
+        let header = stretch.marked.next.block();
+        let is_entry = |before: &Value| match value.block() == header {
+            true => !header.dominated_blocks().contains(before),
+            false => !stretch.blocks.contains(before),
+        };
+        return value.incoming(value.block().predecessors().into_iter().find(is_entry)?);
+    }
+    // LLVM moves conversions and tests before a phi. Of constants a builder makes only constants.
+    let constant = |index| {
+        start_of(module, stretch, value.operand(index))
+            .filter(|start| start.is_constant() && !start.is_global())
+    };
+    let builder = Builder::before(module, value);
+    match value.opcode()? {
+        Opcode::LLVMAnd => Some(builder.binary(Opcode::LLVMAnd, constant(0)?, constant(1)?)),
+        Opcode::LLVMICmp => Some(builder.compare(value.predicate()?, constant(0)?, constant(1)?)),
+        how @ (Opcode::LLVMFPExt
+        | Opcode::LLVMFPTrunc
+        | Opcode::LLVMTrunc
+        | Opcode::LLVMZExt
+        | Opcode::LLVMSExt) => Some(builder.cast(how, constant(0)?, value.type_of())),
+        _ => None,
     }
 }
 
@@ -121,49 +185,36 @@ fn privates(
         }
         let is_outside =
             |at: &&Value| !blocks.contains(&at.block()) && !marks::is_in_iteration(loops, **at);
-        let is_filled = all.iter().filter(is_outside).any(writes);
-        found.push(Private { variable, pointers, is_filled });
+        let fills: Vec<_> = all.iter().filter(is_outside).filter(|at| writes(at)).collect();
+        let start = match &fills[..] {
+            [] => Start::Nothing,
+            _ if fills
+                .iter()
+                .all(|&&at| written_constant(at).is_some_and(is_zero_or_undefined)) =>
+            {
+                Start::Zeros
+            }
+            _ => Start::Other,
+        };
+        found.push(Private { variable, pointers, start });
     }
     Ok(found)
 }
 
-impl Private {
-    /// It reads the variable, and no write of the same iteration, or loop of writes, must come
-    /// first.
-    pub fn reads_what_was_left(&self, loops: &Loops, at: Value) -> bool {
-        let is_own =
-            |pointer: Option<Value>| pointer.is_some_and(|one| self.pointers.contains(&one));
-        let writes = |one: &Value| is_own(written_pointer(*one));
-        let Some(parallel) = is_own(read_pointer(at)).then(|| marks::marked_around(loops, at))
-        else {
-            return false;
-        };
-        let Some(parallel) = parallel else { return true };
-        if at.block().contents().iter().take_while(|&&one| one != at).any(writes) {
-            return false;
-        }
-        let mut covered = HashSet::new();
-        for block in parallel.instructions().into_iter().filter(writes).map(Value::block) {
-            let apart = loops.around(block).filter(|one| !one.blocks().contains(&at.block()));
-            covered.extend(apart.map(|one| one.header()).chain([block]));
-        }
-        let mut pending = vec![parallel.header().successors()[0]];
-        covered.insert(parallel.header());
-        while let Some(block) = pending.pop() {
-            if block == at.block() {
-                return true;
-            } else if covered.insert(block) {
-                pending.extend(block.successors());
-            }
-        }
-        false
-    }
+fn is_zero_or_undefined(constant: Value) -> bool {
+    constant == constant.type_of().zero() || constant.is_undefined()
 }
 
 /// Later code may read what the variable holds at the start of a block.
 fn is_read_from(module: &Module, loops: &Loops, start: Value, private: &Private) -> bool {
     let whole = module.size_of_object(private.variable).map(|bytes| module.size(bytes));
-    let reads = |at: Value| private.reads_what_was_left(loops, at);
+    let is_own =
+        |pointer: Option<Value>| pointer.is_some_and(|one| private.pointers.contains(&one));
+    let writes_it =
+        |parallel: Loop| parallel.instructions().into_iter().any(|at| is_own(written_pointer(at)));
+    let reads = |at: Value| {
+        is_own(read_pointer(at)) && !marks::marked_around(loops, at).is_some_and(writes_it)
+    };
     let fills = |at: Value| {
         at.is_call()
             && written_pointer(at) == Some(private.variable)

@@ -1,28 +1,14 @@
-//! Replaces the marks of a cut loop by counters: for a device's threads, for the host's, for a
-//! nest, and for the model from which its footprint is read.
+//! Replaces the marks of a cut loop by counters: for a device's threads, for the host's, and
+//! for a nest.
 
-use crate::analysis::footprint::{ITERATION, Model};
 use crate::analysis::lifting::marks::{Marked, Traits};
 use crate::analysis::nest;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
-use crate::transform::{footprints, nests};
-use berth_summary::Reach;
+use crate::transform::nests;
 use berth_summary::lifted::{COUNTS, FIRST};
 
 /// The runtime's `Chunk`: the first iteration, the end, and words of its own.
 const CHUNK_BYTES: u64 = 40;
-
-pub fn reaches(module: &Module, kernel: Value, traits: Traits) -> Vec<Reach> {
-    let model = kernel.clone_with_parameters(&[]);
-    let marked = Marked::of_kernel(model);
-    let iteration =
-        Builder::before(module, marked.digits[0]).call_named(ITERATION, module.integer(64), &[]);
-    take_apart(module, &marked, iteration, traits, true);
-    model.simplify(footprints::MERGE);
-    let reaches = Model::new(module, model, &Loops::of(model)).reaches();
-    model.erase_function();
-    reaches
-}
 
 /// A thread takes the iteration `first`, and every one `step` further on.
 pub fn stride(

@@ -3,7 +3,7 @@
 
 use super::serial::SIMPLIFY;
 use crate::analysis::lifting::marks::{self, Marked, NEXT};
-use crate::analysis::lifting::stretch::Stretch;
+use crate::analysis::lifting::stretch::{Start, Stretch};
 use crate::analysis::lifting::{Lifting, Refusal, source_name};
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use berth_summary::lifted::{COUNTS, RECORD};
@@ -29,8 +29,10 @@ pub fn make(module: &Module, stretch: &Stretch) -> Lifting<Cut> {
     let serial = stretch.begin.function();
     let mut needs = Needs::default();
     stretch.instructions.iter().for_each(|&at| needs.add_operands(stretch, at));
-    let filled: Vec<_> =
-        stretch.privates.iter().filter(|one| one.is_filled).map(|one| one.variable).collect();
+    let [filled, zeroed] = [Start::Other, Start::Zeros].map(|start| -> Vec<_> {
+        let wanted = stretch.privates.iter().filter(|private| private.start == start);
+        wanted.map(|private| private.variable).collect()
+    });
     let Needs { inputs: used, own } = needs;
     let inputs = [used.as_slice(), &filled].concat();
 
@@ -68,6 +70,9 @@ pub fn make(module: &Module, stretch: &Stretch) -> Lifting<Cut> {
     }
     for (variable, &word) in filled.iter().zip(&words[used.len()..]) {
         builder.copy_bytes(word, copy_of(variable), module.size_of_object(*variable).unwrap_or(0));
+    }
+    for variable in &zeroed {
+        builder.clear_bytes(copy_of(variable), module.size_of_object(*variable).unwrap_or(0));
     }
     let after = copy_of(&stretch.after);
     after.contents()[after.phis().len()].split_block();

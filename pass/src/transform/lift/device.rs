@@ -18,6 +18,9 @@ const KEPT_ALIGNMENT: u64 = 16;
 
 /// A kernel on its way between the modules.
 struct Imported {
+    symbol: String,
+    /// Few launches run it, so it gets no variants and no remarks.
+    is_spare: bool,
     description: Loop,
     traits: Traits,
     is_optimised: bool,
@@ -32,19 +35,21 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         let mut kernels = Vec::new();
         for (fork, lifted) in lift_all(host) {
             for one in lifted.into_iter().flat_map(|lifted| lifted.loops) {
-                let fuses = one
-                    .kernel
-                    .note("target-features")
-                    .is_some_and(|all| all.split(',').any(|one| one == "+fma"));
-                let is_optimised = !fork.function().has_attribute("optnone");
-                one.kernel.set_name(&one.description.symbol);
-                kernels.push(one.kernel);
-                imported.push(Imported {
-                    description: one.description,
-                    traits: one.traits,
-                    is_optimised,
-                    fuses,
-                });
+                let Loop { symbol, checks, .. } = &one.description;
+                let checked = one.checked.zip(checks.as_ref().map(|checks| &checks.symbol));
+                for (kernel, symbol) in one.kernel.zip(symbol.as_ref()).into_iter().chain(checked) {
+                    let features = kernel.note("target-features").unwrap_or_default();
+                    kernel.set_name(symbol);
+                    kernels.push(kernel);
+                    imported.push(Imported {
+                        symbol: symbol.clone(),
+                        is_spare: symbol != one.description.usual_symbol(),
+                        description: one.description.clone(),
+                        traits: one.traits,
+                        is_optimised: !fork.function().has_attribute("optnone"),
+                        fuses: features.split(',').any(|feature| feature == "+fma"),
+                    });
+                }
             }
         }
         Ok(kernels)
@@ -79,8 +84,8 @@ fn host_code() -> Option<PathBuf> {
 }
 
 fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()> {
-    let Imported { description, traits, .. } = imported;
-    let function = module.function(&description.symbol).context("a lifted kernel is missing")?;
+    let Imported { symbol, description, traits, .. } = imported;
+    let function = module.function(symbol).context("a lifted kernel is missing")?;
     let combine = Some(Marked::of_kernel(function).end.operand(3)).filter(|one| one.is_function());
     for one in combine.into_iter().chain([function]) {
         one.clear_attributes();
@@ -88,6 +93,9 @@ fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()>
         one.instructions().into_iter().for_each(|at| port(module, at, imported.fuses));
     }
     function.export();
+    if imported.is_spare {
+        function.silence_remarks();
+    }
     if !module.is_nvptx() {
         counters::stride(module, function, *traits, |_| [module.size(0), module.size(1)]);
         reduce(module, function);
@@ -104,6 +112,7 @@ fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()>
         team_bytes: 0,
     })?;
     if imported.is_optimised
+        && !imported.is_spare
         && !traits.contains(Traits::NEEDS_LAST)
         && !options.disabled.for_kernel(Optimisation::Coalesce, &kernel.name)
     {

@@ -13,12 +13,22 @@ use anyhow::Result;
 use berth_summary::lifted::{COUNTS, Region, VERSION};
 use std::collections::HashSet;
 
+/// What `-ffast-math` leaves on a function. It also links in code that flushes subnormal numbers.
+const FAST_MATH: [&str; 3] = ["no-infs-fp-math", "no-nans-fp-math", "no-signed-zeros-fp-math"];
+
 pub fn run(module: &Module) -> Result<()> {
     let regions = lift_all(module);
     for (fork, outcome) in &regions {
         let (function, name) = (fork.function(), kernel::names_for(fork.function(), *fork, 0).1);
-        let mut region =
-            Region { version: VERSION, name: name.clone(), refusal: None, loops: Vec::new() };
+        let ignores_subnormals =
+            FAST_MATH.iter().all(|flag| function.note(flag).is_some_and(|value| value == "true"));
+        let mut region = Region {
+            version: VERSION,
+            name: name.clone(),
+            refusal: None,
+            ignores_subnormals,
+            loops: Vec::new(),
+        };
         match outcome {
             Ok(lifted) => {
                 region.loops = lifted.loops.iter().map(|one| one.description.clone()).collect();
@@ -129,8 +139,11 @@ fn replace_loop(module: &Module, lifted: &LiftedLoop, place: [Value; 3]) {
     }
     builder.call_void(
         LIFTED_LOOP,
-        &[&place[..], &[for_threads(module, lifted), stretch.marked.end.operand(3), words]]
-            .concat(),
+        &[
+            &place[..],
+            &[for_threads(module, lifted), stretch.marked.end.operand(3), words, begin.operand(4)],
+        ]
+        .concat(),
     );
     begin.block().jump_to(stretch.after);
     stretch.handed_on.iter().for_each(|&(phi, value)| phi.add_incoming(value, begin.block()));

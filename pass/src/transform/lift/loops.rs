@@ -2,17 +2,15 @@
 //! [marked](crate::analysis::lifting::marks) loops.
 
 use crate::analysis::clang_loops::{self, Digits, starts_loop};
-use crate::analysis::lifting::marks::{self, BEGIN, COUNT, DIGIT, END, NEXT, Traits};
+use crate::analysis::lifting::marks::{self, BEGIN, COUNT, DIGIT, END, LAST, NEXT, Traits};
 use crate::analysis::lifting::{Lifting, Refusal};
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Type, Value};
 use crate::transform::nests::placeholder;
+use berth_summary::lifted::schedules::is_runtime;
 
 const UNUSUAL: &str = "it has a loop of a kind that is not lifted";
 /// Takes a loop's first iteration, until that is seen to be 0.
 const FIRST: &str = "berth.lift.first";
-/// libomp's schedule with one stretch for each thread, and the bits that may modify it.
-const STATIC: i64 = 34;
-const MODIFIERS: i64 = 3 << 29;
 
 /// The variables that Clang gives the runtime for one loop.
 struct Bounds {
@@ -20,6 +18,36 @@ struct Bounds {
     lower: Value,
     first: Value,
     last: Value,
+    chunk: Value,
+}
+
+/// Clang tells LLVM that the iterations of a dynamic or guided loop are independent, also within a
+/// chunk, whose order the program may rely on. This takes that back.
+pub fn keep_chunks_in_order(function: Value) {
+    let has_chunks = |start: &Value| {
+        let is_set_later =
+            start.operand(2).as_integer().is_none_or(|schedule| is_runtime(schedule as i32));
+        is_set_later || !start.operand(6).is_one()
+    };
+    let mut starts = function.call_sites();
+    starts.retain(|call| call.callee_name().starts_with("__kmpc_dispatch_init"));
+    if !starts.iter().any(has_chunks) {
+        return;
+    }
+    let loops = Loops::of(function);
+    let asks_for_chunk = |at: &Value| at.callee_name().starts_with("__kmpc_dispatch_next");
+    for header in function.blocks().into_iter().filter(|&block| clang_loops::is_header(block)) {
+        if loops
+            .around(header)
+            .nth(1)
+            .is_some_and(|outer| outer.header().contents().iter().any(asks_for_chunk))
+        {
+            header
+                .predecessors()
+                .into_iter()
+                .for_each(|before| before.terminator().unmark("llvm.loop"));
+        }
+    }
 }
 
 /// The variables must still be in memory, as Clang leaves them.
@@ -56,7 +84,7 @@ fn keep_apart(module: &Module, at: Value) {
 }
 
 fn mark_one(module: &Module, start: Value, number: Value) -> Option<()> {
-    let Bounds { is_last, lower, first, last } = bounds(module, start)?;
+    let Bounds { is_last, lower, first, last, chunk } = bounds(module, start)?;
     let is_start_of_chunk = |one: &Value| {
         one.is(Opcode::LLVMStore)
             && one.operand(0).is(Opcode::LLVMLoad)
@@ -78,7 +106,6 @@ fn mark_one(module: &Module, start: Value, number: Value) -> Option<()> {
 
     let is_signed = clang_loops::is_signed(start);
     let mut traits = Traits::empty();
-    traits.set(Traits::STATIC, start.operand(2).as_integer()? & !MODIFIERS == STATIC);
     traits.set(Traits::SIGNED, is_signed || last.type_of() == module.integer(64));
     traits.set(Traits::NEEDS_LAST, is_last.users().iter().any(|one| one.is(Opcode::LLVMLoad)));
     let (builder, null) = (Builder::before(module, start), module.pointer().zero());
@@ -90,8 +117,12 @@ fn mark_one(module: &Module, start: Value, number: Value) -> Option<()> {
         module.void(),
         &[number, builder.add(builder.widen(last, is_signed), module.size(1))],
     );
+    let schedule = Some(start.operand(2)).filter(|schedule| schedule.is_integer())?;
     builder
-        .call_void(BEGIN, &[number, module.int(traits.bits()), null])
+        .call_void(
+            BEGIN,
+            &[number, module.int(traits.bits()), null, schedule, builder.widen(chunk, is_signed)],
+        )
         .add_attribute("noduplicate");
 
     let builder = Builder::before(module, header.terminator());
@@ -99,10 +130,11 @@ fn mark_one(module: &Module, start: Value, number: Value) -> Option<()> {
     let builder = Builder::before(module, body.contents()[0]);
     let iteration = digit(module, &builder, number, last.type_of());
     builder.store(iteration, counter);
-    builder.store(
-        builder.resize(builder.compare(Predicate::LLVMIntEQ, iteration, last), module.integer(32)),
-        is_last,
-    );
+    let flag =
+        builder.resize(builder.compare(Predicate::LLVMIntEQ, iteration, last), module.integer(32));
+    let mark = module.declare(LAST, flag.type_of(), &[number.type_of(), flag.type_of()]);
+    ["memory", "willreturn"].into_iter().for_each(|name| mark.add_attribute(name));
+    builder.store(builder.call(mark, &[number, flag]), is_last);
     Builder::before(module, exit.contents()[0])
         .call_void(END, &[number, null, module.size(0), null])
         .add_attribute("noduplicate");
@@ -115,7 +147,8 @@ fn bounds(module: &Module, start: Value) -> Option<Bounds> {
     if start.callee_name().starts_with("__kmpc_for_static_init") {
         let (builder, counter) = (Builder::before(module, start), start.operand(7).type_of());
         let [first, last] = [4, 5].map(|index| builder.load(counter, start.operand(index)));
-        return Some(Bounds { is_last: start.operand(3), lower: start.operand(4), first, last });
+        let [is_last, lower, chunk] = [3, 4, 8].map(|index| start.operand(index));
+        return Some(Bounds { is_last, lower, first, last, chunk });
     }
     let after = *start
         .block()
@@ -131,6 +164,7 @@ fn bounds(module: &Module, start: Value) -> Option<Bounds> {
         lower: next.operand(3),
         first: start.operand(3),
         last: start.operand(4),
+        chunk: start.operand(6),
     };
     next.replace_with(module.int(1));
     Some(bounds)

@@ -8,6 +8,7 @@
 //! therefore depend on the target. A kernel's symbol holds a hash of its code, so were the two ever
 //! to differ, the runtime would find no kernel.
 
+mod checks;
 mod counters;
 mod cut;
 mod device;
@@ -18,13 +19,14 @@ mod reductions;
 mod rows;
 mod serial;
 
-use crate::analysis::lifting::marks::{self, BEGIN, Traits};
+use crate::analysis::lifting::marks::{self, BEGIN, LAST, Marked, Traits};
 use crate::analysis::lifting::stretch::{self, Stretch};
-use crate::analysis::lifting::{Lifting, Refusal, arrays, carried, portable};
+use crate::analysis::lifting::{Lifting, Refusal, arrays, carried, locks, portable, reaches};
 use crate::kernel::{self, is_device_code, is_in_target_region};
 use crate::llvm::{Loops, Module, Value};
 use crate::options::Options;
 use anyhow::Result;
+use berth_summary::lifted::schedules::{MONOTONIC, NONMONOTONIC};
 use berth_summary::lifted::{Locks, Loop};
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -44,8 +46,10 @@ struct LiftedLoop {
     /// The stretch as a function, and the serial copy's values that it takes after the counts.
     body: Value,
     inputs: Vec<Value>,
-    /// The body with its fetches and tables. It still has its marks.
-    kernel: Value,
+    /// The body with its fetches and tables, and the same with its checks. They still have their
+    /// marks, and are there if the description names them.
+    kernel: Option<Value>,
+    checked: Option<Value>,
     traits: Traits,
     description: Loop,
 }
@@ -64,6 +68,7 @@ fn lift_all(module: &Module) -> Vec<(Value, Lifting<Lifted>)> {
     let callees: HashSet<_> =
         functions.iter().copied().filter(|one| one.name() != "__clang_call_terminate").collect();
     functions.retain(|&one| !is_in_target_region(one));
+    functions.iter().copied().for_each(loops::keep_chunks_in_order);
     let forks: Vec<_> = functions.into_iter().flat_map(|one| one.calls_to(FORK)).collect();
     let file = module.identity();
     forks
@@ -86,13 +91,8 @@ fn lift(
     serial::check_outside(serial, &stretches)?;
     let lift_loop = |(stretch, number): (Stretch, u64)| {
         stretch.instructions.iter().try_for_each(|&at| portable::check(module, at))?;
-        let has_tail = carried::check(&stretch, &loops, &next_after)?;
-        let entries = stretch.instructions.iter().filter(|&&at| marks::enters_critical(at));
-        let place = |&at: &Value| {
-            if marks::is_in_iteration(&loops, at) { Locks::InIterations } else { Locks::InTail }
-        };
-        let locks = entries.map(place).max().unwrap_or_default();
-        let mut lifted = make_kernel(module, stretch, Loop { has_tail, locks, ..Loop::default() })?;
+        let mut lifted = make_kernels(module, stretch)?;
+        stretch::check_bypasses(module, &lifted.stretch)?;
         name(&mut lifted, fork, (identity, number));
         Ok(lifted)
     };
@@ -100,39 +100,76 @@ fn lift(
     Ok(Lifted { serial, loops })
 }
 
-fn make_kernel(module: &Module, stretch: Stretch, description: Loop) -> Lifting<LiftedLoop> {
+fn make_kernels(module: &Module, stretch: Stretch) -> Lifting<LiftedLoop> {
     let cut::Cut { function: body, inputs, variables } = cut::make(module, &stretch)?;
     let (kernel, fetches) = fetches::apply(module, body.clone_with_parameters(&[]));
-    let (mut arrays, row_loads) = arrays::find(kernel, &variables)?;
-    let traits = marks::traits(stretch.begin);
-    let reaches = counters::reaches(module, kernel, traits);
-    let kernel = rows::apply(module, kernel, &mut arrays, &row_loads);
-    let parameters = kernel.parameters().len();
-    if parameters > MOST_PARAMETERS {
-        return Err(Refusal::at(
-            stretch.begin,
-            &format!("a loop uses more than {MOST_PARAMETERS} variables"),
-        ));
+    let mut arrays = arrays::find(kernel, &variables)?;
+    let sections = locks::sections(kernel);
+    let locks = check_locks(kernel, &sections)?;
+    let folded = carried::check(module, kernel, &arrays, &sections)?;
+    folded.iter().for_each(|&array| arrays.all[array].must_be_disjoint = true);
+    for mark in [body, kernel].into_iter().flat_map(|function| function.calls_to(LAST)) {
+        mark.replace_with(mark.operand(1));
     }
-    let description = Loop {
+    let (reaches, guards) = reaches::find(module, kernel, &arrays);
+    let (kernel, lookups) = rows::apply(module, kernel, &mut arrays.all, &arrays.row_loads);
+    let traits = marks::traits(stretch.begin);
+    let mut description = Loop {
         digits: stretch.marked.digits.len(),
         given: body.parameters().len(),
-        parameters,
+        parameters: kernel.parameters().len(),
         fetches,
-        arrays,
+        arrays: arrays.all,
         reaches,
+        guards,
         record_bytes: stretch.marked.record_bytes() as usize,
-        is_static: traits.contains(Traits::STATIC),
-        ..description
+        schedule: schedule(stretch.begin, traits),
+        locks,
+        has_tail: !folded.is_empty(),
+        sets_errno: kernel.call_sites().into_iter().any(portable::sets_errno),
+        ..Loop::default()
     };
-    Ok(LiftedLoop { stretch, body, inputs, kernel, traits, description })
+    let checked = checks::may_be_needed(&description)
+        .then(|| checks::apply(module, kernel, &lookups, &mut description));
+    if checked.unwrap_or(kernel).parameters().len() > MOST_PARAMETERS {
+        return Err(Refusal::at(stretch.begin, "a loop uses too many variables for one kernel"));
+    }
+    let kernel = Some(kernel).filter(|_| !checks::are_always_needed(&description));
+    Ok(LiftedLoop { stretch, body, inputs, kernel, checked, traits, description })
+}
+
+fn check_locks(kernel: Value, sections: &[locks::Section]) -> Lifting<Locks> {
+    let loops = Loops::of(kernel);
+    let parallel = Marked::of_kernel(kernel).as_loop(&loops).expect("checked when it was cut");
+    locks::check_waits(&loops, parallel, sections)?;
+    let place = |section: &locks::Section| match marks::is_in_iteration(&loops, section.enter) {
+        true => Locks::InIterations,
+        false => Locks::InTail,
+    };
+    Ok(sections.iter().map(place).max().unwrap_or_default())
+}
+
+/// A thread's last values are those of the last iteration only if it runs none after that.
+fn schedule(begin: Value, traits: Traits) -> i32 {
+    let schedule = begin.operand(3).as_integer().expect("a constant") as i32;
+    match traits.contains(Traits::NEEDS_LAST) {
+        true => schedule & !NONMONOTONIC | MONOTONIC,
+        false => schedule,
+    }
 }
 
 fn name(lifted: &mut LiftedLoop, fork: Value, identity: impl Hash) {
-    let mut hasher = DefaultHasher::new();
-    (identity, lifted.kernel.structural_hash(), format!("{:?}", lifted.description))
-        .hash(&mut hasher);
-    let description = &mut lifted.description;
-    (description.symbol, description.name) =
-        kernel::names_for(fork.function(), lifted.stretch.begin, hasher.finish());
+    let LiftedLoop { stretch, kernel, checked, description, .. } = lifted;
+    let text = format!("{description:?}");
+    let names = |function: Value| {
+        let mut hasher = DefaultHasher::new();
+        (&identity, function.structural_hash(), function.parameters().len(), &text)
+            .hash(&mut hasher);
+        kernel::names_for(fork.function(), stretch.begin, hasher.finish())
+    };
+    description.symbol = kernel.map(|function| names(function).0);
+    for (checks, &function) in description.checks.iter_mut().zip(checked.iter()) {
+        checks.symbol = names(function).0;
+    }
+    description.name = kernel::names_for(fork.function(), stretch.begin, 0).1;
 }

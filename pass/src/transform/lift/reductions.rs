@@ -5,18 +5,23 @@
 //! reduce, the serial copy takes that total, and goes on as the one thread that holds the result.
 
 use crate::analysis::accesses::{self, Access};
+use crate::analysis::lifting::carried::NEUTRAL_NOTE;
 use crate::analysis::lifting::marks::{self, BEGIN, Marked};
+use crate::analysis::lifting::updates::{self, Fields};
 use crate::analysis::lifting::{
-    Lifting, Refusal, derived_from, portable, read_pointer, written_pointer,
+    Lifting, Refusal, derived_from, derives_pointer, portable, read_pointer, written_pointer,
 };
-use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
+use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Predicate, Value};
 use crate::transform::flatten::inline_all;
 use std::collections::HashSet;
+use std::ops::Range;
 
 pub const COMBINE: &str = "berth.combine";
 pub const RECORD_ALIGNMENT: u64 = 16;
 /// A GPU's threads exchange words of this size.
 pub const WORD_BYTES: u64 = 4;
+
+type Start = (Value, Option<Range<i64>>);
 
 struct Reduction {
     call: Value,
@@ -25,6 +30,8 @@ struct Reduction {
     bytes: u64,
     /// The `begin` of each loop that uses them.
     loops: Vec<Value>,
+    /// The bytes of the record that each of Clang's first writes may set, and that write.
+    starts: Vec<(Range<i64>, Value)>,
 }
 
 /// Clang reduces before it copies out `lastprivate` variables. This swaps the two, so that all
@@ -61,6 +68,7 @@ pub fn apply(module: &Module, serial: Value) -> Lifting<()> {
         .collect::<Lifting<_>>()?;
     for reduction in all {
         let combine = combiner(module, &reduction)?;
+        check_operators(module, &reduction, combine)?;
         let entry = Builder::before(module, serial.blocks()[0].contents()[0]);
         let record = || entry.alloca(reduction.bytes, RECORD_ALIGNMENT);
         let (total, has_total) = (record(), entry.alloca(4, 4));
@@ -129,29 +137,31 @@ fn read(module: &Module, loops: &Loops, call: Value) -> Lifting<Reduction> {
     let is_outside =
         |at: &Value| !marks::is_in_iteration(loops, *at) && !loops.dominates(call, *at);
     let outside: Vec<_> = instructions.iter().copied().filter(is_outside).collect();
-    if let Some(at) =
-        variables.iter().find_map(|&(variable, ..)| use_beyond_start(module, variable, &outside))
-    {
-        return Err(Refusal::at(
-            at,
-            "each thread adds to a reduction outside the loops, so the number of threads shows",
-        ));
+    let mut starts = Vec::new();
+    for &(variable, offset, size) in &variables {
+        let writes = first_writes(module, variable, &outside).map_err(|at| {
+            Refusal::at(
+                at,
+                "each thread adds to a reduction outside the loops, so the number of threads shows",
+            )
+        })?;
+        starts.extend(writes.into_iter().map(|(write, span)| {
+            let Range { start, end } = span.unwrap_or(0..size as i64);
+            (start + offset as i64..end + offset as i64, write)
+        }));
     }
     let pointers: HashSet<_> = variables.iter().flat_map(|&(one, ..)| derived_from(one)).collect();
-    let uses_them = |begin: &Value| {
-        let body = Marked::beside(*begin)
-            .and_then(|marked| marked.as_loop(loops))
-            .map(|one| one.instructions());
-        body.into_iter().flatten().any(|at| at.operands().any(|one| pointers.contains(&one)))
-    };
-    let loops = call.function().calls_to(BEGIN).into_iter().filter(uses_them).collect();
+    let begins = call.function().calls_to(BEGIN);
+    let used = begins.iter().zip(accesses_in(loops, &begins, &pointers));
+    let loops =
+        used.filter(|(_, accesses)| !accesses.is_empty()).map(|(&begin, _)| begin).collect();
     entries.into_iter().for_each(Value::erase);
-    Ok(Reduction { call, variables, bytes: bytes.next_multiple_of(WORD_BYTES), loops })
+    Ok(Reduction { call, variables, bytes: bytes.next_multiple_of(WORD_BYTES), loops, starts })
 }
 
 /// Clang gives each part of a private variable its neutral value once. Any other access is the
-/// program's.
-fn use_beyond_start(module: &Module, variable: Value, among: &[Value]) -> Option<Value> {
+/// program's, and is the error. Each write comes with its bytes, where those are known.
+fn first_writes(module: &Module, variable: Value, among: &[Value]) -> Result<Vec<Start>, Value> {
     let pointers = derived_from(variable);
     let is_own = |pointer: Option<Value>| pointer.is_some_and(|one| pointers.contains(&one));
     let span = |write: Value| {
@@ -174,7 +184,51 @@ fn use_beyond_start(module: &Module, variable: Value, among: &[Value]) -> Option
         writes[..index].iter().any(|&earlier| overlap(earlier, write))
     };
     let again = writes.iter().copied().enumerate().find(is_again).map(|(_, write)| write);
-    again.or_else(|| among.iter().copied().find(|&at| is_own(read_pointer(at))))
+    let other = again.or_else(|| among.iter().copied().find(|&at| is_own(read_pointer(at))));
+    other.map_or_else(|| Ok(writes.iter().map(|&write| (write, span(write))).collect()), Err)
+}
+
+/// For each of the loops that begin there.
+fn accesses_in(loops: &Loops, begins: &[Value], pointers: &HashSet<Value>) -> Vec<Vec<Value>> {
+    let of_loop = |&begin: &Value| {
+        let parallel = Marked::beside(begin).and_then(|marked| marked.as_loop(loops));
+        let accesses = |at: &Value| {
+            !derives_pointer(*at) && at.operands().any(|operand| pointers.contains(&operand))
+        };
+        parallel.into_iter().flat_map(Loop::instructions).filter(accesses).collect()
+    };
+    begins.iter().map(of_loop).collect()
+}
+
+/// Starts that are not plainly neutral here may prove so in each loop's kernel.
+fn check_operators(module: &Module, reduction: &Reduction, combine: Value) -> Lifting<()> {
+    let refuse = |reason| Refusal::at(reduction.call, reason);
+    let fields = Fields::of(module, combine)
+        .ok_or_else(|| refuse("a reduction's operator may depend on the order of its operands"))?;
+    // Each loop starts from the neutral value, so none may look at what another has left.
+    for &(variable, offset, bytes) in
+        reduction.variables.iter().filter(|_| reduction.loops.len() > 1)
+    {
+        let by_loop =
+            accesses_in(&Loops::of(variable.function()), &reduction.loops, &derived_from(variable));
+        let field = fields.at(offset as i64..(offset + bytes) as i64);
+        let only_update = |(operator, _)| updates::only_update(module, &by_loop.concat(), operator);
+        if by_loop.iter().filter(|all| !all.is_empty()).count() > 1
+            && !field.is_some_and(only_update)
+        {
+            return Err(refuse(
+                "each thread keeps its part of a reduction from one loop for a later one",
+            ));
+        }
+    }
+    if reduction.starts.iter().all(|(bytes, write)| fields.ignore_start(bytes.clone(), *write)) {
+        combine.set_note(NEUTRAL_NOTE, "");
+    } else if reduction.loops.is_empty() {
+        return Err(refuse(
+            "a reduction's start may not be neutral, so the number of threads shows",
+        ));
+    }
+    Ok(())
 }
 
 impl Reduction {

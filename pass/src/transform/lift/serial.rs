@@ -2,20 +2,22 @@
 //! thread can stand for all outside those loops.
 
 use super::{loops, reductions};
+use crate::analysis::clang_loops;
 use crate::analysis::host_library::{self, Effect};
+use crate::analysis::lifting::carried::THREADS_SHOW;
+use crate::analysis::lifting::locks::enters_critical;
 use crate::analysis::lifting::marks::{self, BARRIER, BEGIN, END};
+use crate::analysis::lifting::one_thread::{self, ONCE};
 use crate::analysis::lifting::portable::{describe_call, is_portable_call};
+use crate::analysis::lifting::scratch::FRESH_MARK;
 use crate::analysis::lifting::stretch::Stretch;
 use crate::analysis::lifting::{Lifting, Refusal, derived_from, is_atomic};
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use crate::transform::flatten::inline_all;
 use std::collections::HashSet;
 
 /// Loops keep their tests at the top, where footprints expect them.
 pub const SIMPLIFY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,adce,simplifycfg,loop-simplify";
-/// What starts and ends code for one thread.
-const ONCE: [[&str; 2]; 2] =
-    [["__kmpc_master", "__kmpc_end_master"], ["__kmpc_single", "__kmpc_end_single"]];
 const HINTS: [&str; 5] = [
     "llvm.assume",
     "llvm.experimental.noalias.scope.decl",
@@ -45,11 +47,13 @@ pub fn make(module: &Module, fork: Value, callees: &HashSet<Value>) -> Lifting<V
         return Err("it is too large to copy".into());
     }
     serial.simplify("lower-invoke,unreachableblockelim");
+    mark_fresh_variables(serial);
     serial.instructions().into_iter().for_each(|at| tidy(module, at));
     reductions::put_after_last(serial);
     loops::mark(module, serial)?;
     serial.simplify("sroa,lower-expect,lower-constant-intrinsics");
     check_variables(serial)?;
+    one_thread::check(serial)?;
     loops::split_digits(module, serial)?;
     reductions::apply(module, serial)?;
     serial.call_sites().into_iter().for_each(|call| answer_as_one_thread(module, call));
@@ -62,6 +66,20 @@ pub fn make(module: &Module, fork: Value, callees: &HashSet<Value>) -> Lifting<V
     expose_globals(serial);
     split_at_synchronisation(serial);
     check_calls(serial).map(|()| serial)
+}
+
+/// An optimising Clang says where the life of each variable starts.
+fn mark_fresh_variables(serial: Value) {
+    let loops = Loops::of(serial);
+    let is_in_iteration =
+        |at: &Value| loops.around(at.block()).any(|around| clang_loops::is_header(around.header()));
+    for variable in serial.instructions().into_iter().filter(|at| at.is(Opcode::LLVMAlloca)) {
+        let mut starts = variable.users();
+        starts.retain(|user| user.callee_name().starts_with("llvm.lifetime.start"));
+        if !starts.is_empty() && starts.iter().all(is_in_iteration) {
+            variable.mark(FRESH_MARK);
+        }
+    }
 }
 
 pub fn tidy(module: &Module, at: Value) {
@@ -178,11 +196,8 @@ pub fn check_outside(serial: Value, stretches: &[Stretch]) -> Lifting<()> {
             || stretches.iter().any(|one| one.blocks.contains(&at.block()));
         if at.is(Opcode::LLVMAlloca) && derived_from(at).iter().any(is_stored) {
             return Err(Refusal::at(at, "it stores the address of a private variable"));
-        } else if !is_covered && (is_atomic(at) || marks::enters_critical(at)) {
-            return Err(Refusal::at(
-                at,
-                "each thread does something once, so the number of threads shows",
-            ));
+        } else if !is_covered && (is_atomic(at) || enters_critical(at)) {
+            return Err(Refusal::at(at, THREADS_SHOW));
         }
     }
     Ok(())
@@ -202,13 +217,16 @@ fn blocks_for_one_thread(serial: Value) -> HashSet<Value> {
     all
 }
 
-/// The call does the same whichever thread makes it, and throws nothing that the region could
-/// catch.
+/// The call does the same whichever thread makes it, leaves that thread's floating-point environment
+/// alone, and throws nothing that the region could catch.
 fn is_for_one_thread(call: Value) -> bool {
     let name = call.callee_name();
     let is_known = host_library::effects(call)
         .is_some_and(|all| !all.iter().any(|one| matches!(one, Effect::Operator(_))));
     is_known
+        && !["feset", "feupdate", "fehold", "feenable", "fedisable"]
+            .iter()
+            .any(|start| name.starts_with(start))
         && (!name.starts_with("omp_")
             || ["omp_get_wtime", "omp_get_num_threads"].contains(&name.as_str()))
 }
