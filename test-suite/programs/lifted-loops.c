@@ -92,7 +92,7 @@ static void privates(double *a, int n) {
     a[i] = t + step;
     last = 2 * i;
     for (int k = 0; k < 3; k++)
-      row[(i + k) % 3] = t + k;
+      row[2 - k] = t + k;
   }
   SHOW_NUMBER(i + 10000 * last);
   SHOW(row, 3);
@@ -112,11 +112,14 @@ static void privates(double *a, int n) {
 }
 
 typedef struct {
-  double value;
-  int at;
-} Best;
-#pragma omp declare reduction(best:Best : omp_out = omp_in.value > omp_out.value ? omp_in : omp_out) \
-    initializer(omp_priv = {-1, -1})
+  double least;
+  int count;
+} Tally;
+static Tally both(Tally one, Tally other) {
+  return (Tally){fmin(one.least, other.least), one.count + other.count};
+}
+#pragma omp declare reduction(tally:Tally : omp_out = both(omp_out, omp_in))                       \
+    initializer(omp_priv = {1e9, 0})
 
 static void reductions(const double *a, int n) {
   double sum = 5, most = -1, product = 3;
@@ -124,10 +127,10 @@ static void reductions(const double *a, int n) {
   long bits = 0, counts[23] = {7};
   char all = 1, any = 0;
   double complex turned = I;
-  Best best = {-1, -1};
+  Tally tally = {99, 3};
 #pragma omp parallel for reduction(+ : sum, counts, turned) reduction(max : most)                  \
     reduction(min : least) reduction(* : product) reduction(^ : bits) reduction(&& : all)          \
-    reduction(|| : any) reduction(best : best)
+    reduction(|| : any) reduction(tally : tally)
   for (int i = 0; i < n; i++) {
     sum += a[i];
     most = fmax(most, a[i] + i);
@@ -138,11 +141,11 @@ static void reductions(const double *a, int n) {
     any = any || i == 77;
     counts[(int)a[i]]++;
     turned += __builtin_complex((double)i, a[i]);
-    if (a[i] * n + i > best.value)
-      best = (Best){a[i] * n + i, i};
+    tally.least = fmin(tally.least, a[i] + i), tally.count += a[i] > 5;
   }
-  double results[] = {sum, most, least, product, bits, all, any, creal(turned), cimag(turned), best.at};
-  SHOW(results, 10);
+  double results[] = {sum, most, least, product, bits, all, any, creal(turned), cimag(turned)};
+  SHOW(results, 9);
+  SHOW_NUMBER(tally.least + tally.count);
   long *section = counts;
 #pragma omp parallel for reduction(+ : section[2 : 5])
   for (int i = 0; i < n; i++)

@@ -68,7 +68,7 @@ APART void e_constant(double *a, int limit) {
 }
 
 // CHECK-NEXT: 1 0 1 f_barrier:
-// CHECK-NEXT: because threads wait at a barrier before they use 'total', which overlaps another array
+// CHECK-NEXT: because each thread uses 'total' after its last iteration, and that overlaps another array
 APART void f_barrier(const double *a, double *total) {
 #pragma omp parallel
   {
@@ -125,7 +125,7 @@ APART void k_turns(double *a) {
 }
 
 // CHECK-NEXT: 0 0 1 l_one_thread:
-// CHECK-NEXT: because it asks for one thread
+// CHECK-NEXT: because it has one thread
 APART void l_one_thread(double *a, int threads) {
 #pragma omp parallel for num_threads(threads)
   for (int i = 1; i < 100; i++)

@@ -135,12 +135,13 @@ void scratch_array(int *a, int n, int m) {
     EACH {
       for (int k = 0; k < m; k++)
         own[k] = a[i] * k;
-      a[i] = own[i % m];
+      for (int k = 0; k < m; k++)
+        a[i] += own[m - 1 - k];
     }
   }
 }
 
-// CHECK: region start_not_neutral:{{.*}} because each thread goes on from its own 'own', so the number of threads shows
+// CHECK: region start_not_neutral:{{.*}} because what each thread does with its own 'own' may show
 void start_not_neutral(double *sum, int n) {
 #pragma omp parallel
   {

@@ -1,18 +1,30 @@
 """Prints race-free programs of CPU-only OpenMP, whose loops and host code share arrays and rows.
 
 usage: random_lifted.py SEED COUNT
+
+Each program prints one line, which OpenMP fixes. A build with no OpenMP leaves out those whose line
+depends on their threads. gcc_output.py prints what GCC makes of them.
 """
 
 import random
 import sys
+from collections.abc import Callable
 
 PRELUDE = """
 #include <algorithm>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef _OPENMP
+#include <omp.h>
+#define WITH_OPENMP(call) call
+#else
+#define WITH_OPENMP(call)
+#endif
 
 enum { ARRAYS = 3, LENGTH = 40000, ROWS = 24, WIDTH = 50 };
-static unsigned global[LENGTH], *flat[ARRAYS], **grid[2], seen;
+static unsigned global[LENGTH], *flat[ARRAYS], **grid[2], *offset_global, seen;
+struct View { int bound; unsigned *cells; };
+struct Pair { unsigned first, second[3]; };
 
 static unsigned *fresh(int length) {
   unsigned *all = (unsigned *)malloc(length * sizeof *all);
@@ -26,21 +38,38 @@ static void look(const unsigned *all, int length) {
 
 // The second grid's rows are slices of the last array.
 static void start() {
+  seen = 0;
+  std::fill_n(global, LENGTH, 7);
   flat[0] = fresh(LENGTH), flat[1] = global, flat[2] = fresh(LENGTH);
   grid[0] = new unsigned *[ROWS], grid[1] = new unsigned *[ROWS];
   for (int i = 0; i < ROWS; i++) grid[0][i] = fresh(WIDTH + i), grid[1][i] = flat[2] + i * 2 * WIDTH;
 }
 
-static void finish() {
+static void finish(int number) {
   for (unsigned *one : flat) look(one, LENGTH);
   for (int i = 0; i < ROWS; i++) look(grid[0][i], WIDTH), free(grid[0][i]);
   free(flat[0]), free(flat[2]);
   delete[] grid[0], delete[] grid[1];
-  printf("%u\\n", seen);
+  printf("%d: %u\\n", number, seen);
 }
 """
 LENGTH, ROWS, WIDTH = 40000, 24, 50
 SCHEDULES = ["", "", "schedule(static, 3)", "schedule(dynamic, 50)", "schedule(guided)", "simd"]
+# An operator as a clause, with a neutral start and with code that applies it to `{0}` and `{1}`.
+OPERATORS = [
+    ("+", "0", ["{0} += {1};", "{0} = {1} + {0};", "if ({1} & 2) {0} += {1};"]),
+    ("*", "1", ["{0} *= {1} | 1;"]),
+    ("^", "0", ["{0} ^= {1};"]),
+    ("|", "0", ["{0} |= {1};"]),
+    ("&", "~0u", ["{0} &= {1} | 0xfff0ff0f;"]),
+    ("max", "0", ["if ({1} > {0}) {0} = {1};", "{0} = std::max({0}, {1});"]),
+    ("min", "~0u", ["{0} = {0} < {1} ? {0} : {1};", "{0} = std::min({1}, {0});"]),
+]
+FOLDS = {
+    "max": "if ({1} > {0}) {0} = {1};",
+    "min": "{0} = std::min({0}, {1});",
+    **{name: f"{{0}} {name}= {{1}};" for name in "+*^|&"},
+}
 
 
 def flat_loop(rng: random.Random) -> str:
@@ -105,6 +134,244 @@ def nest(rng: random.Random) -> str:
 }}"""
 
 
+def two_arrays(rng: random.Random) -> str:
+    target, source = rng.sample(range(3), 2)
+    count = rng.choice([0, 1, 5, 1000, 6001, LENGTH])
+    return f"unsigned *a = flat[{target}], *b = flat[{source}]; int n = {count} * one;"
+
+
+def chunks(rng: random.Random) -> str:
+    """Loops that rely on a chunk running on one thread, in order, and some that do not."""
+    size, threads = rng.choice([1, 2, 7, 32, 500]), rng.choice([2, 3, 4])
+    kind = rng.choice(["static", "dynamic"])
+    bodies = [
+        f"a[i] = i % {size} ? a[i - 1] + b[i] : b[i];",
+        f"a[i / {size}] = a[i / {size}] * 3 + b[i];",
+        f"if (i % {size}) a[i] ^= a[i - i % {size}] + a[i - 1];",
+        "a[i] += b[n - 1 - i];",
+        "a[n - 1 - i] = b[b[i] % n];",
+    ]
+    if kind == "static":
+        cycle = size * threads
+        bodies += [
+            f"if (i >= {cycle}) a[i] += a[i - {cycle}] * 3;",
+            f"a[i / {size} % {threads}] = a[i / {size} % {threads}] * 5 + b[i];",
+        ]
+    chunk = f"{size}{rng.choice(['', ' * one'])}"
+    setting, clause = rng.choice(
+        [
+            ("", f"{kind}, {chunk}"),
+            (f"WITH_OPENMP(omp_set_schedule(omp_sched_{kind}, {chunk}));", "runtime"),
+        ]
+    )
+    return f"""{{
+  {two_arrays(rng)} {setting}
+#pragma omp parallel for schedule({clause}) num_threads({threads})
+  for (int i = 0; i < n; i++) {{ {rng.choice(bodies)} }}
+}}"""
+
+
+def chunks_of_rows(rng: random.Random) -> str:
+    size = rng.choice([2, 3, 8])
+    body = rng.choice([f"a[i][j] += i % {size} ? a[i - 1][j] : 1;", "a[i][j] += j;"])
+    # Within a chunk, rows may be one and the same.
+    row = rng.choice(["i", f"i - i % {size}"])
+    return f"""{{
+  unsigned *a[ROWS];
+  for (int i = 0; i < ROWS; i++) a[i] = grid[{rng.randrange(2)}][{row}];
+#pragma omp parallel for schedule({rng.choice(["static", "dynamic"])}, {size})
+  for (int i = 0; i < ROWS * one; i++)
+    for (int j = 0; j < WIDTH; j++) {body}
+}}"""
+
+
+def same_assignment(rng: random.Random) -> str:
+    schedule = rng.choice(["static", "static, 1", "static, 48"])
+    return f"""{{
+  {two_arrays(rng)}
+#pragma omp parallel num_threads({rng.choice([2, 3])})
+  {{
+#pragma omp for schedule({schedule}) nowait
+    for (int i = 0; i < n; i++) a[i] += b[i];
+#pragma omp for schedule({schedule}) nowait
+    for (int i = 0; i < n; i++) b[i] ^= a[i] * 3;
+  }}
+}}"""
+
+
+def scratch(rng: random.Random) -> str:
+    """A private variable that each iteration fills, or that a chunk fills bit by bit."""
+    size = rng.choice([4, 16, 100])
+    fill = "for (int k = 0; k < {}; k++) own[k] = b[i] + k;"
+    body = rng.choice(
+        [
+            fill.format(4) + "a[i] = own[b[i] % 4];",
+            fill.format("3 * one") + "for (int k = 0; k < 3 * one; k++) a[i] += own[k] * k;",
+            f"own[i % 4] = b[i]; if (i % {size} >= 3) a[i] = own[0] + own[1] * own[2] + own[3];",
+            f"if (i % {size} == 0) own[3] = b[i]; {fill.format(3)} a[i] = own[b[i] % 4];",
+            f"pair.second[i % 3] = b[i]; if (i % {size}) a[i] = pair.second[(i + 2) % 3];",
+            f"if (i % {size} == 0) pair.first = b[i]; a[i] += pair.first;",
+        ]
+    )
+    return f"""{{
+  {two_arrays(rng)} unsigned own[4]; Pair pair;
+#pragma omp parallel for schedule({rng.choice(["static", "dynamic"])}, {size}) private(own, pair)
+  for (int i = 0; i < n; i++) {{ {body} }}
+}}"""
+
+
+def accumulator(rng: random.Random, is_exact: bool = True) -> str:
+    """Each thread's own result, folded in by a clause or by hand. Unless it `is_exact`, one part
+    of that may not fit the others, and the result then depends on the threads."""
+    name, start, updates = rng.choice(OPERATORS)
+    own = rng.choice(["own[0]", "own[0]", "own[b[i] % 4]"])
+    update, fold = rng.choice(updates).format(own, "b[i]"), FOLDS[name]
+    part = "own[k]"
+    fault = "" if is_exact else rng.choice(["start", "update", "update", "part", "guard"])
+    if fault == "start":
+        start = "5"
+    elif fault == "update":
+        others = ["{0} = {0} * 3 + {1};", "{0} = {1};", "{0} = ({0} + {1}) % 1000;"]
+        update = rng.choice([*others, *rng.choice(OPERATORS)[2]]).format(own, "b[i]")
+    elif fault == "part":
+        part = rng.choice(["own[k] / 7", "own[k] * own[k]", "own[k] % 1000", "own[k] + 1"])
+    elif fault == "guard":
+        fold = "if ({1} & 4) " + fold
+    schedule = rng.choice(
+        SCHEDULES[:5] if is_exact else ["schedule(static)", "schedule(static, 9)"]
+    )
+    team = f"num_threads({rng.choice([2, 3, 4])})"
+    loop = f"for (int i = 0; i < n; i++) {{ a[i] += i; {update} }}"
+    if fault in ("", "update") and rng.random() < 0.5:
+        return f"""{{
+  {two_arrays(rng)} unsigned own[4] = {{9, 8, 7, 6}};
+#pragma omp parallel for {schedule} {team} reduction({name} : own)
+  {loop}
+  look(own, 4);
+}}"""
+    is_atomic = fold == f"{{0}} {name}= {{1}};" and rng.random() < 0.5
+    count = 1 if own == "own[0]" else 4
+    return f"""{{
+  {two_arrays(rng)} unsigned total[4] = {{9, 8, 7, 6}};
+#pragma omp parallel {team}
+  {{
+    unsigned own[4] = {{{", ".join([start] * 4)}}};
+#pragma omp for {schedule} {rng.choice(["", "nowait"])}
+    {loop}
+    {"const int k = 0;" if count == 1 else "for (int k = 0; k < 4; k++)"} {{
+#pragma omp {"atomic" if is_atomic else "critical"}
+      {fold.format("total[k]", f"({part})")}
+    }}
+  }}
+  look(total, 4);
+}}"""
+
+
+def inexact_accumulator(rng: random.Random) -> str:
+    return accumulator(rng, is_exact=False)
+
+
+def carried(rng: random.Random) -> str:
+    """State that goes from one of a thread's iterations to its next, and into the result."""
+    body = rng.choice(
+        [
+            "a[i] = state = state * 1664525 + 1013904223;",
+            "a[i] += state; state = b[i] & 1;",
+            "if (state) a[i] += 1; state = 0;",
+            "a[i] = own[b[i] % 4]++;",
+            "own[i % 4] = b[i]; a[i] = own[b[i] % 4];",
+            "pair.second[b[i] % 3] = i; a[i] += pair.second[i % 3];",
+            "own[b[i] % 4] = b[i]; sum += own[i % 4];",
+            "sum += state++;",
+            "if (b[i] > state) state = b[i], sum++;",
+            "a[i] += is_master;",
+        ]
+    )
+    return f"""{{
+  {two_arrays(rng)} unsigned state = one, own[4] = {{1, 2, 3, 4}}, sum = 0;
+  Pair pair = {{1, {{2, 3, 4}}}};
+#pragma omp parallel num_threads({rng.choice([2, 3, 4])}) firstprivate(state, own, pair)
+  {{
+    unsigned is_master = 0;
+#pragma omp master
+    is_master = 1;
+#pragma omp for schedule({rng.choice(["static", "static, 1", "static, 40"])}) reduction(+ : sum)
+    for (int i = 0; i < n; i++) {{ {body} }}
+  }}
+  seen += sum;
+}}"""
+
+
+def team_size(rng: random.Random) -> str:
+    """A loop whose iterations depend on each other where it has one thread."""
+    count = rng.choice([1, 1, 2, 3])
+    setting, clause = rng.choice(
+        [
+            (f"omp_set_num_threads({count});", ""),
+            (f"omp_set_max_active_levels({count - 1});", f"num_threads({max(count, 2)})"),
+            ("", f"num_threads({count} * one)"),
+            ("", f"num_threads({max(count, 2)}) if (one < {count})"),
+        ]
+    )
+    return f"""{{
+  {two_arrays(rng)} int usual = omp_get_max_threads(), threads = 0; {setting}
+  unsigned *from = {"a" if count == 1 else "b"};
+#pragma omp parallel {clause}
+  {{
+#pragma omp master
+    threads = omp_get_num_threads();
+#pragma omp for
+    for (int i = 1; i < n; i++) a[i] += from[i - 1];
+  }}
+  seen += threads, omp_set_num_threads(usual), omp_set_max_active_levels(1);
+}}"""
+
+
+def offset_pointer(rng: random.Random) -> str:
+    """A pointer that lies before or past its block, and perhaps in another or at its start."""
+    count = rng.choice([1, 30, 200, 1000])
+    bound = rng.choice([1, 2, 4, 100, -1, -count, -2000, "block - before", "block - after"])
+    pointer = rng.choice(["v", "view.cells", "offset_global", "rows[i % 2]", "rows[0]"])
+    access = rng.choice(
+        [
+            "{}[low + i] += i;",
+            "{}[low + n - 1 - i] = b[i];",
+            "a[i] += {}[low + b[i] % n];",
+            "{}[low + order[i]] += i;",
+            "if (b[i] & 2) {}[low + i] += 1;",
+            "if (i > 0) a[i] += {}[low + i - 1];",
+            "if (order[i] < n - 1) a[i] += {}[low + order[i] + 1];",
+            "for (unsigned *p = {0} + low + i % 3; p < {0} + low + n; p += 99) a[i] += *p;",
+            "a[i] += &{}[low + i] - block;",
+        ]
+    )
+    return f"""{{
+  unsigned *a = flat[0], *b = flat[1];
+  int n = {count} * one;
+  unsigned *before = fresh(n), *block = fresh(n), *after = fresh(n), *order = fresh(n);
+  for (int i = 0; i < n; i++) order[i] = n - 1 - i, block[i] *= 5, after[i] *= 7;
+  long low = {bound};
+  unsigned *v = offset_global = block - low, *rows[] = {{v, v}};
+  View view = {{0, v}};
+#pragma omp parallel for {rng.choice(SCHEDULES[:4])}
+  for (int i = 0; i < n; i++) {{ {access.format(pointer)} }}
+  for (unsigned *each : {{before, block, after, order}}) look(each, n), free(each);
+}}"""
+
+
+def offset_rows(rng: random.Random) -> str:
+    low, target = rng.choice([1, 4, 6, 60, -3, -WIDTH, -70]), rng.randrange(2)
+    column = rng.choice(["j", "j", f"{low} + (j - {low}) * 7 % WIDTH"])
+    return f"""{{
+  unsigned **table = new unsigned *[ROWS], **a = table - {abs(low)};
+  for (int i = 0; i < ROWS; i++) table[i] = grid[{target}][i] - {low};
+#pragma omp parallel for {rng.choice(["", "collapse(2)"])}
+  for (int i = {abs(low)}; i < {abs(low)} + ROWS * one; i++)
+    for (int j = {low}; j < {low} + WIDTH; j++) a[i][{column}] += i * j;
+  delete[] table;
+}}"""
+
+
 def on_host(rng: random.Random) -> str:
     array, grid = f"flat[{rng.randrange(3)}]", f"grid[{rng.randrange(2)}]"
     row, other, place = rng.randrange(ROWS), rng.randrange(ROWS), rng.randrange(LENGTH - 3000)
@@ -126,15 +393,22 @@ def on_host(rng: random.Random) -> str:
 
 
 def program(rng: random.Random, number: int) -> str:
-    kinds = [flat_loop, grid_loop, nest, on_host, on_host]
+    kinds: list[Callable[[random.Random], str]] = [flat_loop, grid_loop, nest, *[on_host] * 4]
+    kinds += [chunks, chunks_of_rows, same_assignment, scratch, accumulator]
+    kinds += [offset_pointer, offset_rows]
+    shows_threads = rng.random() < 0.4
+    if shows_threads:
+        kinds += [carried, inexact_accumulator, team_size] * 3
     steps = "\n".join(rng.choice(kinds)(rng) for _ in range(rng.randrange(4, 9)))
     return f"""
 static void program_{number}(int one) {{
+#if {"defined(_OPENMP)" if shows_threads else "1"}
 start();
 for (int round = 0; round < 3 * one; round++) {{
 {steps}
 }}
-finish();
+finish({number});
+#endif
 }}"""
 
 

@@ -12,6 +12,9 @@ import os
 import subprocess
 import sys
 
+# A loop with one thread stays on the host, so the machine's cores must not decide.
+TEAM = {"OMP_NUM_THREADS": "2"}
+
 
 def main() -> int:
     settings = list(itertools.takewhile(lambda word: "=" in word, sys.argv[1:]))
@@ -19,7 +22,9 @@ def main() -> int:
 
     def run(*variables: str) -> subprocess.CompletedProcess[str]:
         added = dict(variable.split("=", 1) for variable in variables)
-        done = subprocess.run(command, env=os.environ | added, capture_output=True, text=True)
+        done = subprocess.run(
+            command, env=TEAM | os.environ | added, capture_output=True, text=True
+        )
         if done.returncode != 0 or not done.stdout:
             sys.exit(f"{added}: status {done.returncode}\n{done.stdout}{done.stderr}")
         return done
