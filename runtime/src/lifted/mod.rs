@@ -146,7 +146,10 @@ impl Site {
             Work { of: self.description(index), words: words.to_vec(), code, may_defer, errno };
         if work.iterations() == 0 {
             // Each thread still folds in the start of its accumulators.
-            return if work.of.has_tail { on_host(&work, 0, "".into()).map(drop) } else { Ok(()) };
+            if work.of.has_tail {
+                threads::run(&work, 0, Sharing::BySchedule, |_, _| Verdict::Keep)?;
+            }
+            return Ok(());
         }
         let _line = timeline::at_line(|| Some(work.of.name.clone()));
         let place = match self.loops[index].try_lock() {

@@ -123,8 +123,10 @@ def nest(rng: random.Random) -> str:
     value = " + ".join(f"{name} / {rng.randint(1, 5)} + {name} % 3" for name in names)
     clauses = rng.sample(["reduction(+ : sum)", "lastprivate(last)"], rng.randint(0, 2))
     updates = ["sum += value;" if "sum" in clause else "last = value;" for clause in clauses]
-    # With simd or a dynamic schedule, stock Clang's own lastprivate can be wrong on the host.
-    schedule = rng.choice(SCHEDULES[:3] if "lastprivate(last)" in clauses else SCHEDULES)
+    # On the host, stock Clang's own lastprivate can be wrong with simd or a dynamic schedule, and
+    # its reduction with simd.
+    choices = 3 if "lastprivate(last)" in clauses else 5 if clauses else 6
+    schedule = rng.choice(SCHEDULES[:choices])
     return f"""{{
   unsigned *a = flat[{rng.randrange(3)}], sum = 0, last = 0;
 #pragma omp parallel
@@ -393,12 +395,12 @@ def on_host(rng: random.Random) -> str:
 
 
 def program(rng: random.Random, number: int) -> str:
-    kinds: list[Callable[[random.Random], str]] = [flat_loop, grid_loop, nest, *[on_host] * 4]
+    kinds: list[Callable[[random.Random], str]] = [flat_loop, grid_loop, *[on_host] * 4]
     kinds += [chunks, chunks_of_rows, same_assignment, scratch, accumulator]
     kinds += [offset_pointer, offset_rows]
     shows_threads = rng.random() < 0.4
-    if shows_threads:
-        kinds += [carried, inexact_accumulator, team_size] * 3
+    # GCC's OpenMP skips some loops that count an unsigned number down.
+    kinds += [carried, inexact_accumulator, team_size] * 3 if shows_threads else [nest] * 2
     steps = "\n".join(rng.choice(kinds)(rng) for _ in range(rng.randrange(4, 9)))
     return f"""
 static void program_{number}(int one) {{
