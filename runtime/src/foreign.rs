@@ -17,6 +17,8 @@ const JUMPS: [&str; 6] =
 /// After these, the C library's plain calls use the program's memory or run its code.
 const HOOKS_IN_C: [&str; 4] =
     ["initstate", "setstate", "register_printf_specifier", "register_printf_function"];
+const EXCEPTION_TESTS: [&str; 2] = ["fetestexcept", "fetestexceptflag"];
+const ERRNO_READERS: [&str; 6] = ["__errno_location", "perror", "err", "verr", "warn", "vwarn"];
 /// The starts of the names of calls that go on writing the program's memory after they return.
 const BACKGROUND_WRITES: [&str; 9] = [
     "aio_read",
@@ -80,6 +82,9 @@ pub struct Abilities {
     /// It may leave a frame without running its clean-ups.
     pub jumps: bool,
     pub hooks_into_c: bool,
+    /// The flags of floating-point exceptions.
+    pub tests_exceptions: bool,
+    pub reads_errno: bool,
     pub writes_in_background: bool,
     pub loads_mpi: bool,
     /// Any MPI call may touch any memory, through a window or the program's own code.
@@ -202,6 +207,8 @@ impl Abilities {
                 || files.all.iter().any(is_cuda_user),
             jumps: import(&JUMPS),
             hooks_into_c: import(&HOOKS_IN_C),
+            tests_exceptions: import(&EXCEPTION_TESTS),
+            reads_errno: import(&ERRNO_READERS),
             writes_in_background: files
                 .import(|name| BACKGROUND_WRITES.iter().any(|start| name.starts_with(start))),
             loads_mpi: files.all.iter().any(|file| file.owner == Owner::Mpi)

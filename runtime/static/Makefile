@@ -1,9 +1,11 @@
 # Makes the runtime that --berth-static-runtime links, from Cargo's two libraries in CARGO. It is one
-# object, which shows only what the shared library does. scripts/setup sets LLVM, CARGO and OUT.
+# object, which shows only what the shared library does, and has the --wrap of build.rs.
+# scripts/setup sets LLVM, CARGO and OUT.
 
 $(OUT)/libberth.a: $(CARGO)/libberth.a $(OUT)/exports code.ld Makefile
 	$(LLVM)/bin/llvm-nm --dynamic --defined-only --format=just-symbols $(CARGO)/libberth.so >$@.names
 	$(LD) --relocatable --force-group-allocation --gc-sections --strip-debug --script=code.ld \
+	  --wrap=__cxa_thread_atexit_impl \
 	  $$(sed 's/^/--undefined=/' $@.names) $< -o $(OUT)/berth.o
 	$(LLVM)/bin/llvm-objcopy --keep-global-symbols=$@.names $(WEAK:%=--weaken-symbol=%) $(OUT)/berth.o
 	rm -f $@

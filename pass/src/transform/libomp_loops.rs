@@ -1,9 +1,11 @@
-//! Corrects two loop schedules where libomp runs them: on the CPU device, and on the host.
+//! Corrects loop schedules where libomp runs them: on the CPU device, and on the host.
 
+use crate::analysis::clang_loops;
 use crate::kernel::{is_device_code, is_in_target_region};
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use crate::options::Options;
 use anyhow::Result;
+use berth_summary::lifted::schedules::is_runtime;
 
 const STATIC_CHUNKED: i64 = 33;
 const MONOTONIC: i64 = 1 << 29;
@@ -11,6 +13,7 @@ const NONMONOTONIC: i64 = 1 << 30;
 
 pub fn run(module: &Module, _: &Options) -> Result<()> {
     let mut functions = module.defined_functions();
+    functions.iter().copied().for_each(keep_chunks_in_order);
     functions.retain(|&function| is_device_code(module) || is_in_target_region(function));
     for call in functions.into_iter().flat_map(Value::call_sites).collect::<Vec<_>>() {
         let name = call.callee_name();
@@ -21,6 +24,35 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Clang tells LLVM that the iterations of a dynamic or guided loop are independent, also within a
+/// chunk, whose order the program may rely on. This takes that back.
+pub fn keep_chunks_in_order(function: Value) {
+    let has_chunks = |start: &Value| {
+        let is_set_later =
+            start.operand(2).as_integer().is_none_or(|schedule| is_runtime(schedule as i32));
+        is_set_later || !start.operand(6).is_one()
+    };
+    let mut starts = function.call_sites();
+    starts.retain(|call| call.callee_name().starts_with("__kmpc_dispatch_init"));
+    if !starts.iter().any(has_chunks) {
+        return;
+    }
+    let loops = Loops::of(function);
+    let asks_for_chunk = |at: &Value| at.callee_name().starts_with("__kmpc_dispatch_next");
+    for header in function.blocks().into_iter().filter(|&block| clang_loops::is_header(block)) {
+        if loops
+            .around(header)
+            .nth(1)
+            .is_some_and(|outer| outer.header().contents().iter().any(asks_for_chunk))
+        {
+            header
+                .predecessors()
+                .into_iter()
+                .for_each(|before| before.terminator().unmark("llvm.loop"));
+        }
+    }
 }
 
 /// For `distribute parallel for schedule(static, 1)`, Clang's loop runs one iteration and then adds

@@ -1,9 +1,8 @@
 //! The state of a host thread that its arithmetic reads or leaves behind, and that a device does not
 //! share: the floating-point modes, the flags of exceptions, and `errno`.
 
-use crate::imports;
-use parking_lot::Mutex;
-use std::ffi::{c_int, c_void};
+use crate::foreign;
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Parts of MXCSR, which libomp copies to a team's threads.
@@ -11,36 +10,7 @@ const MASKS: u32 = 0x1f80;
 const ROUNDING: u32 = 0x6000;
 const FLUSHING: u32 = 0x8040;
 
-const EXCEPTION_TESTS: [&str; 2] = ["fetestexcept", "fetestexceptflag"];
-const ERRNO_READERS: [&str; 6] = ["__errno_location", "perror", "err", "verr", "warn", "vwarn"];
-/// These look at neither, but for what their own code has just left there.
-const SYSTEM_LIBRARIES: [&str; 16] = [
-    "ld-linux",
-    "libc.",
-    "libc++",
-    "libcu",
-    "libdl.",
-    "libgcc_s",
-    "libgfortran",
-    "libiomp",
-    "libm.",
-    "libnv",
-    "libomp",
-    "libpthread",
-    "libquadmath",
-    "librt.",
-    "libstdc++",
-    "libunwind",
-];
-
 static HAS_INLINE_TEST: AtomicBool = AtomicBool::new(false);
-
-/// What some loaded file may look at.
-#[derive(Clone, Copy)]
-struct Readers {
-    exceptions: bool,
-    errno: bool,
-}
 
 /// Why a region that starts now has to run as its original.
 pub fn obstacle(ignores_subnormals: bool) -> Option<&'static str> {
@@ -55,7 +25,7 @@ pub fn obstacle(ignores_subnormals: bool) -> Option<&'static str> {
         () if modes & FLUSHING != 0 && !ignores_subnormals => {
             "the program flushes subnormal numbers to zero"
         }
-        () if HAS_INLINE_TEST.load(Relaxed) || readers().exceptions => {
+        () if HAS_INLINE_TEST.load(Relaxed) || foreign::abilities().tests_exceptions => {
             "the program may test the flags of floating-point exceptions"
         }
         () => return None,
@@ -68,7 +38,7 @@ pub fn note_exception_test() {
 }
 
 pub fn may_read_errno() -> bool {
-    readers().errno
+    foreign::abilities().reads_errno
 }
 
 pub fn errno() -> c_int {
@@ -78,36 +48,4 @@ pub fn errno() -> c_int {
 pub fn set_errno(errno: c_int) {
     // SAFETY: errno is this thread's.
     unsafe { *libc::__errno_location() = errno };
-}
-
-fn readers() -> Readers {
-    static KNOWN: Mutex<Option<(u64, Readers)>> = Mutex::new(None);
-    let (loads, mut known) = (files_ever_loaded(), KNOWN.lock());
-    let imports_any = |names: &[&str]| {
-        imports::any_file(&SYSTEM_LIBRARIES, |file| {
-            file.imports.iter().any(|name| names.contains(&name.as_str()))
-        })
-    };
-    known.take_if(|(then, _)| *then != loads);
-    let find = || Readers {
-        exceptions: imports_any(&EXCEPTION_TESTS),
-        errno: imports_any(&ERRNO_READERS),
-    };
-    known.get_or_insert_with(|| (loads, find())).1
-}
-
-fn files_ever_loaded() -> u64 {
-    unsafe extern "C" fn first(
-        file: *mut libc::dl_phdr_info,
-        _: usize,
-        count: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader describes a file, and `count` is the variable below.
-        unsafe { *count.cast() = (*file).dlpi_adds };
-        1
-    }
-    let mut count = 0_u64;
-    // SAFETY: the variable outlives the walk.
-    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
-    count
 }

@@ -61,6 +61,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
         words[checks.watches_errno] = watches_errno.into();
         add_limits(work, survey, &mut words);
     }
+    let may_defer = work.may_defer && !coherence::may_be_interrupted();
     let mut deferred =
         coherence::defer(device)?.ok_or(Stop::Refused("another thread uses the device".into()))?;
     let mirrors = arrange(&mut deferred, work.of, survey, is_checked)
@@ -146,7 +147,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
         );
     }
     choice::after_device(work, &mut memory.history, seconds);
-    match work.may_defer && launch::may_defer(kernel) {
+    match may_defer && launch::may_defer(kernel) {
         true => Ok(deferred.keep_within_limit()?),
         false => Ok(deferred.settle(Cause::Eager)?),
     }

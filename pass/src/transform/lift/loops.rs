@@ -6,7 +6,6 @@ use crate::analysis::lifting::marks::{self, BEGIN, COUNT, DIGIT, END, LAST, NEXT
 use crate::analysis::lifting::{Lifting, Refusal};
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Type, Value};
 use crate::transform::nests::placeholder;
-use berth_summary::lifted::schedules::is_runtime;
 
 const UNUSUAL: &str = "it has a loop of a kind that is not lifted";
 /// Takes a loop's first iteration, until that is seen to be 0.
@@ -19,35 +18,6 @@ struct Bounds {
     first: Value,
     last: Value,
     chunk: Value,
-}
-
-/// Clang tells LLVM that the iterations of a dynamic or guided loop are independent, also within a
-/// chunk, whose order the program may rely on. This takes that back.
-pub fn keep_chunks_in_order(function: Value) {
-    let has_chunks = |start: &Value| {
-        let is_set_later =
-            start.operand(2).as_integer().is_none_or(|schedule| is_runtime(schedule as i32));
-        is_set_later || !start.operand(6).is_one()
-    };
-    let mut starts = function.call_sites();
-    starts.retain(|call| call.callee_name().starts_with("__kmpc_dispatch_init"));
-    if !starts.iter().any(has_chunks) {
-        return;
-    }
-    let loops = Loops::of(function);
-    let asks_for_chunk = |at: &Value| at.callee_name().starts_with("__kmpc_dispatch_next");
-    for header in function.blocks().into_iter().filter(|&block| clang_loops::is_header(block)) {
-        if loops
-            .around(header)
-            .nth(1)
-            .is_some_and(|outer| outer.header().contents().iter().any(asks_for_chunk))
-        {
-            header
-                .predecessors()
-                .into_iter()
-                .for_each(|before| before.terminator().unmark("llvm.loop"));
-        }
-    }
 }
 
 /// The variables must still be in memory, as Clang leaves them.

@@ -68,7 +68,7 @@ fn lift_all(module: &Module) -> Vec<(Value, Lifting<Lifted>)> {
     let callees: HashSet<_> =
         functions.iter().copied().filter(|one| one.name() != "__clang_call_terminate").collect();
     functions.retain(|&one| !is_in_target_region(one));
-    functions.iter().copied().for_each(loops::keep_chunks_in_order);
+    functions.iter().copied().for_each(super::libomp_loops::keep_chunks_in_order);
     let forks: Vec<_> = functions.into_iter().flat_map(|one| one.calls_to(FORK)).collect();
     let file = module.identity();
     forks
