@@ -82,7 +82,7 @@ lifted_loop!(__berth_eager_loop: false, __berth_deferred_loop: true);
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_chunk(run: &Run, chunk: &mut Chunk) -> i32 {
-    os::keeping_errno(|| or_fail(|| Ok(run.advance(chunk).into())))
+    os::keeping_errno(|| super::within_entry(|| Ok(run.advance(chunk).into())))
 }
 
 #[unsafe(no_mangle)]

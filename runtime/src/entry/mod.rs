@@ -45,12 +45,17 @@ pub fn is_reentered() -> bool {
 
 /// Runs the body of an entry point. An error or a panic ends the program with a message.
 fn or_fail<T>(body: impl FnOnce() -> Result<T>) -> T {
-    let outcome = DEPTH.with(|depth| {
+    DEPTH.with(|depth| {
         depth.set(depth.get() + 1);
-        let outcome = catch_unwind(AssertUnwindSafe(body));
+        let result = within_entry(body);
         depth.set(depth.get() - 1);
-        outcome
-    });
+        result
+    })
+}
+
+/// As [`or_fail`], for an entry point that is called by code which the runtime runs.
+fn within_entry<T>(body: impl FnOnce() -> Result<T>) -> T {
+    let outcome = catch_unwind(AssertUnwindSafe(body));
     let outcome = outcome.unwrap_or_else(|_| {
         Err(anyhow!("internal error; please report it, and try BERTH_DISABLE=all"))
     });
