@@ -47,6 +47,9 @@ bool isPure(const FunctionDecl *Callee, unsigned Depth) {
           !holds(Callee->getBody(), [&](const Stmt *One) { return reachesMemory(One, Depth); }));
 }
 
+// The parts of a formula that the program computes in 32 bits, where they may wrap around.
+using Wrapping = std::set<Polynomial>;
+
 class Finder {
   const Surroundings &With;
   const ASTContext &Context;
@@ -56,7 +59,7 @@ class Finder {
   // The loops around the statement that is being visited.
   SmallVector<std::pair<const VarDecl *, unsigned>> Open;
   // The variables that hold a formula there.
-  llvm::DenseMap<const VarDecl *, Polynomial> Known;
+  llvm::DenseMap<const VarDecl *, std::pair<Polynomial, Wrapping>> Known;
   // Those that a `loop` within makes private.
   Variables Inner;
   bool IsSure = true, IsAtomic = false;
@@ -90,7 +93,7 @@ class Finder {
     return Polynomial((IsOnHost ? "" : string(1, DeviceSign)) + With.Code.text(Value));
   }
 
-  optional<Polynomial> formulaOf(const Expr *Value) const {
+  optional<Polynomial> formulaOf(const Expr *Value, Wrapping &Parts) const {
     constexpr int64_t Largest = 1 << 30;
     Value = Value->IgnoreParens();
     // Each instance of a template must get the same text.
@@ -103,31 +106,66 @@ class Finder {
       if (const auto Number = Constant.Val.getInt().tryExtValue();
           Number && *Number < Largest && *Number > -Largest)
         return *Number;
+    const bool IsModular =
+        Value->getType()->isUnsignedIntegerType() && Context.getTypeSize(Value->getType()) <= 32;
+    const auto noted = [&](const optional<Polynomial> &Formula, bool MayWrap) {
+      if (Formula && MayWrap)
+        Parts.insert(*Formula);
+      return Formula;
+    };
     if (const auto *Cast = dyn_cast<CastExpr>(Value)) {
       const Expr *From = Cast->getSubExpr();
       const uint64_t Bits = Context.getTypeSize(Cast->getType());
-      if (From->getType()->isIntegerType() &&
-          (Bits >= 32 || Bits >= Context.getTypeSize(From->getType())))
-        return formulaOf(From);
+      const uint64_t FromBits = Context.getTypeSize(From->getType());
+      if (From->getType()->isIntegerType() && (Bits >= 32 || Bits >= FromBits)) {
+        const auto Formula = formulaOf(From, Parts);
+        const bool IsFixed = Formula && !Formula->has(CounterSign);
+        const bool MayWrap =
+            Bits < FromBits || (IsFixed && FromBits == 32 && Bits == 32 && !IsModular &&
+                                From->getType()->isUnsignedIntegerType());
+        // What only the device has is never evaluated, so it can stand for itself.
+        if (!MayWrap || !IsFixed || !Formula->has(DeviceSign))
+          return noted(Formula, MayWrap);
+      }
     } else if (const auto *Unary = dyn_cast<UnaryOperator>(Value);
                Unary && Unary->getOpcode() == UO_Minus) {
-      const auto Operand = formulaOf(Unary->getSubExpr());
-      return Operand ? optional(*Operand * -1) : Operand;
+      const auto Operand = formulaOf(Unary->getSubExpr(), Parts);
+      return Operand ? noted(*Operand * -1, IsModular) : Operand;
     } else if (const auto *Binary = dyn_cast<BinaryOperator>(Value);
                Binary && (Binary->isAdditiveOp() || Binary->getOpcode() == BO_Mul)) {
-      const auto Left = formulaOf(Binary->getLHS()), Right = formulaOf(Binary->getRHS());
+      const auto Left = formulaOf(Binary->getLHS(), Parts),
+                 Right = formulaOf(Binary->getRHS(), Parts);
+      if (Left && Right && Binary->getOpcode() == BO_Mul)
+        return noted(*Left * *Right, IsModular);
+      // A small step from an index leads out of the array before it leads back in.
       if (Left && Right)
-        return Binary->getOpcode() == BO_Mul
-                   ? *Left * *Right
-                   : *Left + *Right * (Binary->getOpcode() == BO_Add ? 1 : -1);
+        return noted(*Left + *Right * (Binary->getOpcode() == BO_Add ? 1 : -1),
+                     IsModular && !Left->constant() && !Right->constant());
     } else if (const VarDecl *Variable = variableOf(Value)) {
       for (const auto &[Counter, Number] : llvm::reverse(Open))
         if (Counter == Variable)
           return Polynomial::counter(Number);
       if (const auto Found = Known.find(Variable); Found != Known.end())
-        return Found->second;
+        return Parts.insert(Found->second.second.begin(), Found->second.second.end()),
+               Found->second.first;
     }
     return symbolOf(Value);
+  }
+
+  // It has a formula only if the launch can check that no part wraps around. One that is a little
+  // below 0 is a subscript that the loop skips.
+  optional<Polynomial> checkedFormulaOf(const Expr *Value) {
+    Wrapping Parts;
+    auto Formula = formulaOf(Value, Parts);
+    for (const Polynomial &Part : Formula ? Parts : Wrapping()) {
+      const auto Range = Into.bounds(Part);
+      if (!Range)
+        return std::nullopt;
+      Into.Checks.insert(
+          worded("({0}) >= -0x100000L && ({1}) < {2}", Range->Low, Range->High,
+                 Value->getType()->isSignedIntegerType() ? "0x80000000L" : "0xfff00000L"));
+    }
+    return Formula;
   }
 
   Path elementOf(const Expr *Pointer, optional<Polynomial> Subscript) {
@@ -135,7 +173,7 @@ class Finder {
     if (const auto *Sum = dyn_cast<BinaryOperator>(Pointer);
         Sum && Sum->isAdditiveOp() && Sum->getLHS()->getType()->isPointerType()) {
       visit(Sum->getRHS());
-      const auto More = formulaOf(Sum->getRHS());
+      const auto More = checkedFormulaOf(Sum->getRHS());
       const int Sign = Sum->getOpcode() == BO_Add ? 1 : -1;
       return elementOf(Sum->getLHS(),
                        Subscript && More ? optional(*Subscript + *More * Sign) : std::nullopt);
@@ -178,7 +216,7 @@ class Finder {
       return pathOf(Cast->getSubExpr());
     if (const auto *Element = dyn_cast<ArraySubscriptExpr>(Object)) {
       visit(Element->getIdx());
-      return elementOf(Element->getBase(), formulaOf(Element->getIdx()));
+      return elementOf(Element->getBase(), checkedFormulaOf(Element->getIdx()));
     }
     if (const auto *Unary = dyn_cast<UnaryOperator>(Object);
         Unary && Unary->getOpcode() == UO_Deref)
@@ -239,8 +277,9 @@ class Finder {
   void learn(const VarDecl *Variable, const Expr *Value) {
     const bool IsPlain = Variable && Value && Variable->getType()->isIntegerType() &&
                          !Used.Escaped.contains(Variable);
-    if (const auto Formula = IsPlain ? formulaOf(Value) : std::nullopt)
-      Known[Variable] = *Formula;
+    Wrapping Parts;
+    if (const auto Formula = IsPlain ? formulaOf(Value, Parts) : std::nullopt)
+      Known[Variable] = {*Formula, Parts};
   }
 
   // What may run or not, or run again, knows nothing of the variables that it writes, nor does what
@@ -263,14 +302,14 @@ class Finder {
     if (!Head || Uses(For->getBody()).Written.contains(Head->Counter))
       return visitBranches(For);
     visit(Head->Start), visit(Head->Bound);
-    auto Start = formulaOf(Head->Start);
+    auto Start = checkedFormulaOf(Head->Start);
     visitApart(
         For,
         [&] {
-          auto End = formulaOf(Head->Bound);
+          auto End = checkedFormulaOf(Head->Bound);
           if (End && !Head->ReachesBound)
             End = *End + (Head->Rises ? -1 : 1);
-          const auto Step = Head->Step ? (visit(Head->Step), formulaOf(Head->Step)) : 1;
+          const auto Step = Head->Step ? (visit(Head->Step), checkedFormulaOf(Head->Step)) : 1;
           const int64_t Size = Step ? Step->constant().value_or(0) : 0;
           if (!Step || Size < 0)
             Start = End = std::nullopt;

@@ -1,8 +1,9 @@
 // The memory that a statement reads and writes, with its subscripts as formulas of its loops'
 // counters.
 //
-// It assumes that subscripts stay within their arrays, and that their arithmetic does not wrap.
-// Scalar variables are left to variables.h.
+// It relies on C's rules that subscripts stay within their arrays and that signed arithmetic does
+// not overflow. Unsigned arithmetic may wrap around, which the launch checks. Scalar variables are
+// left to variables.h.
 #pragma once
 #include "polynomial.h"
 #include "source.h"
@@ -57,6 +58,8 @@ struct Accesses {
   std::vector<Counter> Counters;
   // Why it may do more than these show, if it may.
   string Obstacle;
+  // The formulas hold where these do.
+  std::set<string> Checks;
 
   Accesses(const Surroundings &With, ArrayRef<const Stmt *> Whole);
 

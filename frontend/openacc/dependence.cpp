@@ -170,6 +170,7 @@ Independence independenceOf(const Accesses &Found, const Surroundings &With,
   if (!Found.Obstacle.empty())
     return {Found.Obstacle, {}, {}};
   Tester Pairs(Found, With, StartOf);
+  Pairs.Result.Checks = Found.Checks;
   for (const Access &Write : Found.All)
     for (const Access &Other : Write.IsWrite ? ArrayRef(Found.All) : ArrayRef<Access>())
       if (const string Obstacle = Pairs.test(Write, Other); !Obstacle.empty())

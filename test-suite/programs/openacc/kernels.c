@@ -29,6 +29,12 @@ static void strided(unsigned *a, int rows, int columns, int stride) {
       a[i * stride + j] = a[i * stride + j] * 5 + i;
 }
 
+static void wrapping(unsigned *a, unsigned n, unsigned offset) {
+#pragma acc kernels
+  for (unsigned i = 1; i < n; i++)
+    a[i] = a[i + offset] * 3 + 1;
+}
+
 static void gather(unsigned *to, const unsigned *from) {
 #pragma acc kernels
   for (int i = 0; i < N; i++)
@@ -114,6 +120,8 @@ int main(void) {
   SHOW(strided(all, 40, 50, 50));
   SHOW(strided(all, 40, 50, 49));
   SHOW(strided(all, 40, 50, 0));
+  SHOW(wrapping(all, N, N));
+  SHOW(wrapping(all, N, -1));
   SHOW(gather(all, all));
   SHOW(in_time(all, all + N, 20));
   SHOW(until_even(all, all + N));
