@@ -8,6 +8,7 @@ use super::or_fail;
 use super::routines::{copy, omp_target_alloc, omp_target_free};
 use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::device::Device;
+use crate::mapping::Mapping;
 use crate::openacc::choice::{self, Kind};
 use crate::openacc::{Action, data};
 use crate::{coherence, program, report};
@@ -105,14 +106,17 @@ extern "C" fn acc_init_device(number: c_int, kind: Kind) {
 
 #[unsafe(no_mangle)]
 extern "C" fn acc_shutdown(kind: Kind) {
-    acc_shutdown_device(0, kind);
+    (0..acc_get_num_devices(kind).max(1)).for_each(|number| acc_shutdown_device(number, kind));
 }
 
 /// The device stays open, since CUDA shares it with the program's libraries.
 #[unsafe(no_mangle)]
 extern "C" fn acc_shutdown_device(number: c_int, kind: Kind) {
     routine("acc_shutdown", || {
-        kind.openmp_number(number as usize).and_then(|_| coherence::eager())
+        let number = kind.openmp_number(number as usize)?;
+        let device =
+            program::is_open(number as i32).then(|| program::device(number)).transpose()?;
+        device.flatten().map_or(Ok(()), data::shut_down)
     });
 }
 
@@ -238,6 +242,11 @@ extern "C" fn acc_map_data(start: HostAddress, on_device: DeviceAddress, bytes: 
             is_new && device.associate(host, on_device),
             "some of the {bytes} bytes at {start} are present"
         );
+        device
+            .table_for(&[])
+            .holding_mut(start)
+            .into_iter()
+            .for_each(|mapping| mapping.entries = 1);
         Ok(())
     });
 }
@@ -270,11 +279,13 @@ extern "C" fn acc_hostptr(address: DeviceAddress) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn acc_is_present(start: HostAddress, bytes: usize) -> c_int {
+    // Rows that touch may be several mappings.
     let holds = |device: &Device| {
-        device
-            .table_for(&[])
-            .holding(start)
-            .is_some_and(|one| one.host.contains(HostRange { start, bytes }))
+        let table = device.table_for(&[]);
+        let next =
+            |last: &&Mapping| last.row_boundaries.as_ref().and(table.holding(last.host.end()));
+        std::iter::successors(table.holding(start), next)
+            .any(|last| start + bytes <= last.host.end())
     };
     routine("acc_is_present", choice::device).is_none_or(holds).into()
 }

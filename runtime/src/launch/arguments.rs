@@ -43,7 +43,8 @@ pub fn resolve<'i>(device: &Device, table: &Table, items: &'i [Item]) -> Pending
     };
     let translated = |item: &Item| match table.find(item) {
         Some(mapping) => {
-            Argument { value: mapping.translate(item.base), block: Some(mapping.block.clone()) }
+            let block = (!mapping.is_part_of_run()).then(|| mapping.block.clone());
+            Argument { value: mapping.translate(item.base), block }
         }
         None => unchanged(item),
     };

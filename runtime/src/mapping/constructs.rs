@@ -75,11 +75,7 @@ impl Table {
             }
         }
         for &(start, is_hold) in &entered.counted {
-            let mapping = self.mappings.get_mut(&start).expect("just found");
-            match is_hold {
-                true => mapping.holds += 1,
-                false => mapping.references = mapping.references.map(|count| count + 1),
-            }
+            *self.mappings.get_mut(&start).expect("just found").counter(is_hold) += 1;
         }
         for item in
             items.iter().filter(|item| !item.kind.intersects(MapType::LITERAL | MapType::PRIVATE))
@@ -102,12 +98,8 @@ impl Table {
             }
         }
         for (&(start, is_hold), &deletes) in &released {
-            let mapping = self.mappings.get_mut(&start).expect("just found");
-            let lower = |count: usize| if deletes { 0 } else { count.saturating_sub(1) };
-            match is_hold {
-                true => mapping.holds = lower(mapping.holds),
-                false => mapping.references = mapping.references.map(lower),
-            }
+            let count = self.mappings.get_mut(&start).expect("just found").counter(is_hold);
+            *count = if deletes { 0 } else { count.saturating_sub(1) };
         }
         let is_ending = |mapping: &Mapping| mapping.references == Some(0) && mapping.holds == 0;
         let mut plan = Plan::default();

@@ -4,6 +4,7 @@
 
 mod attachments;
 mod constructs;
+mod rows;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -15,6 +15,8 @@ pub struct Mapping {
     pub block: Arc<Block>,
     /// `None` is infinite, for a `declare target` variable or an associated pointer.
     pub references: Option<usize>,
+    /// What `references` would be if it were finite. It decides whether OpenACC detaches.
+    pub entries: usize,
     /// The references of `ompx_hold`, which `delete` and `exit data` leave alone.
     pub holds: usize,
     /// The attached pointers in the mapping, with their values on the device.
@@ -23,6 +25,8 @@ pub struct Mapping {
     pub attach_counts: BTreeMap<HostAddress, usize>,
     /// Of a table of rows that share no byte: all that it leads to, until one of its pointers changes.
     pub rows: Option<Arc<Pieces>>,
+    /// Of a part of a run of rows that touch: where one row ends and the next starts, in the whole run.
+    pub row_boundaries: Option<Arc<[HostAddress]>>,
     /// Of a mapping that `#pragma memcuda map` made.
     pub directive: Option<Arc<Directive>>,
 }
@@ -40,11 +44,22 @@ impl Mapping {
             base: host.start,
             block,
             references: None,
+            entries: 0,
             holds: 0,
             attached: BTreeMap::new(),
             attach_counts: BTreeMap::new(),
             rows: None,
+            row_boundaries: None,
             directive: None,
+        }
+    }
+
+    /// The count that a clause changes: OpenACC's structured one, or its dynamic one.
+    pub fn counter(&mut self, is_hold: bool) -> &mut usize {
+        if is_hold {
+            &mut self.holds
+        } else {
+            self.references.as_mut().unwrap_or(&mut self.entries)
         }
     }
 

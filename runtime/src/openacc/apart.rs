@@ -44,7 +44,9 @@ impl Reach {
         let table = device?.table_for(&[]);
         match (table.holding(start), bytes) {
             (Some(mapping), ROWS) => mapping.rows.clone().map(Extent::Rows),
-            (Some(mapping), UNKNOWN) => Some(Extent::Range(mapping.host)),
+            (Some(mapping), UNKNOWN) if !mapping.is_part_of_run() => {
+                Some(Extent::Range(mapping.host))
+            }
             // The program's device pointers share its addresses.
             (None, UNKNOWN) => device?.allocation_at(DeviceAddress(start.0)).map(|block| {
                 Extent::Range(HostRange {

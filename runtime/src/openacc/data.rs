@@ -1,13 +1,14 @@
 //! What a data clause or a routine does to one contiguous item (OpenACC 3.3, 2.7).
 
-use super::Action;
+use super::{Action, ROWS};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::coherence::{self, Turn};
 use crate::copy::Lane;
 use crate::device::Device;
-use crate::mapping::{Item, Table};
+use crate::mapping::{Item, Mapping, Table};
 use crate::{managed, pinning};
 use anyhow::{Result, bail, ensure};
+use std::iter::successors;
 
 const ZEROS_BYTES: usize = 1 << 20;
 
@@ -15,7 +16,7 @@ const ZEROS_BYTES: usize = 1 << 20;
 pub fn run(
     device: &'static Device,
     mut item: Item,
-    action: Action,
+    mut action: Action,
     may_defer: bool,
 ) -> Result<bool> {
     if action.contains(Action::IF_ABSENT)
@@ -29,8 +30,13 @@ pub fn run(
         item.range = HostRange { start: item.base, bytes: 0 };
     } else if action.contains(Action::BARE) {
         item.base = item.range.start;
-    } else if item.base.0 == 0 || (item.range.bytes == 0 && !action.contains(Action::POINTER)) {
-        return Ok(false);
+    } else if item.base.0 == 0 || item.range.bytes == 0 {
+        // There are no bytes to count, but there may be a pointer to attach.
+        if item.pointer.is_none() || action.contains(Action::UPDATE) {
+            return Ok(false);
+        }
+        action = (action & (Action::EXIT | Action::FINALIZE)) | Action::POINTER;
+        item.range.bytes = 0;
     }
     // Kernels reach it at its own address.
     if action.contains(Action::PRESENT)
@@ -39,8 +45,45 @@ pub fn run(
     {
         return Ok(false);
     }
+    if item.range.bytes == 0 || !device.table_for(&[]).is_among_rows(item.range) {
+        return run_within_mapping(device, item, action, may_defer);
+    }
+    run_among_rows(device, item, action)
+}
+
+/// Gives each mapping of rows that the item touches its part of the action.
+fn run_among_rows(device: &'static Device, item: Item, action: Action) -> Result<bool> {
+    let _alone = (ROWS.lock(), coherence::eager()?);
+    let counts = !action.contains(Action::UPDATE);
+    let mut table = device.table_for(&[]);
+    if counts {
+        table.split_around(item.range);
+    }
+    let next = |start| table.holding(start)?.host.intersection(item.range);
+    let mut parts: Vec<_> = successors(next(item.range.start), |last| next(last.end())).collect();
+    if parts.last().is_none_or(|last| last.end() != item.range.end()) {
+        parts = vec![item.range];
+    }
+    drop(table);
+    let mut has_entered = false;
+    for range in parts {
+        let pointer = item.pointer.filter(|_| range.start == item.range.start);
+        has_entered |= run_within_mapping(device, Item { range, pointer, ..item }, action, false)?;
+    }
+    if counts {
+        device.table_for(&[]).join_around(item.range);
+    }
+    Ok(has_entered)
+}
+
+fn run_within_mapping(
+    device: &'static Device,
+    item: Item,
+    action: Action,
+    may_defer: bool,
+) -> Result<bool> {
     let (flat, is_mapped) = ([Item { pointer: None, ..item }], !action.contains(Action::POINTER));
-    let was_present = is_present(&device.table_for(&flat), &item, action)?;
+    let was_present = is_mapped && is_present(&device.table_for(&flat), &item, action)?;
     if !was_present && (action.intersects(Action::IF_PRESENT | Action::BARE | Action::UPDATE)) {
         return Ok(false);
     }
@@ -49,6 +92,9 @@ pub fn run(
     if action.contains(Action::UPDATE) {
         turn.update(device, &flat)?;
     } else if action.contains(Action::EXIT) {
+        if is_mapped && !device.table_for(&flat).is_counted(&item) {
+            return Ok(false);
+        }
         let is_final = action.contains(Action::FINALIZE);
         turn.change(device, &[item], |table, plan| table.count_detachment(&item, is_final, plan))?;
         turn.exit(device, &flat[..usize::from(is_mapped)])?;
@@ -60,6 +106,18 @@ pub fn run(
         clear(device, &[item.range], &mut *device.lanes.borrow()?)?;
     }
     Ok(true)
+}
+
+/// Ends what only `enter data` and the routines keep on the device, and copies nothing.
+pub fn shut_down(device: &Device) -> Result<()> {
+    let _alone = coherence::eager()?;
+    let mut table = device.table_for(&[]);
+    let is_dynamic = |mapping: &&Mapping| {
+        mapping.references.is_some() && mapping.holds == 0 && mapping.directive.is_none()
+    };
+    let starts: Vec<_> = table.all().filter(is_dynamic).map(|mapping| mapping.host.start).collect();
+    starts.into_iter().for_each(|start| drop(table.remove(start)));
+    Ok(())
 }
 
 /// Memory that kernels reach at its own address needs no copy either.

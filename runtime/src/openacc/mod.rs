@@ -8,6 +8,10 @@ pub mod data;
 pub mod rows;
 
 use berth_summary::MapType;
+use parking_lot::Mutex;
+
+/// Held from the split of a mapping of rows until it is joined again. It comes before every other lock.
+static ROWS: Mutex<()> = Mutex::new(());
 
 bitflags::bitflags! {
     /// What a clause does to one of its items. `berth/openacc.h` has the same numbers. With neither

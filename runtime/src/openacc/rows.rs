@@ -1,9 +1,9 @@
 //! Data clauses on an array of pointers to rows, such as `a[0:n][0:m]`.
 //!
 //! The tables and the rows that are not present yet are packed into one block. Each run of them that
-//! touch is a mapping like any other, and each pointer is attached to its row.
+//! touch starts as one mapping, and each pointer is attached to its row.
 
-use super::{Action, data};
+use super::{Action, ROWS, data};
 use crate::address::{HostAddress, HostRange};
 use crate::coherence;
 use crate::copy::{BorrowedLane, Direction, runs};
@@ -37,7 +37,7 @@ pub fn run(device: &Device, root: Item, levels: &[Level], action: Action) -> Res
     if root.base.0 == 0 || root.range.bytes == 0 {
         return Ok(false);
     }
-    let _alone = coherence::eager()?;
+    let _alone = (ROWS.lock(), coherence::eager()?);
     let tree = Tree::of(root, levels);
     let mut table = device.table_for(&tree.items);
     let is_present = data::is_present(&table, &root, action)?;
@@ -45,13 +45,16 @@ pub fn run(device: &Device, root: Item, levels: &[Level], action: Action) -> Res
         return Ok(false);
     }
     let absent = tree.absent(&table, action)?;
+    let named: Pieces = tree.items.iter().map(|item| item.range).collect();
+    named.iter().for_each(|&piece| table.split_around(piece));
     let plan = if action.contains(Action::UPDATE) {
         table.update(&tree.flat()[tree.tables..])?
     } else if action.contains(Action::EXIT) {
         tree.exit(&mut table, action)?
     } else {
-        tree.enter(device, &mut table, &absent)?
+        tree.enter(device, &mut table, &absent, &named)?
     };
+    named.iter().for_each(|&piece| table.join_around(piece));
     // The table stays locked, since other threads would have to look through every row to wait.
     let lane = &mut device.lanes.borrow()?;
     copy(plan.transfers_around_pointers(), lane)?;
@@ -104,7 +107,25 @@ impl<'a> Tree<'a> {
         rows.filter(|&row| pieces.contain(row)).collect()
     }
 
-    fn enter(&self, device: &Device, table: &mut Table, absent: &Pieces) -> Result<Plan> {
+    /// In order, the addresses where one item ends and another starts, and that none reaches across.
+    fn boundaries(&self) -> Vec<HostAddress> {
+        let mut ranges: Vec<_> = self.items.iter().map(|item| item.range).collect();
+        ranges.sort_by_key(|range| range.start);
+        let mut end = HostAddress(0);
+        let starts_at_end = |range: &HostRange| {
+            let next = end.max(range.end());
+            std::mem::replace(&mut end, next) == range.start
+        };
+        ranges.into_iter().filter(starts_at_end).map(|range| range.start).collect()
+    }
+
+    fn enter(
+        &self,
+        device: &Device,
+        table: &mut Table,
+        absent: &Pieces,
+        named: &Pieces,
+    ) -> Result<Plan> {
         let root = &self.items[0];
         if !absent.is_empty() {
             let packing = Packing::of(absent.clone());
@@ -113,10 +134,14 @@ impl<'a> Tree<'a> {
                 .block(packing.bytes, 0)
                 .with_context(|| format!("cannot map {root}"))?;
             block.set_packing(packing);
+            let boundaries = self.boundaries();
             for &piece in absent.iter() {
+                let first = boundaries.partition_point(|&at| at <= piece.start);
+                let within = &boundaries[first..boundaries.partition_point(|&at| at < piece.end())];
+                let row_boundaries = (!within.is_empty()).then(|| within.into());
                 let base = if piece.start == root.range.start { root.base } else { piece.start };
                 let mapping = Mapping::permanent(piece, block.piece(piece).into());
-                table.insert(Mapping { base, references: Some(0), ..mapping });
+                table.insert(Mapping { base, references: Some(0), row_boundaries, ..mapping });
             }
         }
         let mut items = self.flat();
@@ -130,22 +155,25 @@ impl<'a> Tree<'a> {
         }
         let (mut plan, _) = table.enter(&items, |_, item| device.block_for(item))?;
         self.items.iter().for_each(|item| table.count_attachment(item, &mut plan));
-        let all: Pieces = self.items.iter().map(|item| item.range).collect();
         let are_apart =
-            all.bytes() == self.items.iter().map(|item| item.range.bytes).sum::<usize>();
+            named.bytes() == self.items.iter().map(|item| item.range.bytes).sum::<usize>();
         let is_whole = |holder: &&mut Mapping| holder.attached.len() < self.items.len();
         if let Some(holder) = table.holding_mut(root.range.start).filter(is_whole) {
-            holder.rows = are_apart.then(|| all.into());
+            holder.rows = are_apart.then(|| named.clone().into());
         }
         Ok(plan)
     }
 
     fn exit(&self, table: &mut Table, action: Action) -> Result<Plan> {
         let mut detached = Plan::default();
-        for item in &self.items {
-            table.count_detachment(item, action.contains(Action::FINALIZE), &mut detached);
+        let mut counted = Vec::new();
+        for (item, flat) in self.items.iter().zip(self.flat()) {
+            if table.is_counted(item) {
+                table.count_detachment(item, action.contains(Action::FINALIZE), &mut detached);
+                counted.push(flat);
+            }
         }
-        let mut plan = table.exit(&self.flat(), None)?;
+        let mut plan = table.exit(&counted, None)?;
         plan.patches = detached.patches;
         Ok(plan)
     }
