@@ -41,6 +41,18 @@ Function *berthClone(Function *F, Type *const *Extra, size_t Count) {
   return Copy;
 }
 
+// Replaces a call by one of a copy of its callee, which takes one more argument.
+void berthCallWith(CallInst *Call, Function *Callee, Value *Extra) {
+  SmallVector<Value *> Arguments(Call->args());
+  Arguments.push_back(Extra);
+  CallInst *New = CallInst::Create(Callee, Arguments, "", Call->getIterator());
+  New->setAttributes(Call->getAttributes());
+  New->setCallingConv(Call->getCallingConv());
+  New->setDebugLoc(Call->getDebugLoc());
+  Call->replaceAllUsesWith(New);
+  Call->eraseFromParent();
+}
+
 // Moves a body to a function without the first `Count` parameters, which must be unused.
 Function *berthDropParameters(Function *F, unsigned Count) {
   auto *Type = FunctionType::get(F->getReturnType(),

@@ -1,6 +1,8 @@
-//! Lists what a CUDA kernel with its calls inlined may write, and through which parameter.
+//! Lists what a CUDA kernel with its calls inlined may write, and through which parameter. The calls that
+//! are left, such as those that recur, are followed.
 //!
-//! It gives up on a call that is left, and on assembly that has effects and takes an address.
+//! It gives up on a call whose body is not in this module, and on assembly that has effects and takes an
+//! address.
 
 use super::library::{self, Known};
 use super::points_to::{Object, PointsTo};
@@ -22,7 +24,7 @@ pub fn of(module: &Module, kernel: Value) -> Result<Vec<Store>, Option<Value>> {
     let pointers = PointsTo::of_kernel(module, kernel).ok_or(None)?;
     let number = |object| pointer_parameters(kernel).find(|one| Object::Parameter(one.1) == object);
     let mut stores = Vec::new();
-    for at in kernel.instructions() {
+    for at in with_callees(kernel).into_iter().flat_map(Value::instructions) {
         for address in written_addresses(at).ok_or(Some(at))? {
             let targets: Vec<_> = pointers.of(address).into_keys().collect();
             if targets.iter().any(|&one| one == Object::Outside || number(one).is_some()) {
@@ -37,6 +39,23 @@ pub fn of(module: &Module, kernel: Value) -> Result<Vec<Store>, Option<Value>> {
     Ok(stores)
 }
 
+/// The kernel, and then the functions whose stores count as its own.
+pub fn with_callees(kernel: Value) -> Vec<Value> {
+    let (mut all, mut next) = (vec![kernel], 0);
+    while let Some(&function) = all.get(next) {
+        for callee in function.call_sites().into_iter().filter_map(followed_callee) {
+            all.extend(Some(callee).filter(|callee| !all.contains(callee)));
+        }
+        next += 1;
+    }
+    all
+}
+
+pub fn followed_callee(call: Value) -> Option<Value> {
+    let callee = call.callee().filter(|_| call.is(Opcode::LLVMCall) && call.accesses_memory())?;
+    (callee.can_be_copied() && !library::is_device_mathematics(callee)).then_some(callee)
+}
+
 fn is_block_write(at: Value) -> bool {
     ["llvm.memcpy", "llvm.memmove", "llvm.memset"]
         .iter()
@@ -48,6 +67,7 @@ fn written_addresses(at: Value) -> Option<Vec<Value>> {
         Opcode::LLVMStore => Some(vec![at.operand(1)]),
         Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => Some(vec![at.operand(0)]),
         _ if is_block_write(at) => Some(vec![at.operand(0)]),
+        _ if followed_callee(at).is_some() => Some(Vec::new()),
         _ if at.is_call() && at.accesses_memory() => written_by_call(at),
         _ => Some(Vec::new()),
     }

@@ -313,6 +313,13 @@ impl Value {
         Value(unsafe { shim::berthClone(self.as_function(), extra.as_ptr(), extra.len()) })
     }
 
+    /// Replaces a `call` by one of such a copy of its callee, with one more argument.
+    pub fn call_copy(self, copy: Value, extra: Value) {
+        assert!(self.is(Opcode::LLVMCall) && copy.parameters().len() == self.arguments().len() + 1);
+        // SAFETY: it is a call, and the copy takes its arguments and one more.
+        unsafe { shim::berthCallWith(self.0, copy.as_function(), extra.0) }
+    }
+
     /// Replaces a function that nothing uses by one without its first parameters, which are unused.
     pub fn drop_parameters(self, count: usize) -> Value {
         assert!(

@@ -5,10 +5,10 @@ use super::client::Client;
 use super::site;
 use super::writes::Writes;
 use crate::address::{HostAddress, HostRange};
-use crate::coherence::{Turn, Use};
+use crate::coherence::{Cause, Turn, Use};
 use crate::mapping::{Item, Mapping, Table};
 use anyhow::{Context, Result, bail, ensure};
-use berth_summary::MapType;
+use berth_summary::{MapType, Touch};
 use parking_lot::Mutex;
 use std::fmt;
 use std::sync::Arc;
@@ -120,8 +120,13 @@ pub fn update(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
         && writes.is_in_doubt()
     {
         deferred.schedule.wait_for(&[Use::device(block.range, false)])?;
+        if writes.is_compared() {
+            deferred.touch(&[range], Touch::Read, Cause::Construct)?;
+        }
     }
-    let is_written = writes.take(&block, &mut *device.lanes.borrow()?)?;
+    let is_written = writes.take(&block, range, &mut *device.lanes.borrow()?);
+    let is_written =
+        is_written.with_context(|| format!("cannot tell which way to update {named}"))?;
     let items = [named.item(range, if is_written { MapType::FROM } else { MapType::TO })];
     turn.update(device, &items)
 }

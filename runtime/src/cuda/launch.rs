@@ -196,10 +196,12 @@ fn evidence(queueing: &Queueing, mapped: Few<Bound>) -> Few<(Bound, Evidence)> {
         call.is_ordinary
             && loaded.watcher().is_some_and(|watcher| call.geometry.suits(watcher, loaded.original))
     };
-    let evidence = |one: &Bound| match one.pointer {
+    let mut room = signature.kept_blocks();
+    let mut take_room = || room.checked_sub(1).map(|left| room = left).is_some();
+    let mut evidence = |one: &Bound| match one.pointer {
         _ if !is_open(one) || call.geometry.threads() == 0 => Evidence::Needless,
         _ if proved.contains(&one.block.range) => Evidence::Proof,
-        Some(_) if may_watch() => Evidence::Watcher,
+        pointer if may_watch() && (pointer.is_some() || take_room()) => Evidence::Watcher,
         _ => Evidence::Comparison,
     };
     mapped.iter().map(|one| (one.clone(), evidence(one))).collect()
@@ -260,7 +262,7 @@ impl Launch<'_> {
             self.mapped.iter().filter(|&&(_, evidence)| evidence == Evidence::Comparison)
         {
             one.directive.iter().try_for_each(|directive| {
-                directive.writes.lock().remember_bytes(&one.block, lane)
+                directive.writes.lock().remember_bytes(&one.block, loaded.name(), lane)
             })?;
         }
         let loans = self.mirrored.iter().map(|one| Loan::upload(one, device, lane, is_shared));
@@ -314,12 +316,16 @@ impl Launch<'_> {
         if self.mapped.iter().all(|&(_, evidence)| evidence != Evidence::Watcher) {
             return Ok((words, flags));
         }
-        let pointers = self.queueing.loaded.signature.pointers.iter().enumerate();
-        for (index, _) in pointers.filter(|(_, one)| one.access.may_write()) {
-            let watched = self.mapped.iter().find(|(one, evidence)| {
-                one.pointer == Some(index) && *evidence == Evidence::Watcher
-            });
-            let Some((Bound { block, directive: Some(directive), .. }, _)) = watched else {
+        let signature = &self.queueing.loaded.signature;
+        let watched_through = |pointer| {
+            let all = self.mapped.iter().filter(|&&(_, evidence)| evidence == Evidence::Watcher);
+            all.map(|(bound, _)| bound).filter(move |bound| bound.pointer == pointer)
+        };
+        let pointers = signature.pointers.iter().enumerate();
+        let written = pointers.filter(|(_, pointer)| pointer.access.may_write());
+        let kept = (0..signature.kept_blocks()).map(|place| watched_through(None).nth(place));
+        for watched in written.map(|(index, _)| watched_through(Some(index)).next()).chain(kept) {
+            let Some(Bound { block, directive: Some(directive), .. }) = watched else {
                 words.extend([0; 3]);
                 continue;
             };

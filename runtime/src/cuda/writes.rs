@@ -1,14 +1,15 @@
 //! Whether a kernel has written a mapped block since its last update.
 //!
 //! Where a launch cannot prove it, the kernel's watcher sets a flag, which the update waits for. With no
-//! watcher the block's bytes are compared, which misses a kernel that only stores what is there already.
+//! watcher the block's bytes are compared. A change proves a write, but a kernel may also store what was
+//! there. So where nothing has changed and the host's bytes differ, the update stops the program.
 
 use super::parameters::Parameters;
-use crate::address::DeviceRange;
+use crate::address::{DeviceRange, HostRange};
 use crate::backend::cuda_program::Geometry;
 use crate::copy::Lane;
 use crate::memory::{Block, Memory};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use berth_summary::Condition;
 use berth_summary::cuda::{Pointer, Signature};
 use std::sync::Arc;
@@ -27,8 +28,8 @@ pub struct Writes {
     pub is_sure: bool,
     /// The watchers of some launches set it if they write.
     flag: Option<Arc<Block>>,
-    /// Of the block's bytes before a launch with no watcher.
-    digest: Option<u128>,
+    /// Of the block's bytes before a launch with no watcher, and that kernel's name.
+    digest: Option<(u128, String)>,
     has_contents: bool,
 }
 
@@ -52,6 +53,15 @@ fn digest(range: DeviceRange, lane: &mut Lane) -> Result<u128> {
     Ok(hasher.digest128())
 }
 
+fn digest_on_host(range: HostRange) -> u128 {
+    let (mut hasher, mut buffer) = (Xxh3::new(), vec![0; range.bytes.min(PIECE_BYTES)]);
+    for piece in range.pieces(PIECE_BYTES) {
+        piece.copy_into(&mut buffer[..piece.bytes]);
+        hasher.update(&buffer[..piece.bytes]);
+    }
+    hasher.digest128()
+}
+
 impl Writes {
     /// A watcher of the block follows in this lane.
     pub fn flag_for_watcher(
@@ -68,7 +78,7 @@ impl Writes {
     }
 
     /// To be called with nothing pending, before a launch with no watcher.
-    pub fn remember_bytes(&mut self, block: &Block, lane: &mut Lane) -> Result<()> {
+    pub fn remember_bytes(&mut self, block: &Block, kernel: &str, lane: &mut Lane) -> Result<()> {
         self.read_flag(lane)?;
         if self.is_sure || self.digest.is_some() {
             return Ok(());
@@ -81,7 +91,7 @@ impl Writes {
                 .try_for_each(|piece| lane.write(&filler[..piece.bytes], piece.start))?;
             lane.flush()?;
         }
-        self.digest = Some(digest(block.range, lane)?);
+        self.digest = Some((digest(block.range, lane)?, kernel.to_owned()));
         Ok(())
     }
 
@@ -90,13 +100,22 @@ impl Writes {
         !self.is_sure && (self.flag.is_some() || self.digest.is_some())
     }
 
+    /// [`Writes::take`] may read the host's bytes too.
+    pub fn is_compared(&self) -> bool {
+        self.digest.is_some()
+    }
+
     /// For an update, after which the block has its contents and counts as not written.
-    pub fn take(&mut self, block: &Block, lane: &mut Lane) -> Result<bool> {
+    pub fn take(&mut self, block: &Block, host: HostRange, lane: &mut Lane) -> Result<bool> {
         self.read_flag(lane)?;
-        let is_written = match self.digest {
-            Some(before) if !self.is_sure => digest(block.range, lane)? != before,
-            _ => self.is_sure,
-        };
+        let mut is_written = self.is_sure;
+        if let Some((before, kernel)) = self.digest.as_ref().filter(|_| !is_written) {
+            is_written = digest(block.range, lane)? != *before;
+            ensure!(
+                is_written || digest_on_host(host) == *before,
+                "kernel {kernel} may have stored the values that were there, and the host has others; to copy to the device, remap it first; to have Berth watch the kernel, see its Direction remark"
+            );
+        }
         *self = Writes { has_contents: true, ..Writes::default() };
         Ok(is_written)
     }

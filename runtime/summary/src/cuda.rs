@@ -30,7 +30,8 @@ pub struct Signature {
     pub writes_elsewhere: bool,
     /// The symbol of a copy that tells what it wrote. It takes the parameters and the fields; then,
     /// for each pointer that may be written through, the start and size of a block and the address
-    /// of a word of 32 bits, which it sets if it writes in the block. That address may be null.
+    /// of a word of 32 bits, which it sets if it writes in the block. That address may be null. Last
+    /// come the same three for each of the [`Signature::kept_blocks`].
     pub watcher: Option<String>,
 }
 
@@ -68,6 +69,11 @@ impl Pointer {
 }
 
 impl Signature {
+    /// How many blocks the watcher takes that only a pointer from an earlier kernel leads to.
+    pub fn kept_blocks(&self) -> usize {
+        if self.writes_elsewhere { 4 } else { 0 }
+    }
+
     /// Of a kernel with these parameters, which may do anything.
     pub fn unknown(parameter_bytes: Vec<usize>, pointers: Vec<Pointer>) -> Signature {
         Signature {

@@ -32,7 +32,7 @@ __global__ void by_data(int *to, const int *flag) {
     *to = 1;
 }
 
-// CHECK: kernel recursive:{{.*}} would compare a block's bytes {{.*}} stores are out of sight
+// CHECK: kernel recursive:{{.*}} 'to' {{is|was}} written
 __global__ void recursive(int *to, int depth) { recur(to, depth); }
 
 // CHECK: kernel assembly:{{.*}} would compare a block's bytes {{.*}} stores are out of sight
@@ -41,6 +41,7 @@ __global__ void assembly(int *to) { asm volatile("st.u32 [%0], 1;" ::"l"(to) : "
 __global__ void reads(const int *from) { __builtin_assume(*from); }
 }
 
-// PTX-NOT: .entry {{recursive|assembly|reads}}_{{.*}}_watcher
+// PTX-NOT: .entry {{assembly|reads}}_{{.*}}_watcher
 // PTX: .entry by_data_{{.*}}_watcher
-// PTX-NOT: .entry {{recursive|assembly|reads}}_{{.*}}_watcher
+// PTX: .entry recursive_{{.*}}_watcher
+// PTX-NOT: .entry {{assembly|reads}}_{{.*}}_watcher

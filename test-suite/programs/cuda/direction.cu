@@ -3,6 +3,7 @@
 // RUN: %build %stock -O2 -DWITHOUT_BERTH -c %S/Inputs/hidden.cu -o %t.o
 // RUN: %build %nvcc -O2 %s %S/Inputs/hidden.cu %t.o -o %t -lcudart -s
 // RUN: %run %report %t 2>&1 | FileCheck %s
+// RUN: %run not %t unknown 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 // RUN: %build %nvcc -O0 -g %s %S/Inputs/hidden.cu %t.o -o %t.O0 -lcudart -s
 // RUN: %run %t.O0
 // RUN: %build %nvcc -O3 --berth-disable=all %s %S/Inputs/hidden.cu %t.o -o %t.off -lcudart -s
@@ -53,7 +54,7 @@ __global__ void sine(int *to, const int *count) {
 
 __device__ __noinline__ void recur(int *to, int depth) {
   if (depth == 1)
-    *to = 1;
+    *to = 0;
   else if (depth > 1)
     recur(to, depth - 1), recur(to + 1, depth - 2);
 }
@@ -64,7 +65,7 @@ __device__ int *kept;
 __global__ void keep(int *pointer) { kept = pointer; }
 __global__ void through_kept(bool writes) {
   if (writes)
-    *kept = 1;
+    *kept = 0;
 }
 
 int block[N], other[N], numbers[2] = {0, 1}, *zero = numbers, *one = numbers + 1;
@@ -79,7 +80,7 @@ int block[N], other[N], numbers[2] = {0, 1}, *zero = numbers, *one = numbers + 1
   _Pragma("memcuda update(block)");                                                                \
   EXPECT(block[N - 1] != 7, writes)
 
-int main() {
+int main(int arguments, char **) {
 #pragma memcuda map(block, other, numbers)
 #pragma memcuda update(other, numbers)
   EXPECT_WRITES(true, below<<<1, N>>>(block, 1));
@@ -102,13 +103,19 @@ int main() {
   EXPECT_WRITES(false, sine<<<1, 1>>>(block, zero));
   EXPECT_WRITES(true, of_other_file<<<1, 1>>>(block, 1, 0));
   EXPECT_WRITES(false, of_other_file<<<1, 1>>>(block, 0, 0));
-  // These are found by comparing.
-  EXPECT_WRITES(true, recursive<<<1, 1>>>(block, 3));
+  EXPECT_WRITES(true, recursive<<<1, 1>>>(block, 5));
   EXPECT_WRITES(false, recursive<<<1, 1>>>(block, 0));
-  EXPECT_WRITES(true, of_plain_clang<<<1, 1>>>(block, 1, 1));
-  EXPECT_WRITES(false, of_plain_clang<<<1, 1>>>(block, 0, 1));
   EXPECT_WRITES(true, keep<<<1, 1>>>(block); through_kept<<<1, 1>>>(true));
   EXPECT_WRITES(false, keep<<<1, 1>>>(block); through_kept<<<1, 1>>>(false));
+
+  // A comparison finds a change. Where there is none, it can only tell if the host has none either.
+  EXPECT_WRITES(true, of_plain_clang<<<1, 1>>>(block, 1, 1));
+  of_plain_clang<<<1, 1>>>(block, 0, 1);
+#pragma memcuda update(block)
+  if (arguments > 1) {
+    // UNKNOWN: direction.cu:[[@LINE+1]]: cannot tell which way to update 'block' {{.*}} may have stored the values that were there
+    EXPECT_WRITES(true, of_plain_clang<<<1, 1>>>(block, 1, 0));
+  }
 
   // A fresh block may be the memory of the last, with the same result in it.
   for (int round = 0; round < 3; round++) {

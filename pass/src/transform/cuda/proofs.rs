@@ -35,7 +35,7 @@ pub fn add(
         }
     }
     let sure = if sees_stores { stores::of(module, copy).unwrap_or_default() } else { Vec::new() };
-    for store in sure.iter().filter(|store| store.length.is_none()) {
+    for store in sure.iter().filter(|store| store.length.is_none() && store.at.function() == copy) {
         if let Some(word) = store.parameter {
             Builder::before(module, store.at).call_void(&format!("{WROTE}{word}"), &[]);
         }

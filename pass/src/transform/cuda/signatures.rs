@@ -41,7 +41,7 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
 
 pub(super) fn refuse(kernel: &Kernel, at: Option<Value>, reason: &str) {
     let message = format!(
-        "memcuda update would compare a block's bytes to tell whether it was written: {reason}"
+        "memcuda update would compare a block's bytes to tell whether it was written, and stop where that cannot tell: {reason}"
     );
     kernel.missed(at, Id::Direction, &message);
 }
