@@ -3,6 +3,8 @@
 #include "runtime.h"
 
 enum { FINAL = 2, HAS_DESTRUCTORS = 8 };
+// The clause of a taskloop.
+enum { GRAINSIZE = 1, NUM_TASKS = 2 };
 
 // The start of Clang's kmp_task_t. The task's private variables follow.
 typedef struct Task {
@@ -24,6 +26,7 @@ typedef struct {
   alignas(16) int32_t flags;
   // An untied task starts itself again for each of its parts.
   uint32_t running;
+  uint32_t task_bytes;
   bool outer_in_task, outer_in_final;
 } Header;
 
@@ -34,7 +37,7 @@ ENTRY Task *__kmpc_omp_task_alloc(Ident *at, int32_t id, int32_t flags, size_t t
   size_t padded = (task_bytes + 15) / 16 * 16;
   Header *header = __berth_allocate(sizeof(Header) + padded + shared_bytes);
   Task *task = (Task *)(header + 1);
-  *header = (Header){.flags = flags};
+  *header = (Header){.flags = flags, .task_bytes = (uint32_t)task_bytes};
   *task = (Task){.shared = (char *)task + padded, .run = run};
   return task;
 }
@@ -73,18 +76,51 @@ ENTRY int32_t __kmpc_omp_task_with_deps(Ident *at, int32_t id, Task *task, int32
   return __kmpc_omp_task(at, id, task);
 }
 
-// One task takes all the iterations.
-ENTRY void __kmpc_taskloop(Ident *at, int32_t id, Task *task, int32_t condition, uint64_t *lower,
-                           LoopEnd *end, int64_t step, int32_t no_group, int32_t schedule,
-                           uint64_t grain, void *duplicate) {
+// Constructs the private variables of a copy of a taskloop's task.
+typedef void (*Duplicate)(Task *copy, Task *original, int32_t is_last);
+
+// With no clause, one task takes all the iterations.
+static inline uint64_t task_count(uint64_t iterations, int32_t clause, uint64_t number,
+                                  bool is_strict) {
+  // Clang gives an empty loop a negative count, in 64 bits or, for an unsigned counter, in 32.
+  bool may_be_empty = (int64_t)iterations <= 0 || (1ULL << 32) - iterations < (1U << 20);
+  if (may_be_empty || number == 0 || (clause != GRAINSIZE && clause != NUM_TASKS))
+    return 1;
+  if (clause == NUM_TASKS)
+    return number < iterations ? number : iterations;
+  return is_strict ? (iterations - 1) / number + 1 : iterations > number ? iterations / number : 1;
+}
+
+// Clang's loop counts up by one, and its bounds are in the task. That runs last, after its copies.
+ENTRY void __kmpc_taskloop_5(Ident *at, int32_t id, Task *task, int32_t condition, uint64_t *lower,
+                             LoopEnd *end, int64_t step, int32_t no_group, int32_t clause,
+                             uint64_t number, int32_t is_strict, Duplicate duplicate) {
+  const uint64_t iterations = end->upper - *lower + 1;
+  const uint64_t tasks = task_count(iterations, clause, number, is_strict);
+  const Header *header = header_of(task);
+  for (uint64_t index = 0; index + 1 < tasks; index++) {
+    uint64_t size = clause == GRAINSIZE && is_strict
+                        ? number
+                        : iterations / tasks + (index < iterations % tasks);
+    Task *copy = __kmpc_omp_task_alloc(at, id, header->flags, header->task_bytes, 0, task->run);
+    __builtin_memcpy(copy, task, header->task_bytes);
+    LoopEnd *copy_end = (LoopEnd *)((char *)copy + ((char *)end - (char *)task));
+    copy_end->upper = *lower + size - 1;
+    copy_end->is_last = false;
+    if (duplicate)
+      duplicate(copy, task, false);
+    __kmpc_omp_task(at, id, copy);
+    *lower += size;
+  }
   end->is_last = true;
   __kmpc_omp_task(at, id, task);
 }
 
-ENTRY void __kmpc_taskloop_5(Ident *at, int32_t id, Task *task, int32_t condition, uint64_t *lower,
-                             LoopEnd *end, int64_t step, int32_t no_group, int32_t schedule,
-                             uint64_t grain, int32_t is_strict, void *duplicate) {
-  __kmpc_taskloop(at, id, task, condition, lower, end, step, no_group, schedule, grain, duplicate);
+ENTRY void __kmpc_taskloop(Ident *at, int32_t id, Task *task, int32_t condition, uint64_t *lower,
+                           LoopEnd *end, int64_t step, int32_t no_group, int32_t clause,
+                           uint64_t number, Duplicate duplicate) {
+  __kmpc_taskloop_5(at, id, task, condition, lower, end, step, no_group, clause, number, false,
+                    duplicate);
 }
 
 // A task folds straight into the variable of the thread that it runs on.
