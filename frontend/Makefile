@@ -4,17 +4,16 @@
 
 CXXFLAGS := -std=c++20 -O1 -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -DNDEBUG \
   -Wall -Wextra -Werror -isystem $(LLVM)/include -isystem ../runtime/include
+MEMCUDA := $(if $(filter 22,$(MAJOR)),,clang19/)memcuda.cpp
 BUILD := $(OUT)/build/frontend
 OBJECTS := $(patsubst openacc/%.cpp,$(BUILD)/%.o,$(wildcard openacc/*.cpp))
 
 .PHONY: all lint
 all: $(OUT)/libberth_clang$(MAJOR).so $(if $(filter 22,$(MAJOR)),$(OUT)/libberth_openacc22.so)
 
-$(OUT)/libberth_clang19.so: $(wildcard clang19/*.cpp) Makefile $(COMPILER)
-	$(LLVM)/bin/clang++ $(CXXFLAGS) -shared $(filter %.cpp,$^) -o $@
-
-$(OUT)/libberth_clang22.so: memcuda.cpp Makefile $(COMPILER)
-	$(LLVM)/bin/clang++ $(CXXFLAGS) -shared $< -o $@
+# As one unit, since most of the time goes into Clang's headers.
+$(OUT)/libberth_clang$(MAJOR).so: $(MEMCUDA) $(wildcard openmp/*) Makefile $(COMPILER)
+	$(LLVM)/bin/clang++ $(CXXFLAGS) $(addprefix -include ,$(wildcard openmp/*.cpp)) -shared $< -o $@
 
 $(OUT)/libberth_openacc22.so: $(OBJECTS)
 	$(LLVM)/bin/clang++ -shared $^ -o $@
@@ -29,10 +28,13 @@ $(BUILD)/clang.pch: openacc/clang.h Makefile $(COMPILER) $(LLVM)/bin/clang++
 
 -include $(OBJECTS:.o=.d)
 
-lint: $(addsuffix .lint,$(if $(filter 22,$(MAJOR)),openacc $(wildcard *.cpp),$(wildcard clang19/*.cpp)))
+lint: $(addsuffix .lint,$(MEMCUDA) $(if $(filter 22,$(MAJOR)),openacc openmp))
 
 openacc.lint: $(BUILD)/clang.pch
 	../scripts/lint-together openacc $(CXXFLAGS) -include-pch $<
+
+openmp.lint:
+	../scripts/lint-together openmp $(CXXFLAGS)
 
 %.lint:
 	clang-tidy-22 --quiet $* -- $(CXXFLAGS)

@@ -3,6 +3,7 @@
 // At a file's first directive, a second Clang parses and checks the file as OpenACC, and plans what
 // is to stand for each directive. Each is then replaced in the stream of tokens, so the program's
 // own tokens keep their files and lines.
+#include "../openmp/pragmas.h"
 #include "agreement.h"
 #include "survey.h"
 #include "clang/Frontend/FrontendPluginRegistry.h"
@@ -13,56 +14,16 @@ namespace berth {
 
 namespace {
 
-using Tokens = SmallVector<Token, 0>;
-
-Token annotation(tok::TokenKind Kind, SourceLocation At) {
-  Token New;
-  New.startToken();
-  New.setKind(Kind), New.setLocation(At), New.setAnnotationEndLoc(At);
-  return New;
-}
-
-void enter(Preprocessor &PP, const Tokens &All, bool ExpandsMacros) {
-  auto Stream = std::make_unique<Token[]>(All.size());
-  llvm::copy(All, Stream.get());
-  if (!All.empty())
-    PP.EnterTokenStream(std::move(Stream), All.size(), !ExpandsMacros, /*IsReinject=*/false);
-}
-
-void lex(Preprocessor &PP, const string &Text, SourceLocation At, Tokens &Into) {
-  Lexer Raw(SourceLocation(), PP.getLangOpts(), Text.data(), Text.data(),
-            Text.data() + Text.size());
-  for (Token Next; Raw.LexFromRawLexer(Next), Next.isNot(tok::eof);) {
-    const StringRef Spelling(Raw.getBufferLocation() - Next.getLength(), Next.getLength());
-    if (Spelling == OpenMP || Spelling == EndOfOpenMP) {
+// With the marks around each OpenMP directive as Clang's parser wants them.
+void lexPlanned(Preprocessor &PP, const string &Text, SourceLocation At, Tokens &Into) {
+  lex(PP, Text, At, Into, [&](StringRef Spelling) {
+    const bool IsMark = Spelling == OpenMP || Spelling == EndOfOpenMP;
+    if (IsMark)
       Into.push_back(annotation(
           Spelling == OpenMP ? tok::annot_pragma_openmp : tok::annot_pragma_openmp_end, At));
-      continue;
-    }
-    PP.CreateString(Spelling, Next, At, At);
-    if (Next.is(tok::raw_identifier))
-      PP.LookUpIdentifierInfo(Next);
-    Into.push_back(Next);
-  }
+    return IsMark;
+  });
 }
-
-// Takes the place of a handler that the parser has added, and that stays the parser's to delete.
-void replaceHandler(Preprocessor &PP, PragmaHandler *Ours) {
-  PP.RemovePragmaHandler(Ours);
-  PP.AddPragmaHandler(Ours);
-}
-
-// The parser adds its handlers after any plugin has had its turn.
-struct AtFirstPragma : PPCallbacks {
-  std::function<void()> Step;
-
-  explicit AtFirstPragma(std::function<void()> Step) : Step(std::move(Step)) {}
-
-  void PragmaDirective(SourceLocation, PragmaIntroducerKind) override {
-    if (Step)
-      std::exchange(Step, nullptr)();
-  }
-};
 
 // Clang's own headers need OpenMP for the device's library. A program that did not ask for it has
 // neither its directives nor its macro.
@@ -133,10 +94,10 @@ class Replacer : public PragmaHandler {
         return false;
       Last = With.Ends.contains(Place) ? std::max(Last, With.Ends.at(Place)) : Last;
       const Edit Change = With.Changes.contains(Place) ? With.Changes.at(Place) : Edit();
-      lex(PP, Change.Before + Change.Instead, Next.getLocation(), All);
+      lexPlanned(PP, Change.Before + Change.Instead, Next.getLocation(), All);
       if (Next.isNot(tok::annot_pragma_openacc) && Change.Instead.empty())
         All.push_back(Next);
-      lex(PP, Change.After, Next.getLocation(), All);
+      lexPlanned(PP, Change.After, Next.getLocation(), All);
       for (auto One = With.Remarks.lower_bound({Place, false, "", ""});
            One != With.Remarks.end() && One->Place == Place; ++One)
         report(Compiler, *One, Next.getLocation());

@@ -1,4 +1,5 @@
 #include "survey.h"
+#include "../openmp/pragmas.h"
 #include "host.h"
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
@@ -35,7 +36,7 @@ class Survey : public ASTFrontendAction {
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
     Prepare(Compiler.getPreprocessor());
     Source &Tokens = Code.emplace(Compiler.getPreprocessor());
-    Compiler.getPreprocessor().setTokenWatcher([&](const Token &Seen) { Tokens.record(Seen); });
+    addTokenWatcher(Compiler.getPreprocessor(), [&](const Token &Seen) { Tokens.record(Seen); });
     return std::make_unique<ASTConsumer>();
   }
 

@@ -88,7 +88,7 @@ extern "C" {
 void berthRegister(PassBuilder &Builder) {
   Builder.registerPipelineStartEPCallback([&Builder](ModulePassManager &Passes, auto...) {
     if (!Runtime.empty())
-      versions::readKernelAnnotationsFirst(Passes);
+      versions::upgradeFirst(Passes);
     Passes.addPass(BerthPass("berth-early", Builder, /*IsFollowed=*/true));
   });
   Builder.registerOptimizerEarlyEPCallback([&Builder](ModulePassManager &Passes, auto...) {

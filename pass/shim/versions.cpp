@@ -1,9 +1,12 @@
 // Where the IR of LLVM 19 differs from that of 22, which is the form that the passes know.
 #include "versions.h"
+#include "shim.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/UnreachableBlockElim.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -69,9 +72,34 @@ void addSecondDestructor(Module &M) {
   appendToGlobalDtors(M, Empty, /*Priority=*/65535);
 }
 
-struct ReadAnnotations : PassInfoMixin<ReadAnnotations> {
+// Clang 19 drops the `strict` of a `grainsize`, so the front end's plugin sets a bit of the size.
+void passStrictGrains(Module &M) {
+  constexpr unsigned Schedule = 8, Grain = 9, StrictBit = 62;
+  Function *Old = M.getFunction("__kmpc_taskloop");
+  if (!Old)
+    return;
+  for (User *Use : make_early_inc_range(Old->users())) {
+    auto *Call = dyn_cast<CallInst>(Use);
+    if (!Call || Call->getCalledFunction() != Old ||
+        !cast<Constant>(Call->getArgOperand(Schedule))->isOneValue())
+      continue;
+    IRBuilder<> Builder(Call);
+    SmallVector<Value *> Arguments(Call->args());
+    Value *IsStrict = Builder.CreateLShr(Arguments[Grain], StrictBit);
+    Arguments[Grain] = Builder.CreateAnd(Arguments[Grain], (1ULL << StrictBit) - 1);
+    Arguments.insert(&Arguments[Grain + 1], Builder.CreateTrunc(IsStrict, Builder.getInt32Ty()));
+    const auto Types = map_to_vector(Arguments, [](const Value *One) { return One->getType(); });
+    auto *Type = FunctionType::get(Builder.getVoidTy(), Types, false);
+    Builder.CreateCall(M.getOrInsertFunction("__kmpc_taskloop_5", Type, Old->getAttributes()),
+                       Arguments);
+    Call->eraseFromParent();
+  }
+}
+
+struct Upgrade : PassInfoMixin<Upgrade> {
   static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
     versions::readKernelAnnotations(M);
+    passStrictGrains(M);
     return PreservedAnalyses::none();
   }
 
@@ -80,11 +108,11 @@ struct ReadAnnotations : PassInfoMixin<ReadAnnotations> {
 
 } // namespace
 
-void versions::readKernelAnnotationsFirst(ModulePassManager &Passes) {
+void versions::upgradeFirst(ModulePassManager &Passes) {
   if (!Is19)
     return;
   ModulePassManager All;
-  All.addPass(ReadAnnotations());
+  All.addPass(Upgrade());
   All.addPass(std::move(Passes));
   Passes = std::move(All);
 }
@@ -165,6 +193,19 @@ uint64_t berthRequirements(const Module *M) {
     return 0;
   const Constant *Flags = Entry->getInitializer()->getAggregateElement(Is19 ? 4U : 7U);
   return cast<ConstantInt>(Flags)->getZExtValue();
+}
+
+void berthAddOffloadEntry(GlobalVariable *Variable, Text Name, uint64_t Bytes) {
+  versions::addOffloadEntry(*Variable, Name.get(), Bytes);
+}
+
+// The `declare target` variables, from Clang's list: each has a kind of 1, and then its name.
+void berthDeviceVariables(Module *M, Visitor Visit, void *List) {
+  if (const NamedMDNode *Entries = M->getNamedMetadata("omp_offload.info"))
+    for (const MDNode *Entry : Entries->operands())
+      if (mdconst::extract<ConstantInt>(Entry->getOperand(0))->isOne())
+        if (auto *Found = M->getNamedGlobal(cast<MDString>(Entry->getOperand(1))->getString()))
+          Visit(List, Found, 0);
 }
 
 // Clang's call that starts a parallel region on a GPU. That of 22 has one more argument, at the

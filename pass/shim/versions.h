@@ -5,6 +5,7 @@
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/TargetTransformInfoImpl.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/Frontend/Offloading/Utility.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -55,6 +56,11 @@ inline bool mayBeCaptured(const Value *Object, unsigned MostUses) {
   return PointerMayBeCaptured(Object, /*ReturnCaptures=*/true, /*StoreCaptures=*/true, MostUses);
 }
 
+inline void addOffloadEntry(GlobalVariable &Variable, StringRef Name, uint64_t Bytes) {
+  offloading::emitOffloadingEntry(*Variable.getParent(), &Variable, Name, Bytes, /*Flags=*/0,
+                                  /*Data=*/0, "omp_offloading_entries");
+}
+
 #else
 
 constexpr Attribute::AttrKind NotCaptured = Attribute::Captures;
@@ -67,12 +73,18 @@ inline bool mayBeCaptured(const Value *Object, unsigned MostUses) {
   return PointerMayBeCaptured(Object, /*ReturnCaptures=*/true, MostUses);
 }
 
+inline void addOffloadEntry(GlobalVariable &Variable, StringRef Name, uint64_t Bytes) {
+  offloading::emitOffloadingEntry(*Variable.getParent(), object::OFK_OpenMP, &Variable, Name, Bytes,
+                                  /*Flags=*/0, /*Data=*/0);
+}
+
 #endif
 
 // The passes see a GPU's kernels as LLVM 22 writes them: with a calling convention and attributes.
 void readKernelAnnotations(Module &M);
-// Has that done before the passes so far, of which one would look at the annotations.
-void readKernelAnnotationsFirst(ModulePassManager &Passes);
+// Gives a module the form of LLVM 22, before the passes so far, of which one would look at the
+// annotations.
+void upgradeFirst(ModulePassManager &Passes);
 // Gives them back the form that this LLVM's code generator reads.
 void writeKernelAnnotations(Module &M);
 

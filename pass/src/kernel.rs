@@ -100,11 +100,24 @@ pub fn kernels(module: &Module) -> Vec<Kernel> {
 }
 
 /// A symbol is the prefix, then `DEVICE_FILE_FUNCTION_lLINE`, and `_COUNT` if the line has several.
-fn source_name(symbol: &str) -> Option<String> {
+fn function_and_line(symbol: &str) -> Option<(&str, u32)> {
     let rest = symbol.strip_prefix(PREFIX)?.splitn(3, '_').nth(2)?;
     let (function, position) = rest.rsplit_once("_l")?;
-    let line: u32 = position.split('_').next()?.parse().ok()?;
-    Some(format!("{}:{line}", demangled(function)))
+    Some((function, position.split('_').next()?.parse().ok()?))
+}
+
+fn source_name(symbol: &str) -> Option<String> {
+    function_and_line(symbol).map(|(function, line)| format!("{}:{line}", demangled(function)))
+}
+
+/// The host's function that has a kernel's construct.
+pub fn parent_of(symbol: &str) -> Option<&str> {
+    function_and_line(symbol).map(|(function, _)| function)
+}
+
+/// A kernel's symbol that is one object's alone, and has the same form.
+pub fn symbol_in_object(symbol: &str, identity: u64) -> String {
+    symbol.replacen(PREFIX, &format!("{PREFIX}{identity:016x}"), 1)
 }
 
 /// The symbol and the name for a kernel that is made of a host function's code at an instruction.

@@ -4,10 +4,11 @@ use crate::kernel::{is_cuda_device_code, is_device_code};
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    allocated_locals, constructors, cuda, default_device, defer, extents, flatten, footprints,
-    frame_variables, libomp_loops, lift, managed, memory_spaces, nests, parallel_calls, pin,
-    posted_atomics, reduction_moves, rounds, runtime_link, strides, summarise, switches, team_code,
-    thread_state, variable_rows, variants,
+    allocated_locals, atomic_fences, constructors, cuda, default_device, defer, device_symbols,
+    extents, flatten, footprints, frame_variables, last_assignments, libomp_loops, lift, managed,
+    memory_spaces, nests, parallel_calls, pin, posted_atomics, reduction_moves, rounds,
+    runtime_link, summarise, switches, team_code, thread_state, variable_rows, variants,
+    virtual_tables,
 };
 use anyhow::{Context, Result};
 
@@ -36,7 +37,10 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-libomp-loops", libomp_loops::run),
     ("berth-memory-spaces", memory_spaces::run),
     ("berth-reduction-moves", reduction_moves::run),
-    ("berth-strides", strides::run),
+    ("berth-device-symbols", device_symbols::run),
+    ("berth-last-assignments", last_assignments::run),
+    ("berth-virtual-tables", virtual_tables::run),
+    ("berth-atomic-fences", atomic_fences::run),
     ("berth-managed", managed::run),
     ("berth-lift", lift::run),
     ("berth-extents", extents::run),
@@ -64,6 +68,8 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     } else if is_cuda_device_code(module) {
         return cuda::signatures::run(module, options);
     }
+    device_symbols::run(module, options)?;
+    last_assignments::run(module, options)?;
     if is_device_code(module) {
         variable_rows::run(module, options)?;
         footprints::run(module, options)?;
@@ -76,8 +82,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
         memory_spaces::run(module, options)?;
     }
     if !is_device_code(module) {
-        cuda::sites::run(module, options)?;
-        return strides::run(module, options);
+        return cuda::sites::run(module, options);
     }
     if !module.is_nvptx() {
         lift::run(module, options)?;
@@ -115,7 +120,12 @@ fn late(module: &Module, options: &Options) -> Result<()> {
     let is_cuda = is_cuda_device_code(module);
     match (is_cuda || is_device_code(module), options.runtime.is_some()) {
         (true, true) if is_cuda => cuda::variants::run(module, options),
-        (true, true) => variants::run(module, options),
+        (true, true) => {
+            virtual_tables::run(module, options)?;
+            variants::run(module, options)?;
+            virtual_tables::link(module, options)?;
+            atomic_fences::run(module, options)
+        }
         (true, false) => {
             summarise::explain(module, options)?;
             posted_atomics::run(module, options)

@@ -10,8 +10,8 @@ use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Block, Kind, Memory};
 use crate::module::{Kernel, Module};
 use crate::program::{self, Library};
-use crate::{check, coherence, os, unified};
-use anyhow::{Context, Result, ensure};
+use crate::{check, coherence, globals, os, virtual_tables};
+use anyhow::{Context, Result};
 use berth_summary::{MapType, summary_symbol};
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use std::collections::{BTreeMap, BTreeSet};
@@ -217,15 +217,11 @@ impl Device {
             for gone in modules
                 .extract_if(.., |module| !libraries.iter().any(|library| is_of(module, library)))
             {
-                let Library { variables, functions, .. } = &*gone.library;
-                let starts = variables.iter().map(|(range, _)| range.start);
-                for start in starts.chain(functions.iter().map(|&(start, _)| start)) {
-                    self.table.lock().remove(start);
-                }
+                globals::unmap(&gone, &mut self.table.lock());
             }
             for library in libraries {
                 if !modules.iter().any(|module| is_of(module, library)) {
-                    modules.push(Arc::new(self.load(library)?));
+                    modules.push(Arc::new(self.load(library, libraries)?));
                 }
             }
             Ok(())
@@ -234,33 +230,17 @@ impl Device {
         Ok(())
     }
 
-    fn load(&self, library: &Arc<Library>) -> Result<Module> {
-        let module = Module::new(library.clone(), &*self.backend)?;
+    fn load(&self, library: &Arc<Library>, all: &[Arc<Library>]) -> Result<Module> {
+        let mut module = Module::new(library.clone(), &*self.backend)?;
         let mut lane = self.lanes.borrow()?;
         if let Some(identity) = module.variable("__berth_device") {
             let numbers = [self.number as i32, program::device_count() as i32, os::default_teams()];
             let numbers = numbers.map(i32::to_ne_bytes);
             lane.write(numbers.as_flattened(), identity.start)?;
         }
-        for (host, name) in &library.variables {
-            let device = module
-                .variable(name)
-                .with_context(|| format!("the device code has no variable '{name}'"))?;
-            ensure!(
-                device.bytes == host.bytes,
-                "'{name}' has {} bytes on the host and {} on the device",
-                host.bytes,
-                device.bytes
-            );
-            if unified::is_required() && name.ends_with("_decl_tgt_ref_ptr") {
-                lane.write(&host.start.read_word().to_ne_bytes(), device.start)?;
-                continue;
-            }
-            let mut table = self.table.lock();
-            if table.overlapping(*host).is_none() {
-                table.insert(Mapping::permanent(*host, module.global_block(device)));
-            }
-        }
+        globals::check_imports(library, all)?;
+        module.second_copies = globals::map(&module, &mut self.table.lock(), &mut lane)?;
+        module.virtual_tables = virtual_tables::install(&module, all, &self.memory, &mut lane)?;
         // A pointer to such a function is then translated like a pointer to mapped data.
         for &(start, ref name) in &library.functions {
             let Some(pointer) = module.variable(name) else { continue };

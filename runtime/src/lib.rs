@@ -19,6 +19,7 @@ mod device;
 #[allow(unsafe_code)]
 mod entry;
 mod extents;
+mod globals;
 mod imports;
 mod launch;
 mod lifted;
@@ -39,3 +40,4 @@ mod settings;
 mod sweep;
 mod tuning;
 mod unified;
+mod virtual_tables;

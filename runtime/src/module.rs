@@ -4,11 +4,11 @@ use crate::address::{DeviceAddress, DeviceRange, HostAddress};
 use crate::backend::{Backend, Function, GENERAL, Grid, Image};
 use crate::copy::{Lane, Lanes};
 use crate::launch::{Arena, RecentSweeps};
-use crate::memory::{Block, Memory};
+use crate::memory::{Block, Lease, Memory};
 use crate::program::Library;
 use crate::report::timeline;
 use crate::tuning::Tuning;
-use crate::{settings, unified};
+use crate::{globals, settings, unified};
 use anyhow::{Context, Result};
 use berth_summary::{
     ARENA_SYMBOL, Apart, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
@@ -22,6 +22,10 @@ pub struct Module {
     pub library: Arc<Library>,
     pub arena: Arena,
     pub tuning: Tuning,
+    /// The variables of which the host has one, and the device another in an earlier library.
+    pub second_copies: Vec<(DeviceAddress, String)>,
+    /// Holds what [`crate::virtual_tables`] gave the device code.
+    pub virtual_tables: Option<Lease>,
     image: Box<dyn Image>,
     /// One block for each global, so that all kernels see each other's changes to it.
     globals: Mutex<HashMap<DeviceAddress, Arc<Block>>>,
@@ -56,6 +60,8 @@ impl Module {
             tuning: Tuning::new(library.clone(), backend.model().map(|model| model.name.clone())),
             library,
             arena: Arena::new(image.variable(ARENA_SYMBOL)),
+            second_copies: Vec::new(),
+            virtual_tables: None,
             image,
             globals: Mutex::default(),
             kernels,
@@ -72,6 +78,11 @@ impl Module {
             .entry(range.start)
             .or_insert_with(|| Arc::new(Block::borrowed(range)))
             .clone()
+    }
+
+    /// The block is one of its own variables.
+    pub fn has_global(&self, block: &Arc<Block>) -> bool {
+        self.globals.lock().get(&block.range.start).is_some_and(|own| Arc::ptr_eq(own, block))
     }
 
     pub fn has_kernel(&self, key: HostAddress) -> bool {
@@ -165,7 +176,7 @@ impl Module {
             .image
             .function(&format!("nvptx$device${kind}"))?
             .context("the device code cannot run them")?;
-        lane.busy_queue()?.launch(&runner, Grid { blocks: 1, threads: 1 }, &[])?;
+        lane.busy_queue()?.launch(&runner, Grid::default(), &[])?;
         lane.finish()
     }
 
@@ -183,7 +194,8 @@ impl Module {
             Some(summary) => Summary::decode(&lane.read(summary)?)?,
             None => self.summarise_plain(symbol, lane)?,
         };
-        self.kernel_of(summary, |table| lane.read(table))
+        let kernel = self.kernel_of(summary, |table| lane.read(table))?;
+        globals::check_copies(self, &kernel).map(|()| kernel)
     }
 
     /// `read` gets the bytes of one of the image's variables.

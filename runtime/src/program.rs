@@ -30,6 +30,8 @@ pub struct Library {
     pub variables: Vec<(HostRange, String)>,
     /// The `indirect` functions, each with the device variable that points to it.
     pub functions: Vec<(HostAddress, String)>,
+    /// The same for virtual tables.
+    pub virtual_tables: Vec<(HostRange, String)>,
 }
 
 static LIBRARIES: RwLock<Vec<Arc<Library>>> = RwLock::new(Vec::new());

@@ -84,11 +84,7 @@ static void globals() {
 
 static void strides() {
   int grid[6][8] = {};
-#if __clang_major__ > 19
   int *row = grid[5];
-#else
-  int (&row)[8] = grid[5];
-#endif
 #pragma omp target data map(alloc : grid)
   {
 #pragma omp target

@@ -20,6 +20,8 @@ pub struct Classification {
     pub operands: Vec<Classified>,
     pub reads_elsewhere: bool,
     pub writes_elsewhere: Option<Elsewhere>,
+    /// It may use globals that are not among its operands.
+    pub has_unseen_code: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +57,7 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
             operands,
             reads_elsewhere: true,
             writes_elsewhere: Some(Elsewhere::TooLarge),
+            has_unseen_code: true,
         };
     };
     let mut uses: HashMap<Object, Vec<&Use>> = HashMap::new();
@@ -65,10 +68,11 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
     let outside =
         |kind| uses_of(Object::Outside).iter().find(|one| one.kind == kind).map(|one| one.at);
     let writes = uses_of(Object::Outside).iter().filter(|one| one.kind == UseKind::Write);
-    let unseen_call = writes
-        .map(|one| one.at)
-        .filter(|&at| at.is_call() && is_unseen(at))
-        .max_by_key(|at| at.callee().is_some());
+    let unseen_calls = writes.map(|one| one.at).filter(|&at| at.is_call() && is_unseen(at));
+    let unseen_call = unseen_calls.clone().max_by_key(|at| at.callee().is_some());
+    // What handles an exception uses none of the program's globals.
+    let may_be_programs =
+        |at: Value| !at.calls("__cxa_begin_catch") && !at.calls("_ZSt9terminatev");
 
     // Constants that only go to calls are format strings and source locations.
     let matters = |&global: &Value| {
@@ -96,6 +100,7 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
         operands,
         reads_elsewhere: outside(UseKind::Read).is_some(),
         writes_elsewhere: unseen_call.or(outside(UseKind::Write)).map(Elsewhere::At),
+        has_unseen_code: unseen_calls.into_iter().any(may_be_programs),
     }
 }
 

@@ -49,6 +49,27 @@ impl Value {
         }
     }
 
+    /// Whether an `atomicrmw` or a `cmpxchg` acquires, and whether it releases. Anything else does neither.
+    pub fn order_of_update(self) -> (bool, bool) {
+        use LLVMAtomicOrdering::*;
+        // SAFETY: each is asked of an instruction that has it.
+        let orders = unsafe {
+            match self.opcode() {
+                Some(Opcode::LLVMAtomicRMW) => [LLVMGetOrdering(self.0); 2],
+                Some(Opcode::LLVMAtomicCmpXchg) => {
+                    [LLVMGetCmpXchgSuccessOrdering(self.0), LLVMGetCmpXchgFailureOrdering(self.0)]
+                }
+                _ => return (false, false),
+            }
+        };
+        let has = |one_way| {
+            [one_way, LLVMAtomicOrderingAcquireRelease, LLVMAtomicOrderingSequentiallyConsistent]
+                .iter()
+                .any(|order| orders.contains(order))
+        };
+        (has(LLVMAtomicOrderingAcquire), has(LLVMAtomicOrderingRelease))
+    }
+
     pub fn is_volatile(self) -> bool {
         // SAFETY: it is a load or a store.
         self.is_ordered() && unsafe { LLVMGetVolatile(self.0) != 0 }

@@ -8,7 +8,7 @@ use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use std::ffi::OsStr;
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 unsafe extern "C" {
     fn berthRunPlainPasses(function: LLVMValueRef, passes: Text) -> bool;
@@ -27,6 +27,18 @@ unsafe extern "C" {
 pub fn compiler_arguments() -> impl Iterator<Item = &'static [u8]> {
     // SAFETY: the shim keeps the string for good.
     unsafe { berthCompilerArguments().bytes() }.split(|&byte| byte == 0)
+}
+
+/// The host's IR, in a compilation for a device. Under `-save-temps` the optimiser runs apart from the
+/// front end, and only its input's name leads there.
+pub fn host_code() -> Option<PathBuf> {
+    let saved = || {
+        let (stem, _) = compiler_option("ir").next()?.to_str()?.rsplit_once("-openmp-")?;
+        let triple = compiler_option("-aux-triple").chain(compiler_option("-triple")).next()?;
+        Some(PathBuf::from(format!("{stem}-host-{}.bc", triple.display())))
+            .filter(|path| path.exists())
+    };
+    compiler_option("-fopenmp-host-ir-file-path").next().map(PathBuf::from).or_else(saved)
 }
 
 /// The values that follow an option there.

@@ -11,6 +11,7 @@ mod function;
 mod imports;
 mod loops;
 mod module;
+mod offload;
 mod plugin;
 mod shim;
 mod types;
@@ -18,7 +19,7 @@ mod value;
 
 pub use builder::Builder;
 pub use function::demangled;
-pub use imports::{compiler_arguments, compiler_option};
+pub use imports::{compiler_arguments, compiler_option, host_code};
 pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;

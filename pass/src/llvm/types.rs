@@ -78,11 +78,6 @@ impl Type {
             || self.parts().into_iter().any(Type::holds_array)
     }
 
-    /// Of an array of named structures.
-    pub fn element_name(self) -> Option<String> {
-        (self.kind() == LLVMTypeKind::LLVMArrayTypeKind).then(|| self.parts()[0].name())?
-    }
-
     /// Of a structure.
     pub fn name(self) -> Option<String> {
         // SAFETY: only a structure is asked, and a name is a C string.

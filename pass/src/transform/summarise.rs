@@ -70,7 +70,8 @@ pub struct Account {
 
 impl Account {
     fn summary(&self, kernel: &Kernel) -> Result<Summary> {
-        let Classification { operands, reads_elsewhere, writes_elsewhere } = &self.classification;
+        let Classification { operands, reads_elsewhere, writes_elsewhere, has_unseen_code } =
+            &self.classification;
         Ok(Summary {
             version: VERSION,
             name: kernel.name.clone(),
@@ -78,6 +79,7 @@ impl Account {
             operands: operands.iter().map(|one| one.operand.clone()).collect(),
             reads_elsewhere: *reads_elsewhere,
             writes_elsewhere: writes_elsewhere.is_some(),
+            has_unseen_code: *has_unseen_code,
             shape: kernel.shape()?,
             variants: self.variants.iter().map(|(_, variant)| variant.clone()).collect(),
             footprint: kernel.footprint()?,

@@ -24,7 +24,10 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     let callees = Callees::of(module);
     let shared_bytes = team_memory::shared_bytes_left(module);
     for kernel in kernels(module) {
-        let Some(environment) = kernel.environment() else { continue };
+        let Some(environment) = kernel.environment() else {
+            start_bare(module, &kernel);
+            continue;
+        };
         let regions = kernel.function.calls_to(parallel_call());
         let threads_wanted = regions.iter().filter_map(|call| call.operand(3).as_integer()).max();
         fuse_reductions::mark_results(&kernel);
@@ -118,4 +121,11 @@ fn start(module: &Module, kernel: &Kernel, execution: Execution) {
     if has_workers || function.note(THREAD_BOUND).as_deref() == Some(DEFAULT_THREAD_BOUND) {
         function.remove_note(THREAD_BOUND);
     }
+}
+
+/// An `ompx_bare` kernel has no shape: all threads of the grid that its clauses give run its code. That
+/// may still call the device runtime.
+fn start_bare(module: &Module, kernel: &Kernel) {
+    thread_state::start(module, kernel.function.start(), module.pointer().zero(), false);
+    kernel.function.remove_note(THREAD_BOUND);
 }

@@ -139,7 +139,7 @@ fn of_nest(
     counts: &[Term],
 ) -> Result<Vec<(Value, Variant)>> {
     let Reshaper { module, options, kernel, .. } = reshaper;
-    let Classification { operands, reads_elsewhere, writes_elsewhere } = classification;
+    let Classification { operands, reads_elsewhere, writes_elsewhere, .. } = classification;
     let is_checked = writes_elsewhere.is_none()
         && !options.disabled.for_kernel(Optimisation::ReadOnly, &kernel.name);
     // Only a loop within the iteration gains enough from knowing that outputs are apart too.

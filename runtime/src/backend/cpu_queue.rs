@@ -66,7 +66,11 @@ impl Queue for LazyQueue {
         copies.iter().rev().try_for_each(|&one| self.push(Step::Copy(one)))
     }
 
-    fn launch(&mut self, function: &Function, _: Grid, arguments: &[usize]) -> Result<()> {
+    fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
+        ensure!(
+            grid.shared_bytes == 0,
+            "the CPU device has no shared memory for ompx_dyn_cgroup_mem; build for a GPU"
+        );
         let most = REGISTER_ARGUMENTS + STACK_ARGUMENTS;
         ensure!(
             arguments.len() <= most,

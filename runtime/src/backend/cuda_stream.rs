@@ -4,6 +4,7 @@ use super::cuda_context::Context;
 use super::{Event, Function, Grid, Moment, Piece, Queue, cuda_clock};
 use anyhow::{Context as _, Result};
 use cudarc::driver::sys;
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -69,6 +70,24 @@ impl Stream {
         Stream { context, raw, is_borrowed: true }
     }
 
+    /// A kernel gets more than 48 KiB only if it asks first.
+    fn allow_shared_memory(&self, function: sys::CUfunction, bytes: u32) -> Result<()> {
+        // The limit must not fall while another thread launches.
+        static RAISING: Mutex<()> = Mutex::new(());
+        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let (mut allowed, _alone) = (0, RAISING.lock());
+        // SAFETY: the function is loaded, and the driver writes `allowed`.
+        self.context.check(|| unsafe { sys::cuFuncGetAttribute(&mut allowed, limit, function) })?;
+        if bytes <= allowed as u32 {
+            return Ok(());
+        }
+        // SAFETY: the function is loaded.
+        let raise = || unsafe { sys::cuFuncSetAttribute(function, limit, bytes as i32) };
+        self.context.check(raise).with_context(|| {
+            format!("a team cannot have {bytes} bytes of shared memory; lower ompx_dyn_cgroup_mem")
+        })
+    }
+
     fn copy(&self, Piece { from, to, bytes }: Piece) -> Result<()> {
         // SAFETY: the caller keeps both ranges alive until `wait`.
         self.context
@@ -107,17 +126,21 @@ impl Queue for Stream {
         let mut addresses: SmallVec<[*mut c_void; 32]> =
             arguments.iter().map(|one| std::ptr::from_ref(one).cast_mut().cast()).collect();
         let (function, stream) = (function.handle as _, self.raw as _);
+        if grid.shared_bytes > 0 {
+            self.allow_shared_memory(function, grid.shared_bytes)?;
+        }
+        let [blocks, threads] = grid.dimensions();
         // SAFETY: there is one word for each of the kernel's parameters, which the driver copies.
         self.context.check(|| unsafe {
             sys::cuLaunchKernel(
                 function,
-                grid.blocks,
-                1,
-                1,
-                grid.threads,
-                1,
-                1,
-                0,
+                blocks[0],
+                blocks[1],
+                blocks[2],
+                threads[0],
+                threads[1],
+                threads[2],
+                grid.shared_bytes,
                 stream,
                 addresses.as_mut_ptr(),
                 null_mut(),

@@ -148,6 +148,25 @@ pub const GENERAL: &str = "general";
 pub struct Grid {
     pub blocks: u32,
     pub threads: u32,
+    /// The second and the third dimension, which only an `ompx_bare` kernel has.
+    pub blocks_yz: [u32; 2],
+    pub threads_yz: [u32; 2],
+    /// Each block's dynamic shared memory.
+    pub shared_bytes: u32,
+}
+
+impl Default for Grid {
+    fn default() -> Grid {
+        Grid { blocks: 1, threads: 1, blocks_yz: [1; 2], threads_yz: [1; 2], shared_bytes: 0 }
+    }
+}
+
+impl Grid {
+    /// Those of the grid, and those of a block.
+    pub fn dimensions(self) -> [[u32; 3]; 2] {
+        [(self.blocks, self.blocks_yz), (self.threads, self.threads_yz)]
+            .map(|(x, [y, z])| [x, y, z])
+    }
 }
 
 /// Each kind of device has its own.

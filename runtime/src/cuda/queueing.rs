@@ -53,12 +53,7 @@ impl Queueing<'_> {
             .as_ref()
             .is_some_and(|user| user.as_ref().is_none_or(is_free))
             .then_some(READS_WORTH_A_COPY);
-        let request = Request {
-            teams: None,
-            thread_limit: None,
-            most_threads: None,
-            trip_count: self.call.geometry.threads(),
-        };
+        let request = Request { trip_count: self.call.geometry.threads(), ..Request::default() };
         let target = Target {
             device: self.client.device,
             module: &image.module,
@@ -106,9 +101,8 @@ impl Queueing<'_> {
             .into_iter()
             .chain(watched.iter().copied())
             .collect();
-        if self.copy(stream, function, &more).is_err() {
-            return Ok(self.general(stream, None));
-        }
+        self.copy(stream, function, &more)
+            .context("cannot launch the copy of it that tells memcuda update what it writes")?;
         let fallback = Some("it has to tell which blocks it writes");
         report::count_launch(self.loaded.name(), report::Launch { fallback, ..Default::default() });
         Ok(SUCCESS)

@@ -2,7 +2,7 @@
 
 use super::clauses::Clauses;
 use crate::address::{HostAddress, HostRange};
-
+use crate::backend::Grid;
 use crate::program::Library;
 use crate::unified;
 use anyhow::{Result, ensure};
@@ -12,7 +12,7 @@ use std::slice;
 
 const OPENMP_ENTRY: u16 = 1;
 const INDIRECT_FUNCTION: u32 = 0x8;
-/// For a table of virtual functions, which Clang's device code does not use.
+/// Clang 22 has an entry for the virtual table of each class that a clause maps.
 const VIRTUAL_TABLE: u32 = 0x20;
 const REQUIREMENTS: u32 = 0x10;
 const KERNEL_ARGUMENTS_VERSION: u32 = 3;
@@ -76,6 +76,7 @@ pub struct KernelArguments {
     flags: u64,
     pub teams: [i32; 3],
     pub thread_limit: [i32; 3],
+    shared_bytes: u32,
 }
 
 /// Clang describes an item as `;item;file;line;column;;`, and a construct as `;file;function;line;column;;`.
@@ -176,10 +177,7 @@ impl Descriptor {
             {
                 unified::require();
             }
-            if entry.kind != OPENMP_ENTRY
-                || entry.address.0 == 0
-                || entry.flags & VIRTUAL_TABLE != 0
-            {
+            if entry.kind != OPENMP_ENTRY || entry.address.0 == 0 {
                 continue;
             }
             // SAFETY: an entry with an address has a name.
@@ -187,6 +185,9 @@ impl Descriptor {
             match entry.bytes {
                 _ if entry.flags & INDIRECT_FUNCTION != 0 => {
                     library.functions.push((entry.address, name))
+                }
+                bytes if entry.flags & VIRTUAL_TABLE != 0 => {
+                    library.virtual_tables.push((HostRange { start: entry.address, bytes }, name))
                 }
                 0 => library.kernels.push((entry.address, name)),
                 bytes => library.variables.push((HostRange { start: entry.address, bytes }, name)),
@@ -199,6 +200,14 @@ impl Descriptor {
 impl KernelArguments {
     pub fn is_nowait(&self) -> bool {
         self.flags & 1 != 0
+    }
+
+    /// As the clauses give it. A size that they leave out is 0 here.
+    pub fn grid(&self) -> Grid {
+        let sizes = |given: [i32; 3]| given.map(|size| (size as u32).max(1));
+        let ([blocks, blocks_yz @ ..], [threads, threads_yz @ ..]) =
+            (sizes(self.teams), sizes(self.thread_limit));
+        Grid { blocks, threads, blocks_yz, threads_yz, shared_bytes: self.shared_bytes }
     }
 
     pub fn check_version(&self) -> Result<()> {

@@ -1,14 +1,17 @@
-//! Decodes a construct's map and motion clauses into items, with mappers and strides spelled out.
+//! Decodes a construct's map and motion clauses into items, with mappers and lists spelled out.
 
 use super::abi::string;
+use super::lists::{self, Call};
 use crate::address::{HostAddress, HostRange};
+use crate::launch::Few;
 use crate::mapping::Item;
 use crate::report::Row;
+use anyhow::{Result, ensure};
 use berth_summary::MapType;
 use std::ffi::c_char;
 
 /// The base of such an item is the address of a pointer.
-const HAS_POINTER: MapType = MapType::POINTER_AND_OBJECT.union(MapType::ATTACH);
+pub const HAS_POINTER: MapType = MapType::POINTER_AND_OBJECT.union(MapType::ATTACH);
 
 /// Clang's function for a `declare mapper`, which pushes the components of an item.
 pub type Mapper =
@@ -27,81 +30,88 @@ pub struct Clauses {
     pub mappers: *const Option<Mapper>,
 }
 
-/// One dimension of a strided section. The last is the element. In its index the plugin puts the
-/// address of the section's first element, and in the first's the number of dimensions, negated.
-#[repr(C)]
-struct Dimension {
-    index: usize,
-    count: usize,
-    step: usize,
+/// One element of each of those arrays.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub base: HostAddress,
+    pub start: HostAddress,
+    pub bytes: usize,
+    pub kind: MapType,
+    pub name: *const c_char,
+    pub mapper: Option<Mapper>,
 }
 
+/// A construct's entries: Clang's, in order, and then those of its [`lists`].
+pub struct Entries(Few<Entry>);
+
 impl Clauses {
-    /// The pointers that [`Clauses::items`] will read, or `None` if the construct must be eager: a
-    /// mapper runs the program's own code, and `use_device_ptr` hands out addresses.
+    /// `None` if the construct only gathers items for another. It reads none of the program's data.
     ///
     /// # Safety
-    /// As for [`Clauses::items`].
-    pub unsafe fn pointers_if_deferrable(self, count: i32) -> Option<Vec<HostRange>> {
-        let mut pointers = Vec::new();
-        for index in 0..count as usize {
-            // SAFETY: the caller's promise.
-            let (kind, base, mapper) = unsafe {
-                let mapper = self.mappers.as_ref().and_then(|_| *self.mappers.add(index));
-                (MapType::from_bits_retain(*self.kinds.add(index)), *self.bases.add(index), mapper)
+    /// Each array is null where Clang allows that, or has `count` elements. The result is dropped
+    /// before the construct ends.
+    pub unsafe fn read(self, count: i32, call: Call) -> Option<Entries> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let entry = |index| Entry {
+                base: *self.bases.add(index),
+                start: *self.starts.add(index),
+                bytes: *self.sizes.add(index),
+                kind: MapType::from_bits_retain(*self.kinds.add(index)),
+                name: self.names.as_ref().map_or(std::ptr::null(), |_| *self.names.add(index)),
+                mapper: self.mappers.as_ref().and_then(|_| *self.mappers.add(index)),
             };
-            if mapper.is_some() || kind.contains(MapType::RETURN_ADDRESS) {
+            let mut entries: Few<_> = (0..count as usize).map(entry).collect();
+            if lists::gather(&entries, call) {
                 return None;
             }
-            pointers.extend(kind.intersects(HAS_POINTER).then(|| base.slot()));
+            let listed = lists::expand(&mut entries, call);
+            entries.extend(listed);
+            Some(Entries(entries))
         }
-        Some(pointers)
+    }
+}
+
+impl Entries {
+    /// The pointers that [`Entries::items`] will read, or `None` if the construct must be eager: a
+    /// mapper runs the program's own code, and `use_device_ptr` hands out addresses.
+    pub fn pointers_if_deferrable(&self) -> Option<Vec<HostRange>> {
+        let is_eager =
+            |entry: &Entry| entry.mapper.is_some() || entry.kind.contains(MapType::RETURN_ADDRESS);
+        let with_pointers = self.0.iter().filter(|entry| entry.kind.intersects(HAS_POINTER));
+        let pointers = with_pointers.map(|entry| entry.base.slot());
+        (!self.0.iter().any(is_eager)).then(|| pointers.collect())
     }
 
-    /// The first `count` items stand for Clang's, in order. The parts of those with a mapper or a
-    /// stride follow, and the whole then only finds its mapping.
-    ///
-    /// # Safety
-    /// Each array is null where Clang allows that, or has `count` elements.
-    pub unsafe fn items<'a>(self, count: i32) -> Vec<Item<'a>> {
-        let (mut items, mut parts) = (Vec::with_capacity(count as usize), Vec::new());
-        for index in 0..count as usize {
-            // SAFETY: the caller's promise. For a strided item, Clang passes its dimensions as the range.
-            unsafe {
-                let name = self.names.as_ref().map_or(std::ptr::null(), |_| *self.names.add(index));
-                let (base, start) = (*self.bases.add(index), *self.starts.add(index));
-                let (bytes, kind) = (*self.sizes.add(index), *self.kinds.add(index));
-                let mut whole = item(base, start, bytes, kind, name);
-                if whole.kind.contains(MapType::NON_CONTIGUOUS) {
-                    let rank = Some(start.read_word() as isize).filter(|&index| index < 0);
-                    let rank = rank.map_or(bytes, isize::unsigned_abs);
-                    push_strided(
-                        &mut parts,
-                        whole,
-                        std::slice::from_raw_parts(start.as_ptr(), rank),
-                    );
-                    whole.kind = MapType::LITERAL;
-                } else if let Some(mapper) = self
-                    .mappers
-                    .as_ref()
-                    .and_then(|_| *self.mappers.add(index))
-                    .filter(|_| whole.is_mapped())
-                {
-                    let mut components = Vec::new();
-                    mapper(&mut components, base, start, bytes, kind, name);
-                    let of_whole = MapType::KERNEL_PARAMETER | MapType::RETURN_ADDRESS;
-                    parts.extend(components.into_iter().map(|part| Item {
+    /// The first items stand for the entries, in order. The parts of those with a mapper follow, and
+    /// the whole then only finds its mapping.
+    pub fn items(&self) -> Result<Vec<Item<'_>>> {
+        let (mut items, mut parts) = (Vec::with_capacity(self.0.len()), Vec::new());
+        for &Entry { base, start, bytes, kind, name, mapper } in &self.0 {
+            ensure!(
+                !kind.contains(MapType::NON_CONTIGUOUS),
+                "Clang describes a section with gaps wrongly; recompile this file with berth-cc"
+            );
+            // SAFETY: the name is Clang's.
+            let mut whole = unsafe { item(base, start, bytes, kind.bits(), name) };
+            if let Some(mapper) = mapper.filter(|_| whole.is_mapped()) {
+                let mut components = Vec::new();
+                // SAFETY: Clang made the mapper for this entry.
+                unsafe { mapper(&mut components, base, start, bytes, kind.bits(), name) };
+                let of_whole = MapType::KERNEL_PARAMETER | MapType::RETURN_ADDRESS;
+                parts.extend(
+                    components.into_iter().map(|part| Item {
                         kind: part.kind - of_whole - MapType::MEMBER_OF,
                         ..part
-                    }));
-                    whole.kind &= of_whole | MapType::MEMBER_OF;
-                    whole.range.bytes = 0;
-                }
-                items.push(whole);
+                    }),
+                );
+                whole.kind &= of_whole | MapType::MEMBER_OF;
+                whole.range.bytes = 0;
             }
+            items.push(whole);
         }
         items.append(&mut parts);
-        items
+        Ok(items)
     }
 }
 
@@ -129,32 +139,6 @@ unsafe fn item<'a>(
         source,
         row: Row::default(),
     }
-}
-
-/// Pushes the contiguous runs of a strided section.
-fn push_strided<'a>(items: &mut Vec<Item<'a>>, whole: Item<'a>, dimensions: &[Dimension]) {
-    let Some((element, mut outer)) = dimensions.split_last() else { return };
-    let first = match element.index {
-        // From plain Clang. This is right unless a dimension has both a lower bound and a stride.
-        0 => outer.iter().fold(whole.base, |address, one| address + one.index * one.step),
-        address => HostAddress(address),
-    };
-    let mut bytes = element.step;
-    while let Some((inner, rest)) = outer.split_last().filter(|(inner, _)| inner.step == bytes) {
-        (bytes, outer) = (bytes * inner.count, rest);
-    }
-    let starts = outer.iter().fold(vec![first], |starts, one| {
-        starts
-            .into_iter()
-            .flat_map(|start| (0..one.count).map(move |index| start + index * one.step))
-            .collect()
-    });
-    let kind = whole.kind - MapType::NON_CONTIGUOUS;
-    items.extend(starts.into_iter().map(|start| Item {
-        range: HostRange { start, bytes },
-        kind,
-        ..whole
-    }));
 }
 
 #[unsafe(no_mangle)]

@@ -4,7 +4,8 @@
 //! The host pass turns the calls that may be deferred into calls of `__berth_target_*`.
 
 use super::abi::{Descriptor, Ident, KernelArguments};
-use super::clauses::{Clauses, Mapper};
+use super::clauses::{Clauses, Entries, Mapper};
+use super::lists::Call;
 use super::or_fail;
 use crate::address::HostAddress;
 use crate::coherence::{self, Cause, Deferred};
@@ -76,8 +77,7 @@ extern "C" fn __tgt_get_num_devices() -> i32 {
 struct Construct<'a> {
     at: Option<&'a Ident>,
     device: i64,
-    clauses: Clauses,
-    count: i32,
+    entries: Entries,
 }
 
 impl Construct<'_> {
@@ -97,10 +97,7 @@ impl Construct<'_> {
     }
 
     /// Runs one of its two forms.
-    ///
-    /// # Safety
-    /// The clauses are as Clang passes them.
-    unsafe fn run(
+    fn run(
         &self,
         device: &'static Device,
         may_defer: bool,
@@ -109,20 +106,17 @@ impl Construct<'_> {
     ) -> Result<()> {
         let turn = tuning::one_construct_at_a_time();
         let may_defer = may_defer && turn.is_none() && coherence::is_host_in_sight();
-        // SAFETY: the caller's promise.
-        let pointers =
-            may_defer.then(|| unsafe { self.clauses.pointers_if_deferrable(self.count) });
-        // SAFETY: the caller's promise.
-        let items = || self.with_rows(unsafe { self.clauses.items(self.count) });
+        let pointers = may_defer.then(|| self.entries.pointers_if_deferrable());
+        let items = || self.entries.items().map(|items| self.with_rows(items));
         if let Some(pointers) = pointers.flatten()
             && let Some(mut state) = coherence::defer(device)?
         {
             state.touch(&pointers, Touch::Read, Cause::Construct)?;
-            deferred(&mut state, &items())?;
+            deferred(&mut state, &items()?)?;
             return state.keep_within_limit();
         }
         let _eager = coherence::eager()?;
-        let mut items = items();
+        let mut items = items()?;
         if unified::is_required() {
             unified::share(device, &mut items);
         }
@@ -140,16 +134,13 @@ impl Construct<'_> {
     }
 }
 
-/// # Safety
-/// The arguments are as Clang passes them.
-unsafe fn target(
+fn target(
     construct: Construct,
     teams: i32,
     key: HostAddress,
     arguments: &KernelArguments,
     is_marked: bool,
 ) -> i32 {
-    or_fail(|| arguments.check_version());
     let positive = |number: i32| u32::try_from(number).ok().filter(|&number| number > 0);
     let request = Request {
         teams: if teams == NO_TEAMS {
@@ -161,6 +152,7 @@ unsafe fn target(
             .or_else(|| positive(os::default_team_threads())),
         most_threads: settings::get().thread_limit,
         trip_count: arguments.trip_count,
+        written: arguments.grid(),
     };
     let ran = construct.on_device(|device| {
         let module = &device.module_with(key)?;
@@ -172,8 +164,7 @@ unsafe fn target(
             launch::deferred::run(&Target { items, ..target }, state).map_err(named)
         };
         let eager = |items: &[Item]| launch::eager::run(&Target { items, ..target }).map_err(named);
-        // SAFETY: the caller's promise.
-        unsafe { construct.run(device, may_defer, deferred, eager) }
+        construct.run(device, may_defer, deferred, eager)
     });
     if ran { RAN_ON_DEVICE } else { RUN_ON_HOST }
 }
@@ -190,9 +181,12 @@ macro_rules! target_construct {
             key: HostAddress,
             arguments: &KernelArguments,
         ) -> i32 {
-            let construct = Construct { at, device, clauses: arguments.clauses, count: arguments.count };
+            or_fail(|| arguments.check_version());
             // SAFETY: Clang passes the arguments.
-            unsafe { target(construct, teams, key, arguments, $is_marked) }
+            let entries = unsafe { arguments.clauses.read(arguments.count, Call::Kernel) };
+            entries.map_or(RAN_ON_DEVICE, |entries| {
+                target(Construct { at, device, entries }, teams, key, arguments, $is_marked)
+            })
         }
     )*};
 }
@@ -201,7 +195,7 @@ target_construct!(__tgt_target_kernel: false, __berth_target_kernel: true);
 
 /// As `target_construct`, for a data construct.
 macro_rules! data_construct {
-    ($($name:ident: $is_marked:literal),* => $deferred:expr, $eager:expr) => {$(
+    ($($name:ident: $is_marked:literal),* => $call:expr, $deferred:expr, $eager:expr) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(
             at: Option<&Ident>,
@@ -215,11 +209,12 @@ macro_rules! data_construct {
             mappers: *const Option<Mapper>,
         ) {
             let clauses = Clauses { bases, starts, sizes, kinds, names, mappers };
-            let construct = Construct { at, device, clauses, count };
+            // SAFETY: Clang passes the clauses.
+            let Some(entries) = (unsafe { clauses.read(count, $call) }) else { return };
+            let construct = Construct { at, device, entries };
             construct.on_device(|device| {
                 let may_defer = $is_marked && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
-                // SAFETY: Clang passes the clauses.
-                unsafe { construct.run(device, may_defer, $deferred, |items| $eager(device, items, clauses)) }
+                construct.run(device, may_defer, $deferred, |items| $eager(device, items, clauses))
             });
         }
     )*};
@@ -229,19 +224,19 @@ data_construct!(
     __tgt_target_data_begin_mapper: false,
     __tgt_target_data_begin_nowait_mapper: false,
     __berth_target_data_begin_mapper: true
-    => Deferred::enter, enter
+    => Call::Begin, Deferred::enter, enter
 );
 data_construct!(
     __tgt_target_data_end_mapper: false,
     __tgt_target_data_end_nowait_mapper: false,
     __berth_target_data_end_mapper: true
-    => Deferred::exit, |device, items, _| Device::exit(device, items)
+    => Call::End, Deferred::exit, |device, items, _| Device::exit(device, items)
 );
 data_construct!(
     __tgt_target_data_update_mapper: false,
     __tgt_target_data_update_nowait_mapper: false,
     __berth_target_data_update_mapper: true
-    => Deferred::update, |device, items, _| Device::update(device, items)
+    => Call::Update, Deferred::update, |device, items, _| Device::update(device, items)
 );
 
 /// Clang reads the addresses that `use_device_ptr` asks for from the array of bases.

@@ -1,6 +1,7 @@
 //! How many blocks and threads a GPU kernel is launched with.
 
 use crate::backend::{Function, Grid};
+use anyhow::{Result, ensure};
 use berth_summary::{Execution, Shape, WARP};
 
 const LOOP_THREADS: u32 = 256;
@@ -21,6 +22,19 @@ pub struct Request {
     pub most_threads: Option<u32>,
     /// Of the loop that is distributed among the teams; 0 if there is none.
     pub trip_count: u64,
+    /// The clauses' own numbers. A kernel with a shape takes only its shared memory from them.
+    pub written: Grid,
+}
+
+/// For a kernel with no shape: an `ompx_bare` one, or any on the CPU device, which has no grid.
+pub fn as_written(function: &Function, request: Request) -> Result<Grid> {
+    let [_, block] = request.written.dimensions();
+    let (threads, most) = (block.map(u128::from).iter().product::<u128>(), function.max_threads);
+    ensure!(
+        most == 0 || threads <= most.into(),
+        "a team of this ompx_bare kernel can have {most} threads, not {threads}; lower its thread_limit"
+    );
+    Ok(request.written)
 }
 
 pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
@@ -51,7 +65,8 @@ pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
         (_, 0) if would_wrap(request.trip_count, resident * u64::from(threads)) => MOST_BLOCKS,
         (reduction, team) => resident.min(TEAM_SCRATCH_BYTES / (reduction + team)).max(1),
     };
-    Grid { blocks: request.teams.unwrap_or(needed.min(most) as u32), threads }
+    let blocks = request.teams.unwrap_or(needed.min(most) as u32);
+    Grid { blocks, threads, shared_bytes: request.written.shared_bytes, ..Grid::default() }
 }
 
 /// Clang's loop would step past the end of a 32-bit index, unless each team has one chunk.
@@ -97,7 +112,7 @@ mod tests {
         let mut function = Function::default();
         (function.max_threads, function.multiprocessors) = (512, 100);
         (function.resident_threads, function.resident_blocks) = (2048, 32);
-        let Grid { blocks, threads } = choose(shape, &function, request);
+        let Grid { blocks, threads, .. } = choose(shape, &function, request);
         (blocks, threads)
     }
 

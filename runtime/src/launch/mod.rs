@@ -99,8 +99,11 @@ impl<'a> Target<'a> {
             thread_limit: self.request.thread_limit.or(choice.threads),
             ..self.request
         };
-        let choose = |shape| grid::choose(shape, function, request);
-        Ok((function, self.kernel.summary.shape.map_or(Grid { blocks: 1, threads: 1 }, choose)))
+        let grid = match self.kernel.summary.shape {
+            Some(shape) => grid::choose(shape, function, request),
+            None => grid::as_written(function, request)?,
+        };
+        Ok((function, grid))
     }
 
     /// For a loop whose end lies before its start, Clang gives a negative count as a huge one.

@@ -143,5 +143,5 @@ fn request(device: &Device, work: &Work) -> Request {
         Some(model) if work.of.has_tail => (at_most(TAIL_TEAMS * model.multiprocessors), None),
         _ => (None, None),
     };
-    Request { teams, thread_limit, most_threads: None, trip_count }
+    Request { teams, thread_limit, trip_count, ..Request::default() }
 }

@@ -138,7 +138,7 @@ impl Queue for Watched {
 
     fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
         let (name, variant) = function.names();
-        let [blocks, block] = [grid.blocks, grid.threads].map(|size| [size, 1, 1]);
+        let [blocks, block] = grid.dimensions();
         let work = kernel(name, Launch { variant: variant.into(), grid: blocks, block });
         self.latest.set(Some(work.subject.clone()));
         let launch = |queue: &mut dyn Queue| queue.launch(function, grid, arguments);

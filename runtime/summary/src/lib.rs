@@ -36,6 +36,12 @@ pub const TABLE_BYTES: u64 = 16 << 10;
 /// The part of constant memory that the user's own constants leave. The device link defines it.
 pub const ARENA_SYMBOL: &str = "__berth_constants";
 
+/// Points to the list in which device code looks up a virtual table.
+pub const VIRTUAL_TABLES_SYMBOL: &str = "__berth_virtual_tables";
+
+/// In the device's name for a `static` variable, this comes before the identity of its file.
+pub const LOCAL_VARIABLE_MARK: &str = "_berth_in_";
+
 /// The smallest array that is pinned. Below it, copying through a pinned buffer is cheaper.
 pub const PIN_BYTES: u64 = 256 << 10;
 
@@ -75,7 +81,10 @@ pub struct Summary {
     pub reads_elsewhere: bool,
     /// The kernel may write through such a pointer, and so to any device memory.
     pub writes_elsewhere: bool,
-    /// Absent in code for the CPU device.
+    /// It calls code of another file, which may use globals that are not among its operands.
+    #[serde(default)]
+    pub has_unseen_code: bool,
+    /// Absent in code for the CPU device, and for an `ompx_bare` kernel.
     pub shape: Option<Shape>,
     /// The fast variants, best first.
     pub variants: Vec<Variant>,
@@ -250,6 +259,7 @@ impl Summary {
             operands: Vec::new(),
             reads_elsewhere: true,
             writes_elsewhere: true,
+            has_unseen_code: true,
             shape: None,
             variants: Vec::new(),
             footprint: None,

@@ -1,5 +1,5 @@
 // What Clang's code needs to be right on Berth's runtime, and only that.
-// RUN: %host %s -Xclang -disable-llvm-passes | %opt -passes=berth-strides,berth-libomp-loops,verify | FileCheck %s
+// RUN: %host %s -Xclang -disable-llvm-passes | %opt -passes=berth-libomp-loops,verify | FileCheck %s
 // RUN: %device %s -emit-llvm -Xclang -disable-llvm-passes | %opt -passes=berth-constructors,verify | FileCheck %s --check-prefix=DEVICE
 
 #pragma omp declare target
@@ -10,13 +10,6 @@ int constructed = first();
 // DEVICE-NOT: __berth_publish
 // DEVICE-LABEL: define {{.*}} @_GLOBAL__sub_I_
 // DEVICE: @__berth_publish(
-
-// CHECK-LABEL: define {{.*}}strided
-// CHECK: [[LAST:%.*]] = getelementptr i8, ptr %dims, i64 24
-// CHECK-NEXT: store ptr %{{.*}}, ptr [[LAST]]
-void strided(int (&a)[8]) {
-#pragma omp target update to(a[1 : 2 : 3])
-}
 
 // CHECK-LABEL: define {{.*}}chunks_of_one
 // CHECK: call i32 @omp_get_num_threads()

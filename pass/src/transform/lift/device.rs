@@ -6,12 +6,12 @@ use super::{counters, lift_all};
 use crate::analysis::lifting::marks::{BARRIER, END, Marked, Traits};
 use crate::analysis::lifting::portable::stand_in;
 use crate::kernel::{Kernel, NestNote};
-use crate::llvm::{Builder, Module, Opcode, Value, compiler_option};
+use crate::llvm::{Builder, Module, Opcode, Value, compiler_option, host_code};
 use crate::options::Options;
 use anyhow::{Context, Result};
 use berth_summary::lifted::{COUNTS, Loop, RECORD};
 use berth_summary::{Execution, Optimisation, Shape, Term};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// Rows keep their addresses' remainders by this, and no more.
 const KEPT_ALIGNMENT: u64 = 16;
@@ -64,18 +64,6 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         module.run_module_passes("nvvm-reflect")?;
     }
     Ok(())
-}
-
-/// Under `-save-temps` the optimiser runs apart from the front end, and only its input's name leads
-/// there.
-fn host_code() -> Option<PathBuf> {
-    let saved = || {
-        let (stem, _) = compiler_option("ir").next()?.to_str()?.rsplit_once("-openmp-")?;
-        let triple = compiler_option("-aux-triple").chain(compiler_option("-triple")).next()?;
-        Some(PathBuf::from(format!("{stem}-host-{}.bc", triple.display())))
-            .filter(|path| path.exists())
-    };
-    compiler_option("-fopenmp-host-ir-file-path").next().map(PathBuf::from).or_else(saved)
 }
 
 fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()> {

@@ -1,0 +1,280 @@
+// Clauses whose items are known only at run time: those with an `iterator`, which Clang ignores,
+// and sections with gaps in a `target update`, for which it computes wrong addresses.
+//
+// Loops before the directive gather the items into a list, and the directive gets a marker for it.
+// Each item passes through a construct of its own, so Clang still finds its size and its mapper.
+// `runtime/src/entry/lists.rs` has the other half. For `target update to(a[1:n:2])`, in short:
+//
+//     for (i = 0; i < n; i++)
+//       #pragma omp target update to(a[1 + 2 * i], (&list)[0:GATHER])
+//     #pragma omp target update to(list[0:USE])
+//
+// Clang refuses to update a `static` or a hidden variable, so such an item goes the same way.
+#include "lowering.h"
+
+namespace berth::openmp {
+
+namespace {
+
+constexpr llvm::StringLiteral Gather = "0x7fffffffffffbe01", Use = "0x7fffffffffffbe02",
+                              UseTwice = "0x7fffffffffffbe03";
+
+// One section of an item, with what lies between it and the next, or the item's end.
+struct Dimension {
+  Run Low, Length, Stride, Rest;
+};
+
+// An item, cut at its sections.
+struct Sections {
+  Run Base;
+  SmallVector<Dimension> Dimensions;
+
+  bool mayHaveGaps() const {
+    return Dimensions.size() > 1 || llvm::any_of(Dimensions, [](const Dimension &Section) {
+             return !Section.Stride.empty() || !Section.Rest.empty();
+           });
+  }
+};
+
+// In `a[1::2]` the two colons are one token.
+Tokens withColonsApart(const Writer &Write, Run Item) {
+  Tokens All;
+  for (const auto &[Index, Next] : llvm::enumerate(Item)) {
+    const auto isNumber = [&](size_t At) {
+      return At < Item.size() && Item[At].is(tok::numeric_constant);
+    };
+    const bool IsPair = Next.is(tok::coloncolon) && (!Write.PP.getLangOpts().CPlusPlus ||
+                                                     isNumber(Index - 1) || isNumber(Index + 1));
+    IsPair ? All.append(Write(": :")) : All.push_back(Next);
+  }
+  return All;
+}
+
+Sections sectionsOf(Run Item) {
+  while (!Item.empty() && Item.front().is(tok::l_paren) && lengthOfGroup(Item) == Item.size())
+    Item = Item.drop_front().drop_back();
+  Sections Found;
+  size_t Start = 0;
+  const auto endPart = [&](size_t End) {
+    (Found.Dimensions.empty() ? Found.Base : Found.Dimensions.back().Rest) =
+        Item.slice(Start, End - Start);
+  };
+  for (size_t At = 0, Length = 0; At < Item.size(); At += Length) {
+    Length = std::max<size_t>(lengthOfGroup(Item.drop_front(At)), 1);
+    if (Item[At].isNot(tok::l_square) || Length < 2)
+      continue;
+    const auto Bounds = split(Item.slice(At + 1, Length - 2), tok::colon);
+    if (Bounds.size() != 2 && Bounds.size() != 3)
+      continue;
+    endPart(At), Start = At + Length;
+    Found.Dimensions.push_back({Bounds[0], Bounds[1], Bounds.size() > 2 ? Bounds[2] : Run(), {}});
+  }
+  return endPart(Item.size()), Found;
+}
+
+class Lists {
+  const Writer &Write;
+  const File &In;
+  const Clauses &Directive;
+  Tokens Declarations, Loops;
+  unsigned Count = 0;
+
+  Tokens variable(StringRef Stem, size_t Number) const {
+    return Write("__berth_" + Stem + Twine(Number));
+  }
+
+  Tokens orElse(Run Written, StringRef Default) const {
+    return Written.empty() ? Write(Default) : Write("(long)(__0)", {Written});
+  }
+
+  // The colon is left out with the last modifier.
+  Tokens prefixOf(const Clauses &Modifiers) const {
+    return Modifiers.empty() ? Tokens() : Write("__0 :", {Modifiers.tokens(true)});
+  }
+
+  Tokens isArray(Run Expression) const {
+    return Write(Write.PP.getLangOpts().CPlusPlus
+                     ? "__is_array(__typeof__(__0))"
+                     : "!__builtin_types_compatible_p(__typeof__(__0), __typeof__(&__0[0]))",
+                 {Expression});
+  }
+
+  // An iterator is `[type] name = begin : end [: step]`.
+  Tokens overIterators(const Clauses &Modifiers, Tokens Body) const {
+    for (const Clause &Modifier : Modifiers) {
+      if (Modifier.name() != "iterator")
+        continue;
+      const auto Iterators = split(Modifier.Arguments, tok::comma);
+      size_t Number = 0;
+      for (const Run Iterator : llvm::reverse(Iterators)) {
+        const Run Declared = split(Iterator, tok::equal).front();
+        const auto Range = split(Iterator.drop_front(Declared.size()), tok::colon);
+        if (Declared.empty() || Range.size() < 2 || Range.size() > 3)
+          return Write.error("expected an iterator of the form 'name = begin : end'"), Body;
+        const Tokens Type = Declared.size() > 1 ? Tokens(Declared.drop_back()) : Write("int");
+        const Tokens Step = orElse(Range.size() > 2 ? Range[2] : Run(), "1");
+        const auto own = [&](StringRef Stem) { return variable(Stem, Number); };
+        const Tokens Bounds = Write(
+            "__typeof__(__0) __1 = (__0)(__4), __2 = (__0)(__5); const long __3 = __6;",
+            {Type, own("begin"), own("end"), own("step"), Range[0].drop_front(), Range[1], Step});
+        const Tokens Span = Write("(__2 > 0 ? __0 < __1 : __2 < 0 && __1 < __0) ? __builtin_labs("
+                                  "(long)(__2 > 0 ? __1 - __0 : __0 - __1)) : 0",
+                                  {own("begin"), own("end"), own("step")});
+        Body = Write(
+            "{ __0 long __1; for (__1 = 0; __builtin_labs(__1) < (__2); __1 += __3) { __4 "
+            "__5 __attribute__((__unused__)) = (__4)(__6 + __1); __7 } }",
+            {Bounds, own("by"), Span, own("step"), Type, Declared.take_back(), own("begin"), Body});
+        Number++;
+      }
+    }
+    return Body;
+  }
+
+  // The item up to a section, at the indices that the loops around have reached.
+  Tokens arrayOf(const Sections &Item, size_t Level) const {
+    Tokens Array(Item.Base);
+    for (size_t Outer = 0; Outer < Level; Outer++)
+      Array = Write("__0[__1 + __2 * __3] __4",
+                    {Array, variable("low", Outer), variable("index", Outer),
+                     variable("stride", Outer), Item.Dimensions[Outer].Rest});
+    return Array;
+  }
+
+  // Whether neighbours at this level have no gap between them, since all that follows is whole.
+  Tokens isDense(const Sections &Item, size_t Level) const {
+    Tokens Condition = Write("__0 == 1", {variable("stride", Level)});
+    Tokens Array = arrayOf(Item, Level);
+    for (size_t Inner = Level; Inner < Item.Dimensions.size(); Inner++) {
+      const Dimension &Section = Item.Dimensions[Inner];
+      if (!Section.Rest.empty())
+        return Write("0");
+      if (Inner > Level)
+        Condition = Write("__0 & __1 & (__2 == 1) & (__3 == 0) & (__4 == __5)",
+                          {Write("(__0)", {Condition}), isArray(Array), orElse(Section.Stride, "1"),
+                           orElse(Section.Low, "0"), lengthOf(Section, Array), extentOf(Array)});
+      Array = Write("__0[0]", {Array});
+    }
+    return Condition;
+  }
+
+  Tokens extentOf(Run Array) const {
+    return Write("((long)sizeof(__typeof__(__0)) / (long)sizeof(__typeof__(__0[0])))", {Array});
+  }
+
+  Tokens lengthOf(const Dimension &Section, Run Array) const {
+    if (!Section.Length.empty())
+      return Write("(long)(__0)", {Section.Length});
+    return Write(
+        "__extension__({ _Static_assert(__0, \"a section of a pointer needs a length\"); "
+        "(__1 - __2 + __3 - 1) / __3; })",
+        {isArray(Array), extentOf(Array), orElse(Section.Low, "0"), orElse(Section.Stride, "1")});
+  }
+
+  // Gathers each run of elements that has no gap.
+  Tokens overSections(const Sections &Item, const Clauses &Mapper, Run Marker) const {
+    const size_t Levels = Item.Dimensions.size();
+    Tokens Length = Write("1");
+    for (size_t Level = 0; Level < Levels; Level++)
+      Length.append(Write("* __0", {variable("run", Level)}));
+    Tokens Body = Write("{ __extension__ __auto_type __berth_first = __builtin_addressof(__0); "
+                        "__omp target update to(__1 __berth_first[0 : __2]) to(__3) __end }",
+                        {arrayOf(Item, Levels), prefixOf(Mapper), Length, Marker});
+    for (size_t Level = Levels; Level-- > 0;) {
+      const Dimension &Section = Item.Dimensions[Level];
+      Body = Write("{ const long __0 = __5, __1 = __6, __2 = __7, __3 = (__8) ? __2 : 1; long __4; "
+                   "for (__4 = 0; __4 < __2; __4 += __3) __9 }",
+                   {variable("low", Level), variable("stride", Level), variable("length", Level),
+                    variable("run", Level), variable("index", Level), orElse(Section.Low, "0"),
+                    orElse(Section.Stride, "1"), lengthOf(Section, arrayOf(Item, Level)),
+                    isDense(Item, Level), Body});
+    }
+    return Body;
+  }
+
+  // Returns the marker for a new list, which `Fill` gathers given the marker for that.
+  Tokens addList(Run Item, llvm::function_ref<Tokens(Run)> Fill) {
+    const Tokens List = variable("list", Count), Into = variable("into", Count),
+                 Items = variable("items", Count++);
+    Declarations.append(
+        Write("const char *__0[2] = {0, __3}, *__1 = (const char *)__0; "
+              "char *__2 = 0;",
+              {List, Into, Items, Write.literal(';' + Write.spelling(Item) + ';')}));
+    Loops.append(Write("__0 __builtin_memcpy(&__1, __2, sizeof __1);",
+                       {Fill(Write("__0[0 : " + Gather + "]", {Into})), Items, List}));
+    const bool IsRegion = Directive.isDataDirective() && Directive.hasStatement();
+    return Write("__0[0 : " + (IsRegion ? UseTwice : Use) + "]", {Items});
+  }
+
+  bool namesUnexported(Run Item) const {
+    return llvm::any_of(Item, [&](const Token &Word) { return In.IsUnexported(nameOf(Word)); });
+  }
+
+  // Appends the clauses that stand for a `map`, `to` or `from` clause.
+  void lowerClause(const Clause &Part, Clauses &Into) {
+    const auto [Before, List] = Part.halves();
+    const Clauses Modifiers = Clauses::read(Before);
+    const bool IsMap = Part.name() == "map", Iterates = Modifiers.has("iterator");
+    Clauses Mapper = Modifiers;
+    llvm::erase_if(Mapper, [](const Clause &Modifier) { return Modifier.name() != "mapper"; });
+    Tokens Kept;
+    const unsigned CountBefore = Count;
+    for (const Run Written : split(List, tok::comma)) {
+      const Tokens Item = withColonsApart(Write, Written);
+      const Sections Cut = sectionsOf(Item);
+      if (!Iterates && (IsMap || !(Cut.mayHaveGaps() || namesUnexported(Cut.Base)))) {
+        Kept.append(Write(Kept.empty() ? "__0" : ", __0", {Written}));
+        continue;
+      }
+      const Tokens Marker = addList(Written, [&](Run ToGather) {
+        return overIterators(
+            Modifiers,
+            IsMap ? Write("{ __omp target enter data map(__0 to : __1) map(to : __2) __end }",
+                          {Mapper.empty() ? Tokens() : Write("__0,", {Mapper.tokens(true)}),
+                           Written, ToGather})
+                  : overSections(Cut, Mapper, ToGather));
+      });
+      const Clauses Rest = Modifiers.without({"iterator", "mapper"});
+      Into.push_back({Part.Word, true, Write("__0 __1", {prefixOf(Rest), Marker})});
+    }
+    if (Count == CountBefore)
+      Into.push_back(Part);
+    else if (!Kept.empty())
+      Into.push_back({Part.Word, true, Write("__0 __1", {prefixOf(Modifiers), Kept})});
+  }
+
+public:
+  Lists(const Writer &Write, const File &In, const Clauses &Directive)
+      : Write(Write), In(In), Directive(Directive) {}
+
+  std::optional<Lowered> lower() {
+    Clauses Changed;
+    Tokens Condition = Write("1");
+    for (const Clause &Part : Directive) {
+      const auto [Modifier, Value] = Part.halves();
+      if (Part.HasArguments && llvm::is_contained({"map", "to", "from"}, Part.name())) {
+        lowerClause(Part, Changed);
+      } else if (Part.name() == "if" && (Modifier.empty() || nameOf(Modifier[0]) == "target")) {
+        // Only a construct that runs frees its lists.
+        Condition = Tokens(Value);
+        const Run Prefix = Run(Part.Arguments).drop_back(Value.size());
+        Changed.push_back({Part.Word, true, Write("__0 __berth_if", {Prefix})});
+      } else {
+        Changed.push_back(Part);
+      }
+    }
+    if (Count == 0)
+      return std::nullopt;
+    return Lowered{Write("{ const int __berth_if = (__0) ? 1 : 0; __1 if (__berth_if) { __2 } "
+                         "__omp __3 __end",
+                         {Condition, Declarations, Loops, Changed.tokens(false)}),
+                   Write("}")};
+  }
+};
+
+} // namespace
+
+std::optional<Lowered> lowerLists(const Writer &Write, const File &In, const Clauses &Directive) {
+  return Lists(Write, In, Directive).lower();
+}
+
+} // namespace berth::openmp

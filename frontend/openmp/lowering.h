@@ -1,0 +1,33 @@
+// What stands for a directive that Clang would get wrong.
+#pragma once
+#include "nesting.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/TargetParser/Triple.h"
+
+namespace berth::openmp {
+
+// What is known of the file so far.
+struct File {
+  Nesting Constructs;
+  llvm::Triple Host, Device;
+  // The clauses of its `requires` directives, as they are written.
+  llvm::StringSet<> Requirements;
+  // Whether a `declare target` variable of this name is `static` or hidden.
+  std::function<bool(StringRef)> IsUnexported;
+};
+
+// What comes before a directive's statement, and what after.
+struct Lowered {
+  Tokens Open, Close;
+};
+
+// Nothing if Clang is to get the directive as it is. It is not a metadirective.
+std::optional<Lowered> lower(const Writer &Write, File &In, Clauses Directive);
+// The same, for the clauses whose items are known only at run time.
+std::optional<Lowered> lowerLists(const Writer &Write, const File &In, const Clauses &Directive);
+// With its statement, if that has to be read.
+Tokens lowerMetadirective(const Writer &Write, File &In, const Clauses &Directive);
+// As `lower`, with the statement if that has to be read.
+Tokens lowerWhole(const Writer &Write, File &In, const Clauses &Directive, Run Written);
+
+} // namespace berth::openmp
