@@ -16,8 +16,11 @@ void checkConditional(const Writer &Write, File &In, const Clauses &Directive) {
   const auto hasOne = [](ArrayRef<Clauses> Variants) {
     return llvm::any_of(Variants, [](auto &Outer) { return llvm::any_of(Outer, isConditional); });
   };
-  if (Directive.has("distribute") || Directive.has("taskloop") ||
-      llvm::any_of(In.Constructs.around(), hasOne))
+  if (LLVM_VERSION_MAJOR == 19)
+    Write.error("Clang 19 misses the assignments of lastprivate(conditional:); name Clang 22 with "
+                "--berth-clang= or BERTH_CLANG");
+  else if (Directive.has("distribute") || Directive.has("taskloop") ||
+           llvm::any_of(In.Constructs.around(), hasOne))
     Write.error("Clang cannot compile lastprivate(conditional:) on 'distribute' or 'taskloop', or "
                 "within another; use a max reduction of the iteration's number");
 }

@@ -68,14 +68,15 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     } else if is_cuda_device_code(module) {
         return cuda::signatures::run(module, options);
     }
-    device_symbols::run(module, options)?;
     last_assignments::run(module, options)?;
     if is_device_code(module) {
+        device_symbols::run(module, options)?;
         variable_rows::run(module, options)?;
         footprints::run(module, options)?;
     } else {
         // The device's compilation lifts from the host's IR as Clang wrote it.
         lift::run(module, options)?;
+        device_symbols::run(module, options)?;
     }
     if !module.is_nvptx() {
         libomp_loops::run(module, options)?;

@@ -36,6 +36,7 @@ static void taskloops() {
   EXPECT_TASKS("omp taskloop num_tasks(4) firstprivate(own) lastprivate(last) default(shared)", 0, 0, 0);
 }
 
+#if __clang_major__ > 19
 #pragma omp begin declare target
 static double last_multiple(int count, int of) {
   double found = -1;
@@ -69,6 +70,9 @@ static void conditionals(int offloads) {
     EXPECT(wrong, 0);
   }
 }
+#else
+static void conditionals(int) {}
+#endif
 
 static void pools() {
   int given = 0;

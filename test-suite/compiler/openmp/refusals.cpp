@@ -26,7 +26,7 @@ void clauses(int *a, int n, int last) {
 #pragma omp target update to(a[ : n]) nowait(n)
   // CHECK: [[#@LINE+1]]:1: error: Clang ignores a self map
 #pragma omp target enter data map(self, to : a[ : n])
-  // CHECK: [[#@LINE+1]]:1: error: Clang cannot compile lastprivate(conditional:) on 'distribute'
+  // CHECK: [[#@LINE+1]]:1: error: Clang {{.*}} lastprivate(conditional:){{ on 'distribute'|; name Clang 22}}
 #pragma omp target teams distribute parallel for lastprivate(conditional : last)
   for (int i = 0; i < n; i++)
     last = i;
