@@ -37,8 +37,8 @@ impl Home {
         self.0.join(format!("libberth_openacc{}.so", Llvm::V22))
     }
 
-    /// The plugin for Clang's front end, which reads `#pragma memcuda`. That for 19 refuses it, and
-    /// keeps the strides that Clang 19 would drop.
+    /// The plugin for Clang's front end, which reads `#pragma memcuda`. That for 19 refuses it. Both
+    /// correct OpenMP's directives.
     pub fn front_end(&self, llvm: Llvm) -> PathBuf {
         self.0.join(format!("libberth_clang{llvm}.so"))
     }

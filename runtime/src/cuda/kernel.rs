@@ -32,6 +32,7 @@ pub struct Loaded {
     pub signature: Signature,
     pub timing: Timing,
     watcher: OnceLock<Function>,
+    checker: OnceLock<Function>,
 }
 
 impl Kernels {
@@ -78,6 +79,7 @@ impl Kernels {
             signature,
             timing: Timing::default(),
             watcher: OnceLock::new(),
+            checker: OnceLock::new(),
         })
     }
 }
@@ -97,6 +99,11 @@ fn guessed_signature(function: ProgramFunction) -> Signature {
 impl Loaded {
     pub fn name(&self) -> &str {
         &self.kernel.summary.name
+    }
+
+    pub fn checker(&self) -> Option<&Function> {
+        let symbol = self.signature.checker.as_ref()?;
+        self.image.module.checker_in(&self.checker, symbol, &self.kernel).ok()
     }
 
     pub fn watcher(&self) -> Option<&Function> {

@@ -144,7 +144,11 @@ fn with_host_pointers(
         !call.stream.is_captured(),
         "a launch with host pointers cannot be captured in a graph; give it device pointers"
     );
-    let mapped = evidence(&queueing, mapped);
+    let is_guessed = mirrored.iter().any(Mirrored::is_guessed);
+    if is_guessed && queueing.checker().is_none() {
+        mirrors::check_starts(&mirrored, signature)?;
+    }
+    let mapped = evidence(&queueing, mapped, is_guessed);
     let is_shared = !mirrored.is_empty() && (has_other_writers() || os::in_parallel() != 0);
     let compares = mapped.iter().any(|&(_, evidence)| evidence == Evidence::Comparison);
     let launch = Launch { queueing, mapped, mirrored: &mirrored };
@@ -178,7 +182,8 @@ fn check_unused(
     Ok(())
 }
 
-fn evidence(queueing: &Queueing, mapped: Few<Bound>) -> Few<(Bound, Evidence)> {
+/// A launch that `is_checked` cannot run as the watcher too.
+fn evidence(queueing: &Queueing, mapped: Few<Bound>, is_checked: bool) -> Few<(Bound, Evidence)> {
     let Queueing { loaded, call, parameters, .. } = queueing;
     let signature = &loaded.signature;
     let is_open = |one: &Bound| {
@@ -194,12 +199,15 @@ fn evidence(queueing: &Queueing, mapped: Few<Bound>) -> Few<(Bound, Evidence)> {
     let proved: Few<_> = mapped.iter().filter(is_proved).map(|one| one.block.range).collect();
     let may_watch = || {
         call.is_ordinary
+            && !is_checked
             && loaded.watcher().is_some_and(|watcher| call.geometry.suits(watcher, loaded.original))
     };
-    let evidence = |one: &Bound| match one.pointer {
+    let mut room = signature.kept_blocks();
+    let mut take_room = || room.checked_sub(1).map(|left| room = left).is_some();
+    let mut evidence = |one: &Bound| match one.pointer {
         _ if !is_open(one) || call.geometry.threads() == 0 => Evidence::Needless,
         _ if proved.contains(&one.block.range) => Evidence::Proof,
-        Some(_) if may_watch() => Evidence::Watcher,
+        pointer if may_watch() && (pointer.is_some() || take_room()) => Evidence::Watcher,
         _ => Evidence::Comparison,
     };
     mapped.iter().map(|one| (one.clone(), evidence(one))).collect()
@@ -260,7 +268,7 @@ impl Launch<'_> {
             self.mapped.iter().filter(|&&(_, evidence)| evidence == Evidence::Comparison)
         {
             one.directive.iter().try_for_each(|directive| {
-                directive.writes.lock().remember_bytes(&one.block, lane)
+                directive.writes.lock().remember_bytes(&one.block, loaded.name(), lane)
             })?;
         }
         let loans = self.mirrored.iter().map(|one| Loan::upload(one, device, lane, is_shared));
@@ -314,12 +322,16 @@ impl Launch<'_> {
         if self.mapped.iter().all(|&(_, evidence)| evidence != Evidence::Watcher) {
             return Ok((words, flags));
         }
-        let pointers = self.queueing.loaded.signature.pointers.iter().enumerate();
-        for (index, _) in pointers.filter(|(_, one)| one.access.may_write()) {
-            let watched = self.mapped.iter().find(|(one, evidence)| {
-                one.pointer == Some(index) && *evidence == Evidence::Watcher
-            });
-            let Some((Bound { block, directive: Some(directive), .. }, _)) = watched else {
+        let signature = &self.queueing.loaded.signature;
+        let watched_through = |pointer| {
+            let all = self.mapped.iter().filter(|&&(_, evidence)| evidence == Evidence::Watcher);
+            all.map(|(bound, _)| bound).filter(move |bound| bound.pointer == pointer)
+        };
+        let pointers = signature.pointers.iter().enumerate();
+        let written = pointers.filter(|(_, pointer)| pointer.access.may_write());
+        let kept = (0..signature.kept_blocks()).map(|place| watched_through(None).nth(place));
+        for watched in written.map(|(index, _)| watched_through(Some(index)).next()).chain(kept) {
+            let Some(Bound { block, directive: Some(directive), .. }) = watched else {
                 words.extend([0; 3]);
                 continue;
             };
@@ -342,7 +354,18 @@ impl Launch<'_> {
     ) -> Result<Status> {
         let Queueing { client, call, .. } = self.queueing;
         let launch = |stream| {
-            if watched.is_empty() {
+            let Queueing { loaded, ref parameters, .. } = self.queueing;
+            let limits = mirrors::limits(self.mirrored, &loaded.signature, parameters);
+            if let Some((limits, checker)) =
+                limits.and_then(|all| Some((all, self.queueing.checker()?)))
+            {
+                self.queueing.instrumented(
+                    stream,
+                    checker,
+                    &limits,
+                    "it has to check where its host pointers lead",
+                )
+            } else if watched.is_empty() {
                 self.queueing.best(stream)
             } else {
                 self.queueing.watcher(stream, watched)

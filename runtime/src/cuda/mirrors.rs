@@ -23,6 +23,10 @@ pub struct Mirrored {
     piece: HostRange,
     /// The numbers of the pointers.
     pointers: Vec<usize>,
+    /// Those that are only taken to lead here, each with its offset in the piece.
+    guessed: Vec<(usize, usize)>,
+    /// Each of them is the start of a block.
+    has_only_starts: bool,
     needed: Pieces,
     pub written: Pieces,
     row: Row,
@@ -86,8 +90,17 @@ pub fn survey(
             found.iter().filter(|(_, place)| piece.contains(place.piece)).collect();
         let touches =
             || within.iter().flat_map(|(index, place)| touches(&signature.pointers[*index], place));
+        let is_guess = |&&&(index, ref place): &&&(usize, Place)| {
+            let hull = footprints[index].as_deref().and_then(places::hull);
+            is_used(index) && hull.is_none_or(|hull| !place.extent.contains(hull))
+        };
+        let guessed = || within.iter().filter(is_guess);
         Mirrored {
             piece,
+            guessed: guessed()
+                .map(|(index, place)| (*index, place.pointer - piece.start))
+                .collect(),
+            has_only_starts: guessed().all(|(_, place)| place.pointer == place.extent.start),
             pointers: within.iter().map(|&&(index, _)| index).collect(),
             needed: touches().map(|(range, _)| range).collect(),
             written: touches()
@@ -158,7 +171,38 @@ fn check_flat(pointer: &Pointer, place: &Place, name: &str) -> Result<()> {
     Ok(())
 }
 
+/// What the kernel's checker takes, once the pointers are replaced. `None` if none is a guess.
+pub fn limits(
+    all: &[Mirrored],
+    signature: &Signature,
+    parameters: &Parameters,
+) -> Option<Vec<usize>> {
+    let of_pointer = |(index, pointer): (usize, &Pointer)| {
+        let limits = all.iter().find_map(|mirrored| {
+            let &(_, offset) = mirrored.guessed.iter().find(|&&(number, _)| number == index)?;
+            Some([parameters.get(pointer).wrapping_sub(offset), mirrored.piece.bytes])
+        });
+        limits.unwrap_or([0, usize::MAX])
+    };
+    all.iter()
+        .any(Mirrored::is_guessed)
+        .then(|| signature.checked_pointers().flat_map(of_pointer).collect())
+}
+
+/// For a launch that cannot be checked.
+pub fn check_starts(all: &[Mirrored], signature: &Signature) -> Result<()> {
+    let Some(inner) = all.iter().find(|mirrored| !mirrored.has_only_starts) else { return Ok(()) };
+    bail!(
+        "'{}' is a host pointer that is not the start of an array, and the kernel's accesses cannot be checked; pass the array's start, or use #pragma memcuda map",
+        signature.pointers[inner.guessed[0].0].name
+    )
+}
+
 impl Mirrored {
+    pub fn is_guessed(&self) -> bool {
+        !self.guessed.is_empty()
+    }
+
     /// Replaces its pointers, given where its piece lies on the device.
     fn point_at(&self, start: DeviceAddress, loaded: &Loaded, parameters: &mut Parameters) {
         for pointer in self.pointers.iter().map(|&index| &loaded.signature.pointers[index]) {

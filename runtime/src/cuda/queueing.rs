@@ -53,12 +53,7 @@ impl Queueing<'_> {
             .as_ref()
             .is_some_and(|user| user.as_ref().is_none_or(is_free))
             .then_some(READS_WORTH_A_COPY);
-        let request = Request {
-            teams: None,
-            thread_limit: None,
-            most_threads: None,
-            trip_count: self.call.geometry.threads(),
-        };
+        let request = Request { trip_count: self.call.geometry.threads(), ..Request::default() };
         let target = Target {
             device: self.client.device,
             module: &image.module,
@@ -100,17 +95,34 @@ impl Queueing<'_> {
     /// `watched` has the words that the watcher takes after the fields.
     pub fn watcher(&self, stream: ProgramStream, watched: &[usize]) -> Result<Status> {
         let function = self.loaded.watcher().context("its watcher is gone")?;
+        self.instrumented(stream, function, watched, "it has to tell which blocks it writes")
+    }
+
+    /// `None` if the launch cannot run as the kernel's checker.
+    pub fn checker(&self) -> Option<&Function> {
+        let suits = |checker: &&Function| self.call.geometry.suits(checker, self.loaded.original);
+        self.loaded.checker().filter(|_| self.call.is_ordinary).filter(suits)
+    }
+
+    /// Launches a copy that takes more words after the fields.
+    pub fn instrumented(
+        &self,
+        stream: ProgramStream,
+        function: &Function,
+        words: &[usize],
+        reason: &'static str,
+    ) -> Result<Status> {
         let more: Words = self
             .parameters
             .fields(&self.loaded.signature.fields)
             .into_iter()
-            .chain(watched.iter().copied())
+            .chain(words.iter().copied())
             .collect();
-        if self.copy(stream, function, &more).is_err() {
-            return Ok(self.general(stream, None));
-        }
-        let fallback = Some("it has to tell which blocks it writes");
-        report::count_launch(self.loaded.name(), report::Launch { fallback, ..Default::default() });
+        self.copy(stream, function, &more).with_context(|| {
+            format!("cannot launch the copy of it that is needed because {reason}")
+        })?;
+        let launch = report::Launch { fallback: Some(reason), ..Default::default() };
+        report::count_launch(self.loaded.name(), launch);
         Ok(SUCCESS)
     }
 

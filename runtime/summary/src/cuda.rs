@@ -30,8 +30,13 @@ pub struct Signature {
     pub writes_elsewhere: bool,
     /// The symbol of a copy that tells what it wrote. It takes the parameters and the fields; then,
     /// for each pointer that may be written through, the start and size of a block and the address
-    /// of a word of 32 bits, which it sets if it writes in the block. That address may be null.
+    /// of a word of 32 bits, which it sets if it writes in the block. That address may be null. Last
+    /// come the same three for each of the [`Signature::kept_blocks`].
     pub watcher: Option<String>,
+    /// The symbol of a copy that fails if an access leaves its block. It takes the parameters and the
+    /// fields; then the start and the size of a block for each of the [`Self::checked_pointers`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checker: Option<String>,
 }
 
 /// Eight bytes of a parameter that are a pointer, or in a union may be one.
@@ -68,6 +73,17 @@ impl Pointer {
 }
 
 impl Signature {
+    /// How many blocks the watcher takes that only a pointer from an earlier kernel leads to.
+    pub fn kept_blocks(&self) -> usize {
+        if self.writes_elsewhere { 4 } else { 0 }
+    }
+
+    /// With their numbers.
+    pub fn checked_pointers(&self) -> impl Iterator<Item = (usize, &Pointer)> {
+        let all = self.pointers.iter().enumerate();
+        all.filter(|(_, pointer)| pointer.word.is_some() && pointer.access != Access::Unused)
+    }
+
     /// Of a kernel with these parameters, which may do anything.
     pub fn unknown(parameter_bytes: Vec<usize>, pointers: Vec<Pointer>) -> Signature {
         Signature {

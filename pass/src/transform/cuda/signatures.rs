@@ -4,7 +4,7 @@
 //! So this runs before any optimisation, on a *model*: a copy with its calls inlined, which takes the
 //! fields of its structures as parameters.
 
-use super::{parameter_bytes, proofs, watcher};
+use super::{checker, parameter_bytes, proofs, watcher};
 use crate::analysis::library::is_device_mathematics;
 use crate::analysis::operands::{Classification, classify};
 use crate::kernel::{Kernel, cuda_kernels};
@@ -22,7 +22,7 @@ const WORD_BYTES: u64 = 8;
 /// A larger kernel, with its calls inlined, has no model: its watcher would take too long to compile.
 const MOST_INSTRUCTIONS: usize = 20_000;
 
-pub fn run(module: &Module, _: &Options) -> Result<()> {
+pub fn run(module: &Module, options: &Options) -> Result<()> {
     let mut sizes = HashMap::new();
     for kernel in cuda_kernels(module) {
         let mut signature = Signature::unknown(
@@ -30,7 +30,7 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
             pointers_of(module, kernel.function),
         );
         if inlined_size(kernel.function, &mut sizes) <= MOST_INSTRUCTIONS {
-            describe(module, &kernel, &mut signature)?;
+            describe(module, options, &kernel, &mut signature)?;
         } else if !signature.pointers.is_empty() {
             refuse(&kernel, None, "it is too large to analyse");
         }
@@ -41,7 +41,7 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
 
 pub(super) fn refuse(kernel: &Kernel, at: Option<Value>, reason: &str) {
     let message = format!(
-        "memcuda update would compare a block's bytes to tell whether it was written: {reason}"
+        "memcuda update would compare a block's bytes to tell whether it was written, and stop where that cannot tell: {reason}"
     );
     kernel.missed(at, Id::Direction, &message);
 }
@@ -91,7 +91,12 @@ fn inlined_size(function: Value, sizes: &mut HashMap<Value, usize>) -> usize {
     size
 }
 
-fn describe(module: &Module, kernel: &Kernel, signature: &mut Signature) -> Result<()> {
+fn describe(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    signature: &mut Signature,
+) -> Result<()> {
     let (model, fields) = build_model(module, kernel)?;
     let classification = classify(module, model);
     for pointer in &mut signature.pointers {
@@ -102,6 +107,9 @@ fn describe(module: &Module, kernel: &Kernel, signature: &mut Signature) -> Resu
     signature.writes_elsewhere = classification.writes_elsewhere.is_some();
     let sees_stores = watcher::add(module, kernel, model, signature)?;
     proofs::add(module, kernel, model, signature, sees_stores)?;
+    if options.auto {
+        checker::add(module, kernel, model, signature)?;
+    }
     model.erase_function();
     Ok(())
 }
