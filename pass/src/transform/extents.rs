@@ -72,6 +72,10 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     if EXCEPTION_TESTS.iter().any(is_called) {
         builder.call_void("__berth_tests_exceptions", &[]);
     }
+    let prints_errno = |text: &Value| text.constant_string().is_some_and(|one| one.contains("%m"));
+    if module.variables().iter().any(prints_errno) {
+        builder.call_void("__berth_prints_errno", &[]);
+    }
     Builder::at_start(module, module.define_destructor("berth.end_globals"))
         .call_void("__berth_end_globals", &arguments);
     Ok(())

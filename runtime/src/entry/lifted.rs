@@ -101,6 +101,12 @@ extern "C" fn __berth_tests_exceptions() {
     environment::note_exception_test();
 }
 
+/// A file with `%m` in a string calls this as it is loaded.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_prints_errno() {
+    environment::note_printed_errno();
+}
+
 /// Every file that is built with `--berth-auto` calls this before the program's constructors.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __berth_add_globals(first: *const Global, count: usize) {

@@ -11,6 +11,7 @@ const ROUNDING: u32 = 0x6000;
 const FLUSHING: u32 = 0x8040;
 
 static HAS_INLINE_TEST: AtomicBool = AtomicBool::new(false);
+static PRINTS_ERRNO: AtomicBool = AtomicBool::new(false);
 
 /// Why a region that starts now has to run as its original.
 pub fn obstacle(ignores_subnormals: bool) -> Option<&'static str> {
@@ -37,8 +38,13 @@ pub fn note_exception_test() {
     HAS_INLINE_TEST.store(true, Relaxed);
 }
 
+/// A file has a format with `%m`.
+pub fn note_printed_errno() {
+    PRINTS_ERRNO.store(true, Relaxed);
+}
+
 pub fn may_read_errno() -> bool {
-    foreign::abilities().reads_errno
+    PRINTS_ERRNO.load(Relaxed) || foreign::abilities().reads_errno
 }
 
 pub fn errno() -> c_int {

@@ -194,7 +194,8 @@ impl Site {
 /// The host's threads leave libomp's schedule only where no result can show that.
 fn sharing(work: &Work, memory: &mut Memory) -> Result<Sharing> {
     let schedule = work.code.schedule;
-    if !memory.history.may_hand_over(work) {
+    // The first thread's `errno` shows which iterations it ran.
+    if !memory.history.may_hand_over(work) || (work.of.sets_errno && environment::may_read_errno()) {
         return Ok(Sharing::BySchedule);
     }
     let is_free = schedule.allows_any_sharing()
