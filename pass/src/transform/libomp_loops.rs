@@ -1,29 +1,45 @@
 //! Corrects loop schedules where libomp runs them: on the CPU device, and on the host.
 
 use crate::analysis::clang_loops;
-use crate::kernel::{is_device_code, is_in_target_region};
-use crate::llvm::{Builder, Loops, Module, Opcode, Value};
+use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
 use crate::options::Options;
 use anyhow::Result;
-use berth_summary::lifted::schedules::is_runtime;
+use berth_summary::lifted::schedules::{
+    DYNAMIC, MONOTONIC, NONMONOTONIC, STATIC_CHUNKED, is_runtime, unmodified,
+};
 
-const STATIC_CHUNKED: i64 = 33;
-const MONOTONIC: i64 = 1 << 29;
-const NONMONOTONIC: i64 = 1 << 30;
+/// `omp_sched_dynamic`, with no modifier.
+const SCHED_DYNAMIC: u64 = 2;
 
 pub fn run(module: &Module, _: &Options) -> Result<()> {
-    let mut functions = module.defined_functions();
-    functions.iter().copied().for_each(keep_chunks_in_order);
-    functions.retain(|&function| is_device_code(module) || is_in_target_region(function));
-    for call in functions.into_iter().flat_map(Value::call_sites).collect::<Vec<_>>() {
-        let name = call.callee_name();
-        if name.starts_with("__kmpc_for_static_init_") {
-            step_one_by_one(module, call);
-        } else if name.starts_with("__kmpc_dispatch_init_") {
-            forbid_stealing(call);
+    for function in module.defined_functions() {
+        keep_chunks_in_order(function);
+        let calls = function.call_sites();
+        let has_last_value = calls.iter().copied().any(asks_if_last);
+        for call in calls {
+            let name = call.callee_name();
+            if name.starts_with("__kmpc_for_static_init_") && has_outer_chunk(function) {
+                step_one_by_one(module, call);
+            } else if name.starts_with("__kmpc_dispatch_init_") && has_last_value {
+                forbid_stealing(module, call);
+            }
         }
     }
     Ok(())
+}
+
+/// `distribute` passes the bounds of a team's chunk after the thread's two numbers.
+fn has_outer_chunk(function: Value) -> bool {
+    let parameters = function.parameters();
+    parameters.get(2..4).is_some_and(|bounds| {
+        bounds.iter().all(|bound| bound.type_of().integer_bits() == Some(64))
+    })
+}
+
+/// Whether the call gets a chunk, and the program reads whether that is the last.
+fn asks_if_last(call: Value) -> bool {
+    call.callee_name().starts_with("__kmpc_dispatch_next")
+        && call.operand(2).users().iter().any(|user| user.is(Opcode::LLVMLoad))
 }
 
 /// Clang tells LLVM that the iterations of a dynamic or guided loop are independent, also within a
@@ -60,7 +76,7 @@ pub fn keep_chunks_in_order(function: Value) {
 /// iterations but the first would be skipped.
 fn step_one_by_one(module: &Module, call: Value) {
     let [schedule, lower, upper, stride, chunk] = [2, 4, 5, 6, 8].map(|index| call.operand(index));
-    let kind = schedule.as_integer().map(|kind| kind & !(MONOTONIC | NONMONOTONIC));
+    let kind = schedule.as_integer().map(|kind| unmodified(kind as i32));
     if kind == Some(STATIC_CHUNKED) && chunk.as_integer() == Some(1) {
         let builder = Builder::after(module, call);
         let threads = builder.call_named("omp_get_num_threads", module.integer(32), &[]);
@@ -70,10 +86,22 @@ fn step_one_by_one(module: &Module, call: Value) {
 }
 
 /// Under a nonmonotonic schedule, the thread that ran the last iteration may go on to steal earlier
-/// ones, and `lastprivate` then gets their value.
-fn forbid_stealing(call: Value) {
-    let schedule = call.operand(2);
-    if let Some(kind) = schedule.as_integer().filter(|kind| kind & NONMONOTONIC != 0) {
-        call.set_operand(2, schedule.type_of().constant((kind ^ NONMONOTONIC | MONOTONIC) as u64));
+/// ones, and `lastprivate` and `linear` then get no value.
+fn forbid_stealing(module: &Module, call: Value) {
+    let (int, chunk) = (module.integer(32), call.operand(6));
+    let Some(schedule) = call.operand(2).as_integer().map(|kind| kind as i32) else { return };
+    let monotonic = |schedule: i32| int.constant((unmodified(schedule) | MONOTONIC) as u64);
+    if is_runtime(schedule) {
+        // libomp takes the modifier from `OMP_SCHEDULE`, whatever the call says.
+        let builder = Builder::before(module, call);
+        let [kind, size] = [(); 2].map(|()| builder.alloca(4, 4));
+        builder.call_void("omp_get_schedule", &[kind, size]);
+        let kind = builder.load(int, kind);
+        let is_dynamic = builder.compare(Predicate::LLVMIntEQ, kind, int.constant(SCHED_DYNAMIC));
+        let size = builder.multiply(builder.resize(builder.load(int, size), chunk.type_of()), chunk);
+        call.set_operand(2, builder.select(is_dynamic, monotonic(DYNAMIC), call.operand(2)));
+        call.set_operand(6, builder.select(is_dynamic, size, chunk));
+    } else if schedule & NONMONOTONIC != 0 {
+        call.set_operand(2, monotonic(schedule));
     }
 }
