@@ -1,4 +1,4 @@
-// A data region in a lambda sees what the lambda has captured, in its clauses and in its body.
+// A construct in a lambda sees what the lambda has captured, in its clauses and in its body.
 // RUN: %build %cxx -O1 -std=c++20 -Wno-vla-cxx-extension %s -o %t
 // RUN: %run %t
 #include "Inputs/check.h"
@@ -95,6 +95,28 @@ static void among_constructs(int count) {
   EXPECT(values[0], 10);
 }
 
+static void only_in_clauses(int count) {
+  int values[4] = {}, *pointer = values, step = 2, next = 0, sum = 0;
+  const int sizes[] = {count, 1};
+  const auto [length, chunk] = sizes;
+  [&] {
+#pragma omp simd if (count > 1) aligned(pointer : 4) linear(next : step)
+    for (int i = 0; i < 4; i++)
+      values[i] = next, next += 2;
+#pragma omp taskloop grainsize(count) shared(values) reduction(+ : sum)
+    for (int i = 0; i < 4; i++)
+      sum += values[i];
+#pragma omp tile sizes(2)
+    for (int i = 0; i < count; i++)
+#pragma omp target data map(values[0 : length])
+      add(values, step);
+#pragma omp for schedule(dynamic, chunk)
+    for (int i = 0; i < count; i++)
+      values[i]++;
+  }();
+  EXPECT(sum * 10 + values[0], 129);
+}
+
 int main(int one, char **) {
   kinds_of_capture(one);
   int value = 0;
@@ -103,4 +125,5 @@ int main(int one, char **) {
   generic_and_nested(one);
   device_addresses(one), device_addresses(!one);
   among_constructs(4 * one);
+  only_in_clauses(4 * one);
 }

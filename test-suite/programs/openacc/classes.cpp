@@ -38,6 +38,17 @@ static void leave(int *a) {
   }
 }
 
+static void in_lambda(int *a, int by) {
+  [&, count = 1] {
+#pragma acc data copy(a[ : count])
+    {
+      EACH(i, count) a[i] += by;
+#pragma acc host_data use_device(a)
+      EACH(i, count, deviceptr(a)) a[i] *= by;
+    }
+  }();
+}
+
 int main() {
   Field<int> whole(1000);
   Field<double> real(500);
@@ -59,6 +70,9 @@ int main() {
   } catch (Leaves) {
     EXPECT(data[0] + IS_PRESENT(data, 1), 4);
   }
+
+  in_lambda(data, 3);
+  EXPECT(data[0], 21);
 
   int threads = 0;
 #pragma omp parallel num_threads(2) reduction(+ : threads)
