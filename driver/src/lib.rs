@@ -5,6 +5,7 @@
 
 pub mod arguments;
 pub mod cuda;
+pub mod dependencies;
 pub mod device_link;
 pub mod doctor;
 pub mod explain;

@@ -60,7 +60,7 @@ impl Plan {
                 plan.has_jobs |= job.source().is_some();
                 let record = job.values("-record-command-line").next().map(split_record);
                 let flags = record.into_iter().flatten().skip(1);
-                match job.has("-fopenmp-is-target-device") || job.has("-fcuda-is-device") {
+                match job.is_for_device() {
                     true => plan.device_flags.extend(flags),
                     false if plan.flags.is_empty() => plan.flags.extend(flags),
                     false => {}
@@ -96,9 +96,22 @@ impl Plan {
             })
             .map(Path::new)
     }
+
+    /// Each source with the file that gets its dependencies. A device's job may have a temporary one, so the
+    /// host's come first.
+    pub fn dependency_files(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        let (devices, hosts): (Vec<_>, Vec<_>) =
+            self.front_ends.iter().partition(|job| job.is_for_device());
+        let jobs = hosts.into_iter().chain(devices);
+        jobs.filter_map(|job| job.source().zip(job.values("-dependency-file").last()))
+    }
 }
 
 impl Job {
+    fn is_for_device(&self) -> bool {
+        self.has("-fopenmp-is-target-device") || self.has("-fcuda-is-device")
+    }
+
     fn has(&self, flag: &str) -> bool {
         self.0.iter().any(|word| word == flag)
     }

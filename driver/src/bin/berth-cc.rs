@@ -1,6 +1,7 @@
 //! `berth-cc`, and `berth-c++` when it is called by a name that ends in `++`.
 
 use anyhow::{Context, Result};
+use berth_driver::dependencies::Dependencies;
 use berth_driver::fingerprint;
 use berth_driver::flags::{Flags, joined, may_be_unused};
 use berth_driver::invocation::Invocation;
@@ -21,16 +22,22 @@ fn main() -> ExitCode {
 fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
     let home = Home::find()?;
     let mut invocation = Invocation::read(&home, is_cxx, given)?;
-    let (first, last) =
+    let (first, mut last) =
         if invocation.plan.has_jobs { flags(&home, &mut invocation)? } else { Default::default() };
-    let Invocation { clang, request, mut line, .. } = invocation;
+    let Invocation { clang, request, plan, mut line, .. } = invocation;
+    let dependencies =
+        if request.offloads() { Dependencies::asked_by(&plan, &line.words)? } else { None };
+    last.extend(dependencies.iter().flat_map(|asked| may_be_unused([asked.flag()])));
     let mut command = line.command(&first, &last)?;
 
     let cannot_run = || format!("cannot run {}", clang.program.display());
-    if line.scratch.is_empty() && !request.version && !request.help {
+    if line.scratch.is_empty() && dependencies.is_none() && !request.version && !request.help {
         return Err(command.exec()).with_context(cannot_run);
     }
-    let status = command.status().with_context(cannot_run)?;
+    let status = match dependencies {
+        Some(dependencies) => dependencies.collect(&mut command)?,
+        None => command.status().with_context(cannot_run)?,
+    };
     // After Clang's, since build systems identify a compiler by the first line.
     if request.version {
         println!("Berth {}", env!("CARGO_PKG_VERSION"));
