@@ -5,10 +5,10 @@ use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
     allocated_locals, atomic_fences, constructors, cuda, default_device, defer, device_symbols,
-    extents, flatten, footprints, frame_variables, last_assignments, libomp_loops, lift, managed,
-    memory_spaces, nests, parallel_calls, pin, posted_atomics, reduction_moves, rounds,
-    runtime_link, summarise, switches, team_code, thread_state, variable_rows, variants,
-    virtual_tables,
+    extents, flatten, footprints, frame_variables, last_assignments, libomp_loops, lift,
+    loop_privates, managed, memory_spaces, nests, parallel_calls, pin, posted_atomics,
+    reduction_moves, rounds, runtime_link, summarise, switches, team_code, thread_state,
+    variable_rows, variants, virtual_tables,
 };
 use anyhow::{Context, Result};
 
@@ -35,6 +35,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-cuda-variants", cuda::variants::run),
     ("berth-cuda-sites", cuda::sites::run),
     ("berth-libomp-loops", libomp_loops::run),
+    ("berth-loop-privates", loop_privates::run),
     ("berth-memory-spaces", memory_spaces::run),
     ("berth-reduction-moves", reduction_moves::run),
     ("berth-device-symbols", device_symbols::run),
@@ -118,6 +119,7 @@ fn early_alone(module: &Module, options: &Options) -> Result<()> {
 
 /// After inlining, and before loops are unrolled or vectorised.
 fn late(module: &Module, options: &Options) -> Result<()> {
+    loop_privates::run(module, options)?;
     let is_cuda = is_cuda_device_code(module);
     match (is_cuda || is_device_code(module), options.runtime.is_some()) {
         (true, true) if is_cuda => cuda::variants::run(module, options),

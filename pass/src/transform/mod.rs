@@ -20,6 +20,7 @@ mod host_loops;
 pub mod last_assignments;
 pub mod libomp_loops;
 pub mod lift;
+pub mod loop_privates;
 pub mod managed;
 pub mod memory_spaces;
 mod merge;
