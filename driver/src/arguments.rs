@@ -89,6 +89,8 @@ pub struct Request {
     pub cuda_path: Option<PathBuf>,
     /// `-flto`, in the form that shows the linker the whole program at once.
     pub full_lto: bool,
+    /// A `-fsanitize=` names AddressSanitizer.
+    pub checks_addresses: bool,
     /// The value of `-fuse-ld` or `--ld-path`.
     pub linker: Option<String>,
     pub version: bool,
@@ -178,6 +180,7 @@ impl Request {
                 self.cuda_path = path_after("--cuda-path=", &option[0]).map(PathBuf::from);
             }
             ("-flto", kind) => self.full_lto = kind != "thin",
+            ("-fsanitize", names) => self.checks_addresses |= names.contains("address"),
             ("-fno-lto", _) => self.full_lto = false,
             ("-fuse-ld" | "--ld-path", linker) => self.linker = Some(linker.to_owned()),
             ("-shared" | "--shared", _) => self.links_library = true,

@@ -15,7 +15,7 @@ const OLDEST_ARCHITECTURE: u32 = 70;
 /// Version 3.3.
 const OPENACC_VERSION: &str = "202211";
 const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
-const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
+pub const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
 
 pub struct Flags {
     /// What both steps need. They go after the user's flags, which would otherwise undo them.
@@ -88,6 +88,10 @@ impl Flags {
                 wrappers("o").into(),
                 joined("@", wrappers("options")),
             ]);
+        }
+        if request.checks_addresses && device == Device::Cpu {
+            // The sanitizer would pad the device's variables, whose sizes must be the host's.
+            flags.compile.extend(["-Xarch_device".into(), "-Wp,-mllvm,-asan-globals=0".into()]);
         }
         if request.openacc {
             ensure!(

@@ -4,8 +4,11 @@
 //! architecture that no object has, and any that `-Bstatic` or a linker script leads to. So the linker is
 //! asked first, and the wrapper gets the members that it took as objects, in place of the archives. The
 //! wrapper then runs this program again as its linker, which undoes that and runs the real one.
+//!
+//! The wrapper also links every archive into the CPU device's library. A process has one copy of a
+//! sanitizer's runtime, so that is hidden from the wrapper too, and the library finds it when it is loaded.
 
-use crate::flags::joined;
+use crate::flags::{CPU_TRIPLE, joined};
 use crate::linked::{self, Linked};
 use crate::response_file::{self, Expansion, path_after};
 use crate::scratch::Scratch;
@@ -26,6 +29,9 @@ const LINKER: &str = "--berth-linker=";
 const FOR_WRAPPER: &str = "--berth-member";
 /// Holds an argument that is only for the linker.
 const FOR_LINKER: &str = "--berth-host=";
+/// The parts of Clang's runtime of which each library has a copy.
+const IN_ANY_LIBRARY: [&str; 5] =
+    ["asan_static", "builtins", "profile", "stats_client", "xray-dso"];
 
 /// The device code of a link that no argument names as an object.
 #[derive(Default)]
@@ -73,15 +79,22 @@ fn run_wrapper(wrapper: &Path, expansion: &Expansion, scratch: &mut Scratch) -> 
         command.args(expansion.pass(words, scratch)?);
         Ok(command)
     };
-    let words = in_usual_form(&expansion.words);
+    let mut words = in_usual_form(&expansion.words);
     let linked = Linked::by(&words);
+    if words.iter().any(|word| is_sanitizer_runtime(word)) {
+        words = hide(&words, is_sanitizer_runtime)?;
+    }
+    for triple in [CPU_TRIPLE, "x86_64-unknown-linux-gnu"].iter().filter(|_| linked.is_sanitized) {
+        words
+            .extend(["-z", "undefs"].map(|word| format!("--device-linker={triple}={word}").into()));
+    }
     if !linked.is_indirect {
         return status_of(&mut command(&words, scratch)?);
     }
     let trial: Vec<_> = words.iter().filter(|word| *word != "--save-temps").cloned().collect();
     let trace = trace(&mut command(&trial, scratch)?, &words)?;
     let Members { taken, others } = Members::sort(&trace, &linked, &words, scratch)?;
-    let mut words = without_archives(&words, &linked)?;
+    let mut words = hide(&words, |word| linked.names_archive(word))?;
     words.extend(taken.into_iter().flat_map(|object| [FOR_WRAPPER.into(), object.into()]));
     if !others.is_empty() {
         // Only a failure tells that the device's code needs a member which the host's does not. The wrapper
@@ -111,13 +124,22 @@ fn in_usual_form(given: &[OsString]) -> Vec<OsString> {
     words
 }
 
-/// Hides the archives with device code from the wrapper, and has it run this program as its linker.
-fn without_archives(words: &[OsString], linked: &Linked) -> Result<Vec<OsString>> {
-    let linker = last_value("--linker-path=", words).context("Clang names no linker")?;
-    let own = [joined(LINKER, linker), joined("--linker-path=", std::env::current_exe()?)];
-    let hide =
-        |word: &OsString| joined(if linked.names_archive(word) { FOR_LINKER } else { "" }, word);
-    Ok(words.iter().map(hide).chain(own).collect())
+/// An archive of Clang's runtime that belongs in the program alone.
+fn is_sanitizer_runtime(word: &OsStr) -> bool {
+    let name = word.as_bytes().rsplit_str("/").next().unwrap_or_default();
+    let part = name.strip_prefix(b"libclang_rt.").and_then(|rest| rest.strip_suffix(b".a"));
+    part.is_some_and(|part| !IN_ANY_LIBRARY.iter().any(|start| part.starts_with_str(start)))
+}
+
+/// Hides some arguments from the wrapper, and has it run this program as its linker.
+fn hide(words: &[OsString], is_hidden: impl Fn(&OsStr) -> bool) -> Result<Vec<OsString>> {
+    let hide = |word: &OsString| joined(if is_hidden(word) { FOR_LINKER } else { "" }, word);
+    let mut edited: Vec<_> = words.iter().map(hide).collect();
+    if last_value(LINKER, words).is_none() {
+        let linker = last_value("--linker-path=", words).context("Clang names no linker")?;
+        edited.extend([joined(LINKER, linker), joined("--linker-path=", std::env::current_exe()?)]);
+    }
+    Ok(edited)
 }
 
 fn for_linker(words: &[OsString]) -> Vec<OsString> {

@@ -25,6 +25,16 @@ const CUDA_SIGNS: [&str; 4] = [
 const OFFLOAD_SIGN: &str = ".llvm.offloading";
 /// That code is OpenMP's, and not only CUDA's, if the object also names one of these.
 const OPENMP_SIGNS: [&str; 2] = ["__tgt_target_", "__kmpc_"];
+/// An object that names one of these calls a sanitizer's runtime.
+const SANITIZER_SIGNS: [&str; 7] = [
+    "__asan_init",
+    "__hwasan_init",
+    "__msan_init",
+    "__tsan_init",
+    "__tysan_init",
+    "__ubsan_handle_",
+    "__sanitizer_cov_",
+];
 const SCRIPT_SIGNS: [&str; 3] = ["INPUT", "GROUP", "INCLUDE"];
 /// GNU ld searches these too, and Clang does not name them.
 const LINKERS_FOLDERS: [&str; 3] =
@@ -37,6 +47,8 @@ pub struct Linked {
     pub cuda: bool,
     pub openmp: bool,
     pub names_cudart: bool,
+    /// Some file with device code was compiled with a sanitizer.
+    pub is_sanitized: bool,
     /// Some device code is in a file other than an object that an argument names.
     pub is_indirect: bool,
     /// Those with device code, by each path that leads to one.
@@ -171,6 +183,7 @@ impl Search {
         let (has, has_code) = (|sign: &str| object.contains_str(sign), has_device_code(object));
         self.found.cuda |= CUDA_SIGNS.into_iter().any(has);
         self.found.openmp |= has_code && OPENMP_SIGNS.into_iter().any(has);
+        self.found.is_sanitized |= has_code && SANITIZER_SIGNS.into_iter().any(has);
         self.found.is_indirect |= has_code && is_indirect;
         has_code
     }
