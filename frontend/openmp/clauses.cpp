@@ -36,9 +36,9 @@ bool correctStrictThreads(const Writer &Write, File &In, const Clauses &Directiv
   if (!Write.PP.getLangOpts().OpenMPIsTargetDevice)
     return false;
   // This is an error only if the function turns out to be device code.
-  Part.Arguments = Write.withExterns("__extension__({ extern int __berth_strict(void) "
-                                     "__attribute__((__error__(__0))); __berth_strict(); })",
-                                     {Write.literal(Message)});
+  Part.Arguments = Write("({ extern int __berth_strict(void) "
+                         "__attribute__((__error__(__0))); __berth_strict(); })",
+                         {Write.literal(Message)});
   return true;
 }
 
@@ -74,34 +74,50 @@ bool correct(const Writer &Write, File &In, Clauses &Directive) {
   return HasChanged || Waits;
 }
 
+bool isStatement(const Token &Next) { return nameOf(Next) == "__berth_statement"; }
+
 } // namespace
+
+Lowered unchanged(const Writer &Write, const Clauses &Directive) {
+  return Write(Directive.empty() ? "__berth_statement" : "__omp __0 __end __berth_statement",
+               {Directive.tokens(false)});
+}
+
+Tokens withStatement(const Writer &Write, const Lowered &Around, Run Statement) {
+  const Tokens Copy =
+      llvm::count_if(Around, isStatement) > 1 ? forCopying(Write, Statement) : Tokens(Statement);
+  Tokens All;
+  for (const Token &Next : Around)
+    isStatement(Next) ? All.append(Copy) : All.push_back(Next);
+  return All;
+}
 
 std::optional<Lowered> lower(const Writer &Write, File &In, Clauses Directive) {
   const bool HasChanged = correct(Write, In, Directive);
   const bool IsOnGpu = Write.PP.getLangOpts().OpenMPIsTargetDevice && In.Device.isNVPTX();
-  const bool NeedsGpu = Directive.has("ompx_bare") && !IsOnGpu;
-  auto Result = Directive.startsWith({"target"}) ? lowerLists(Write, In, Directive) : std::nullopt;
-  if (!Result && (HasChanged || NeedsGpu))
-    Result = {Write("__omp __0 __end", {Directive.tokens(false)}), {}};
   // Clang would run the kernel as teams of one thread.
-  if (Result && NeedsGpu) {
-    Result->Open.append(
-        Write.withExterns("{ { extern void __berth_bare(const char *) "
-                          "__asm__(\"__berth_bare_needs_gpu\"); __berth_bare(__0); }",
-                          {Write.literal(Write.line())}));
-    Result->Close = Write("} __0", {Result->Close});
-  }
-  return Result;
+  const bool NeedsGpu = Directive.has("ompx_bare") && !IsOnGpu;
+  const auto finish = [&](const Clauses &Final) {
+    if (!NeedsGpu)
+      return unchanged(Write, Final);
+    return Write("__omp __0 __end { { extern void __berth_bare(const char *) "
+                 "__asm__(\"__berth_bare_needs_gpu\"); __berth_bare(__1); } __berth_statement }",
+                 {Final.tokens(false), Write.literal(Write.line())});
+  };
+  if (Directive.startsWith({"target"}))
+    if (auto Result = lowerLists(Write, In, Directive, finish))
+      return Result;
+  return HasChanged || NeedsGpu ? std::optional(finish(Directive)) : std::nullopt;
 }
 
 Tokens lowerWhole(const Writer &Write, File &In, const Clauses &Directive, Run Written) {
   const auto Result = lower(Write, In, Directive);
   if (!Result)
     return Tokens(Written);
-  const auto [Statement, After] = !Result->Close.empty() && Directive.hasStatement()
+  const auto [Statement, After] = !isStatement(Result->back()) && Directive.hasStatement()
                                       ? In.Constructs.readStatement(Write.PP, Directive)
                                       : std::pair<Tokens, Tokens>();
-  return Write("__0 __1 __2 __3", {Result->Open, Statement, Result->Close, After});
+  return Write("__0 __1", {withStatement(Write, *Result, Statement), After});
 }
 
 } // namespace berth::openmp

@@ -1,6 +1,7 @@
 // What stands for a directive that Clang would get wrong.
 #pragma once
 #include "nesting.h"
+#include "parsed.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -16,15 +17,18 @@ struct File {
   std::function<bool(StringRef)> IsUnexported;
 };
 
-// What comes before a directive's statement, and what after.
-struct Lowered {
-  Tokens Open, Close;
-};
+// Tokens with `__berth_statement` wherever the directive's statement goes.
+using Lowered = Tokens;
 
 // Nothing if Clang is to get the directive as it is. It is not a metadirective.
 std::optional<Lowered> lower(const Writer &Write, File &In, Clauses Directive);
-// The same, for the clauses whose items are known only at run time.
-std::optional<Lowered> lowerLists(const Writer &Write, const File &In, const Clauses &Directive);
+// The directive as it is.
+Lowered unchanged(const Writer &Write, const Clauses &Directive);
+Tokens withStatement(const Writer &Write, const Lowered &Around, Run Statement);
+// As `lower`, for the clauses whose items are known only at run time. `Finish` writes each
+// directive that results.
+std::optional<Lowered> lowerLists(const Writer &Write, const File &In, const Clauses &Directive,
+                                  llvm::function_ref<Lowered(const Clauses &)> Finish);
 // With its statement, if that has to be read.
 Tokens lowerMetadirective(const Writer &Write, File &In, const Clauses &Directive);
 // As `lower`, with the statement if that has to be read.

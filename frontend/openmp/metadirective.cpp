@@ -6,6 +6,9 @@
 // Where the choice is the same for both and is known now, the variant stands for the metadirective.
 // Otherwise every variant that may apply gets a copy of the statement, in a chain of `if`s. Both
 // compilations see the whole chain, so they find the same kernels with the same variables.
+//
+// Where a condition or a score is more than plain numbers, the choice waits for the parser, which
+// knows whether it is constant.
 #include "lowering.h"
 #include "clang/Basic/TargetInfo.h"
 #include <set>
@@ -22,19 +25,36 @@ struct Variant {
   std::array<bool, 2> Matches{true, true};
   // It has an `isa`, which a compilation knows only of its own side.
   bool HasUnknownSide = false;
-  Tokens Condition;
+  // What must hold at run time: the user's condition, and that of a target device.
+  Tokens Condition, OfTarget;
+  bool IsDependent = false;
   uint64_t Score = 1;
   // Of equal scores, the first in the source wins.
   size_t Place = SIZE_MAX;
   std::set<std::string> Traits;
 
   bool isCertain() const { return Matches[OnHost] && Matches[OnDevice] && !HasUnknownSide; }
+  bool hasCondition() const { return !Condition.empty() || !OfTarget.empty(); }
+};
+
+// The selectors are read once to find what the parser must evaluate, and again with its answers.
+struct Expressions {
+  SmallVector<Tokens> Asked;
+  ArrayRef<Value> Answers;
+
+  Value valueOf(const Writer &Write, Run Expression, StringRef AsInteger) {
+    if (const auto Number = constantOf(Write.PP, Expression))
+      return {Number};
+    Asked.push_back(Write(AsInteger, {Expression}));
+    return Asked.size() <= Answers.size() ? Answers[Asked.size() - 1] : Value{1};
+  }
 };
 
 // Reads the selectors of one `when` clause.
 class Matcher {
   const Writer &Write;
   File &In;
+  Expressions &Values;
   Variant &Into;
   // `target` is always the first. It counts on the host only if the source has it.
   SmallVector<StringRef> Constructs{"target"};
@@ -117,12 +137,12 @@ class Matcher {
     }
     if (Matches[OnHost] == Matches[OnDevice])
       return Results.push_back(Matches);
-    require(Write.withExterns(
-        "__extension__({ extern int __berth_host(void) __asm__(\"omp_get_initial_device\""
-        "), __berth_default(void) __asm__(\"omp_get_default_device\"); const long "
-        "__berth_number = (long)(__0); (__berth_number == -1 || __berth_number == "
-        "__berth_host()) == __1; })",
-        {Number, Write(Matches[OnHost] ? "1" : "0")}));
+    Into.OfTarget =
+        Write("({ extern int __berth_host(void) __asm__(\"omp_get_initial_device\""
+              "), __berth_default(void) __asm__(\"omp_get_default_device\"); const long "
+              "__berth_number = (long)(__0); (__berth_number == -1 || __berth_number == "
+              "__berth_host()) == __1; })",
+              {Number, Write(Matches[OnHost] ? "1" : "0")});
   }
 
   void matchImplementation(StringRef Selector, Run Arguments) {
@@ -141,9 +161,12 @@ class Matcher {
   }
 
   void require(Run Condition) {
-    if (const auto Value = constantOf(Write.PP, Condition))
-      return Results.push_back({*Value != 0, *Value != 0});
-    Into.Condition.append(Write(Into.Condition.empty() ? "(__0)" : "&& (__0)", {Condition}));
+    const auto [Constant, IsDependent] = Values.valueOf(Write, Condition, "(__0) ? 1 : 0");
+    if (Constant)
+      return Results.push_back({*Constant != 0, *Constant != 0});
+    Into.Condition = Write(Into.Condition.empty() ? "((__1) ? 1 : 0)" : "(__0 && (__1))",
+                           {Into.Condition, Condition});
+    Into.IsDependent |= IsDependent;
   }
 
   // Takes `score(...):` off the selector's arguments.
@@ -151,9 +174,10 @@ class Matcher {
     const auto [Modifier, Rest] = Selector.halves();
     if (Modifier.empty() || nameOf(Modifier[0]) != "score")
       return;
-    const auto Score = constantOf(Write.PP, Modifier.drop_front());
+    const auto Score = Values.valueOf(Write, Modifier.drop_front(), "(long)__0").Constant;
     if (!Score)
-      Write.error("Berth needs a number as a selector's score");
+      Write.error(
+          "a selector's score must be a constant, and cannot depend on a template's parameter");
     Into.Score += Score.value_or(0), Selector.Arguments = Tokens(Rest);
   }
 
@@ -182,7 +206,8 @@ class Matcher {
   }
 
 public:
-  Matcher(const Writer &Write, File &In, Variant &Into) : Write(Write), In(In), Into(Into) {}
+  Matcher(const Writer &Write, File &In, Expressions &Values, Variant &Into)
+      : Write(Write), In(In), Values(Values), Into(Into) {}
 
   // Each set is `name = { selectors }`.
   void match(Run Sets) {
@@ -194,7 +219,7 @@ public:
         return Write.error("expected a set of selectors, such as 'device={kind(gpu)}'");
       matchSet(nameOf(Set[0]), Selectors);
     }
-    if (Extension != "match_all" && !Into.Condition.empty())
+    if (Extension != "match_all" && Into.hasCondition())
       Write.error("'" + Extension + "' cannot have a condition; give that a clause of its own");
     for (const Side Which : {OnHost, OnDevice}) {
       const size_t Count = llvm::count_if(Results, [&](auto &Result) { return Result[Which]; });
@@ -206,7 +231,8 @@ public:
 };
 
 // The last applies always, and is empty if there is no `otherwise`.
-SmallVector<Variant, 0> variantsOf(const Writer &Write, File &In, const Clauses &Metadirective) {
+SmallVector<Variant, 0> variantsOf(const Writer &Write, File &In, const Clauses &Metadirective,
+                                   Expressions &Values) {
   SmallVector<Variant, 0> All;
   Variant Otherwise;
   for (const Clause &Part : llvm::drop_begin(Metadirective)) {
@@ -222,7 +248,7 @@ SmallVector<Variant, 0> variantsOf(const Writer &Write, File &In, const Clauses 
     if (Read.Directive.startsWith({"nothing"}))
       Read.Directive.clear();
     if (IsWhen)
-      Read.Place = All.size(), Matcher(Write, In, Read).match(Selectors);
+      Read.Place = All.size(), Matcher(Write, In, Values, Read).match(Selectors);
   }
   Otherwise.Score = 0;
   All.push_back(Otherwise);
@@ -242,7 +268,7 @@ void rank(SmallVector<Variant, 0> &All) {
       Choice.Score = 0;
   std::ranges::sort(All, {}, [](auto &Choice) { return std::pair(~Choice.Score, Choice.Place); });
   const auto isLast = [](const Variant &Choice) {
-    return Choice.isCertain() && Choice.Condition.empty();
+    return Choice.isCertain() && !Choice.hasCondition();
   };
   All.truncate(llvm::find_if(All, isLast) - All.begin() + 1);
 }
@@ -252,58 +278,127 @@ void keepSide(SmallVector<Variant, 0> &All, Side Which) {
     Choice.Matches.fill(Choice.Matches[Which]), Choice.HasUnknownSide = false;
 }
 
-// The variable keeps Clang from leaving out a branch, whose kernels the device would still count.
-Tokens chain(const Writer &Write, File &In, ArrayRef<Variant> All, Side Own) {
+bool anyDirective(ArrayRef<Variant> All, llvm::function_ref<bool(const Clauses &)> Holds) {
+  return llvm::any_of(All, [&](const Variant &Choice) { return Holds(Choice.Directive); });
+}
+
+Side ownSide(const Writer &Write) {
+  return Write.PP.getLangOpts().OpenMPIsTargetDevice ? OnDevice : OnHost;
+}
+
+// Leaves one variant, or those of a chain.
+void choose(const Writer &Write, File &In, SmallVector<Variant, 0> &All) {
+  const bool IsInTarget = In.Constructs.isInTarget();
+  const auto isTeams = [](const Clauses &Choice) { return Choice.startsWith({"teams"}); };
+  if (!IsInTarget && !anyDirective(All, std::mem_fn(&Clauses::isTargetRegion)))
+    keepSide(All, ownSide(Write));
+  rank(All);
+  if (IsInTarget && anyDirective(All, isTeams)) {
+    // Nothing may come between `target` and `teams`, and the host's code sizes the launch.
+    const bool NeedsIsa = llvm::any_of(All, std::mem_fn(&Variant::HasUnknownSide));
+    keepSide(All, OnDevice), rank(All);
+    if (NeedsIsa || (All.size() > 1 && anyDirective(All, isTeams))) {
+      Write.error("a variant with 'teams' cannot depend on an 'isa', a template's parameter or a "
+                  "variable; move the 'target' into the variants");
+      All.truncate(1);
+    }
+  }
+  if (All.size() > 1 && anyDirective(All, std::mem_fn(&Clauses::isDeclarative))) {
+    Write.error("a declarative variant must be chosen when compiling; make its condition constant");
+    All.assign(1, Variant());
+  }
+  if (!anyDirective(All, [](const Clauses &Choice) { return !Choice.empty(); }))
+    All.truncate(1);
+}
+
+std::pair<Tokens, Tokens> readStatement(const Writer &Write, File &In, ArrayRef<Variant> All) {
+  if (!anyDirective(All, std::mem_fn(&Clauses::hasStatement)))
+    return {};
   SmallVector<Clauses> Directives;
   for (const Variant &Choice : All)
     Directives.push_back(Choice.Directive);
-  const auto [Statement, After] = llvm::any_of(Directives, std::mem_fn(&Clauses::hasStatement))
-                                      ? In.Constructs.readStatement(Write.PP, Directives)
-                                      : std::pair<Tokens, Tokens>();
-  if (llvm::any_of(Statement, [](const Token &Next) { return Next.is(tok::kw_static); }))
-    Write.error("each variant of this metadirective would have its own static variable; declare "
-                "that before it");
+  return Write.quietPlace(), In.Constructs.readStatement(Write.PP, Directives);
+}
+
+Tokens apply(const Writer &Write, File &In, const Variant &Choice, Run Statement) {
+  const auto Around = lower(Write, In, Choice.Directive);
+  return withStatement(Write, Around ? *Around : unchanged(Write, Choice.Directive), Statement);
+}
+
+// Whether the last of these variants can be chosen in an instance of a template, as a constant.
+// It is empty if no condition depends on the template.
+Tokens isPossible(const Writer &Write, ArrayRef<Variant> All) {
+  Tokens Possible;
+  for (const Variant &Choice : All) {
+    const bool IsOwn = &Choice == &All.back();
+    if (Choice.IsDependent && (IsOwn || (Choice.isCertain() && Choice.OfTarget.empty())))
+      Possible = Write("__0 && (__builtin_constant_p(__1) ? __1 == __2 : true)",
+                       {Possible.empty() ? Write("true") : Possible, Write.quiet(Choice.Condition),
+                        Write(IsOwn ? "1" : "0")});
+  }
+  return Possible;
+}
+
+// The variable keeps Clang from leaving out a branch, whose kernels the device would still count.
+// A branch that is not instantiated has none.
+Tokens chain(const Writer &Write, File &In, ArrayRef<Variant> All, Run Statement) {
+  if (All.size() == 1)
+    return apply(Write, In, All[0], Statement);
+  // Without a condition, each side runs only one copy.
+  const Tokens Copy = llvm::any_of(All, std::mem_fn(&Variant::hasCondition))
+                          ? forCopying(Write, Statement)
+                          : Tokens(Statement);
   Tokens Choose, Branches;
   for (const auto &[Index, Choice] : llvm::enumerate(All)) {
-    const Tokens Number = Write(Twine(Index)), Matches = Write(Choice.Matches[Own] ? "1" : "0");
+    const Tokens Number = Write(Twine(Index));
     const bool IsLast = Index + 1 == All.size();
-    Choose.append(IsLast ? Number
-                         : Write(Choice.Condition.empty() ? "__0 ? __2 :" : "(__0 && __1) ? __2 :",
-                                 {Matches, Choice.Condition, Number}));
-    const Lowered Plain{
-        Write(Choice.Directive.empty() ? "" : "__omp __0 __end", {Choice.Directive.tokens(false)}),
-        {}};
-    const Lowered Around = lower(Write, In, Choice.Directive).value_or(Plain);
+    Tokens Holds = Write(Choice.Matches[ownSide(Write)] ? "1" : "0");
+    for (const Run Part : {Run(Choice.Condition), Run(Choice.OfTarget)})
+      Holds.append(Write(Part.empty() ? "" : "&& __0", {Part}));
+    Choose.append(IsLast ? Number : Write("__0 ? __1 :", {Holds, Number}));
+    Tokens Branch = apply(Write, In, Choice, Copy);
+    if (const Tokens Possible = isPossible(Write, All.take_front(Index + 1)); !Possible.empty())
+      Branch = Write("if constexpr (__0) { __1 }", {Possible, Branch});
     Branches.append(
-        Write(IsLast ? "{ __1 __2 __3 }" : "if (__berth_variant == __0) { __1 __2 __3 } else",
-              {Number, Around.Open, Statement, Around.Close}));
+        Write(IsLast ? "{ __1 }" : "if (__berth_variant == __0) { __1 } else", {Number, Branch}));
   }
-  return Write("{ int __berth_variant = __0; __1 } __2", {Choose, Branches, After});
+  return Write("{ int __berth_variant = __0; __1 }", {Choose, Branches});
+}
+
+// Leaves the choice until the parser has evaluated the expressions.
+Tokens putOff(const Writer &Write, File &In, const Clauses &Directive, ArrayRef<Variant> All,
+              ArrayRef<Tokens> Asked) {
+  const auto Then = [Write, Here = std::make_shared<File>(In), Directive](ArrayRef<Value> Answers,
+                                                                          Run Statement) {
+    Expressions Values{{}, Answers};
+    auto Known = variantsOf(Write, *Here, Directive, Values);
+    return choose(Write, *Here, Known), chain(Write, *Here, Known, Statement);
+  };
+  const auto isExecutable = [](const Clauses &Choice) {
+    return !Choice.empty() && !Choice.isDeclarative();
+  };
+  if (!anyDirective(All, isExecutable))
+    return afterEvaluating(Write, Asked, std::nullopt, Then);
+  const auto [Statement, After] = readStatement(Write, In, All);
+  return Write("__0 __1", {afterEvaluating(Write, Asked, Statement, Then), After});
 }
 
 } // namespace
 
 Tokens lowerMetadirective(const Writer &Write, File &In, const Clauses &Directive) {
-  auto All = variantsOf(Write, In, Directive);
-  const auto any = [&](auto Holds) {
-    return llvm::any_of(All, [&](const Variant &Choice) { return Holds(Choice.Directive); });
-  };
-  const Side Own = Write.PP.getLangOpts().OpenMPIsTargetDevice ? OnDevice : OnHost;
-  const bool IsInTarget = In.Constructs.isInTarget();
-  const auto isTeams = [](const Clauses &Choice) { return Choice.startsWith({"teams"}); };
-  if (!IsInTarget && !any(std::mem_fn(&Clauses::isTargetRegion)))
-    keepSide(All, Own);
-  rank(All);
-  if (IsInTarget && any(isTeams)) {
-    // Nothing may come between `target` and `teams`, and the host's code sizes the launch.
-    const bool NeedsIsa = llvm::any_of(All, std::mem_fn(&Variant::HasUnknownSide));
-    keepSide(All, OnDevice), rank(All);
-    if (NeedsIsa || (All.size() > 1 && any(isTeams)))
-      Write.error("a variant with 'teams' cannot depend on an 'isa' or on a variable; move the "
-                  "'target' into the variants");
+  const DiagnosticErrorTrap Errors(Write.PP.getDiagnostics());
+  Expressions Values;
+  auto All = variantsOf(Write, In, Directive, Values);
+  if (Errors.hasErrorOccurred() ||
+      !anyDirective(All, [](const Clauses &Choice) { return !Choice.empty(); }))
+    return {};
+  if (!Values.Asked.empty())
+    return putOff(Write, In, Directive, All, Values.Asked);
+  choose(Write, In, All);
+  if (All.size() > 1) {
+    const auto [Statement, After] = readStatement(Write, In, All);
+    return Write("__0 __1", {chain(Write, In, All, Statement), After});
   }
-  if (All.size() > 1 && any([](const Clauses &Choice) { return !Choice.empty(); }))
-    return chain(Write, In, All, Own);
   const Clauses &Chosen = All.front().Directive;
   return Chosen.empty()
              ? Tokens()

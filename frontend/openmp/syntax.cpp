@@ -65,6 +65,18 @@ public:
   }
 };
 
+// Neither a list item nor the start of an iterator has a comparison outside brackets.
+bool closesTemplate(Run Rest) {
+  int Depth = 0;
+  for (; !Rest.empty() && Rest.front().isNot(tok::equal) && Depth >= 0;
+       Rest = Rest.drop_front(std::max<size_t>(lengthOfGroup(Rest), 1))) {
+    const Token &Next = Rest.front();
+    Depth += Next.is(tok::less) - Next.is(tok::greater) - 2 * Next.is(tok::greatergreater) -
+             3 * Next.is(tok::greatergreatergreater);
+  }
+  return Depth < 0;
+}
+
 } // namespace
 
 StringRef nameOf(const Token &Word) {
@@ -94,7 +106,7 @@ SmallVector<Run> split(Run All, tok::TokenKind Separator) {
       Questions++;
     else if (Questions > 0)
       Questions -= All[At].is(tok::colon);
-    else if (All[At].is(Separator))
+    else if (All[At].is(Separator) && !(Separator == tok::comma && closesTemplate(All.slice(At))))
       Parts.push_back(All.slice(Start, At - Start)), Start = At + 1;
   }
   Parts.push_back(All.drop_front(Start));
@@ -141,12 +153,22 @@ bool Clauses::isDataDirective() const {
   return startsWith({"target"}) && (has("data") || has("update"));
 }
 
+bool Clauses::isDeclarative() const {
+  const auto isAtExecution = [](const Clause &Part) {
+    return Part.name() == "at" && !Part.Arguments.empty() &&
+           nameOf(Part.Arguments[0]) == "execution";
+  };
+  return startsWith({"allocate", "assumes", "begin", "declare", "end", "groupprivate", "requires",
+                     "threadprivate"}) ||
+         (startsWith({"error"}) && llvm::none_of(*this, isAtExecution));
+}
+
 bool Clauses::hasStatement() const {
   const bool IsAlone = startsWith({"barrier", "cancel", "cancellation", "depobj", "error", "flush",
                                    "interop", "nothing", "scan", "taskwait", "taskyield"}) ||
                        (startsWith({"ordered"}) && (has("depend") || has("doacross"))) ||
                        (isDataDirective() && (has("enter") || has("exit") || has("update")));
-  return !empty() && !IsAlone;
+  return !empty() && !IsAlone && !isDeclarative();
 }
 
 Clauses Clauses::without(ArrayRef<StringRef> Names) const {
@@ -173,7 +195,7 @@ Tokens Clauses::tokens(bool HasCommas) const {
 
 Tokens Writer::operator()(const Twine &Text, ArrayRef<Run> Parts) const {
   Tokens All;
-  lex(PP, Text.str(), At, All, [&](StringRef Word) {
+  lex(PP, Text.str(), quietPlace(), All, [&](StringRef Word) {
     size_t Index = 0;
     if (Word == "__omp" || Word == "__end")
       All.push_back(annotation(
@@ -184,23 +206,31 @@ Tokens Writer::operator()(const Twine &Text, ArrayRef<Run> Parts) const {
       return false;
     return true;
   });
-  // Clang warns of a statement expression whose brackets seem to come from two macros.
-  for (size_t Index = 1; Index < All.size(); Index++)
-    if ((All[Index - 1].is(tok::l_paren) && All[Index].is(tok::l_brace)) ||
-        (All[Index - 1].is(tok::r_brace) && All[Index].is(tok::r_paren)))
-      All[Index].setLocation(All[Index - 1].getLocation());
   return All;
 }
 
-// Within an unnamed namespace, Clang would warn that such a function has no definition.
-Tokens Writer::withExterns(const Twine &Text, ArrayRef<Run> Parts) const {
-  if (DiagnosticsEngine &Engine = PP.getDiagnostics(); !std::exchange(AllowsExterns, true)) {
-    Engine.pushMappings(At);
-    Engine.setSeverityForGroup(diag::Flavor::WarningOrError, "undefined-internal",
-                               diag::Severity::Ignored, At);
-    Engine.popMappings(At.getLocWithOffset(1));
-  }
-  return (*this)(Text, Parts);
+// As a macro at the directive, whose text turns all warnings off and on again.
+SourceLocation Writer::quietPlace() const {
+  if (Quiet.isValid())
+    return Quiet;
+  Token Macro;
+  Macro.startToken(), PP.CreateString("omp", Macro, At, At);
+  Quiet = Macro.getLocation();
+  DiagnosticsEngine &Engine = PP.getDiagnostics();
+  Engine.pushMappings(Quiet);
+  Engine.setSeverityForAll(diag::Flavor::WarningOrError, diag::Severity::Ignored, Quiet);
+  Engine.popMappings(Quiet.getLocWithOffset(1));
+  return Quiet;
+}
+
+Tokens Writer::quiet(Run All) const {
+  SourceManager &Sources = PP.getSourceManager();
+  Tokens Moved(All);
+  for (Token &Next : Moved)
+    if (!Next.isAnnotation())
+      Next.setLocation(Sources.createExpansionLoc(Sources.getSpellingLoc(Next.getLocation()),
+                                                  quietPlace(), quietPlace(), Next.getLength()));
+  return Moved;
 }
 
 Tokens Writer::literal(StringRef Text) const { return (*this)('"' + Lexer::Stringify(Text) + '"'); }

@@ -10,7 +10,8 @@ using Run = ArrayRef<Token>;
 StringRef nameOf(const Token &Word);
 // One past the bracket that closes the one at the front, or 0 if none does.
 size_t lengthOfGroup(Run All);
-// At each such token that is in no brackets, and is not the colon of a `?`.
+// At each such token that is in no brackets, and is not the colon of a `?` or the comma of a
+// template's arguments.
 SmallVector<Run> split(Run All, tok::TokenKind Separator);
 // The value of an expression that has only numbers and the common operators.
 std::optional<int64_t> constantOf(const Preprocessor &PP, Run Expression);
@@ -36,22 +37,26 @@ struct Clauses : SmallVector<Clause, 0> {
   bool isDataDirective() const;
   // It starts with `target`, and has a region that runs on a device.
   bool isTargetRegion() const { return startsWith({"target"}) && !isDataDirective(); }
+  // It may stand outside a function, and does nothing when the program runs.
+  bool isDeclarative() const;
   bool hasStatement() const;
   Clauses without(ArrayRef<StringRef> Names) const;
   Tokens tokens(bool HasCommas) const;
 };
 
-// Makes tokens and errors at the line of one directive.
+// Makes tokens and errors at the line of one directive. Clang warns of none of these tokens.
 struct Writer {
   Preprocessor &PP;
   SourceLocation At;
-  mutable bool AllowsExterns = false;
+  mutable SourceLocation Quiet{};
 
   // In the text, `__0` to `__9` stand for the parts, and `__omp` and `__end` are around a
   // directive.
   Tokens operator()(const Twine &Text, ArrayRef<Run> Parts = {}) const;
-  // For a text that declares one of the runtime's functions, by another name and within a block.
-  Tokens withExterns(const Twine &Text, ArrayRef<Run> Parts) const;
+  // The place of its tokens. The first call must come before the preprocessor reads on.
+  SourceLocation quietPlace() const;
+  // The program's tokens, moved to that place.
+  Tokens quiet(Run All) const;
   Tokens literal(StringRef Text) const;
   std::string spelling(Run All) const;
   // `file:line`.

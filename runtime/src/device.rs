@@ -276,7 +276,10 @@ impl Device {
     pub fn destroy_globals(&self, library: HostAddress) -> Result<()> {
         let module =
             self.modules.read().iter().find(|module| module.library.key == library).cloned();
-        let Some(module) = module else { return Ok(()) };
+        // A profiler that hooks the driver may have shut down by now, so the driver is asked last.
+        let has_work =
+            |module: &Arc<Module>| module.has_array("fini") && self.backend.loss().is_none();
+        let Some(module) = module.filter(has_work) else { return Ok(()) };
         let _eager = coherence::eager()?;
         module
             .run_array("fini", &self.memory, &mut *self.lanes.borrow()?)

@@ -157,9 +157,17 @@ impl Module {
         Ok(Summary { shape: environment.and_then(shape), ..Summary::unknown(symbol) })
     }
 
+    fn array_elements(&self, kind: &str) -> Vec<String> {
+        self.image.names_from(&format!("__{kind}_array_object_"))
+    }
+
+    pub fn has_array(&self, kind: &str) -> bool {
+        !self.array_elements(kind).is_empty()
+    }
+
     /// Runs the constructors (`init`) or destructors (`fini`) of a GPU's globals, as LLVM lays them out.
     pub fn run_array(&self, kind: &str, memory: &Arc<Memory>, lane: &mut Lane) -> Result<()> {
-        let mut names = self.image.names_from(&format!("__{kind}_array_object_"));
+        let mut names = self.array_elements(kind);
         if names.is_empty() {
             return Ok(());
         }

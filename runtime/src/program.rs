@@ -115,11 +115,10 @@ pub fn unregister(key: HostAddress, devices_work: bool) -> Result<()> {
     Ok(())
 }
 
-/// Those that still work.
+/// Some may have been lost since.
 pub fn opened_devices() -> Vec<&'static Device> {
     let devices = DEVICES.get().filter(|_| check_process().is_ok());
-    let opened = devices.into_iter().flat_map(|all| &all.slots).filter_map(|slot| *slot.read());
-    opened.filter(|device| device.backend.loss().is_none()).collect()
+    devices.into_iter().flat_map(|all| &all.slots).filter_map(|slot| *slot.read()).collect()
 }
 
 pub fn generation() -> usize {

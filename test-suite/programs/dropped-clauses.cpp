@@ -1,6 +1,7 @@
 // Clauses that a program can observe: a taskloop's sizes, a conditional lastprivate, an allocator's pool.
 // RUN: %build %cxx -O2 -Wno-pass-failed %s -o %t
 // RUN: %run %t
+// RUN: %run env KMP_TEAMS_THREAD_LIMIT=16 OMP_TEAMS_THREAD_LIMIT=8 OMP_NUM_THREADS=8 %t
 #include "Inputs/check.h"
 
 struct Counter {

@@ -31,9 +31,9 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
 /// `distribute` passes the bounds of a team's chunk after the thread's two numbers.
 fn has_outer_chunk(function: Value) -> bool {
     let parameters = function.parameters();
-    parameters.get(2..4).is_some_and(|bounds| {
-        bounds.iter().all(|bound| bound.type_of().integer_bits() == Some(64))
-    })
+    parameters
+        .get(2..4)
+        .is_some_and(|bounds| bounds.iter().all(|bound| bound.type_of().integer_bits() == Some(64)))
 }
 
 /// Whether the call gets a chunk, and the program reads whether that is the last.
@@ -98,7 +98,8 @@ fn forbid_stealing(module: &Module, call: Value) {
         builder.call_void("omp_get_schedule", &[kind, size]);
         let kind = builder.load(int, kind);
         let is_dynamic = builder.compare(Predicate::LLVMIntEQ, kind, int.constant(SCHED_DYNAMIC));
-        let size = builder.multiply(builder.resize(builder.load(int, size), chunk.type_of()), chunk);
+        let size =
+            builder.multiply(builder.resize(builder.load(int, size), chunk.type_of()), chunk);
         call.set_operand(2, builder.select(is_dynamic, monotonic(DYNAMIC), call.operand(2)));
         call.set_operand(6, builder.select(is_dynamic, size, chunk));
     } else if schedule & NONMONOTONIC != 0 {

@@ -11,7 +11,7 @@ use berth_summary::MapType;
 use std::ffi::c_char;
 
 /// The base of such an item is the address of a pointer.
-pub const HAS_POINTER: MapType = MapType::POINTER_AND_OBJECT.union(MapType::ATTACH);
+const HAS_POINTER: MapType = MapType::POINTER_AND_OBJECT.union(MapType::ATTACH);
 
 /// Clang's function for a `declare mapper`, which pushes the components of an item.
 pub type Mapper =
@@ -45,7 +45,8 @@ pub struct Entry {
 pub struct Entries(Few<Entry>);
 
 impl Clauses {
-    /// `None` if the construct only gathers items for another. It reads none of the program's data.
+    /// `None` if the construct only gathers items for another. Of the program's data, it reads only
+    /// pointers that the program has just read.
     ///
     /// # Safety
     /// Each array is null where Clang allows that, or has `count` elements. The result is dropped

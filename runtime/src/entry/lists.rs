@@ -5,8 +5,8 @@
 //! program's construct then has one *marker* in place of the clause, and gets the list's items. A marker is
 //! a section whose size no object can have.
 
-use super::clauses::{Entry, HAS_POINTER};
-use crate::address::HostAddress;
+use super::clauses::Entry;
+use crate::address::{HostAddress, HostRange};
 use berth_summary::MapType;
 use std::ffi::c_char;
 
@@ -18,12 +18,13 @@ const USE: usize = GATHER + 1;
 const USE_TWICE: usize = GATHER + 2;
 
 /// What an item gets from the marker, which has the clause's own type and modifiers.
-const OF_CLAUSE: MapType = MapType::TO
-    .union(MapType::FROM)
-    .union(MapType::ALWAYS)
-    .union(MapType::DELETE)
-    .union(MapType::CLOSE);
-const OF_ALL_ITEMS: MapType = MapType::PRESENT.union(MapType::HOLD);
+const OF_CLAUSE: MapType =
+    MapType::TO.union(MapType::FROM).union(MapType::ALWAYS).union(MapType::DELETE).union(OF_HULL);
+/// What a hull gets from its parts.
+const OF_HULL: MapType = MapType::PRESENT.union(MapType::HOLD).union(MapType::CLOSE);
+/// What Clang's code and the kernel find by an entry's index.
+const OF_PLACE: MapType =
+    MapType::KERNEL_PARAMETER.union(MapType::RETURN_ADDRESS).union(MapType::MEMBER_OF);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Call {
@@ -33,7 +34,7 @@ pub enum Call {
     Kernel,
 }
 
-/// The items that stand for the program's have the type `to`. Any others are Clang's own.
+/// The program's items, which have the type `to`, and the attachments of their pointers.
 type List = Vec<Entry>;
 
 /// A variable of the program's.
@@ -53,24 +54,27 @@ pub unsafe fn gather(entries: &[Entry], call: Call) -> bool {
     // SAFETY: the front end made the marker, and the variable is this thread's.
     let gathering = unsafe { &mut *marker.start.as_ptr::<Gathering>() };
     let list = gathering.list.get_or_insert_default();
-    for &entry in entries.iter().filter(|entry| entry.start != marker.start) {
-        match call {
-            Call::Update if !entry.kind.contains(MapType::TO) => {}
-            Call::Update => push(list, Entry { kind: MapType::TO, name: gathering.name, ..entry }),
-            _ => push(list, Entry { kind: entry.kind - MapType::MEMBER_OF, ..entry }),
-        }
+    let of_item = entries.iter().filter(|entry| entry.start != marker.start);
+    let has_pointer = |entry: &&Entry| entry.kind.contains(MapType::POINTER_AND_OBJECT);
+    if call == Call::Update {
+        let moved = of_item.filter(|entry| entry.kind.contains(MapType::TO));
+        list.extend(moved.map(|&entry| Entry { kind: MapType::TO, name: gathering.name, ..entry }));
+    } else if let Some(&item) = of_item.clone().rfind(has_pointer) {
+        // Clang 19 also maps each pointer on the way to the item. The list has Clang 22's form.
+        list.push(Entry { base: array_of(&item), kind: MapType::TO, ..item });
+        list.push(Entry { bytes: size_of::<usize>(), kind: MapType::ATTACH, mapper: None, ..item });
+    } else {
+        let own = of_item.filter(|entry| entry.kind.intersects(MapType::TO | MapType::ATTACH));
+        list.extend(own.map(|&entry| Entry { kind: entry.kind - MapType::MEMBER_OF, ..entry }));
     }
     true
 }
 
-/// Joins an item to the last one if it follows that directly.
-fn push(list: &mut List, entry: Entry) {
-    let is_plain = |entry: &Entry| entry.kind == MapType::TO && entry.mapper.is_none();
-    match list.last_mut().filter(|last| is_plain(last) && is_plain(&entry)) {
-        Some(last) if last.start + last.bytes == entry.start && last.name == entry.name => {
-            last.bytes += entry.bytes;
-        }
-        _ => list.push(entry),
+/// The array or structure that an entry is a part of. The program has just read a pointer to it.
+fn array_of(entry: &Entry) -> HostAddress {
+    match entry.kind.contains(MapType::POINTER_AND_OBJECT) {
+        true => HostAddress(entry.base.read_word()),
+        false => entry.base,
     }
 }
 
@@ -99,47 +103,77 @@ pub unsafe fn expand(entries: &mut [Entry], call: Call) -> List {
             }
         }
     }
-    if call != Call::Update && !items.is_empty() {
+    if matches!(call, Call::Begin | Call::Kernel) && !items.is_empty() {
         leave_motion_to(&items, entries);
-        items.splice(0..0, hulls(&items));
+        add_hulls(&mut items, entries);
     }
     items
 }
 
 fn typed(entry: Entry, marker: Entry) -> Entry {
-    let kind = match entry.kind {
-        kind if kind.contains(MapType::ATTACH) => kind | marker.kind & MapType::ALWAYS,
-        kind if kind.contains(MapType::TO) => {
-            (kind - MapType::TO) | marker.kind & (OF_CLAUSE | OF_ALL_ITEMS)
-        }
-        kind => kind | marker.kind & OF_ALL_ITEMS,
+    let kind = match entry.kind.contains(MapType::ATTACH) {
+        true => entry.kind | marker.kind & MapType::ALWAYS,
+        false => (entry.kind - MapType::TO) | marker.kind & OF_CLAUSE,
     };
     Entry { kind, ..entry }
 }
 
-fn is_storage(entry: &&Entry) -> bool {
-    !entry.kind.intersects(HAS_POINTER | MapType::LITERAL) && entry.bytes > 0
+fn is_storage(entry: &Entry) -> bool {
+    !entry.kind.intersects(MapType::ATTACH | MapType::LITERAL | MapType::PRIVATE) && entry.bytes > 0
+}
+
+fn range_of(entry: &Entry) -> HostRange {
+    HostRange { start: entry.start, bytes: entry.bytes }
 }
 
 /// Clang no longer sees that the clause names elements of an array, so it maps all of that implicitly.
 fn leave_motion_to(items: &[Entry], entries: &mut [Entry]) {
-    for whole in entries.iter_mut().filter(|entry| entry.kind.contains(MapType::IMPLICIT)) {
-        let is_within = |item: &Entry| (item.start - whole.start) < whole.bytes;
-        if !whole.kind.intersects(HAS_POINTER) && items.iter().filter(is_storage).any(is_within) {
-            whole.kind -= MapType::TO | MapType::FROM;
+    let is_implicit =
+        |entry: &&mut Entry| is_storage(entry) && entry.kind.contains(MapType::IMPLICIT);
+    for whole in entries.iter_mut().filter(is_implicit) {
+        let range = range_of(whole);
+        for item in items.iter().filter(|item| is_storage(item) && range.holds(item.start)) {
+            whole.kind = (whole.kind - MapType::TO - MapType::FROM) | item.kind & MapType::PRESENT;
         }
     }
 }
 
-/// The parts of one array or structure need one piece of device memory, with the gaps between them.
-fn hulls(items: &[Entry]) -> List {
-    let mut parts: Vec<_> = items.iter().filter(is_storage).collect();
-    parts.sort_by_key(|part| (part.base, part.start));
-    let hull = |same: &[&Entry]| {
-        let end = same.iter().map(|part| part.start + part.bytes).max().unwrap_or(HostAddress(0));
-        let kind = same[0].kind & MapType::HOLD;
-        Entry { bytes: end - same[0].start, kind, mapper: None, ..*same[0] }
+/// An entry that only allocates, from the first byte of the parts to the last.
+fn hull_of(parts: &[Entry]) -> Entry {
+    let widen = |hull: Entry, part: &Entry| {
+        let (start, end) =
+            (hull.start.min(part.start), range_of(&hull).end().max(range_of(part).end()));
+        Entry { start, bytes: end - start, kind: hull.kind | part.kind & OF_HULL, ..hull }
     };
-    let groups = parts.chunk_by(|part, next| part.base == next.base);
-    groups.filter(|same| same.len() > 1).map(hull).collect()
+    parts.iter().fold(Entry { kind: MapType::empty(), mapper: None, ..parts[0] }, widen)
+}
+
+/// The parts of one array or structure need one piece of device memory, with the gaps between them.
+/// That hull comes before them all, so it takes the place of the first part that Clang has passed.
+fn add_hulls(items: &mut List, entries: &mut [Entry]) {
+    let mut listed: List = items.iter().copied().filter(is_storage).collect();
+    listed.sort_by_key(|part| part.base);
+    let mut hulls = List::new();
+    for same in listed.chunk_by(|part, next| part.base == next.base) {
+        let hull = hull_of(same);
+        // An implicit map of the whole needs no hull, and may be present only in part.
+        let is_part = |entry: &&mut Entry| {
+            is_storage(entry)
+                && array_of(entry) == hull.base
+                && !(entry.kind.contains(MapType::IMPLICIT)
+                    && range_of(entry).contains(range_of(&hull)))
+        };
+        let mut passed = entries.iter_mut().filter(is_part);
+        if let Some(first) = passed.next() {
+            let parts: List =
+                [*first, hull].into_iter().chain(passed.map(|entry| *entry)).collect();
+            let hull = hull_of(&parts);
+            items.push(Entry { kind: first.kind - OF_PLACE, ..*first });
+            let kept = first.kind & (OF_PLACE | MapType::POINTER_AND_OBJECT);
+            *first = Entry { kind: hull.kind | kept, ..hull };
+        } else if same.len() > 1 {
+            hulls.push(hull);
+        }
+    }
+    items.splice(0..0, hulls);
 }

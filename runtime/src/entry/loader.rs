@@ -80,7 +80,9 @@ fn note(path: *const c_char, binds_privately: bool, caller: HostAddress) {
             let may_use_cuda = foreign::is_cuda_file(os::file_name(&path)) || is_programs();
             if may_use_cuda {
                 pinning::end_all();
-                program::opened_devices().iter().for_each(|device| device.memory.leave_room());
+                let opened = program::opened_devices().into_iter();
+                let working = opened.filter(|device| device.backend.loss().is_none());
+                working.for_each(|device| device.memory.leave_room());
             }
         }
         Ok(())

@@ -195,7 +195,8 @@ impl Site {
 fn sharing(work: &Work, memory: &mut Memory) -> Result<Sharing> {
     let schedule = work.code.schedule;
     // The first thread's `errno` shows which iterations it ran.
-    if !memory.history.may_hand_over(work) || (work.of.sets_errno && environment::may_read_errno()) {
+    if !memory.history.may_hand_over(work) || (work.of.sets_errno && environment::may_read_errno())
+    {
         return Ok(Sharing::BySchedule);
     }
     let is_free = schedule.allows_any_sharing()

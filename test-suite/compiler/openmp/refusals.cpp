@@ -39,9 +39,9 @@ void metadirectives(int n) {
   // CHECK: [[#@LINE+1]]:1: error: a variant with 'teams' cannot depend on {{.*}} a variable; move the 'target'
 #pragma omp metadirective when(user = {condition(n > 1)} : teams)
   ;
-  // CHECK: [[#@LINE+1]]:1: error: each variant of this metadirective would have its own static variable
 #pragma omp metadirective when(user = {condition(n > 1)} : parallel)
   {
+    // CHECK: [[#@LINE+1]]:16: error: each variant of the directive would have its own copy of this static
     static int calls;
   }
   // CHECK: [[#@LINE+1]]:1: error: 'colour' is no selector of a device

@@ -29,15 +29,15 @@ void chunks_of_two(int *a) {
 
 // CHECK-LABEL: define {{.*}}stolen
 // CHECK: @__kmpc_dispatch_init_4({{.*}}, i32 536870947,
-// CHECK-LABEL: define {{.*}}host_only
+// CHECK-LABEL: define {{.*}}no_last_value
 // CHECK: @__kmpc_dispatch_init_4({{.*}}, i32 1073741859,
-void stolen(int *a) {
-#pragma omp target parallel for schedule(dynamic)
+void stolen(int *a, int last) {
+#pragma omp target parallel for schedule(dynamic) lastprivate(last)
   for (int i = 0; i < 100; i++)
-    a[i] = 0;
+    a[i] = last = 0;
 }
 
-void host_only(int *a) {
+void no_last_value(int *a) {
 #pragma omp parallel for schedule(dynamic)
   for (int i = 0; i < 100; i++)
     a[i] = 0;
