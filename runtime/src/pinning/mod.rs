@@ -182,7 +182,9 @@ fn unpin(block: HostRange) {
 
 /// Before a copy, which the driver would make from the old pages of such a block.
 pub fn await_late_pins() {
-    while HAS_LATE_PINS.load(Relaxed) && !release::wait(RELEASE_WAIT) {}
+    if HAS_LATE_PINS.load(Relaxed) {
+        while !release::wait(RELEASE_WAIT) {}
+    }
 }
 
 /// Tells whether a range that is about to be copied is pinned, and pins its block if that is due.
