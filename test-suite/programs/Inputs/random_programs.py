@@ -264,7 +264,9 @@ class Program:
         self.body("")
         self.present = outer
         if is_structured:
-            self.say("#ifndef _OPENMP", f"leave({range_of(name, span)}, {motion_of(kind)});", "#endif")
+            self.say(
+                "#ifndef _OPENMP", f"leave({range_of(name, span)}, {motion_of(kind)});", "#endif"
+            )
         else:
             kinds = ["from", "from", "always, from", "release"] + ["delete"] * (name not in outer)
             self.say(data("exit data", name, self.span(span), self.rng.choice(kinds)))
