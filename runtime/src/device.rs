@@ -4,7 +4,7 @@
 //! that mapping wait, and all others go on.
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use crate::backend::Backend;
+use crate::backend::{Backend, Image};
 use crate::copy::{BorrowedLane, Direction, Lanes};
 use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Block, Kind, Memory};
@@ -28,6 +28,8 @@ pub struct Device {
     table: Mutex<Table>,
     settled: Condvar,
     modules: RwLock<Vec<Arc<Module>>>,
+    /// The next library to load, while a thread links its image.
+    unlinked: Mutex<Option<(Arc<Library>, Arc<dyn Image>)>>,
     loaded_generation: AtomicUsize,
     /// From `omp_target_alloc`.
     allocations: RwLock<BTreeMap<DeviceAddress, Arc<Block>>>,
@@ -51,6 +53,7 @@ impl Device {
             table: Mutex::default(),
             settled: Condvar::new(),
             modules: RwLock::default(),
+            unlinked: Mutex::default(),
             loaded_generation: AtomicUsize::new(0),
             allocations: RwLock::default(),
             handed_out: RwLock::default(),
@@ -227,8 +230,17 @@ impl Device {
         if self.loaded_generation.load(SeqCst) == generation {
             return Ok(());
         }
-        let mut modules = self.modules.write();
-        program::with_libraries(|libraries| -> Result<()> {
+        while let Some(image) = self.load_linked_images()? {
+            image.link()?;
+        }
+        self.loaded_generation.store(generation, SeqCst);
+        Ok(())
+    }
+
+    /// Stops at an image that has yet to be linked, and returns that.
+    fn load_linked_images(&self) -> Result<Option<Arc<dyn Image>>> {
+        let (mut modules, mut unlinked) = (self.modules.write(), self.unlinked.lock());
+        program::with_libraries(|libraries| {
             let is_of = |module: &Module, library| Arc::ptr_eq(&module.library, library);
             for gone in modules
                 .extract_if(.., |module| !libraries.iter().any(|library| is_of(module, library)))
@@ -236,18 +248,26 @@ impl Device {
                 globals::unmap(&gone, &mut self.table.lock());
             }
             for library in libraries {
-                if !modules.iter().any(|module| is_of(module, library)) {
-                    modules.push(Arc::new(self.load(library, libraries)?));
+                if modules.iter().any(|module| is_of(module, library)) {
+                    continue;
                 }
+                let image = match unlinked.take().filter(|(of, _)| Arc::ptr_eq(of, library)) {
+                    Some((_, image)) => image,
+                    None => self.backend.load(&library.images)?.into(),
+                };
+                if !image.is_linked() {
+                    *unlinked = Some((library.clone(), image.clone()));
+                    return Ok(Some(image));
+                }
+                let module = Module::new(library.clone(), image, &*self.backend);
+                modules.push(Arc::new(self.load(module, libraries)?));
             }
-            Ok(())
-        })?;
-        self.loaded_generation.store(generation, SeqCst);
-        Ok(())
+            Ok(None)
+        })
     }
 
-    fn load(&self, library: &Arc<Library>, all: &[Arc<Library>]) -> Result<Module> {
-        let mut module = Module::new(library.clone(), &*self.backend)?;
+    fn load(&self, mut module: Module, all: &[Arc<Library>]) -> Result<Module> {
+        let library = &module.library.clone();
         let mut lane = self.lanes.borrow()?;
         if let Some(identity) = module.variable("__berth_device") {
             let numbers = [self.number as i32, program::device_count() as i32, os::default_teams()];

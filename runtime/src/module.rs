@@ -26,7 +26,7 @@ pub struct Module {
     pub second_copies: Vec<(DeviceAddress, String)>,
     /// Holds what [`crate::virtual_tables`] gave the device code.
     pub virtual_tables: Option<Lease>,
-    image: Box<dyn Image>,
+    image: Arc<dyn Image>,
     /// One block for each global, so that all kernels see each other's changes to it.
     globals: Mutex<HashMap<DeviceAddress, Arc<Block>>>,
     /// By the address that the host launches it by: a kernel's symbol, and the kernel once loaded.
@@ -45,12 +45,7 @@ pub struct Kernel {
 }
 
 impl Module {
-    pub fn new(library: Arc<Library>, backend: &dyn Backend) -> Result<Module> {
-        let image = backend.load(&library.images)?;
-        Ok(Module::of_image(library, image, backend))
-    }
-
-    pub fn of_image(library: Arc<Library>, image: Box<dyn Image>, backend: &dyn Backend) -> Module {
+    pub fn new(library: Arc<Library>, image: Arc<dyn Image>, backend: &dyn Backend) -> Module {
         let kernels = library
             .kernels
             .iter()

@@ -94,7 +94,8 @@ fn forbid_stealing(module: &Module, call: Value) {
     if is_runtime(schedule) {
         // libomp takes the modifier from `OMP_SCHEDULE`, whatever the call says.
         let builder = Builder::before(module, call);
-        let [kind, size] = [(); 2].map(|()| builder.alloca(4, 4));
+        let [kind, size] =
+            [(); 2].map(|()| Builder::at_start(module, call.function()).alloca(4, 4));
         builder.call_void("omp_get_schedule", &[kind, size]);
         let kind = builder.load(int, kind);
         let is_dynamic = builder.compare(Predicate::LLVMIntEQ, kind, int.constant(SCHED_DYNAMIC));

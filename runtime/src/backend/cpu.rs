@@ -3,14 +3,17 @@
 use super::cpu_queue::LazyQueue;
 use super::{Allocation, Backend, Function, Image, MACHINE_X86_64, Queue, machine_of};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use crate::os::{self, Pages};
+use crate::os::Pages;
 use anyhow::{Context, Result, ensure};
-use std::ffi::{CStr, CString, c_void};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol};
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// Fills new memory, so that a missing upload shows in the results.
 const UNDEFINED_BYTE: u8 = 0xa5;
@@ -100,11 +103,14 @@ impl Drop for Memory {
 
 /// Never unloaded: libomp keeps pointers into the code that it has run.
 struct SharedObject {
-    handle: usize,
+    path: CString,
+    /// Each one's offset and size. Asking the loader for them would take its lock.
+    symbols: HashMap<String, (usize, usize)>,
+    base: OnceLock<usize>,
 }
 
 impl SharedObject {
-    /// Each call loads a copy of its own, with its own globals.
+    /// Each call makes a copy of its own, with its own globals.
     fn open(image: &[u8]) -> Result<SharedObject> {
         // SAFETY: the name is a C string.
         let descriptor = unsafe { libc::memfd_create(c"berth-device".as_ptr(), libc::MFD_CLOEXEC) };
@@ -113,32 +119,45 @@ impl SharedObject {
         let mut file = std::mem::ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
         file.write_all(image)?;
         let path = CString::new(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()))?;
-        // SAFETY: this is the program's own device code; dlerror has a message after a failure.
-        unsafe {
-            let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
-            ensure!(!handle.is_null(), "{}", CStr::from_ptr(libc::dlerror()).to_string_lossy());
-            Ok(SharedObject { handle: handle as usize })
+        let (elf, mut symbols) = (ElfFile64::<Endianness>::parse(image)?, HashMap::new());
+        for symbol in elf.dynamic_symbols().filter(|symbol| !symbol.is_undefined()) {
+            let place = (symbol.address() as usize, symbol.size() as usize);
+            symbols.insert(symbol.name()?.to_owned(), place);
         }
-    }
-
-    fn symbol(&self, name: &str) -> Option<*mut c_void> {
-        let name = CString::new(name).ok()?;
-        // SAFETY: the handle is open.
-        Some(unsafe { libc::dlsym(self.handle as *mut c_void, name.as_ptr()) })
-            .filter(|found| !found.is_null())
+        Ok(SharedObject { path, symbols, base: OnceLock::new() })
     }
 }
 
 impl Image for SharedObject {
+    fn is_linked(&self) -> bool {
+        self.base.get().is_some()
+    }
+
+    fn link(&self) -> Result<()> {
+        let mut map: *const usize = std::ptr::null();
+        // SAFETY: this is the program's own device code; dlerror has a message after a failure. A link map
+        // starts with its file's base.
+        let base = unsafe {
+            let handle = libc::dlopen(self.path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+            ensure!(
+                !handle.is_null()
+                    && libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) == 0,
+                "cannot load the code for the CPU device: {}",
+                CStr::from_ptr(libc::dlerror()).to_string_lossy()
+            );
+            *map
+        };
+        _ = self.base.set(base);
+        Ok(())
+    }
+
     fn variable(&self, name: &str) -> Option<DeviceRange> {
-        let address = self.symbol(name)?;
-        let bytes = os::symbol_at(HostAddress(address as usize))?.1.st_size;
-        Some(DeviceRange { start: DeviceAddress(address as usize), bytes: bytes as usize })
+        let &(offset, bytes) = self.symbols.get(name)?;
+        Some(DeviceRange { start: DeviceAddress(self.base.get()? + offset), bytes })
     }
 
     fn function(&self, name: &str) -> Result<Option<Function>> {
-        Ok(self
-            .symbol(name)
-            .map(|address| Function { handle: address as usize, ..Function::default() }))
+        let function = |code: DeviceRange| Function { handle: code.start.0, ..Function::default() };
+        Ok(self.variable(name).map(function))
     }
 }

@@ -12,6 +12,7 @@ use berth_libcuda::check;
 use berth_libcuda::sys::{self, CUresult::*};
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 /// The calling thread's context.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -247,7 +248,7 @@ impl ProgramFunction {
 }
 
 impl ProgramImage {
-    pub fn in_context(self, context: Context) -> Box<dyn Image> {
-        Box::new(Borrowed { context, raw: self.0 })
+    pub fn in_context(self, context: Context) -> Arc<dyn Image> {
+        Arc::new(Borrowed { context, raw: self.0 })
     }
 }

@@ -124,6 +124,17 @@ pub trait Texture: Send + Sync {
 
 /// Loaded device code, which is unloaded when this is dropped.
 pub trait Image: Send + Sync {
+    /// Until then it has no variables and no functions.
+    fn is_linked(&self) -> bool {
+        true
+    }
+
+    /// It may wait for the loader, whose lock a library's constructor holds while it offloads. So the caller
+    /// holds no lock, and several threads may call it at once.
+    fn link(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn variable(&self, name: &str) -> Option<DeviceRange>;
 
     fn function(&self, name: &str) -> Result<Option<Function>>;

@@ -51,7 +51,7 @@ impl Kernels {
 
     fn load(&self, client: &Client, original: ProgramFunction) -> Result<Loaded> {
         let image = *self.images.lock().entry(original.image()?).or_insert_with_key(|image| {
-            let module = Module::of_image(
+            let module = Module::new(
                 Arc::default(),
                 image.in_context(client.context),
                 &*client.device.backend,
