@@ -87,8 +87,8 @@ pub struct Request {
     /// The architecture is named in a way that Berth leaves to Clang.
     pub names_architecture_for_target: bool,
     pub cuda_path: Option<PathBuf>,
-    /// `-flto`, in the form that shows the linker the whole program at once.
-    pub full_lto: bool,
+    /// `-flto`, in either form.
+    pub lto: bool,
     /// A `-fsanitize=` names AddressSanitizer.
     pub checks_addresses: bool,
     /// The value of `-fuse-ld` or `--ld-path`.
@@ -179,9 +179,9 @@ impl Request {
             ("--cuda-path", _) => {
                 self.cuda_path = path_after("--cuda-path=", &option[0]).map(PathBuf::from);
             }
-            ("-flto", kind) => self.full_lto = kind != "thin",
+            ("-flto", _) => self.lto = true,
             ("-fsanitize", names) => self.checks_addresses |= names.contains("address"),
-            ("-fno-lto", _) => self.full_lto = false,
+            ("-fno-lto", _) => self.lto = false,
             ("-fuse-ld" | "--ld-path", linker) => self.linker = Some(linker.to_owned()),
             ("-shared" | "--shared", _) => self.links_library = true,
             ("-r", _) => self.links_partly = true,

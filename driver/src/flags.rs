@@ -2,6 +2,7 @@
 
 use crate::arguments::Request;
 use crate::cuda;
+use crate::host_checks::HostChecks;
 use crate::options::{Device, Options};
 use crate::toolchain::{self, Clang, Home, Libomp, Llvm};
 use anyhow::{Result, bail, ensure};
@@ -33,12 +34,15 @@ struct Found<'a> {
     cuda: Option<PathBuf>,
     /// The flags that choose the device, where the user's own do not.
     target: Vec<String>,
-    /// The host pass runs in the linker, where it sees all files.
-    at_link: bool,
 }
 
 pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
     OsString::from_iter([prefix.as_ref(), value.as_ref()])
+}
+
+/// A bare `-mllvm` would also reach the linker, which does not know the plugin's options.
+pub fn for_plugin(option: OsString) -> [OsString; 2] {
+    [joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]
 }
 
 /// Keeps Clang from warning of those that a step does not use.
@@ -72,15 +76,15 @@ impl Flags {
             .then(|| toolchain::find_cuda(home, request.cuda_path.as_deref()))
             .transpose()?;
         llvm.check_request(request, cuda.as_deref())?;
-        let at_link = request.full_lto
-            && request.linker.as_ref().is_none_or(|linker| linker == "lld")
-            && clang.has_lld();
-        let found = Found { libomp: clang.libomp(home), home, llvm, cuda, target, at_link };
+        let found = Found { libomp: clang.libomp(home), home, llvm, cuda, target };
         let mut flags = Flags {
             offload: found.offload(),
             compile: found.compile(options),
             link: found.link(options),
         };
+        let host = HostChecks::find(home, clang, request);
+        flags.compile.splice(0..0, host.compile(options));
+        flags.link.extend(host.link());
         if !request.links_partly {
             let wrappers = |kind| home.support().join(format!("pages-wrappers.{kind}"));
             flags.link.extend([
@@ -171,15 +175,9 @@ impl Found<'_> {
     fn compile(&self, options: &Options) -> Vec<OsString> {
         let home = self.home;
         let mut flags = Vec::new();
-        // -fplugin loads it early enough for its options. Remarks name variables as the source does.
-        flags.extend([
-            joined("-fplugin=", home.plugin(self.llvm)),
-            joined("-fpass-plugin=", home.plugin(self.llvm)),
-            "-fno-discard-value-names".into(),
-        ]);
+        // Remarks name variables as the source does.
+        flags.push("-fno-discard-value-names".into());
         flags.push(joined("-fplugin=", home.front_end(self.llvm)));
-        // This only makes Clang track source locations, and so pass names and lines to the runtime.
-        flags.extend(["-Xclang=-opt-record-format".into(), "-Xclang=yaml".into()]);
         flags.push(joined("-idirafter", home.support().join("include")));
         flags.extend(self.unpacked_libomp().map(|folder| joined("-idirafter", folder)));
         if self.cuda.is_some() {
@@ -191,17 +189,10 @@ impl Found<'_> {
         let place = options.place.map(|place| joined("-berth-place=", place.to_string()));
         let variants = options.variants.map(|which| joined("-berth-variants=", which.to_string()));
         let heap = options.heap.map(|heap| joined("-berth-memory=", heap.to_string()));
-        let disable = (!options.disable.is_empty())
-            .then(|| joined("-berth-disable=", options.disable.join(",")));
-        let at_link = self.at_link.then(|| "-berth-at-link".into());
         let auto = options.auto.then(|| "-berth-auto".into());
         let gpu = self.cuda.as_ref().and(self.llvm.gpu_option()).map(OsString::from);
-        // A bare -mllvm would also reach the linker, which does not know these options.
-        for option in [Some(runtime), place, variants, heap, disable, at_link, auto, gpu]
-            .into_iter()
-            .flatten()
-        {
-            flags.extend([joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]);
+        for option in [Some(runtime), place, variants, heap, auto, gpu].into_iter().flatten() {
+            flags.extend(for_plugin(option));
         }
         flags
     }
@@ -242,15 +233,6 @@ impl Found<'_> {
             let for_linker =
                 [exports, "--undefined=berth_settle".into(), "-lberth".into(), "-lm".into()];
             flags.extend(for_linker.into_iter().flat_map(|flag| ["-Xlinker".into(), flag]));
-        }
-        if self.at_link {
-            flags.extend([
-                "-fuse-ld=lld".into(),
-                // Under --gc-sections, lld would drop the table of the program's kernels.
-                "-Wl,-z,nostart-stop-gc".into(),
-                "-Xlinker".into(),
-                joined("--load-pass-plugin=", home.plugin(self.llvm)),
-            ]);
         }
         if let Some(cuda) = &self.cuda {
             // Clang's wrapper takes nvlink from this toolkit, where it is `device_link`. LLVM's

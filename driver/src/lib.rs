@@ -11,6 +11,7 @@ pub mod doctor;
 pub mod explain;
 pub mod fingerprint;
 pub mod flags;
+pub mod host_checks;
 pub mod invocation;
 pub mod link_wrapper;
 pub mod linked;

@@ -4,6 +4,7 @@
 //! It may find more than the linker takes, but no less. A file that cannot be read is the linker's to report.
 
 use crate::flags::joined;
+use crate::host_checks::Checked;
 use crate::response_file::path_after;
 use bstr::ByteSlice;
 use object::read::archive::ArchiveFile;
@@ -51,6 +52,7 @@ pub struct Linked {
     pub is_sanitized: bool,
     /// Some device code is in a file other than an object that an argument names.
     pub is_indirect: bool,
+    pub checked: Checked,
     /// Those with device code, by each path that leads to one.
     pub archives: BTreeSet<PathBuf>,
 }
@@ -150,11 +152,11 @@ impl Search {
         }
         let Some(bytes) = read_unless_linked(path) else { return };
         if let Some(members) = members(path, &bytes) {
-            if members.filter(|(_, member)| self.note(member, true)).count() > 0 {
+            if members.filter(|(_, member)| self.note(path, member, true)).count() > 0 {
                 self.found.archives.extend([path.to_owned(), real]);
             }
         } else if bytes.contains(&0) {
-            self.note(&bytes, is_indirect);
+            self.note(path, &bytes, is_indirect);
         } else if SCRIPT_SIGNS.iter().any(|sign| bytes.contains_str(sign)) {
             self.visit_script(path, &bytes);
         }
@@ -179,7 +181,10 @@ impl Search {
     }
 
     /// Tells whether the object has device code that is still to be linked.
-    fn note(&mut self, object: &[u8], is_indirect: bool) -> bool {
+    fn note(&mut self, file: &Path, object: &[u8], is_indirect: bool) -> bool {
+        if self.found.checked != Checked::NotAll {
+            self.found.checked = self.found.checked.max(Checked::of(file, object));
+        }
         let (has, has_code) = (|sign: &str| object.contains_str(sign), has_device_code(object));
         self.found.cuda |= CUDA_SIGNS.into_iter().any(has);
         self.found.openmp |= has_code && OPENMP_SIGNS.into_iter().any(has);

@@ -29,6 +29,8 @@ pub struct Plan {
     /// Has the linker's arguments, if there is a link.
     pub link: Option<Vec<OsString>>,
     pub has_jobs: bool,
+    /// Some source is assembly.
+    pub assembles: bool,
 }
 
 struct Job(Vec<OsString>);
@@ -56,6 +58,7 @@ impl Plan {
         for part in parts {
             let quoted = &part[..part.rfind_byte(b'"').map_or(0, |last| last + 1)];
             let job = Job(response_file::split(&[b"\"", quoted].concat()));
+            plan.assembles |= job.has("-cc1as") || job.has("--64");
             if job.has("-cc1") {
                 plan.has_jobs |= job.source().is_some();
                 let record = job.values("-record-command-line").next().map(split_record);
@@ -79,6 +82,13 @@ impl Plan {
     /// Whether a job of the front end gets this flag, or would if there were a source.
     pub fn front_end_has(&self, flag: &str) -> bool {
         self.front_ends.iter().any(|job| job.has(flag))
+    }
+
+    /// Checks are for programs that the runtime could run in.
+    pub fn is_for_x86_64_linux(&self) -> bool {
+        let mut hosts = self.front_ends.iter().filter(|job| !job.is_for_device());
+        let triple = hosts.next().and_then(|job| job.values("-triple").next()).unwrap_or_default();
+        triple.as_bytes().starts_with(b"x86_64") && triple.as_bytes().ends_with(b"linux-gnu")
     }
 
     /// The languages of the sources, by Clang's names.

@@ -4,6 +4,7 @@
 
 #include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -75,17 +76,19 @@ void berthStripDebugInfo(Function *F) { stripDebugInfo(*F); }
 // Takes off all that a function's attributes say of it and of its parameters.
 void berthClearAttributes(Function *F) { F->setAttributes({}); }
 
-// Removes what a function or a call claims about the memory that it touches or does not touch.
-void berthForgetEffects(Value *V) {
+// Removes what a function or a call claims about the memory that it touches or does not touch. With
+// `KeepsPointers` its pointers are still neither aliased nor kept.
+void berthForgetEffects(Value *V, bool KeepsPointers) {
   AttributeMask Claims;
-  for (auto Kind :
-       {Attribute::Memory, Attribute::NoFree, Attribute::NoSync, Attribute::Speculatable,
-        Attribute::NoAlias, Attribute::ReadNone, Attribute::ReadOnly, Attribute::WriteOnly,
-        versions::NotCaptured, Attribute::Initializes, Attribute::DeadOnUnwind})
+  for (auto Kind : {Attribute::Memory, Attribute::NoFree, Attribute::NoSync,
+                    Attribute::Speculatable, Attribute::ReadNone, Attribute::ReadOnly,
+                    Attribute::WriteOnly, Attribute::Initializes, Attribute::DeadOnUnwind})
     Claims.addAttribute(Kind);
+  if (!KeepsPointers)
+    Claims.addAttribute(Attribute::NoAlias).addAttribute(versions::NotCaptured);
   auto Forget = [&](auto *Holder) {
     Holder->removeFnAttrs(Claims);
-    Holder->removeRetAttr(Attribute::NoAlias);
+    Holder->removeRetAttrs(Claims);
     for (unsigned Index = 0; Index < Holder->arg_size(); Index++)
       Holder->removeParamAttrs(Index, Claims);
   };
@@ -95,9 +98,49 @@ void berthForgetEffects(Value *V) {
     Forget(cast<CallBase>(V));
 }
 
+// Makes sure of a tail call that the code generator would make anyway, where `musttail` allows it.
+void berthForceTailCall(CallInst *Call) {
+  constexpr unsigned Registers = 6;
+  const Function *F = Call->getFunction();
+  const auto isPlain = [&](AttributeList All) {
+    return none_of(std::array{Attribute::ByVal, Attribute::StructRet, Attribute::InReg,
+                              Attribute::Nest, Attribute::SwiftSelf, Attribute::SwiftError},
+                   [&](auto Kind) { return All.hasAttrSomewhere(Kind); });
+  };
+  const auto isScalar = [](const Type *Of) {
+    return Of->isVoidTy() || Of->isPointerTy() || Of->isFloatTy() || Of->isDoubleTy() ||
+           (Of->isIntegerTy() && Of->getIntegerBitWidth() <= 64);
+  };
+  const auto isExtendedAlike = [&](auto Kind) {
+    return Call->hasRetAttr(Kind) == F->hasRetAttribute(Kind);
+  };
+  if (Call->getTailCallKind() != CallInst::TCK_Tail || Call->isInlineAsm() ||
+      Call->hasOperandBundles() || Call->getFunctionType() != F->getFunctionType() ||
+      F->isVarArg() || F->arg_size() > Registers || Call->getCallingConv() != CallingConv::C ||
+      F->getCallingConv() != CallingConv::C || !isPlain(Call->getAttributes()) ||
+      !isPlain(F->getAttributes()) || !all_of(F->getFunctionType()->subtypes(), isScalar) ||
+      !isExtendedAlike(Attribute::ZExt) || !isExtendedAlike(Attribute::SExt) ||
+      F->getFnAttribute("disable-tail-calls").getValueAsBool())
+    return;
+  BasicBlock *Block = Call->getParent();
+  auto *Jump = dyn_cast<BranchInst>(Call->getNextNode());
+  BasicBlock *Last = Jump && Jump->isUnconditional() ? Jump->getSuccessor(0) : nullptr;
+  auto *Return = dyn_cast<ReturnInst>(Last ? &*Last->getFirstNonPHIIt() : Call->getNextNode());
+  const Value *Result = Return ? Return->getReturnValue() : nullptr;
+  if (!Return || (Result && (Last ? Result->DoPHITranslation(Last, Block) : Result) != Call))
+    return;
+  if (Last)
+    FoldReturnIntoUncondBranch(Return, Last, Block);
+  Call->setTailCallKind(CallInst::TCK_MustTail);
+}
+
+void berthHideFromSanitizers(GlobalVariable *Variable) { Variable->setNoSanitizeMetadata(); }
+
 // Opens `if (Condition) {}` before an instruction, and returns the end of its body.
-Instruction *berthIfThen(Value *Condition, Instruction *Before) {
-  return SplitBlockAndInsertIfThen(Condition, Before->getIterator(), false);
+Instruction *berthIfThen(Value *Condition, Instruction *Before, bool IsRare) {
+  MDNode *Weights =
+      IsRare ? MDBuilder(Before->getContext()).createUnlikelyBranchWeights() : nullptr;
+  return SplitBlockAndInsertIfThen(Condition, Before->getIterator(), false, Weights);
 }
 
 // Ends a block before an instruction, and returns the new block that starts with it.
@@ -116,22 +159,22 @@ void berthBranch(BasicBlock *Block, Value *Condition, BasicBlock *Then, BasicBlo
                                                   : BranchInst::Create(Then));
 }
 
-// Copies a loop in LCSSA form, whose header is the first of `Blocks`. At that header the original
-// goes on in the copy unless a condition holds. Returns the branch on it, which is `true` so far.
+// Copies a loop in LCSSA form, whose header is the first of `Blocks`. The copy runs in its place
+// unless a rare condition holds. Returns the branch on it, which is `true` so far.
 Instruction *berthCopyLoop(BasicBlock *const *First, size_t Count, BasicBlock *Preheader) {
   const ArrayRef<BasicBlock *> Blocks(First, Count);
   BasicBlock *Header = Blocks.front();
   Function *F = Header->getParent();
   ValueToValueMapTy Map;
-  BasicBlock *Entry = BasicBlock::Create(F->getContext(), "berth.settled", F);
+  BasicBlock *Entry = BasicBlock::Create(F->getContext(), "berth.unchecked", F);
   Map[Preheader] = Entry;
   SmallVector<BasicBlock *> Copies;
   for (BasicBlock *Block : Blocks)
-    Map[Block] = Copies.emplace_back(CloneBasicBlock(Block, Map, ".settled", F));
+    Map[Block] = Copies.emplace_back(CloneBasicBlock(Block, Map, ".unchecked", F));
   remapInstructionsInBlocks(Copies, Map);
   SmallVector<MDNode *> Scopes;
   identifyNoAliasScopesToClone(Blocks, Scopes);
-  cloneAndAdaptNoAliasScopes(Scopes, Copies, F->getContext(), "settled");
+  cloneAndAdaptNoAliasScopes(Scopes, Copies, F->getContext(), "unchecked");
 
   for (auto [Block, Copy] : zip(Blocks, Copies))
     for (BasicBlock *Next : successors(Block))
@@ -141,16 +184,15 @@ Instruction *berthCopyLoop(BasicBlock *const *First, size_t Count, BasicBlock *P
           Value *Copied = MapValue(Left, Map, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals);
           Phi.addIncoming(Copied ? Copied : Left, Copy);
         }
-  for (PHINode &Phi : Header->phis())
-    cast<PHINode>(Map[&Phi])->setIncomingValueForBlock(Entry, &Phi);
   // What the source says about vectorising the loop holds for the copy alone.
   for (BasicBlock *Latch : predecessors(Header))
     if (Latch != Preheader)
       Latch->getTerminator()->setMetadata(LLVMContext::MD_loop, nullptr);
   BranchInst::Create(Copies.front(), Entry);
-  BasicBlock *Body = Header->splitBasicBlock(Header->getFirstNonPHIIt());
-  auto *Branch = BranchInst::Create(Body, Entry, ConstantInt::getTrue(F->getContext()));
-  ReplaceInstWithInst(Header->getTerminator(), Branch);
+  auto *Branch = BranchInst::Create(Header, Entry, ConstantInt::getTrue(F->getContext()));
+  Branch->setMetadata(LLVMContext::MD_prof,
+                      MDBuilder(F->getContext()).createUnlikelyBranchWeights());
+  ReplaceInstWithInst(Preheader->getTerminator(), Branch);
   return Branch;
 }
 

@@ -18,8 +18,8 @@ struct Pipeline {
 };
 
 struct Options {
-  Text Runtime, Disable, Place, Variants, Memory;
-  bool AtLink, Auto;
+  Text Runtime, Disable, Place, Variants, Memory, Checks;
+  bool Auto;
 };
 
 } // namespace
@@ -37,8 +37,7 @@ static cl::opt<std::string> Variants("berth-variants", cl::desc("Which variants 
 static cl::opt<std::string> Memory("berth-memory", cl::desc("What the heap is made of"),
                                    cl::init("host"));
 
-static cl::opt<bool> AtLink("berth-at-link",
-                            cl::desc("The linker runs the host pass, across files"));
+static cl::opt<std::string> Checks("berth-checks", cl::desc("Which host functions get checks"));
 static cl::opt<bool> Auto("berth-auto", cl::desc("Lift parallel regions to the device"));
 
 static Text text(StringRef String) { return {String.data(), String.size()}; }
@@ -58,7 +57,7 @@ struct BerthPass : PassInfoMixin<BerthPass> {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
     const Options O{text(Runtime), text(Disable), text(Place), text(Variants),
-                    text(Memory),  AtLink,        Auto};
+                    text(Memory),  text(Checks),  Auto};
     versions::readKernelAnnotations(M);
     berthRunPass(text(Name), &M, &P, &O);
     // With Berth's runtime, nothing up to the late pass needs them.
@@ -96,7 +95,7 @@ void berthRegister(PassBuilder &Builder) {
   });
   Builder.registerFullLinkTimeOptimizationLastEPCallback(
       [&Builder](ModulePassManager &Passes, auto...) {
-        Passes.addPass(BerthPass("berth-defer", Builder));
+        Passes.addPass(BerthPass("berth-at-link", Builder));
       });
   Builder.registerPipelineParsingCallback([&Builder](StringRef Name, ModulePassManager &Passes,
                                                      ArrayRef<PassBuilder::PipelineElement>) {

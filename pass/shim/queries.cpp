@@ -4,6 +4,7 @@
 
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/BranchProbabilityInfo.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/CycleAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/PostDominators.h"
@@ -153,9 +154,19 @@ Effects berthArgumentEffects(CallBase *Call, unsigned Index) {
 bool berthAccessesMemory(CallBase *Call) { return !Call->doesNotAccessMemory(); }
 
 bool berthIsLibraryFunction(Function *F) {
-  const TargetLibraryInfoImpl Library(Triple(F->getParent()->getTargetTriple()));
+  static thread_local StringMap<std::unique_ptr<TargetLibraryInfoImpl>> ByTarget;
+  const Triple Target(F->getParent()->getTargetTriple());
+  auto &Library = ByTarget[Target.str()];
+  if (!Library)
+    Library = std::make_unique<TargetLibraryInfoImpl>(Target);
   LibFunc Which;
-  return TargetLibraryInfo(Library).getLibFunc(*F, Which);
+  return TargetLibraryInfo(*Library).getLibFunc(*F, Which);
+}
+
+bool berthHasCycle(Function *F) {
+  SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> Edges;
+  FindFunctionBackedges(*F, Edges);
+  return !Edges.empty();
 }
 
 bool berthIsInterposable(GlobalValue *Global) { return Global->isInterposable(); }

@@ -1,6 +1,7 @@
 //! The plugin's command-line options, which the driver sets.
 
 use anyhow::{Context, Result};
+use berth_summary::checks::Coverage;
 use berth_summary::{Disabled, Heap, Place, Variants};
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -15,8 +16,8 @@ pub struct Options {
     pub place: Place,
     pub variants: Variants,
     pub heap: Heap,
-    /// The linker loads the plugin, which then sees the host code of all files at once.
-    pub at_link: bool,
+    /// Which host functions get checks.
+    pub checks: Option<Coverage>,
     /// Parallel regions are lifted to the device.
     pub auto: bool,
 }
@@ -24,8 +25,7 @@ pub struct Options {
 impl Options {
     pub fn parse(
         runtime: &OsStr,
-        [disable, place, variants, memory]: [&str; 4],
-        at_link: bool,
+        [disable, place, variants, memory, checks]: [&str; 5],
         auto: bool,
     ) -> Result<Options> {
         Ok(Options {
@@ -35,7 +35,12 @@ impl Options {
             place: place.parse().ok().context("-berth-place takes auto or texture")?,
             variants: variants.parse().ok().context("-berth-variants takes auto or all")?,
             heap: memory.parse().ok().context("-berth-memory takes host or managed")?,
-            at_link,
+            checks: (!checks.is_empty())
+                .then(|| {
+                    checks.parse().ok().context("-berth-checks takes all, at-link or launching")
+                })
+                .transpose()?
+                .or((!runtime.is_empty()).then_some(Coverage::All)),
             auto,
         })
     }

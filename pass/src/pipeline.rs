@@ -4,8 +4,8 @@ use crate::kernel::{is_cuda_device_code, is_device_code};
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    allocated_locals, atomic_fences, constructors, cuda, default_device, defer, device_symbols,
-    extents, flatten, footprints, frame_variables, last_assignments, libomp_loops, lift,
+    allocated_locals, atomic_fences, constructors, cuda, default_device, device_symbols, extents,
+    flatten, footprints, frame_variables, host_checks, last_assignments, libomp_loops, lift,
     loop_privates, managed, memory_spaces, nests, parallel_calls, pin, posted_atomics,
     reduction_moves, rounds, runtime_link, summarise, switches, team_code, thread_state,
     variable_rows, variants, virtual_tables,
@@ -49,8 +49,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-pin", pin::run),
     ("berth-default-device", default_device::run),
     ("berth-switches", switches::run),
-    ("berth-mark-constructs", defer::mark),
-    ("berth-defer", defer::run),
+    ("berth-host-checks", host_checks::run),
+    ("berth-at-link", host_checks::run_at_link),
 ];
 
 pub fn has_pass(name: &str) -> bool {
@@ -140,9 +140,10 @@ fn late(module: &Module, options: &Options) -> Result<()> {
             rounds::run(module, options)?;
             default_device::run(module, options)?;
             switches::run(module, options)?;
-            defer::mark(module, options)?;
-            if options.at_link { Ok(()) } else { defer::run(module, options) }
+            host_checks::run(module, options)
         }
-        (false, false) => Ok(()),
+        (false, false) if options.checks.is_some() => host_checks::run(module, options),
+        // ThinLTO runs this pipeline in the linker, where the plugin has no options.
+        (false, false) => host_checks::run_at_link(module, options),
     }
 }

@@ -5,6 +5,7 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::os;
+use berth_summary::checks::{NOTE_OWNER, Note};
 use std::collections::BTreeSet;
 use std::ffi::CStr;
 
@@ -69,6 +70,10 @@ pub struct File {
     pub path: String,
     pub range: HostRange,
     pub owner: Owner,
+    /// Its word for the table of checks, if it has checked code.
+    pub table: Option<HostAddress>,
+    /// It has no other code.
+    pub is_all_checked: bool,
     /// Neither is read of a known library.
     imported: Vec<String>,
     needed: Vec<String>,
@@ -121,7 +126,16 @@ impl Files {
                 needed.extend(dynamic.needed().map(|path| os::file_name(&text(path)).to_owned()));
             }
             let owner = known.unwrap_or(Owner::System);
-            files.all.push(File { path: path.to_owned(), range, owner, imported, needed });
+            let note =
+                |kind: Note| dynamic.notes(NOTE_OWNER).find(|&(found, ..)| found == kind as u32);
+            let table = note(Note::Table).and_then(|(_, distance, start)| {
+                Some(HostAddress(
+                    start.0.wrapping_add(usize::from_le_bytes(*distance.first_chunk()?)),
+                ))
+            });
+            let is_all_checked = note(Note::Whole).is_some() && note(Note::Unchecked).is_none();
+            let path = path.to_owned();
+            files.all.push(File { path, range, owner, table, is_all_checked, imported, needed });
         });
         let mut needed = BTreeSet::new();
         while let Some(index) = files.next_of_program(&needed, sees_openings) {

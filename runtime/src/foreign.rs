@@ -68,10 +68,16 @@ pub struct Hooks {
     pub openings: bool,
     pub signals: bool,
     pub threads: bool,
+    /// The program's own allocator is checked code, so a check could come to it while it holds its lock.
+    pub has_checked_allocator: bool,
 }
 
 pub struct Abilities {
     pub files: Files,
+    /// The loader's count, from before the files were found.
+    pub loads: u64,
+    /// Some of the program's code has no checks, may come to be loaded, or may end a thread with no check.
+    pub has_foreign_code: bool,
     wrapped: Vec<HostAddress>,
     /// It may change which pages lie behind a block.
     pub remaps: bool,
@@ -100,7 +106,7 @@ pub fn abilities() -> Arc<Abilities> {
     }
     let (opened, wrapped) = (known.opened.clone(), known.wrapped.clone());
     drop(known);
-    let latest = Arc::new(Abilities::of(Files::survey(opened, hooks().openings), wrapped));
+    let latest = Arc::new(Abilities::of(Files::survey(opened, hooks().openings), wrapped, loads));
     KNOWN.lock().latest.insert((generation, latest)).1.clone()
 }
 
@@ -122,6 +128,9 @@ pub fn hooks() -> Hooks {
             openings: os::are_interposed(&[c"dlopen"]),
             signals: os::are_interposed(&[c"sigaction", c"signal"]),
             threads: os::are_interposed(&[c"pthread_create"]),
+            has_checked_allocator: [c"malloc", c"free", c"_Znwm"]
+                .into_iter()
+                .any(|name| os::definition(name).and_then(crate::checked::code::word_of).is_some()),
         }
     });
     match HAS_PRIVATE_BINDINGS.load(Relaxed) {
@@ -178,7 +187,7 @@ impl Abilities {
         self.files.at(address).is_some_and(|file| holds_any(file, &self.wrapped))
     }
 
-    fn of(files: Files, wrapped: Vec<HostAddress>) -> Abilities {
+    fn of(files: Files, wrapped: Vec<HostAddress>, loads: u64) -> Abilities {
         let has_wrappers = |file: &File| holds_any(file, &wrapped);
         let import = |names: &[&str]| files.import(|name| names.contains(&name));
         let is_blind = !hooks().openings;
@@ -194,7 +203,15 @@ impl Abilities {
         let is_cuda_user =
             |file: &File| is_cudas(file) || has_wrappers(file) || file.imports(is_cuda_function);
         let mpi = |parts: &[&str]| files.import(|name| is_mpi_function(name, parts));
+        let is_foreign = |file: &File| file.owner == Owner::Program && !file.is_all_checked;
+        let is_plugin =
+            |(caller, name): &(_, String)| files.is_programs(*caller) && !is_cuda_file(name);
         Abilities {
+            loads,
+            has_foreign_code: is_blind
+                || files.all.iter().any(is_foreign)
+                || files.opened.iter().any(is_plugin)
+                || import(&["pthread_cancel"]),
             remaps: files.all.iter().any(remaps_unseen),
             sees_pins: is_blind
                 || cuda_openings().any(is_unwrapped)

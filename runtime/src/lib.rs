@@ -11,6 +11,7 @@ mod address;
 #[allow(unsafe_code)]
 mod backend;
 mod check;
+mod checked;
 mod coherence;
 mod copy;
 mod cuda;

@@ -3,7 +3,7 @@
 use crate::address::HostAddress;
 use crate::files::Owner;
 use crate::{foreign, mpi, os};
-use berth_summary::Provider;
+use berth_summary::checks::Provider;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -42,7 +42,7 @@ fn look_up(provider: Provider, function: HostAddress) -> bool {
     let (abilities, function) = (foreign::abilities(), os::definition_of(function));
     let (owner, is_own) = (abilities.files.owner_of(function), os::own_code().holds(function));
     match provider {
-        Provider::C => owner == Owner::C && !abilities.hooks_into_c,
+        Provider::C => (owner == Owner::C || is_own) && !abilities.hooks_into_c,
         Provider::Heap => (owner == Owner::C || is_own) && foreign::hooks().has_plain_heap,
         Provider::Cxx => owner == Owner::Cxx,
         Provider::Operators => {

@@ -7,6 +7,19 @@ use std::ops::Range;
 const GAP_BYTES: usize = 1024;
 const MOST_RUNS: usize = 16 << 10;
 
+/// One range that covers a sweep of the host's. It allocates nothing.
+pub fn host_hull(start: usize, bytes: usize, loops: &[(i64, u64)]) -> HostRange {
+    let (mut first, mut end) = (start, start.saturating_add(bytes));
+    for &(step, count) in loops {
+        let length = step.unsigned_abs().saturating_mul(count.saturating_sub(1)) as usize;
+        match step < 0 {
+            true => first = first.saturating_sub(length),
+            false => end = end.saturating_add(length),
+        }
+    }
+    HostRange::between(HostAddress(first)..HostAddress(end))
+}
+
 /// What covers a sweep of the host's, and whether it touches all of those bytes.
 pub fn host_ranges(start: usize, bytes: usize, loops: &[(i64, u64)]) -> (Vec<HostRange>, bool) {
     // Only the bound of a loop that does not run, or that is left early, leaves the address space.

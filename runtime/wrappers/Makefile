@@ -6,13 +6,16 @@ CFLAGS := -std=gnu23 -O2 -fPIC -fvisibility=protected -Wall -Wextra -Werror
 OBJECTS := $(OUT)/cuda-wrappers.o $(OUT)/pages-wrappers.o
 
 .PHONY: all lint
-all: $(OBJECTS) $(OBJECTS:.o=.options)
+all: $(OBJECTS) $(OBJECTS:.o=.options) $(OUT)/whole.o
 
 $(OUT)/%.options: $(OUT)/%.o
 	$(LLVM)/bin/llvm-nm --format=just-symbols $< | sed -n 's/^__wrap_/-Wl,--wrap=/p' >$@
 
 $(OUT)/%-wrappers.o: %.c Makefile
 	$(LLVM)/bin/clang $(CFLAGS) -c $< -o $@
+
+$(OUT)/whole.o: whole.s
+	$(LLVM)/bin/clang -c $< -o $@
 
 lint:
 	clang-tidy-22 --quiet *.c -- $(CFLAGS)

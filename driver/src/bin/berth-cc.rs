@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use berth_driver::dependencies::Dependencies;
 use berth_driver::fingerprint;
 use berth_driver::flags::{Flags, joined, may_be_unused};
+use berth_driver::host_checks::HostChecks;
 use berth_driver::invocation::Invocation;
 use berth_driver::options::Options;
 use berth_driver::toolchain::Home;
@@ -54,6 +55,7 @@ fn flags(home: &Home, invocation: &mut Invocation) -> Result<(Vec<OsString>, Vec
     request.check_openmp_library(plan.languages().next().is_some() || linked.openmp)?;
     let offloads = request.offloads() || linked.cuda || linked.openmp;
     let (mut first, mut last) = (Vec::new(), Vec::new());
+    let host = HostChecks::find(home, clang, request);
     if offloads {
         line.copy_streamed_sources(plan)?;
         let Flags { offload, compile, link } =
@@ -72,6 +74,14 @@ fn flags(home: &Home, invocation: &mut Invocation) -> Result<(Vec<OsString>, Vec
         // A memcuda directive here is an error, where Clang would ignore it.
         home.check(clang.llvm)?;
         first.push(joined("-fplugin=", home.front_end(clang.llvm)));
+        if plan.is_for_x86_64_linux() {
+            first.extend(host.compile(options));
+            first.extend(host.link().into_iter().filter(|_| plan.link.is_some()));
+        }
+    }
+    if plan.link.is_some() && plan.is_for_x86_64_linux() && !request.links_partly && !plan.assembles
+    {
+        first.extend(host.vouch(linked.checked).into_iter().flatten());
     }
     first.extend(fingerprint::flags(home, invocation, &[&first[..], &last].concat())?);
     Ok((may_be_unused(first).collect(), may_be_unused(last).collect()))

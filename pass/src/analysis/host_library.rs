@@ -5,11 +5,13 @@
 //! preloaded, so each entry has a [`Provider`], which the runtime compares with the function's address.
 
 pub mod mpi;
+mod threads;
 
 use super::library::{self, PINNING_MALLOC};
 use super::prototype;
 use crate::llvm::Value;
-use berth_summary::{Provider, Touch};
+use berth_summary::Touch;
+use berth_summary::checks::Provider;
 
 /// The numbers are indices of a call's operands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +32,8 @@ pub enum Effect {
     Stream(usize),
     /// It reads a clock, or ends a pin, so queued work must have finished.
     Wait,
+    /// Other threads may hear of this one here, and this one of them.
+    Synchronise,
     /// It writes so many bytes at a pointer for each of a count.
     Each(usize, usize, u64),
     Message(Touch, mpi::Buffer),
@@ -78,7 +82,13 @@ const HARMLESS_INTRINSICS: &[&str] = &[
     "llvm.prefetch",
     "llvm.stacksave",
     "llvm.stackrestore",
+    "llvm.va_end",
+    "llvm.x86.sse2.pause",
 ];
+
+/// What keeps the compiler or the processor from running ahead, and touches nothing.
+const IDLE_ASSEMBLY: [&str; 5] = ["", "nop", "pause", "rep; nop", "mfence"];
+const VARIABLE_LIST_BYTES: u64 = 24;
 
 /// libstdc++'s output of numbers, characters and manipulators to a `std::ostream`. A mangled name fixes
 /// the prototype.
@@ -98,14 +108,39 @@ pub fn effects(call: Value) -> Option<Vec<Effect>> {
     look_up(call).map(|(_, effects)| effects)
 }
 
-/// As [`effects`], with MPI's calls, and with the check of the provider first.
+/// As [`effects`], with the calls that synchronise, and with the check of the provider first.
 pub fn checked_effects(call: Value) -> Option<Vec<Effect>> {
     let (provider, effects) = match mpi::effects(call) {
         Some(effects) => (Some(Provider::Mpi), effects),
-        None => look_up(call)?,
+        None => look_up(call).or_else(|| synchronising(call))?,
     };
     let function = if call.calls(PINNING_MALLOC) { 1 } else { call.operands().count() - 1 };
     Some(provider.map(|provider| Provided(provider, function)).into_iter().chain(effects).collect())
+}
+
+/// The program defines a function that calls elsewhere may take for a library's.
+pub fn names(function: Value) -> bool {
+    let name = function.name();
+    let starts = ["__wrap_", "MPI_", "_Znw", "_Zna", "_Zdl", "_Zda"];
+    entries(&name, None).next().is_some()
+        || starts.iter().any(|start| name.starts_with(start))
+        || library::is_in_libm(function, &function.parameters())
+}
+
+fn synchronising(call: Value) -> Option<(Option<Provider>, Vec<Effect>)> {
+    if let Some(text) = call.assembly() {
+        return IDLE_ASSEMBLY.contains(&text.trim()).then(|| (None, vec![Synchronise]));
+    }
+    let name = call.callee().filter(|callee| callee.is_declaration())?.name();
+    let entries = [
+        (Provider::C, threads::posix(&name)),
+        (Provider::Cxx, threads::cxx(&name)),
+        (Provider::OpenMp, threads::openmp(&name)),
+    ];
+    let mut entries = entries.into_iter().filter_map(|(provider, entry)| Some((provider, entry?)));
+    let fitting = entries.find(|(_, (wanted, _))| prototype::fits(call, wanted));
+    let of_library = fitting.map(|(provider, (_, effects))| (Some(provider), effects));
+    of_library.or_else(|| Some((None, threads::libomp(&name)?)))
 }
 
 fn look_up(call: Value) -> Option<(Option<Provider>, Vec<Effect>)> {
@@ -121,6 +156,10 @@ fn look_up(call: Value) -> Option<(Option<Provider>, Vec<Effect>)> {
     callee.is_declaration().then_some(())?;
     if let Some(effects) = reserved(&name) {
         return Some((None, effects));
+    } else if callee.is_intrinsic() {
+        let on_arguments = (0..call.arguments().len()).map(|index| call.argument_effects(index));
+        let mut all = on_arguments.chain([call.call_effects()]);
+        return all.all(|effects| !effects.reads && !effects.writes).then(|| (None, Vec::new()));
     } else if library::is_operator_new(callee) {
         return Some((Some(Provider::Operators), vec![New]));
     } else if library::is_operator_delete(callee) {
@@ -129,24 +168,30 @@ fn look_up(call: Value) -> Option<(Option<Provider>, Vec<Effect>)> {
         // lgamma writes `signgam`.
         return Some((Some(Provider::C), Vec::new()));
     }
-    let entries = [
-        (Provider::Heap, heap(&name)),
-        (Provider::C, c(&name, call)),
-        (Provider::Cxx, cxx(&name)),
-        (Provider::OpenMp, directives(&name)),
-        (Provider::Cuda, cuda(&name)),
+    let fitting = entries(&name, Some(call)).find(|(_, (wanted, _))| prototype::fits(call, wanted));
+    fitting.map(|(provider, (_, effects))| (Some(provider), effects))
+}
+
+fn entries(name: &str, call: Option<Value>) -> impl Iterator<Item = (Provider, Entry)> {
+    let all = [
+        (Provider::Heap, heap(name)),
+        (Provider::C, c(name, call)),
+        (Provider::Cxx, cxx(name)),
+        (Provider::OpenMp, directives(name)),
+        (Provider::Cuda, cuda(name)),
         (Provider::Mpi, (name == "MPI_Wtime").then(|| ("d()", vec![Wait]))),
     ];
-    entries.into_iter().find_map(|(provider, entry)| {
-        let (wanted, effects) = entry?;
-        prototype::fits(call, wanted).then_some((Some(provider), effects))
-    })
+    all.into_iter().filter_map(|(provider, entry)| Some((provider, entry?)))
 }
 
 fn reserved(name: &str) -> Option<Vec<Effect>> {
     Some(match name {
         "__berth_unpin" | "__berth_unpin_stack_below" | "__berth_acc_wait" => vec![Wait],
         "llvm.readcyclecounter" | "llvm.x86.rdtsc" | "llvm.x86.rdtscp" => vec![Wait],
+        "llvm.va_start.p0" => vec![Fixed(Write, 0, VARIABLE_LIST_BYTES)],
+        "llvm.va_copy.p0" => {
+            vec![Fixed(Read, 1, VARIABLE_LIST_BYTES), Fixed(Write, 0, VARIABLE_LIST_BYTES)]
+        }
         "__berth_acc_read" => vec![Counted(Write, 0, &[2])],
         _ if RESERVED.contains(&name) => Vec::new(),
         _ if HARMLESS_INTRINSICS.iter().any(|one| name.starts_with(one)) => Vec::new(),
@@ -165,7 +210,7 @@ fn heap(name: &str) -> Option<Entry> {
     Some((library::allocator_prototype(name)?, effects))
 }
 
-fn c(name: &str, call: Value) -> Option<Entry> {
+fn c(name: &str, call: Option<Value>) -> Option<Entry> {
     let number = || vec![String(0), Fixed(Write, 1, 8)];
     Some(match name.strip_prefix("__isoc23_").unwrap_or(name) {
         "abs" => ("i(i)", Vec::new()),
@@ -277,7 +322,8 @@ pub fn facet_of(call: Value) -> Option<Value> {
 
 /// Refuses a format that is not constant, that writes, that numbers its arguments, or that reads a
 /// string which need not end.
-fn formatted(call: Value, output: Effect, format: usize) -> Option<Vec<Effect>> {
+fn formatted(call: Option<Value>, output: Effect, format: usize) -> Option<Vec<Effect>> {
+    let Some(call) = call else { return Some(vec![output]) };
     let arguments = call.arguments();
     let text = arguments.get(format)?.constant_string()?;
     let (mut rest, mut argument, mut effects) = (text.as_str(), format, vec![output]);

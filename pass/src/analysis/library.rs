@@ -149,8 +149,12 @@ pub fn is_operator_new(function: Value) -> bool {
 
 /// A function of numbers alone.
 pub fn is_libm(call: Value, callee: Value) -> bool {
-    let takes_pointer = call.arguments().iter().any(|one| one.type_of().is_pointer());
-    let takes_real = call.arguments().iter().any(|one| one.type_of().is_floating_point());
+    is_in_libm(callee, &call.arguments())
+}
+
+pub fn is_in_libm(callee: Value, arguments: &[Value]) -> bool {
+    let takes_pointer = arguments.iter().any(|one| one.type_of().is_pointer());
+    let takes_real = arguments.iter().any(|one| one.type_of().is_floating_point());
     // LLVM's table of the C library lacks these.
     let unlisted = ["erfc", "lgamma", "llrint", "llround", "lrint", "lround"]
         .contains(&callee.name().trim_end_matches('f'));

@@ -14,6 +14,9 @@ use std::collections::HashSet;
 const KERNEL_POINTERS: i64 = 16;
 const KERNEL_MAP_TYPES: i64 = 32;
 
+/// Metadata on the calls of constructs that may be deferred.
+pub const CONSTRUCT_MARK: &str = "berth.construct";
+
 /// Asks the runtime whether a parallel region's serial copy is to run.
 pub const LIFTED_REGION: &str = "__berth_region";
 /// Runs one loop of a serial copy. Its last argument is the array of its words.
@@ -55,6 +58,10 @@ pub fn is_plain_construct(call: Value) -> bool {
     is_cuda_launch(call) || call.callee_name().starts_with(DIRECTIVE) || call.calls(ACC_DATA)
 }
 
+pub fn is_construct(call: Value) -> bool {
+    call.is_call() && call.is_marked(CONSTRUCT_MARK) && deferring_form(call).is_some()
+}
+
 /// The calls that the host pass may defer, each with the form that defers.
 pub fn deferring_form(call: Value) -> Option<String> {
     const CONSTRUCTS: [&str; 4] =
@@ -66,7 +73,7 @@ pub fn deferring_form(call: Value) -> Option<String> {
         }
         name => name
             .strip_prefix("__tgt_target_")
-            .filter(|kind| CONSTRUCTS.contains(kind))
+            .filter(|kind| CONSTRUCTS.contains(&kind.replace("_nowait_", "_").as_str()))
             .map(|kind| format!("__berth_target_{kind}")),
     }
 }

@@ -71,6 +71,23 @@ impl<'m> Builder<'m> {
         self.call_named(name, self.module.void(), arguments)
     }
 
+    /// Calls through a pointer to a function that throws nothing, has no result and keeps most registers.
+    pub fn call_cold(&self, function: Value, arguments: &[Value]) {
+        let mut types: Vec<_> = arguments.iter().map(|argument| argument.type_of().0).collect();
+        let mut all: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
+        let (count, convention) =
+            (all.len() as u32, llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv);
+        // SAFETY: the builder has a position, and the values are live.
+        let call = unsafe {
+            let signature = LLVMFunctionType(self.module.void().0, types.as_mut_ptr(), count, 0);
+            let call =
+                LLVMBuildCall2(self.raw(), signature, function.0, all.as_mut_ptr(), count, UNNAMED);
+            LLVMSetInstructionCallConv(call, convention as u32);
+            call
+        };
+        Value(call).add_attribute("nounwind");
+    }
+
     /// Inline assembly that has effects and no result.
     pub fn assembly(&self, text: &str, constraints: &str, arguments: &[Value]) {
         let mut types: Vec<_> = arguments.iter().map(|argument| argument.type_of().0).collect();
@@ -100,14 +117,14 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildLoad2(self.raw(), loaded.0, address.0, UNNAMED) })
     }
 
-    /// Whether a word of 32 bits, which another thread may clear, is not 0.
-    pub fn is_set(&self, word: Value) -> Value {
-        let loaded = self.load(self.module.integer(32), word);
-        // SAFETY: the builder has a position, and `loaded` is a load.
-        Value(unsafe {
-            LLVMSetOrdering(loaded.0, llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingAcquire);
-            LLVMBuildIsNotNull(self.raw(), loaded.0, UNNAMED)
-        })
+    /// Of what another thread may store.
+    pub fn load_relaxed(&self, loaded: Type, address: Value) -> Value {
+        let load = self.load(loaded, address);
+        // SAFETY: it is a load.
+        unsafe {
+            LLVMSetOrdering(load.0, llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic)
+        };
+        load
     }
 
     pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
@@ -257,6 +274,12 @@ impl<'m> Builder<'m> {
     /// Opens `if (condition) {}` here, and returns the instruction that ends its body.
     pub fn if_then(self, condition: Value) -> Value {
         // SAFETY: the values are live, and the builder, whose block is split, is used up.
-        Value(unsafe { shim::berthIfThen(condition.0, self.before.0) })
+        Value(unsafe { shim::berthIfThen(condition.0, self.before.0, false) })
+    }
+
+    /// As [`Self::if_then`], with the body out of the way.
+    pub fn if_rarely(self, condition: Value) -> Value {
+        // SAFETY: the values are live, and the builder, whose block is split, is used up.
+        Value(unsafe { shim::berthIfThen(condition.0, self.before.0, true) })
     }
 }

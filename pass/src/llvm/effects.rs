@@ -120,7 +120,24 @@ impl Value {
     pub fn forget_effects(self) {
         assert!(self.is_function() || self.is_call());
         // SAFETY: it is a function or a call.
-        unsafe { shim::berthForgetEffects(self.0) }
+        unsafe { shim::berthForgetEffects(self.0, false) }
+    }
+
+    /// As [`Self::forget_effects`], for a function that aliases and keeps no more pointers than before.
+    pub fn forget_accesses(self) {
+        assert!(self.is_function());
+        // SAFETY: it is a function.
+        unsafe { shim::berthForgetEffects(self.0, true) }
+    }
+
+    /// The text of the inline assembly that a call runs.
+    pub fn assembly(self) -> Option<String> {
+        let mut length = 0;
+        // SAFETY: it is inline assembly, whose text has that length.
+        self.calls_assembly().then(|| unsafe {
+            let text = LLVMGetInlineAsmAsmString(self.called_operand().0, &mut length);
+            String::from_utf8_lossy(std::slice::from_raw_parts(text.cast(), length)).into_owned()
+        })
     }
 
     /// The C string in a constant that this points to.

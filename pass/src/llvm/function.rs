@@ -34,15 +34,10 @@ impl Value {
     /// A copy could stand in for it: its arguments are fixed, and nothing ties it to its own frame
     /// or its own blocks.
     pub fn can_be_copied(self) -> bool {
-        let must_tail = llvm_sys::LLVMTailCallKind::LLVMTailCallKindMustTail;
-        // SAFETY: it is a function, and only a `call` is asked about its tail.
-        let is_tied = unsafe {
-            LLVMIsFunctionVarArg(self.value_type().0) != 0
-                || self.instructions().into_iter().any(|one| {
-                    one.is(Opcode::LLVMIndirectBr)
-                        || (one.is(Opcode::LLVMCall) && LLVMGetTailCallKind(one.0) == must_tail)
-                })
-        };
+        let is_tied = |at: Value| at.is(Opcode::LLVMIndirectBr) || at.must_be_tail_call();
+        // SAFETY: it is a function.
+        let is_tied = unsafe { LLVMIsFunctionVarArg(self.value_type().0) } != 0
+            || self.instructions().into_iter().any(is_tied);
         self.has_final_body()
             && !is_tied
             && !self.has_attribute("naked")
@@ -77,6 +72,23 @@ impl Value {
             LLVMGetBasicBlocks(self.0, blocks.as_mut_ptr());
             blocks.into_iter().map(|block| Value(LLVMBasicBlockAsValue(block))).collect()
         }
+    }
+
+    pub fn entry_block(self) -> Value {
+        assert!(!self.is_declaration());
+        // SAFETY: it is a function with a body.
+        Value(unsafe { LLVMBasicBlockAsValue(LLVMGetEntryBasicBlock(self.as_function())) })
+    }
+
+    pub fn has_cycle(self) -> bool {
+        assert!(!self.is_declaration());
+        // SAFETY: it is a function with a body.
+        unsafe { shim::berthHasCycle(self.as_function()) }
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        // SAFETY: it is a function.
+        unsafe { LLVMGetIntrinsicID(self.as_function()) != 0 }
     }
 
     pub fn instructions(self) -> Vec<Value> {

@@ -15,7 +15,7 @@ pub struct Loops(Raw);
 pub struct Loop<'l>(Raw, PhantomData<&'l Loops>);
 
 /// One of scalar evolution's expressions. Equal ones are the same object.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Evolution<'l>(Raw, PhantomData<&'l Loops>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -241,7 +241,7 @@ pub struct LoopCopy {
 }
 
 impl LoopCopy {
-    /// Returns a branch in the original's header, which goes on in the copy unless its condition
+    /// Returns a branch before the loop, which goes to the copy unless its condition
     /// holds, and the copy's blocks. That condition is `true` so far.
     pub fn make(self) -> (Value, Vec<Value>) {
         let blocks: Vec<_> = self.blocks.iter().map(|block| block.0).collect();

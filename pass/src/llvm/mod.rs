@@ -9,6 +9,7 @@ mod builder;
 mod effects;
 mod function;
 mod imports;
+mod layout;
 mod loops;
 mod module;
 mod offload;

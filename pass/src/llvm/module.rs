@@ -52,6 +52,12 @@ impl Module {
         self.inner.get_triple().as_str().to_bytes().starts_with(b"x86_64")
     }
 
+    /// With pointers of 64 bits, and for a program's own address space.
+    pub fn is_x86_64_linux(&self) -> bool {
+        let triple = self.inner.get_triple().as_str().to_string_lossy().into_owned();
+        self.is_x86_64() && triple.contains("linux") && self.size_of(self.pointer()) == 8
+    }
+
     /// The flags of its `requires` directives.
     pub fn requirements(&self) -> u64 {
         // SAFETY: the module is live.

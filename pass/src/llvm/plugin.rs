@@ -17,7 +17,7 @@ struct RawOptions {
     place: Text,
     variants: Text,
     memory: Text,
-    at_link: bool,
+    checks: Text,
     auto: bool,
 }
 
@@ -36,15 +36,15 @@ unsafe extern "C" fn berthRunPass(
 ) {
     // SAFETY: the shim passes a live module, its pipeline and strings that outlive this call.
     let (module, name, runtime, words) = unsafe {
-        let words = [options.disable, options.place, options.variants, options.memory]
-            .map(|text| text.get());
+        let words =
+            [options.disable, options.place, options.variants, options.memory, options.checks]
+                .map(|text| text.get());
         (Module::borrow(module, pipeline), name.get(), options.runtime.bytes(), words)
     };
     let run = || -> Result<()> {
         let options = Options::parse(
             OsStr::from_bytes(runtime),
             words.each_ref().map(|word| &**word),
-            options.at_link,
             options.auto,
         )?;
         pipeline::run(&name, &module, &options)

@@ -122,13 +122,20 @@ unsafe extern "C" {
         then: LLVMValueRef,
         otherwise: LLVMValueRef,
     );
-    pub fn berthForgetEffects(function_or_call: LLVMValueRef);
+    pub fn berthForgetEffects(function_or_call: LLVMValueRef, keeps_pointers: bool);
+    pub fn berthForceTailCall(call: LLVMValueRef);
+    pub fn berthHideFromSanitizers(variable: LLVMValueRef);
+    pub fn berthHasCycle(f: LLVMValueRef) -> bool;
     pub fn berthCopyLoop(
         blocks: *const LLVMValueRef,
         count: usize,
         preheader: LLVMValueRef,
     ) -> LLVMValueRef;
-    pub fn berthIfThen(condition: LLVMValueRef, before: LLVMValueRef) -> LLVMValueRef;
+    pub fn berthIfThen(
+        condition: LLVMValueRef,
+        before: LLVMValueRef,
+        is_rare: bool,
+    ) -> LLVMValueRef;
     pub fn berthAfter(previous: LLVMValueRef) -> LLVMValueRef;
     pub fn berthMoveBefore(moved: LLVMValueRef, before: LLVMValueRef);
     pub fn berthExits(f: LLVMValueRef, visit: Visitor, context: *mut c_void);

@@ -169,6 +169,12 @@ impl Value {
         Value::new(unsafe { LLVMGetNextInstruction(self.0) })
     }
 
+    pub fn previous(self) -> Option<Value> {
+        assert!(self.is_instruction());
+        // SAFETY: it is an instruction.
+        Value::new(unsafe { LLVMGetPreviousInstruction(self.0) })
+    }
+
     /// The block of an instruction.
     pub fn block(self) -> Value {
         assert!(self.is_instruction());
@@ -194,6 +200,25 @@ impl Value {
             callee = callee.operand(0);
         }
         callee.is_function().then_some(callee)
+    }
+
+    /// What a call goes to, as it is written.
+    pub fn called_operand(self) -> Value {
+        assert!(self.is_call());
+        self.operand(self.operand_count() - 1)
+    }
+
+    pub fn must_be_tail_call(self) -> bool {
+        let must = llvm_sys::LLVMTailCallKind::LLVMTailCallKindMustTail;
+        // SAFETY: it is a `call`.
+        self.is(Opcode::LLVMCall) && unsafe { LLVMGetTailCallKind(self.0) } == must
+    }
+
+    /// Does nothing unless the function returns this call's result at once, and has the callee's type.
+    pub fn force_tail_call(self) {
+        assert!(self.is(Opcode::LLVMCall));
+        // SAFETY: it is a `call`.
+        unsafe { shim::berthForceTailCall(self.0) }
     }
 
     pub fn calls_assembly(self) -> bool {
@@ -225,7 +250,9 @@ impl Value {
 
     fn has_alignment(self) -> bool {
         use Opcode::*;
-        self.is_variable() || matches!(self.opcode(), Some(LLVMAlloca | LLVMLoad | LLVMStore))
+        self.is_variable()
+            || self.is_function()
+            || matches!(self.opcode(), Some(LLVMAlloca | LLVMLoad | LLVMStore))
     }
 
     pub fn alignment(self) -> u64 {
@@ -356,6 +383,12 @@ impl Value {
     pub fn is_thread_local(self) -> bool {
         // SAFETY: it is a variable.
         self.is_variable() && unsafe { LLVMIsThreadLocal(self.0) != 0 }
+    }
+
+    pub fn first_instruction(self) -> Value {
+        assert!(self.is_block());
+        // SAFETY: it is a block, which has at least its end.
+        Value(unsafe { LLVMGetFirstInstruction(LLVMValueAsBasicBlock(self.0)) })
     }
 
     /// The instructions of a block, as they are now.

@@ -4,9 +4,9 @@
 
 use super::scopes::{self, Calls};
 use crate::analysis::call_graph::functions_reaching;
-use crate::analysis::host_code::is_given_away;
 use crate::analysis::library::is_runtime_variable;
 use crate::analysis::points_to::Object;
+use crate::analysis::private_memory::is_given_away;
 use crate::analysis::transfers::{LIFTED_LOOP, cuda_launches, transferred};
 use crate::kernel::is_in_target_region;
 use crate::llvm::{Builder, Module, Opcode, Value};

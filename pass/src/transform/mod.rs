@@ -2,13 +2,11 @@
 
 pub mod allocated_locals;
 mod allowance;
-mod announce;
 pub mod atomic_fences;
 mod constant;
 pub mod constructors;
 pub mod cuda;
 pub mod default_device;
-pub mod defer;
 pub mod device_symbols;
 pub mod extents;
 pub mod flatten;
@@ -16,7 +14,7 @@ pub mod footprints;
 pub mod frame_variables;
 mod fuse_reductions;
 mod guards;
-mod host_loops;
+pub mod host_checks;
 pub mod last_assignments;
 pub mod libomp_loops;
 pub mod lift;

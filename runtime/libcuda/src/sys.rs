@@ -53,6 +53,7 @@ entry_points! {
         cuEventDestroy_v2(CUevent);
         cuEventElapsedTime(*mut f32, CUevent, CUevent);
         cuEventQuery(CUevent);
+        cuEventSynchronize(CUevent);
         cuEventRecord(CUevent, CUstream);
         cuFuncGetAttribute(*mut c_int, CUfunction_attribute, CUfunction);
         cuFuncGetModule(*mut CUmodule, CUfunction);

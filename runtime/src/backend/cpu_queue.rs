@@ -1,10 +1,11 @@
 //! The CPU device's queue. It does its work as late as it may, when someone waits for it, so that a
 //! missing wait or a missing order between queues shows in the results without a GPU.
 
-use super::{Event, Function, Grid, Moment, Piece, Queue};
+use super::{Event, Function, Grid, Moment, Piece, Point, Queue};
 use crate::address::{HostAddress, HostRange};
 use anyhow::{Context, Result, ensure};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Instant;
@@ -18,9 +19,17 @@ pub struct LazyQueue(Arc<Backlog>);
 
 #[derive(Default)]
 struct Backlog {
-    /// How many steps were taken from it, and the rest.
-    steps: Mutex<(usize, VecDeque<Step>)>,
+    steps: Mutex<Steps>,
+    progress: Condvar,
     runner: Mutex<Option<Runner>>,
+}
+
+#[derive(Default)]
+struct Steps {
+    done: usize,
+    /// Some thread has taken the next one.
+    is_running: bool,
+    rest: VecDeque<Step>,
 }
 
 enum Step {
@@ -50,13 +59,13 @@ struct Mark(Arc<Backlog>, usize);
 
 impl LazyQueue {
     fn push(&self, step: Step) -> Result<()> {
-        self.0.steps.lock().1.push_back(step);
+        self.0.steps.lock().rest.push_back(step);
         Ok(())
     }
 
     fn end(&self) -> Mark {
-        let (taken, rest) = &*self.0.steps.lock();
-        Mark(self.0.clone(), taken + rest.len())
+        let steps = self.0.steps.lock();
+        Mark(self.0.clone(), steps.done + usize::from(steps.is_running) + steps.rest.len())
     }
 }
 
@@ -80,11 +89,12 @@ impl Queue for LazyQueue {
     }
 
     fn mark(&mut self) -> Result<Event> {
-        Ok(Box::new(self.end()))
+        Ok(Arc::new(self.end()))
     }
 
     fn follow(&mut self, event: &Event) -> Result<()> {
-        let mark: &Mark = event.downcast_ref().context("an event of another device")?;
+        let mark: &Mark =
+            (&**event as &dyn Any).downcast_ref().context("an event of another device")?;
         self.push(Step::Follow(mark.clone()))
     }
 
@@ -94,33 +104,44 @@ impl Queue for LazyQueue {
     }
 
     fn wait(&mut self) -> Result<()> {
-        self.end().reach()
+        self.end().wait()
     }
 }
 
-impl Mark {
-    fn next_step(&self) -> Option<Step> {
-        let (taken, rest) = &mut *self.0.steps.lock();
-        (*taken < self.1).then(|| *taken += 1).and_then(|()| rest.pop_front())
+impl Point for Mark {
+    fn wait(&self) -> Result<()> {
+        let Mark(backlog, end) = self;
+        let mut steps = backlog.steps.lock();
+        loop {
+            backlog.progress.wait_while(&mut steps, |steps| steps.done < *end && steps.is_running);
+            let Some(step) = (steps.done < *end).then(|| steps.rest.pop_front()).flatten() else {
+                return Ok(());
+            };
+            steps.is_running = true;
+            let outcome = MutexGuard::unlocked(&mut steps, || backlog.run(step));
+            (steps.done, steps.is_running) = (steps.done + 1, false);
+            backlog.progress.notify_all();
+            outcome?;
+        }
     }
+}
 
-    fn reach(&self) -> Result<()> {
-        while let Some(step) = self.next_step() {
-            match step {
-                Step::Copy(Piece { from, to, bytes }) => {
-                    HostRange { start: HostAddress(from), bytes }.copy_to(HostAddress(to))
-                }
-                Step::Follow(other) => other.reach()?,
-                Step::Stamp(moment) => _ = moment.set(Instant::now()),
-                Step::Call(function, arguments) => {
-                    let mut runner = self.0.runner.lock();
-                    let runner = match &mut *runner {
-                        Some(runner) => runner,
-                        empty => empty.insert(Runner::start()?),
-                    };
-                    runner.calls.send((function, arguments))?;
-                    runner.done.recv()?;
-                }
+impl Backlog {
+    fn run(&self, step: Step) -> Result<()> {
+        match step {
+            Step::Copy(Piece { from, to, bytes }) => {
+                HostRange { start: HostAddress(from), bytes }.copy_to(HostAddress(to))
+            }
+            Step::Follow(other) => other.wait()?,
+            Step::Stamp(moment) => _ = moment.set(Instant::now()),
+            Step::Call(function, arguments) => {
+                let mut runner = self.runner.lock();
+                let runner = match &mut *runner {
+                    Some(runner) => runner,
+                    empty => empty.insert(Runner::start()?),
+                };
+                runner.calls.send((function, arguments))?;
+                runner.done.recv()?;
             }
         }
         Ok(())

@@ -1,11 +1,12 @@
 //! A GPU's queue, which is one of the driver's streams.
 
 use super::cuda_context::Context;
-use super::{Event, Function, Grid, Moment, Piece, Queue, cuda_clock};
+use super::{Event, Function, Grid, Moment, Piece, Point, Queue, cuda_clock};
 use anyhow::{Context as _, Result};
 use berth_libcuda::sys;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
+use std::any::Any;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::{Arc, LazyLock};
@@ -31,7 +32,7 @@ impl Drop for Mark {
 pub fn has_happened(event: &Event) -> bool {
     // SAFETY: the event is live.
     let query = |mark: &Mark| mark.context.status(|| unsafe { sys::cuEventQuery(mark.raw as _) });
-    event.downcast_ref().map(query) == Some(sys::CUresult::CUDA_SUCCESS)
+    (&**event as &dyn Any).downcast_ref().map(query) == Some(sys::CUresult::CUDA_SUCCESS)
 }
 
 pub struct Stream {
@@ -139,11 +140,12 @@ impl Queue for Stream {
         let mark = Mark { context: self.context, raw: event as usize };
         // SAFETY: both are live.
         self.context.check(|| unsafe { sys::cuEventRecord(event, self.raw as _) })?;
-        Ok(Box::new(mark))
+        Ok(Arc::new(mark))
     }
 
     fn follow(&mut self, event: &Event) -> Result<()> {
-        let mark: &Mark = event.downcast_ref().context("an event of another device")?;
+        let mark: &Mark =
+            (&**event as &dyn Any).downcast_ref().context("an event of another device")?;
         // SAFETY: both are live.
         self.context.check(|| unsafe { sys::cuStreamWaitEvent(self.raw as _, mark.raw as _, 0) })
     }
@@ -155,6 +157,13 @@ impl Queue for Stream {
     fn wait(&mut self) -> Result<()> {
         // SAFETY: the stream is live.
         self.context.check(|| unsafe { sys::cuStreamSynchronize(self.raw as _) })
+    }
+}
+
+impl Point for Mark {
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is live.
+        self.context.check(|| unsafe { sys::cuEventSynchronize(self.raw as _) })
     }
 }
 

@@ -194,8 +194,12 @@ impl Grid {
     }
 }
 
-/// Each kind of device has its own.
-pub type Event = Box<dyn Any + Send>;
+/// The end of some of a queue's work. Each kind of device has its own.
+pub trait Point: Any + Send + Sync {
+    fn wait(&self) -> Result<()>;
+}
+
+pub type Event = Arc<dyn Point>;
 
 /// When a queue reaches a point in its work.
 pub trait Moment: Send + Sync {

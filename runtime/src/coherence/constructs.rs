@@ -1,6 +1,6 @@
-//! What deferred constructs do to the ledger: their transfers link bytes, and their kernels part them.
+//! What deferred constructs do to the directory: their transfers link bytes, and their kernels part them.
 
-use super::ledger::{Holder, Link, Part};
+use super::directory::{Holder, Link, Part};
 use super::{Cause, Deferred, Use, requests};
 use crate::address::{DeviceRange, HostAddress, HostRange};
 use crate::copy::Direction;
@@ -11,6 +11,10 @@ use anyhow::Result;
 use berth_summary::{MapType, Touch};
 use rangemap::RangeSet;
 use std::sync::Arc;
+
+const FEW_LINKS: usize = 128;
+/// The bus moves so many in the time of a walk over one link.
+const BYTES_PER_LINK: usize = 2000;
 
 /// A part of a block, and what a kernel does to it.
 pub struct Touched {
@@ -54,23 +58,18 @@ impl Deferred {
                 && memory.could_make(block, bytes, offset)
         };
         if let Some(block) = self
-            .ledger
+            .directory
             .first_in(item.range)
             .map(|link| &link.block)
             .filter(|block| fits(block))
             .cloned()
         {
             block.set_kept(false);
-            self.ledger.note_mapped(item.range);
+            self.directory.note_mapped(item.range);
             return Ok(block);
         }
         self.schedule.reclaim(bytes)?;
         self.with_room(|_| memory.block(bytes, offset))
-    }
-
-    /// If an allocation fails, gives up the kept blocks and tries once more.
-    pub fn with_room<T>(&mut self, allocate: impl Fn(&mut Deferred) -> Result<T>) -> Result<T> {
-        allocate(self).or_else(|_| self.settle(Cause::Room).and_then(|()| allocate(self)))
     }
 
     pub fn carry_out(&mut self, plan: &Plan) -> Result<()> {
@@ -102,24 +101,16 @@ impl Deferred {
         Ok(())
     }
 
-    /// To be called once the construct's plans are dropped.
-    pub fn keep_within_limit(&mut self) -> Result<()> {
-        match self.device.memory.room_to_keep() {
-            Some(_) => Ok(()),
-            None => self.settle(Cause::Room),
-        }
-    }
-
-    /// Enters a transfer in the ledger, or adds it to those that are made at once, by direction.
+    /// Enters a transfer in the directory, or adds it to those that are made at once, by direction.
     fn link(&mut self, transfer: Transfer, at_once: &mut [Vec<Transfer>; 2]) -> Result<()> {
         let Transfer { direction, host, ref block, row, .. } = transfer;
-        let parts = self.ledger.apart_from(host, block);
+        let parts = self.directory.apart_from(host, block);
         let is_upload = direction == Direction::ToDevice;
         let is_new = |(_, link): &(_, Option<Link>)| link.is_none();
         // Putting off the upload of a reduction's start would cost more than making it.
         let is_at_hand = is_upload
             && block.on_host(transfer.device).is_some()
-            && self.ledger.first_in(host).is_none();
+            && self.directory.first_in(host).is_none();
         if is_at_hand
             || block.is_exposed()
             || block.original_of(block.range).is_none()
@@ -133,6 +124,8 @@ impl Deferred {
             at_once[usize::from(is_upload)].push(transfer);
             return Ok(());
         }
+        self.touch_others(&[host], if is_upload { Touch::Read } else { Touch::Overwrite })?;
+        let changes = parts.len();
         for (part, old) in parts {
             let link = match old {
                 _ if !is_upload => Link { block: block.clone(), holder: Holder::Device, row },
@@ -142,7 +135,10 @@ impl Deferred {
                 }
                 _ => Link { block: block.clone(), holder: Holder::Host, row },
             };
-            self.ledger.set(part, link);
+            self.directory.set(part, link);
+        }
+        if !is_upload {
+            self.join_fragments(host, changes)?;
         }
         // A message may arrive before a download that is put off, which would then undo it.
         let arriving = if is_upload { Vec::new() } else { requests::receiving_in(host) };
@@ -151,6 +147,22 @@ impl Deferred {
         } else {
             self.touch(&arriving, Touch::Write, Cause::Construct)
         }
+    }
+
+    /// Each construct walks over all the links of its range. Once the walks over links that it leaves as they
+    /// are have cost as much as the downloads would, it makes those, and the links become one.
+    fn join_fragments(&mut self, host: HostRange, changes: usize) -> Result<()> {
+        let links = self.directory.count_in(host);
+        if links > FEW_LINKS + 2 * changes {
+            self.idle_links += links - 2 * changes;
+            let owed = self.directory.within(host, |link| link.holder == Holder::Device);
+            if self.idle_links * BYTES_PER_LINK > owed.iter().map(|(part, _)| part.bytes).sum() {
+                self.idle_links = 0;
+                self.download(owed, Cause::Fragments)?;
+                self.upload(self.directory.within(host, |link| link.holder == Holder::Host), None)?;
+            }
+        }
+        Ok(())
     }
 
     /// Other processes can reach this host memory, or kernels can at its own address, where no footprint
@@ -189,9 +201,12 @@ impl Deferred {
     /// Its uploads are no longer owed. It lives on while anything is linked to it.
     fn unmap(&mut self, block: &Arc<Block>) {
         for (part, _) in self.linked(block, block.range, |link| link.holder == Holder::Host) {
-            self.ledger.remove(part);
+            self.directory.remove(part);
         }
-        block.original_of(block.range).into_iter().for_each(|host| self.ledger.note_unmapped(host));
+        block
+            .original_of(block.range)
+            .into_iter()
+            .for_each(|host| self.directory.note_unmapped(host));
         block.set_kept(true);
     }
 
@@ -201,14 +216,14 @@ impl Deferred {
         range: DeviceRange,
         wanted: fn(&Link) -> bool,
     ) -> Vec<Part> {
-        let host = block.original_of(range).filter(|_| !self.ledger.is_empty());
+        let host = block.original_of(range).filter(|_| !self.directory.is_empty());
         host.map_or_else(Vec::new, |host| {
-            self.ledger.within(host, |link| link.is_to(block) && wanted(link))
+            self.directory.within(host, |link| link.is_to(block) && wanted(link))
         })
     }
 
     pub fn has_links(&self, block: &Block) -> bool {
-        block.original_of(block.range).is_some_and(|host| self.ledger.first_in(host).is_some())
+        block.original_of(block.range).is_some_and(|host| self.directory.first_in(host).is_some())
     }
 
     fn owed_uploads<'t>(&self, touched: impl IntoIterator<Item = &'t Touched>) -> Vec<Part> {
@@ -241,7 +256,7 @@ impl Deferred {
         copied_back: &RangeSet<HostAddress>,
         lane: usize,
     ) -> Result<()> {
-        if self.ledger.is_empty() {
+        if self.directory.is_empty() {
             return Ok(());
         }
         let with = |touch| touched.iter().filter(move |one| one.touch == touch);
@@ -262,9 +277,9 @@ impl Deferred {
         copied_back: &RangeSet<HostAddress>,
         lane: usize,
     ) -> Result<()> {
-        let owed = self.ledger.take_owed_uploads();
+        let owed = self.directory.take_owed_uploads();
         self.upload(owed, Some(lane))?;
-        let written = if writes { self.ledger.take_mapped() } else { Vec::new() };
+        let written = if writes { self.directory.take_mapped() } else { Vec::new() };
         self.part(written, copied_back)
     }
 
@@ -272,7 +287,7 @@ impl Deferred {
     /// is first saved in a block of its own or, if there is no room, on the host.
     fn part(&mut self, parts: Vec<Part>, copied_back: &RangeSet<HostAddress>) -> Result<()> {
         for (range, link) in parts {
-            self.ledger.remove(range);
+            self.directory.remove(range);
             let span = range.span();
             for needed in copied_back.gaps(&span).filter(|_| link.holder == Holder::Device) {
                 let (needed, memory) = (HostRange::between(needed), &self.device.memory);
@@ -282,11 +297,11 @@ impl Deferred {
                     block.set_original(needed.start);
                     block.set_kept(true);
                     self.copy_within(needed, &link.block, &block)?;
-                    self.ledger.set(needed, Link { block, ..link });
+                    self.directory.set(needed, Link { block, ..link });
                 } else {
-                    self.ledger.set(needed, link.clone());
+                    self.directory.set(needed, link.clone());
                     self.download(vec![(needed, link.clone())], Cause::Room)?;
-                    self.ledger.remove(needed);
+                    self.directory.remove(needed);
                 }
             }
         }

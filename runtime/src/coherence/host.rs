@@ -1,8 +1,9 @@
 //! What the host's accesses cost: the copies that are owed on the bytes that they touch.
 
-use super::ledger::{Holder, Ledger, Link, Part};
+use super::directory::{Directory, Holder, Link, Part};
 use super::{Deferred, Use, requests};
 use crate::address::{HostAddress, HostRange};
+use crate::backend::Event;
 use crate::copy::Direction;
 use crate::mapping::Transfer;
 use anyhow::Result;
@@ -14,10 +15,6 @@ use std::fmt;
 const WINDOW_BYTES: usize = 128;
 const SMALL_FETCHES: u32 = 32;
 const MOST_DOUBLINGS: u32 = 24;
-/// Host code runs slowly while it announces each access, and at full speed once all is settled. So
-/// it settles when the announcements have cost about as much as that will.
-const ANNOUNCEMENTS_PER_SETTLE: usize = 2000;
-const BYTES_PER_ANNOUNCEMENT: usize = 2000;
 
 /// Why data goes back to the host.
 #[derive(Clone, Copy)]
@@ -28,6 +25,7 @@ pub enum Cause<'a> {
     Eager,
     HostLoop,
     OtherDevice,
+    Fragments,
     Room,
 }
 
@@ -39,60 +37,82 @@ impl fmt::Display for Cause<'_> {
             Cause::Eager => "a construct or a routine that is not deferred",
             Cause::HostLoop => "a parallel loop that ran on the host",
             Cause::OtherDevice => "a construct on another device",
+            Cause::Fragments => "an array that the host and kernels write in many small parts",
             Cause::Room => "room on the device",
         })
     }
 }
 
 impl Deferred {
-    pub fn is_settled(&self) -> bool {
-        self.ledger.is_empty() && self.schedule.is_idle()
+    pub(super) fn is_idle(&self) -> bool {
+        self.directory.is_empty() && self.schedule.is_idle()
     }
 
-    /// Makes every copy that is owed, waits, and gives up the kept blocks.
-    pub fn settle(&mut self, cause: Cause) -> Result<()> {
-        if !self.is_settled() {
-            let uploads = self.ledger.take_owed_uploads();
+    /// On every device, makes each copy that is owed, waits, and gives up the kept blocks.
+    pub fn flush(&mut self, cause: Cause) -> Result<()> {
+        requests::forget();
+        self.on_each(|device| device.flush_device(cause))
+    }
+
+    pub(super) fn flush_device(&mut self, cause: Cause) -> Result<()> {
+        if !self.is_idle() {
+            let uploads = self.directory.take_owed_uploads();
             self.upload(uploads, None)?;
-            self.download(self.ledger.everywhere(|link| link.holder == Holder::Device), cause)?;
+            self.download(self.directory.everywhere(|link| link.holder == Holder::Device), cause)?;
             self.schedule.wait()?;
         }
-        self.ledger.clear();
-        requests::forget();
+        self.directory.clear();
         Ok(())
     }
 
-    /// Host code is about to touch these ranges.
-    pub fn announce(&mut self, ranges: &[HostRange], touch: Touch, cause: Cause) -> Result<()> {
-        self.touch(ranges, touch, cause)?;
-        self.announcements += 1;
-        let cost = ANNOUNCEMENTS_PER_SETTLE + self.ledger.linked_bytes / BYTES_PER_ANNOUNCEMENT;
-        if self.announcements > cost { self.settle(cause) } else { Ok(()) }
+    pub(super) fn all_work(&mut self) -> Result<Vec<Event>> {
+        self.schedule.events_for(&[Use::EVERYTHING])
     }
 
-    /// Makes the host's memory current for a read. For a write, parts it from the device's.
+    /// What [`Deferred::touch`] would wait for on this device.
+    pub(super) fn work_before(&mut self, ranges: &[HostRange], touch: Touch) -> Result<Vec<Event>> {
+        let is_needed = |link: &Link| link.holder == Holder::Device && touch != Touch::Overwrite;
+        let owed = ranges.iter().flat_map(|&range| self.directory.within(range, is_needed));
+        let mut uses: Vec<_> =
+            owed.map(|(part, link)| Use::device(link.block.copy_of(part), false)).collect();
+        uses.extend(ranges.iter().map(|&range| Use::host(range, touch != Touch::Read)));
+        self.schedule.events_for(&uses)
+    }
+
+    /// Makes the host's memory current for a read. For a write, parts it from every device's.
     pub fn touch(&mut self, ranges: &[HostRange], touch: Touch, cause: Cause) -> Result<()> {
-        let held_by = |ledger: &Ledger, ranges: &[HostRange], holder| -> Vec<Part> {
+        self.on_each(|device| device.touch_device(ranges, touch, cause))
+    }
+
+    /// To the other devices, this one's copies are accesses by the host.
+    pub(super) fn touch_others(&mut self, ranges: &[HostRange], touch: Touch) -> Result<()> {
+        self.others
+            .iter_mut()
+            .try_for_each(|other| other.touch_device(ranges, touch, Cause::OtherDevice))
+    }
+
+    fn touch_device(&mut self, ranges: &[HostRange], touch: Touch, cause: Cause) -> Result<()> {
+        let held_by = |directory: &Directory, ranges: &[HostRange], holder| -> Vec<Part> {
             ranges
                 .iter()
-                .flat_map(|&range| ledger.within(range, |link| link.holder == holder))
+                .flat_map(|&range| directory.within(range, |link| link.holder == holder))
                 .collect()
         };
         if touch != Touch::Overwrite {
-            let mut owed = held_by(&self.ledger, ranges, Holder::Device);
+            let mut owed = held_by(&self.directory, ranges, Holder::Device);
             if !owed.is_empty() {
                 if let [range] = ranges {
                     let window = self.next_window(*range);
-                    owed = held_by(&self.ledger, &[window], Holder::Device);
+                    owed = held_by(&self.directory, &[window], Holder::Device);
                 }
                 self.download(owed, cause)?;
             }
         }
         if touch != Touch::Read {
-            self.upload(held_by(&self.ledger, ranges, Holder::Host), None)?;
+            self.upload(held_by(&self.directory, ranges, Holder::Host), None)?;
             for &range in ranges {
                 self.schedule.wait_for(&[Use::host(range, true)])?;
-                self.ledger.remove(range);
+                self.directory.remove(range);
             }
         }
         Ok(())
@@ -123,10 +143,10 @@ impl Deferred {
     fn pay(&mut self, parts: Vec<Part>, direction: Direction) -> Vec<Transfer> {
         let mut transfers = Vec::new();
         for (range, _) in parts {
-            for (host, link) in self.ledger.within(range, |link| link.holder != Holder::Both) {
+            for (host, link) in self.directory.within(range, |link| link.holder != Holder::Both) {
                 let (device, block) = (link.block.copy_of(host).start, link.block.clone());
                 transfers.push(Transfer { direction, host, device, block, row: link.row });
-                self.ledger.set(host, Link { holder: Holder::Both, ..link });
+                self.directory.set(host, Link { holder: Holder::Both, ..link });
             }
         }
         transfers

@@ -2,25 +2,28 @@
 //! maps it: what a kernel reads is current in it, and what a kernel writes is the host's value from
 //! then on. It lives as long as bytes are linked to it.
 
-use super::ledger::{Holder, Link};
-use super::{Deferred, Use, sharing};
+use super::directory::{Holder, Link};
+use super::{Deferred, HAS_MIRRORS, Use, sharing};
 use crate::address::HostRange;
 use crate::backend::Piece;
 use crate::memory::{Block, Packing, Pieces};
 use crate::report::Row;
 use anyhow::{Result, ensure};
+use berth_summary::Touch;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 impl Deferred {
     /// A mirror that has room for the pieces. One that holds some of them already is best, unless
     /// most of it is other rows.
     pub fn mirror_for(&mut self, pieces: &Pieces) -> Result<Arc<Block>> {
+        HAS_MIRRORS.store(true, Relaxed);
         let fits = |packing: &Packing| {
             pieces.iter().all(|&one| packing.pieces.contain(one))
                 && (pieces.len() == 1 || 2 * pieces.len() >= packing.pieces.len())
         };
         let holder =
-            pieces.iter().find_map(|&piece| self.ledger.first_in(piece)).map(|link| &link.block);
+            pieces.iter().find_map(|&piece| self.directory.first_in(piece)).map(|link| &link.block);
         if let Some(block) = holder.filter(|block| block.packing().is_some_and(fits)) {
             return Ok(block.clone());
         }
@@ -40,10 +43,11 @@ impl Deferred {
     /// Makes a mirror's copy of these ranges current: from another block where one has it, or else
     /// from the host.
     pub fn fill(&mut self, mirror: &Arc<Block>, ranges: &[HostRange], row: Row) -> Result<()> {
+        self.touch_others(ranges, Touch::Read)?;
         self.pay_uploads_from(ranges)?;
         let (mut owed, mut sources, mut moves) = (Vec::new(), Vec::<Arc<Block>>::new(), Vec::new());
         for &range in ranges {
-            for (part, old) in self.ledger.apart_from(range, mirror) {
+            for (part, old) in self.directory.apart_from(range, mirror) {
                 let link = Link {
                     block: mirror.clone(),
                     holder: old.as_ref().map_or(Holder::Host, |old| old.holder),
@@ -63,7 +67,7 @@ impl Deferred {
                     }
                     None => owed.push((part, link.clone())),
                 }
-                self.ledger.set(part, link);
+                self.directory.set(part, link);
             }
         }
         if !moves.is_empty() {
@@ -89,13 +93,15 @@ impl Deferred {
         ranges: &[HostRange],
         row: Row,
     ) -> Result<()> {
+        self.touch_others(ranges, Touch::Overwrite)?;
         self.pay_uploads_from(ranges)?;
         for &range in ranges {
             let held = self
-                .ledger
+                .directory
                 .within(range, |link| link.is_to(mirror) && link.holder == Holder::Device);
             if held.iter().map(|(part, _)| part.bytes).sum::<usize>() < range.bytes {
-                self.ledger.set(range, Link { block: mirror.clone(), holder: Holder::Device, row });
+                self.directory
+                    .set(range, Link { block: mirror.clone(), holder: Holder::Device, row });
             }
         }
         Ok(())
@@ -105,7 +111,7 @@ impl Deferred {
     fn pay_uploads_from(&mut self, ranges: &[HostRange]) -> Result<()> {
         let owed = ranges
             .iter()
-            .flat_map(|&range| self.ledger.within(range, |link| link.holder == Holder::Host));
+            .flat_map(|&range| self.directory.within(range, |link| link.holder == Holder::Host));
         self.upload(owed.collect(), None)
     }
 }

@@ -1,17 +1,15 @@
-//! Puts off copies and waits, keeps device copies after they are unmapped, and copies only what is
-//! stale.
+//! Puts off copies and waits, keeps device copies after they are unmapped, and copies only what is stale.
+//! docs/coherence.md has the states, and why this is sound.
 //!
-//! A construct that the host pass has marked may be *deferred*: it changes the mapping table as any
-//! other does, but its copies only enter the [`ledger`], and its kernel only enters the [`schedule`].
-//! That is sound because the code after it announces what it touches ([`host`]), and *settles*
-//! everything before code that the compiler cannot see into. Every other construct is *eager*: it
-//! settles first, and has done all its work when it returns.
-//!
-//! Work is put off for one device at a time, and only while one thread offloads alone.
+//! A construct that the host pass has marked may be *deferred*: it changes the mapping table as any other does,
+//! but its copies only enter its device's [`directory`], and its kernel only enters the [`schedule`]. Checked
+//! code then says what it touches ([`host`]). Every other construct is *eager*: it flushes first, and has done
+//! all its work when it returns.
 
 mod constructs;
+mod directory;
+mod eviction;
 mod host;
-mod ledger;
 mod mirrors;
 pub mod requests;
 mod schedule;
@@ -26,34 +24,44 @@ pub use schedule::Use;
 pub use sharing::note_overlay;
 pub use turn::Turn;
 
-use crate::address::HostRange;
+use crate::address::{HostAddress, HostRange};
+use crate::backend::Event;
 use crate::device::Device;
-use crate::entry::PENDING;
 use crate::foreign::{self, Abilities};
-use crate::{providers, signals};
+use crate::{checked, entry, os, providers, signals};
 use anyhow::Result;
-use ledger::Ledger;
+use berth_summary::Touch;
+use directory::Directory;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use schedule::Schedule;
 use sharing::PrivateMemory;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// After another thread's construct, a thread makes this many in a row before it defers again.
+/// After another thread's construct, a thread counts as alone once it has made this many in a row.
 const CONSTRUCTS_ALONE: u32 = 4;
+/// Host code runs slowly while it checks each access, and at full speed once all is flushed. So it flushes when
+/// the checks since the last construct have cost about as much as that will. The unit is a check that takes no
+/// lock.
+const FLUSH_COST: usize = 12_000;
+const BYTES_PER_CHECK: usize = 330;
+const LOCKED_CHECK_COST: usize = 6;
 
-/// What is put off.
+/// What is put off on one device.
 pub struct Deferred {
     pub device: &'static Device,
     pub schedule: Schedule,
-    ledger: Ledger,
+    directory: Directory,
     private: PrivateMemory,
     /// As of the last time that nothing was pending.
     abilities: Arc<Abilities>,
-    /// Since the last construct: the host's announcements, and those that had to fetch.
-    announcements: usize,
+    /// The host's reads that had to fetch, since the last construct.
     fetches: u32,
+    /// The links that constructs have walked over and left unchanged, since some were last joined.
+    idle_links: usize,
+    /// The device of the latest construct holds the others.
+    others: Vec<Deferred>,
 }
 
 struct State {
@@ -63,31 +71,47 @@ struct State {
     last_thread: Option<usize>,
     /// The constructs that the last thread has yet to make before it counts as alone.
     to_go: u32,
+    /// What the checks have cost since the last construct.
+    spent: usize,
 }
 
 static STATE: Mutex<State> =
-    Mutex::new(State { deferred: None, eager: 0, last_thread: None, to_go: 0 });
+    Mutex::new(State { deferred: None, eager: 0, last_thread: None, to_go: 0, spent: 0 });
 
-/// Foreign code runs only after a flush, so none has run since the last deferred construct.
+/// Foreign code has not used a device since the last deferred construct, as that takes a flush.
 static HAS_WORK: AtomicBool = AtomicBool::new(false);
+/// These three hold of the time since nothing was pending.
+static HAS_FOREIGN_CODE: AtomicBool = AtomicBool::new(false);
+static HAS_OTHER_LAUNCHERS: AtomicBool = AtomicBool::new(false);
+static HAS_MIRRORS: AtomicBool = AtomicBool::new(false);
 
 /// While this lives, nothing is put off.
 pub struct Eager(());
 
 pub type Deferring = MappedMutexGuard<'static, Deferred>;
 
+/// Whether a construct waits for its kernel before it returns, and so would hold up those of other threads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Waits {
+    No,
+    Yes,
+}
+
 pub fn eager() -> Result<Eager> {
     let mut state = STATE.lock();
     state.take_turn();
-    state.settle(Cause::Eager)?;
     state.eager += 1;
+    wait_unlocked(&mut state, Deferred::all_work)?;
+    state.flush(Cause::Eager)?;
     Ok(Eager(()))
 }
 
-/// Whether the host's accesses from here on are all checked: not under unified memory, in a parallel
-/// region, or beside a signal handler.
+/// Whether the host's accesses from here on are all checked: not under unified memory, beside a signal handler,
+/// or where the runtime's own allocations run checked code.
 pub fn is_host_checked() -> bool {
-    !crate::unified::is_required() && crate::os::in_parallel() == 0 && !may_be_interrupted()
+    !crate::unified::is_required()
+        && !may_be_interrupted()
+        && !foreign::hooks().has_checked_allocator
 }
 
 /// The program has a signal handler.
@@ -99,103 +123,241 @@ pub fn has_work() -> bool {
     HAS_WORK.load(Acquire)
 }
 
-/// `None` while other threads offload, whose constructs would have to take turns with this one.
-pub fn defer(device: &'static Device) -> Result<Option<Deferring>> {
-    let abilities = (!has_work()).then(foreign::abilities);
+/// Some of the program's code has no checks.
+pub fn has_foreign_code() -> bool {
+    HAS_FOREIGN_CODE.load(Relaxed)
+}
+
+pub fn note_foreign_code() {
+    HAS_FOREIGN_CODE.store(true, Relaxed);
+}
+
+/// Work was deferred in a parallel region, or by a thread other than the first.
+pub fn has_other_launchers() -> bool {
+    HAS_OTHER_LAUNCHERS.load(Relaxed)
+}
+
+pub fn has_mirrors() -> bool {
+    HAS_MIRRORS.load(Relaxed)
+}
+
+/// `None` beside an eager construct, and for one that `waits` while other threads offload.
+pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>> {
+    let is_beside_others = !os::is_main_thread() || os::in_parallel() != 0 || os::team_count() > 1;
     let mut state = STATE.lock();
     state.take_turn();
-    if state.eager > 0 || state.to_go > 0 {
+    wait_unlocked(&mut state, |deferred| match deferred.schedule.is_nearly_full() {
+        true => deferred.all_work(),
+        false => Ok(Vec::new()),
+    })?;
+    if state.eager > 0 || (waits == Waits::Yes && state.to_go > 0) {
         return Ok(None);
     }
-    if state.deferred.as_ref().is_none_or(|deferred| !std::ptr::eq(deferred.device, device)) {
-        state.for_host(|deferred| deferred.settle(Cause::OtherDevice))?;
-        state.deferred = Some(Deferred {
-            device,
-            schedule: Schedule::new(&device.lanes)?,
-            ledger: Ledger::default(),
-            private: PrivateMemory::new(),
-            abilities: abilities.clone().unwrap_or_else(foreign::abilities),
-            announcements: 0,
-            fetches: 0,
-        });
-    }
-    PENDING.store(1, Release);
-    HAS_WORK.store(true, Release);
+    state.turn_to(device)?;
+    state.spent = 0;
     let mut deferred = MutexGuard::map(state, |state| state.deferred.as_mut().expect("just made"));
-    if let Some(abilities) = abilities.filter(|now| !Arc::ptr_eq(now, &deferred.abilities)) {
-        deferred.abilities = abilities;
-        providers::forget_answers();
+    if !HAS_WORK.swap(true, Release) {
+        deferred.start_work();
     }
-    (deferred.announcements, deferred.fetches) = (0, 0);
+    if is_beside_others {
+        HAS_OTHER_LAUNCHERS.store(true, Relaxed);
+    }
+    deferred.fetches = 0;
     Ok(Some(deferred))
 }
 
-/// Runs a call from the host pass's code, and then tells that code whether anything is left.
+/// For the runtime's own use of the host's memory.
 pub fn for_host(call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
     STATE.lock().for_host(call)
 }
 
+/// Host code is about to touch these ranges.
+pub fn touch(ranges: &[HostRange], touch: Touch, cause: Cause) -> Result<()> {
+    let mut state = STATE.lock();
+    wait_unlocked(&mut state, |deferred| deferred.work_before(ranges, touch))?;
+    state.for_host(|deferred| deferred.touch(ranges, touch, cause))?;
+    state.spend(LOCKED_CHECK_COST, cause)
+}
+
+/// Host code has made so many checks that took no lock.
+pub fn count_checks(count: usize, cause: Cause) -> Result<()> {
+    STATE.try_lock().map_or(Ok(()), |mut state| state.spend(count, cause))
+}
+
 /// Before code that may do anything.
-pub fn settle(cause: Cause) -> Result<()> {
-    STATE.lock().settle(cause)
+pub fn flush(cause: Cause) -> Result<()> {
+    let mut state = STATE.lock();
+    wait_unlocked(&mut state, Deferred::all_work)?;
+    state.flush(cause)
+}
+
+/// For all the work that is queued so far.
+pub fn wait() -> Result<()> {
+    let mut state = STATE.lock();
+    match wait_unlocked(&mut state, Deferred::all_work)? {
+        true => Ok(()),
+        false => state.for_host(|deferred| deferred.on_each(|device| device.schedule.wait())),
+    }
+}
+
+/// Where other threads may need the lock, waits for some work without it. The caller's own wait is then short.
+fn wait_unlocked(
+    state: &mut MutexGuard<State>,
+    work: impl Fn(&mut Deferred) -> Result<Vec<Event>>,
+) -> Result<bool> {
+    let is_shared = has_work() && (has_other_launchers() || entry::has_threads());
+    let mut events = Vec::new();
+    if let Some(deferred) = state.deferred.as_mut().filter(|_| is_shared) {
+        deferred.on_each(|device| work(device).map(|found| events.extend(found)))?;
+    }
+    let wait = || events.iter().all(|event| event.wait().is_ok());
+    // The wait under the lock reports a failure, with the kernel's name.
+    Ok(!events.is_empty() && MutexGuard::unlocked(state, wait))
 }
 
 /// Host code has started an MPI request.
 pub fn post(handle: usize, receives: &[HostRange]) {
-    let _state = STATE.lock();
+    let mut state = STATE.lock();
     requests::add(handle, receives);
-    PENDING.store(1, Release);
+    state.spent = 0;
+    if !checked::are_on() {
+        checked::turn_on();
+    }
 }
 
-pub fn is_pending() -> bool {
-    PENDING.load(Acquire) != 0
+/// A file with constructs has been loaded. Tells whether its word for the table of checks can be found.
+pub fn note_checked_file(word: HostAddress) -> bool {
+    let _state = STATE.lock();
+    if checked::are_on() {
+        checked::turn_on();
+    }
+    foreign::abilities().files.all.iter().any(|file| file.table == Some(word))
 }
 
 /// For the child of a `fork`, which cannot use its parent's devices, and may find the lock held.
 pub fn note_fork() {
-    PENDING.store(0, Release);
+    checked::turn_off_in_child();
     HAS_WORK.store(false, Release);
 }
 
 /// The device's streams are gone, so they are not even destroyed. Nothing is pending.
 pub fn abandon(device: &Device) {
-    std::mem::forget(
-        STATE.lock().deferred.take_if(|deferred| std::ptr::eq(deferred.device, device)),
-    );
+    let mut state = STATE.lock();
+    let mut all = state.take_all();
+    all.extract_if(.., |deferred| std::ptr::eq(deferred.device, device)).for_each(std::mem::forget);
+    state.deferred = all.pop().map(|last| Deferred { others: all, ..last });
 }
 
-/// How many of the host's bytes have a copy on the device.
+/// How many of the host's bytes have a copy on a device.
 pub fn linked_bytes() -> usize {
-    STATE.lock().deferred.as_ref().map_or(0, |deferred| deferred.ledger.linked_bytes)
+    STATE.lock().linked_bytes()
+}
+
+impl Deferred {
+    fn new(device: &'static Device) -> Result<Deferred> {
+        Ok(Deferred {
+            device,
+            schedule: Schedule::new(&device.lanes)?,
+            directory: Directory::default(),
+            private: PrivateMemory::new(),
+            abilities: foreign::abilities(),
+            fetches: 0,
+            idle_links: 0,
+            others: Vec::new(),
+        })
+    }
+
+    /// On this device and on every other.
+    pub fn on_each(&mut self, mut call: impl FnMut(&mut Deferred) -> Result<()>) -> Result<()> {
+        call(self)?;
+        self.others.iter_mut().try_for_each(call)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Deferred> {
+        [self].into_iter().chain(&self.others)
+    }
+
+    /// Foreign code may have run, and loaded files.
+    fn start_work(&mut self) {
+        static LATEST: Mutex<Option<Arc<Abilities>>> = Mutex::new(None);
+        let now = foreign::abilities();
+        if LATEST.lock().replace(now.clone()).is_none_or(|earlier| !Arc::ptr_eq(&earlier, &now)) {
+            providers::forget_answers();
+            checked::code::forget_functions();
+            entry::flush_before_throws();
+        }
+        HAS_FOREIGN_CODE.store(now.has_foreign_code, Relaxed);
+        self.others.iter_mut().for_each(|other| other.abilities = now.clone());
+        self.abilities = now;
+        checked::turn_on();
+    }
 }
 
 impl State {
     fn take_turn(&mut self) {
-        let thread = crate::os::thread_identity();
+        let thread = os::thread_identity();
         self.to_go = match self.last_thread.replace(thread) {
             Some(other) if other != thread => CONSTRUCTS_ALONE,
             _ => self.to_go.saturating_sub(1),
         };
     }
 
-    fn for_host(&mut self, call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
-        match &mut self.deferred {
-            Some(deferred) => call(deferred)?,
-            None => requests::count_announcement(),
+    fn take_all(&mut self) -> Vec<Deferred> {
+        let others = self.deferred.as_mut().map(|latest| std::mem::take(&mut latest.others));
+        others.into_iter().flatten().chain(self.deferred.take()).collect()
+    }
+
+    fn turn_to(&mut self, device: &'static Device) -> Result<()> {
+        let is_wanted = |deferred: &Deferred| std::ptr::eq(deferred.device, device);
+        if !self.deferred.as_ref().is_some_and(is_wanted) {
+            let is_known = self.deferred.iter().flat_map(Deferred::all).any(is_wanted);
+            let new = (!is_known).then(|| Deferred::new(device)).transpose()?;
+            let (wanted, others): (Vec<_>, _) =
+                self.take_all().into_iter().chain(new).partition(is_wanted);
+            self.deferred = wanted.into_iter().next().map(|wanted| Deferred { others, ..wanted });
         }
-        let has_work = self.deferred.as_ref().is_some_and(|deferred| !deferred.is_settled());
-        if let Some(deferred) = self.deferred.as_mut().filter(|_| !has_work) {
-            deferred.private.forget();
-            deferred.device.memory.share();
-        }
-        HAS_WORK.store(has_work, Release);
-        PENDING.store((has_work || requests::are_known()).into(), Release);
         Ok(())
     }
 
-    fn settle(&mut self, cause: Cause) -> Result<()> {
+    fn linked_bytes(&self) -> usize {
+        self.deferred
+            .iter()
+            .flat_map(Deferred::all)
+            .map(|device| device.directory.linked_bytes)
+            .sum()
+    }
+
+    fn spend(&mut self, cost: usize, cause: Cause) -> Result<()> {
+        self.spent += cost;
+        let is_due = self.spent > FLUSH_COST + self.linked_bytes() / BYTES_PER_CHECK;
+        if is_due { self.flush(cause) } else { Ok(()) }
+    }
+
+    /// Turns the checks off if the call leaves nothing pending.
+    fn for_host(&mut self, call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
+        if let Some(deferred) = &mut self.deferred {
+            call(deferred)?;
+            if !deferred.all().all(Deferred::is_idle) {
+                return Ok(());
+            }
+            deferred.on_each(|idle| {
+                idle.private.forget();
+                idle.device.memory.share();
+                Ok(())
+            })?;
+        }
+        for flag in [&HAS_WORK, &HAS_OTHER_LAUNCHERS, &HAS_MIRRORS] {
+            flag.store(false, Release);
+        }
+        if !requests::are_known() {
+            checked::turn_off();
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, cause: Cause) -> Result<()> {
         requests::forget();
-        self.for_host(|deferred| deferred.settle(cause))
+        self.for_host(|deferred| deferred.flush(cause))
     }
 }
 

@@ -8,22 +8,18 @@ use parking_lot::Mutex;
 use rangemap::RangeSet;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-/// While a request is known, host code announces its accesses. Before the first construct nothing else
-/// would end that.
-const MOST_ANNOUNCEMENTS: usize = 2000;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A handle stays after its wait, since MPI may give one to several requests that are complete at once.
 static RECEIVING: Mutex<BTreeMap<usize, RangeSet<HostAddress>>> = Mutex::new(BTreeMap::new());
 /// What forgotten requests receive, until a later request for the same bytes completes.
 static UNCLAIMED: LazyLock<Mutex<RangeSet<HostAddress>>> = LazyLock::new(Mutex::default);
-/// 0 when no request is known.
-static ANNOUNCEMENTS_LEFT: AtomicUsize = AtomicUsize::new(0);
+/// The host's checks stay on meanwhile.
+static ARE_KNOWN: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn add(handle: usize, receives: &[HostRange]) {
     RECEIVING.lock().entry(handle).or_default().extend(receives.iter().map(|one| one.span()));
-    ANNOUNCEMENTS_LEFT.store(MOST_ANNOUNCEMENTS, Relaxed);
+    ARE_KNOWN.store(true, Relaxed);
 }
 
 /// What the requests receive, unless one of them is unknown.
@@ -51,19 +47,11 @@ pub(super) fn receiving_in(range: HostRange) -> Vec<HostRange> {
 }
 
 pub(super) fn are_known() -> bool {
-    ANNOUNCEMENTS_LEFT.load(Relaxed) > 0
-}
-
-/// For a call from the host pass's code before the first deferred construct.
-pub(super) fn count_announcement() {
-    match ANNOUNCEMENTS_LEFT.load(Relaxed) {
-        0 | 1 => forget(),
-        left => ANNOUNCEMENTS_LEFT.store(left - 1, Relaxed),
-    }
+    ARE_KNOWN.load(Relaxed)
 }
 
 pub(super) fn forget() {
-    if ANNOUNCEMENTS_LEFT.swap(0, Relaxed) > 0 {
+    if ARE_KNOWN.swap(false, Relaxed) {
         let all = std::mem::take(&mut *RECEIVING.lock());
         UNCLAIMED.lock().extend(all.into_values().flatten());
     }

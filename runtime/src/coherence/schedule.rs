@@ -6,6 +6,7 @@
 use super::tickets::{Ticket, Tickets};
 use crate::address::{DeviceRange, HostRange};
 use crate::backend::Event;
+use crate::checked::filter;
 use crate::copy::{BorrowedLane, Direction, Lanes, runs};
 use crate::mapping::Transfer;
 use crate::memory::Block;
@@ -25,6 +26,7 @@ const LANES: usize = KERNEL_LANES + 2;
 pub const LARGE_BYTES: usize = 256 << 10;
 /// The host runs no further ahead than this, which bounds what the schedule holds.
 const MOST_TICKETS: u64 = 2048;
+const TICKETS_OF_CONSTRUCT: u64 = 4;
 
 #[derive(Clone)]
 pub struct Use {
@@ -56,6 +58,8 @@ struct Track {
 }
 
 impl Use {
+    pub const EVERYTHING: Use = Use { span: 0..usize::MAX, writes: true };
+
     pub fn device(range: DeviceRange, writes: bool) -> Use {
         Use { span: range.start.0..range.end().0, writes }
     }
@@ -78,6 +82,9 @@ impl Track {
             return 0;
         }
         let conflict = |Use { span, writes }: &Use| {
+            if *span == Use::EVERYTHING.span {
+                return self.last;
+            }
             self.writes.latest(span).max(if *writes { self.reads.latest(span) } else { 0 })
         };
         uses.iter().map(conflict).max().unwrap_or(0)
@@ -87,6 +94,18 @@ impl Track {
         let event = self.lane.busy_queue()?.mark()?;
         self.events.insert(self.last, event);
         Ok(())
+    }
+
+    /// One that comes no sooner than this ticket's work, with its own ticket.
+    fn event_after(&mut self, needed: Ticket) -> Result<(Ticket, &Event)> {
+        if self.events.range(needed..).next().is_none() {
+            self.mark()?;
+        }
+        self.events
+            .range(needed..)
+            .next()
+            .map(|(&ticket, event)| (ticket, event))
+            .context("just marked")
     }
 
     fn become_idle(&mut self) {
@@ -208,6 +227,20 @@ impl Schedule {
         })
     }
 
+    /// What [`Schedule::wait_for`] would wait for.
+    pub fn events_for(&mut self, uses: &[Use]) -> Result<Vec<Event>> {
+        let needed = self.tracks.iter_mut().map(|track| (track.conflict(uses), track));
+        let busy = needed.filter(|&(ticket, _)| ticket > 0);
+        let events: Result<_> =
+            busy.map(|(ticket, track)| Ok(track.event_after(ticket)?.1.clone())).collect();
+        events.map_err(|error| self.blame(error))
+    }
+
+    /// The next construct may have to wait for all that is queued.
+    pub fn is_nearly_full(&self) -> bool {
+        self.ticket - self.idle_at >= MOST_TICKETS - TICKETS_OF_CONSTRUCT
+    }
+
     pub fn wait(&mut self) -> Result<()> {
         (0..LANES).try_for_each(|lane| self.finish(lane))
     }
@@ -256,6 +289,9 @@ impl Schedule {
             let copied = self.lane(lane).copy_of(|| one.row, one.direction, one.host, one.device);
             let is_direct = copied.map_err(|error| self.blame(error))?;
             uses.extend(Use::of(one).into_iter().take(1 + usize::from(is_direct)));
+            if is_direct {
+                filter::add(one.host);
+            }
         }
         self.lane(lane).copy_runs(&together).map_err(|error| self.blame(error))?;
         for run in together {
@@ -272,11 +308,7 @@ impl Schedule {
             let needed = self.tracks[other].conflict(uses);
             if needed > self.tracks[lane].follows[other] {
                 let [track, leader] = self.tracks.get_disjoint_mut([lane, other])?;
-                if leader.events.range(needed..).next().is_none() {
-                    leader.mark()?;
-                }
-                let (&ticket, event) =
-                    leader.events.range(needed..).next().context("just marked")?;
+                let (ticket, event) = leader.event_after(needed)?;
                 track.lane.busy_queue()?.follow(event)?;
                 track.follows[other] = ticket;
             }
@@ -298,6 +330,7 @@ impl Schedule {
             tickets.insert(one.span.clone(), self.ticket);
         }
         for block in blocks {
+            block.note_use();
             self.held.entry(Arc::as_ptr(block) as usize).or_insert_with(|| block.clone());
         }
         track.lane.flush().map_err(|error| self.blame(error))?;

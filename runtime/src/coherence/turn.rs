@@ -1,6 +1,6 @@
 //! One step of a language whose directives are calls of their own, deferred or eager.
 
-use super::{Deferring, Eager};
+use super::{Deferring, Eager, Waits};
 use crate::device::Device;
 use crate::mapping::{Item, Plan, Table};
 use crate::{launch, settings};
@@ -13,11 +13,11 @@ pub enum Turn {
 
 impl Turn {
     /// `may_defer` needs the host pass's mark.
-    pub fn take(device: &'static Device, may_defer: bool) -> Result<Turn> {
+    pub fn take(device: &'static Device, may_defer: bool, waits: Waits) -> Result<Turn> {
         let may_defer = may_defer
             && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on)
             && super::is_host_checked();
-        Ok(match may_defer.then(|| super::defer(device)).transpose()?.flatten() {
+        Ok(match may_defer.then(|| super::defer(device, waits)).transpose()?.flatten() {
             Some(deferred) => Turn::Deferred(deferred),
             None => Turn::Eager { _alone: super::eager()? },
         })

@@ -1,6 +1,6 @@
-//! For `BERTH_CHECK`: compares the bytes that the ledger says both sides hold, whose copies are skipped.
+//! For `BERTH_CHECK`: compares the bytes that the directory says both sides hold, whose copies are skipped.
 
-use super::ledger::Holder;
+use super::directory::Holder;
 use super::{Deferred, requests};
 use crate::address::{HostAddress, HostRange};
 use crate::check;
@@ -14,7 +14,7 @@ impl Deferred {
         self.schedule.wait()?;
         let arriving: RangeSet<_> =
             requests::receiving_in(range).iter().map(|one| one.span()).collect();
-        for (part, link) in self.ledger.within(range, |link| link.holder == Holder::Both) {
+        for (part, link) in self.directory.within(range, |link| link.holder == Holder::Both) {
             for host in arriving.gaps(&part.span()).map(HostRange::between) {
                 check::compare(host, &link.block, link.row, self.schedule.lane(0))?;
             }
@@ -27,7 +27,7 @@ impl Deferred {
         let pieces = block.packing().into_iter().flat_map(|packing| packing.pieces.iter().copied());
         let originals: Vec<_> = block.original_of(block.range).into_iter().chain(pieces).collect();
         originals.iter().try_for_each(|&range| self.verify(range))?;
-        let linked = originals.iter().flat_map(|&range| self.ledger.within(range, |_| true));
+        let linked = originals.iter().flat_map(|&range| self.directory.within(range, |_| true));
         Ok(linked.map(|(part, _)| part.span()).collect())
     }
 }

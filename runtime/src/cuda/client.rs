@@ -5,7 +5,7 @@ use super::kernel::Kernels;
 use crate::backend::Queue;
 use crate::backend::cuda::Context;
 use crate::backend::cuda_program::{Current, ProgramStream, current_context};
-use crate::coherence::{self, Turn};
+use crate::coherence::{Turn, Waits};
 use crate::device::Device;
 use crate::program;
 use anyhow::Result;
@@ -87,10 +87,10 @@ impl Client {
     }
 
     pub fn take_turn(&self, may_defer: bool) -> Result<Turn> {
-        if !coherence::is_pending() {
+        if !crate::checked::are_on() {
             self.is_on_lanes.store(false, Relaxed);
         }
-        Turn::take(self.device, may_defer)
+        Turn::take(self.device, may_defer, Waits::Yes)
     }
 
     /// A kernel in a lane stands for one in the default stream, which follows the program's other streams

@@ -15,7 +15,7 @@ use super::{SUCCESS, Status, directives, watching, writes};
 use crate::address::HostAddress;
 use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream, beside_captures};
 use crate::backend::{GENERAL, Queue};
-use crate::coherence::{self, Deferred, Touched, Turn, Use};
+use crate::coherence::{Deferred, Touched, Turn, Use};
 use crate::copy::{BorrowedLane, Lane};
 use crate::entry::has_other_writers;
 use crate::extents::heap;
@@ -125,7 +125,7 @@ fn with_host_pointers(
     site: &Site,
 ) -> Result<Status> {
     let signature = &loaded.signature;
-    if coherence::is_pending() {
+    if crate::checked::are_on() {
         make_current(&[parameters::list_on_host(signature, call.list)])?;
         make_current(&parameters::on_host(signature, call.list).collect::<Few<_>>())?;
     }

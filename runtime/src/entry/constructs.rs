@@ -8,7 +8,7 @@ use super::clauses::{Clauses, Entries, Mapper};
 use super::lists::Call;
 use super::or_fail;
 use crate::address::HostAddress;
-use crate::coherence::{self, Cause, Deferred};
+use crate::coherence::{self, Cause, Deferred, Waits};
 use crate::device::Device;
 use crate::launch::{self, Request, Target};
 use crate::lifted::starter;
@@ -95,7 +95,7 @@ impl Construct<'_> {
         note_offloading();
         let run = || match program::device_for_construct(self.device)? {
             Some(device) => run(device).map(|()| true),
-            None => coherence::for_host(|deferred| deferred.settle(Cause::Eager)).map(|()| false),
+            None => Ok(false),
         };
         or_fail(|| {
             let ran = if self.only_releases { program::unless_gone(run()) } else { run() };
@@ -111,6 +111,7 @@ impl Construct<'_> {
         &self,
         device: &'static Device,
         may_defer: bool,
+        waits: Waits,
         deferred: impl FnOnce(&mut Deferred, &[Item]) -> Result<()>,
         eager: impl FnOnce(&[Item]) -> Result<()>,
     ) -> Result<()> {
@@ -119,7 +120,7 @@ impl Construct<'_> {
         let pointers = may_defer.then(|| self.entries.pointers_if_deferrable());
         let items = || self.entries.items().map(|items| self.with_rows(items));
         if let Some(pointers) = pointers.flatten()
-            && let Some(mut state) = coherence::defer(device)?
+            && let Some(mut state) = coherence::defer(device, waits)?
         {
             state.touch(&pointers, Touch::Read, Cause::Construct)?;
             deferred(&mut state, &items()?)?;
@@ -167,14 +168,17 @@ fn target(
     let ran = construct.on_device(|device| {
         let module = &device.module_with(key)?;
         let kernel = module.kernel(key, &device.lanes)?;
-        let may_defer = is_marked && !arguments.is_nowait() && launch::may_defer(kernel);
+        let follows_pointers = kernel.summary.reads_elsewhere || kernel.summary.writes_elsewhere;
+        let waits = if follows_pointers { Waits::Yes } else { Waits::No };
+        let may_defer =
+            is_marked && !(arguments.is_nowait() && follows_pointers) && launch::may_defer(kernel);
         let target = Target { device, module, kernel, items: &[], request };
         let named = |error| launch::naming_kernel(error, &kernel.summary.name);
         let deferred = |state: &mut Deferred, items: &[Item]| {
             launch::deferred::run(&Target { items, ..target }, state).map_err(named)
         };
         let eager = |items: &[Item]| launch::eager::run(&Target { items, ..target }).map_err(named);
-        construct.run(device, may_defer, deferred, eager)
+        construct.run(device, may_defer, waits, deferred, eager)
     });
     if ran { RAN_ON_DEVICE } else { RUN_ON_HOST }
 }
@@ -225,7 +229,7 @@ macro_rules! data_construct {
             let construct = Construct { at, device, entries, only_releases };
             construct.on_device(|device| {
                 let may_defer = $is_marked && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
-                construct.run(device, may_defer, $deferred, |items| $eager(device, items, clauses))
+                construct.run(device, may_defer, Waits::No, $deferred, |items| $eager(device, items, clauses))
             });
         }
     )*};
@@ -234,19 +238,22 @@ macro_rules! data_construct {
 data_construct!(
     __tgt_target_data_begin_mapper: false,
     __tgt_target_data_begin_nowait_mapper: false,
-    __berth_target_data_begin_mapper: true
+    __berth_target_data_begin_mapper: true,
+    __berth_target_data_begin_nowait_mapper: true
     => Call::Begin, Deferred::enter, enter
 );
 data_construct!(
     __tgt_target_data_end_mapper: false,
     __tgt_target_data_end_nowait_mapper: false,
-    __berth_target_data_end_mapper: true
+    __berth_target_data_end_mapper: true,
+    __berth_target_data_end_nowait_mapper: true
     => Call::End, Deferred::exit, |device, items, _| Device::exit(device, items)
 );
 data_construct!(
     __tgt_target_data_update_mapper: false,
     __tgt_target_data_update_nowait_mapper: false,
-    __berth_target_data_update_mapper: true
+    __berth_target_data_update_mapper: true,
+    __berth_target_data_update_nowait_mapper: true
     => Call::Update, Deferred::update, |device, items, _| Device::update(device, items)
 );
 

@@ -5,7 +5,7 @@ use super::allocator::Next;
 use super::or_fail;
 use crate::address::HostAddress;
 use crate::files::{self, Owner};
-use crate::{foreign, os, pinning, program};
+use crate::{coherence, foreign, os, pinning, program};
 use std::ffi::{CStr, c_char, c_int};
 
 static OPEN: Next = Next::new(c"dlopen");
@@ -73,6 +73,9 @@ fn note(path: *const c_char, binds_privately: bool, caller: HostAddress) {
     let opening = || {
         foreign::note_opening(caller, os::file_name(&path));
         let is_programs = || foreign::abilities().files.is_programs(caller);
+        if coherence::has_work() && is_programs() {
+            coherence::note_foreign_code();
+        }
         if binds_privately && is_programs() {
             foreign::note_private_bindings();
         }

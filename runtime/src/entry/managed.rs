@@ -6,7 +6,7 @@ use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::{foreign, managed, providers};
 use anyhow::{Result, ensure};
-use berth_summary::Provider;
+use berth_summary::checks::Provider;
 use std::ffi::c_int;
 
 /// Exchanges a block that the program has just allocated for a managed one.

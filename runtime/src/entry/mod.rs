@@ -2,18 +2,17 @@
 
 mod abi;
 mod allocator;
+mod checks;
 mod clauses;
 mod constructs;
 mod cuda;
 mod device_code;
 mod exit_order;
-mod host;
 mod interop;
 mod lifted;
 mod lists;
 mod loader;
 mod managed;
-mod messages;
 mod openacc;
 mod openacc_routines;
 mod pages;
@@ -22,13 +21,12 @@ mod retired;
 mod routines;
 mod signals;
 mod start;
-mod streams;
 mod threads;
 
 pub use abi::item_name;
+pub use checks::flush_before_throws;
 pub use exit_order::starting_driver;
-pub use host::PENDING;
-pub use threads::has_other_writers;
+pub use threads::{has_other_writers, has_threads};
 
 use crate::os;
 use anyhow::{Error, Result, anyhow};
@@ -43,6 +41,10 @@ thread_local! {
 /// The calling entry point has interrupted another, whose locks the thread may hold.
 pub fn is_reentered() -> bool {
     DEPTH.get() > 1
+}
+
+fn is_in_runtime() -> bool {
+    DEPTH.get() > 0
 }
 
 /// Runs the body of an entry point. An error or a panic ends the program with a message.

@@ -2,7 +2,7 @@
 //!
 //! Later, its lock may be held by a library's constructor, which may be waiting for the thread that asks.
 
-use super::{loader, signals, threads};
+use super::{checks, loader, signals, threads};
 use crate::{foreign, os};
 
 #[used]
@@ -13,6 +13,7 @@ extern "C" fn start() {
     loader::look_up_all();
     signals::look_up_all();
     threads::look_up_all();
+    checks::start();
     foreign::hooks();
     os::around_fork(foreign::before_fork, foreign::after_fork);
 }

@@ -1,9 +1,10 @@
 //! Stands in front of the C library, to learn whether the program has threads besides libomp's.
 
 use super::allocator::{Next, with_caller};
+use super::checks::{Line, release};
 use crate::address::HostAddress;
 use crate::files::Owner;
-use crate::{coherence, foreign, mpi, os};
+use crate::{checked, coherence, foreign, mpi, os};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -37,6 +38,10 @@ fn create(next: &Next, caller: HostAddress, [a, b, c, d]: [usize; 4]) -> c_int {
     };
     if !HAS_THREADS.load(Relaxed) && is_programs() {
         HAS_THREADS.store(true, Relaxed);
+        // The caller's own check found no thread to tell.
+        if checked::are_on() {
+            release(Line::of(c"the start of a thread"));
+        }
     }
     next.get::<extern "C" fn(usize, usize, usize, usize) -> c_int>()(a, b, c, d)
 }

@@ -6,7 +6,7 @@ use super::survey::{Found, Run, Stop, Survey};
 use super::trial::Trial;
 use super::{Memory, Reason, Work, choice};
 use crate::address::{DeviceAddress, HostAddress, HostRange};
-use crate::coherence::{self, Cause, Use};
+use crate::coherence::{self, Cause, Use, Waits};
 use crate::copy::Direction;
 use crate::device::Device;
 use crate::launch::{self, Argument, Request, Target};
@@ -61,9 +61,9 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
         words[checks.watches_errno] = watches_errno.into();
         add_limits(work, survey, &mut words);
     }
-    let may_defer = work.may_defer && !coherence::may_be_interrupted();
-    let mut deferred =
-        coherence::defer(device)?.ok_or(Stop::Refused("another thread uses the device".into()))?;
+    let may_defer = work.may_defer && coherence::is_host_checked();
+    let mut deferred = coherence::defer(device, Waits::Yes)?
+        .ok_or(Stop::Refused("another thread uses the device".into()))?;
     let mirrors = arrange(&mut deferred, work.of, survey, is_checked)
         .map_err(|_| Stop::Refused(TOO_LARGE.into()))?;
     let Survey { arrays, arrangement: Some(arrangement), .. } = survey else {
@@ -149,7 +149,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     choice::after_device(work, &mut memory.history, seconds);
     match may_defer && launch::may_defer(kernel) {
         true => Ok(deferred.keep_within_limit()?),
-        false => Ok(deferred.settle(Cause::Eager)?),
+        false => Ok(deferred.flush(Cause::Eager)?),
     }
 }
 

@@ -92,7 +92,7 @@ pub(super) fn run(
     mut judge: impl FnMut(usize, f64) -> Verdict,
 ) -> Result<(usize, f64)> {
     let libomp = libomp::get()?;
-    coherence::for_host(|deferred| deferred.settle(Cause::HostLoop))?;
+    coherence::for_host(|deferred| deferred.flush(Cause::HostLoop))?;
     let code = work.code;
     let (end, iterations_in_round) = (work.iterations(), work.iterations_in_round());
     let run = Run {

@@ -6,7 +6,7 @@ use crate::backend::{Backend, Texture};
 use crate::report;
 use berth_summary::Texel;
 use parking_lot::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 const TEXTURE_ALIGNMENT: usize = 512;
@@ -23,6 +23,7 @@ pub struct Stamp(u64, u64);
 pub struct Block {
     pub range: DeviceRange,
     changed: AtomicU64,
+    used: AtomicU64,
     /// The program knows its address, and may write it in ways that the runtime does not see.
     exposed: AtomicBool,
     /// The host range that it is a copy of starts here. A private copy has none.
@@ -54,10 +55,11 @@ impl Block {
     }
 
     pub fn borrowed(range: DeviceRange) -> Block {
-        let changed = CLOCK.fetch_add(1, SeqCst).into();
+        let now = CLOCK.fetch_add(1, SeqCst);
         Block {
             range,
-            changed,
+            changed: now.into(),
+            used: now.into(),
             exposed: false.into(),
             original: OnceLock::new(),
             packing: OnceLock::new(),
@@ -84,6 +86,15 @@ impl Block {
     /// To be called once a write has finished.
     pub fn mark_changed(&self) {
         self.changed.store(CLOCK.fetch_add(1, SeqCst), SeqCst);
+    }
+
+    pub fn note_use(&self) {
+        self.used.store(CLOCK.fetch_add(1, Relaxed), Relaxed);
+    }
+
+    /// Rises with the time of the last work on the block.
+    pub fn last_use(&self) -> u64 {
+        self.used.load(Relaxed)
     }
 
     pub fn expose(&self) {

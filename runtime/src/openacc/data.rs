@@ -2,7 +2,7 @@
 
 use super::{Action, ROWS};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use crate::coherence::{self, Turn};
+use crate::coherence::{self, Turn, Waits};
 use crate::copy::Lane;
 use crate::device::Device;
 use crate::mapping::{Item, Mapping, Table};
@@ -88,7 +88,7 @@ fn run_within_mapping(
         return Ok(false);
     }
     let zeroes = action.contains(Action::ZERO) && !action.contains(Action::EXIT) && !was_present;
-    let mut turn = Turn::take(device, may_defer && !zeroes)?;
+    let mut turn = Turn::take(device, may_defer && !zeroes, Waits::No)?;
     if action.contains(Action::UPDATE) {
         turn.update(device, &flat)?;
     } else if action.contains(Action::EXIT) {

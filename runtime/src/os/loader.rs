@@ -135,6 +135,16 @@ pub fn load_count() -> u64 {
     count
 }
 
+/// Runs `call` while no file can be unloaded, unless the [`load_count`] has changed. Tells whether it ran.
+pub fn while_loaded(count: u64, mut call: impl FnMut()) -> bool {
+    let mut has_run = false;
+    visit_files(|file| {
+        has_run = (file.dlpi_adds + file.dlpi_subs == count).then(&mut call).is_some();
+        false
+    });
+    has_run
+}
+
 // The linker defines these for the section that the static runtime has its code in.
 std::arch::global_asm!(
     ".weak __start_berth_code, __stop_berth_code",

@@ -1,8 +1,10 @@
 //! What the runtime asks of Linux, the C library and libomp.
 
+mod frames;
 mod loader;
 mod symbols;
 
+pub use frames::*;
 pub use loader::*;
 
 use crate::address::{HostAddress, HostRange};
@@ -208,6 +210,14 @@ pub fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };
     result
+}
+
+pub fn is_main_thread() -> bool {
+    thread_local! {
+        // SAFETY: neither can fail.
+        static IS_MAIN: bool = unsafe { libc::gettid() == libc::getpid() };
+    }
+    IS_MAIN.with(|&is_main| is_main)
 }
 
 pub fn thread_identity() -> usize {

@@ -2,13 +2,15 @@
 
 use crate::address::HostAddress;
 use object::LittleEndian as Endian;
-use object::elf::{self, Dyn64, Rela64, Sym64};
+use object::elf::{self, Dyn64, FileHeader64, NoteHeader32, Rela64, Sym64};
+use object::read::elf::NoteIterator;
 use std::ffi::CStr;
 use std::slice::from_raw_parts;
 
 /// Valid while the loader shows its file.
 pub struct Dynamic<'f> {
     base: usize,
+    parts: &'f [libc::Elf64_Phdr],
     entries: &'f [Dyn64<Endian>],
 }
 
@@ -19,7 +21,7 @@ impl<'f> Dynamic<'f> {
             // SAFETY: the loader has mapped the section there.
             unsafe { from_raw_parts(base.wrapping_add(part.p_vaddr as usize) as *const _, count) }
         });
-        Dynamic { base, entries: entries.unwrap_or_default() }
+        Dynamic { base, parts, entries: entries.unwrap_or_default() }
     }
 
     fn values(&self, tag: u32) -> impl Iterator<Item = usize> {
@@ -39,6 +41,26 @@ impl<'f> Dynamic<'f> {
     fn name(&self, offset: usize) -> Option<&'f CStr> {
         // SAFETY: the offset is that of a C string in the file's table.
         Some(unsafe { CStr::from_ptr((self.address(elf::DT_STRTAB)? + offset) as *const _) })
+    }
+
+    /// The notes with this owner, each with its type, its contents and its own address.
+    pub fn notes(&self, owner: &'f str) -> impl Iterator<Item = (u32, &'f [u8], HostAddress)> {
+        let (base, parts) =
+            (self.base, self.parts.iter().filter(|part| part.p_type == libc::PT_NOTE));
+        let notes_in = move |part: &libc::Elf64_Phdr| {
+            let start = base.wrapping_add(part.p_vaddr as usize) as *const u8;
+            // SAFETY: the loader has mapped the notes there.
+            let bytes = unsafe { from_raw_parts(start, part.p_memsz as usize) };
+            let mut notes =
+                NoteIterator::<FileHeader64<Endian>>::new(Endian, part.p_align, bytes).ok();
+            std::iter::from_fn(move || notes.as_mut()?.next().ok()?)
+        };
+        // A note that is in no segment that is loaded has no address.
+        let notes = parts.filter(|part| part.p_vaddr != 0).flat_map(notes_in);
+        notes.filter(move |note| note.name() == owner.as_bytes()).map(|note| {
+            let start = note.name().as_ptr() as usize - size_of::<NoteHeader32<Endian>>();
+            (note.n_type(Endian), note.desc(), HostAddress(start))
+        })
     }
 
     pub fn needed(&self) -> impl Iterator<Item = &'f CStr> {

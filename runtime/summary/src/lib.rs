@@ -4,6 +4,7 @@
 //! A summary is JSON in a global of the device image, named by [`summary_symbol`]. A change to it, or to
 //! what compiled code may count on, needs a new [`VERSION`].
 
+pub mod checks;
 pub mod cuda;
 mod footprint;
 mod layout;
@@ -50,30 +51,8 @@ pub const SCRATCH_HEADER: u64 = 256;
 /// The device runtime's `Thread` fits in this.
 pub const THREAD_BYTES: u64 = 128;
 
-/// The runtime's word that is 0 while nothing is put off, so that the host may touch any memory.
-pub const PENDING_SYMBOL: &str = "__berth_is_pending";
-
-/// The most nested loops whose accesses the host pass announces in one call.
-pub const SWEEP_LOOPS: usize = 3;
-
 /// The bit for `unified_shared_memory` among the flags of a `requires` directive.
 pub const REQUIRES_UNIFIED_MEMORY: u64 = 8;
-
-/// The library that the host pass takes a function to be from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
-pub enum Provider {
-    C,
-    /// The C library's allocator.
-    Heap,
-    Cxx,
-    /// The C++ library's `new` and `delete`, on the C library's allocator.
-    Operators,
-    /// libomp, and Berth's own routines for OpenMP and OpenACC.
-    OpenMp,
-    Mpi,
-    Cuda,
-}
 
 pub fn summary_symbol(kernel: &str) -> String {
     format!("{kernel}_berth_summary")

@@ -2,7 +2,6 @@
 //! calls that stand for the loops, and each loop's code for the host's threads.
 
 use super::{FORK, Lifted, LiftedLoop, counters, lift_all, serial};
-use crate::analysis::host_code::FALLBACK_MARK;
 use crate::analysis::lifting::Refusal;
 use crate::analysis::lifting::marks::{self, COUNT, END};
 use crate::analysis::transfers::{LIFTED_LOOP, LIFTED_REGION};
@@ -96,7 +95,6 @@ fn connect(module: &Module, fork: Value, Lifted { serial, loops }: &Lifted, site
     Builder::before(module, builder.if_then(is_lifted)).call(*serial, &arguments);
     let original = Builder::before(module, fork).if_then(stays);
     clauses.into_iter().chain([fork]).for_each(|call| call.move_before(original));
-    fork.mark(FALLBACK_MARK);
 }
 
 /// The calls for `num_threads` and `proc_bind`. libomp keeps what they say for the next region.

@@ -4,6 +4,7 @@
 //! Where a byte has no link, the host's memory and every block hold their own current values.
 
 use crate::address::{HostAddress, HostRange};
+use crate::checked::filter;
 use crate::memory::Block;
 use crate::report::Row;
 use rangemap::{RangeMap, RangeSet};
@@ -30,7 +31,7 @@ pub struct Link {
 pub type Part = (HostRange, Link);
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct Directory {
     links: RangeMap<HostAddress, Link>,
     /// These cover the links that the host holds, and those to mapped blocks, so that a kernel which
     /// may touch any mapping finds them without a walk over all links.
@@ -53,7 +54,7 @@ impl Link {
     }
 }
 
-impl Ledger {
+impl Directory {
     pub fn is_empty(&self) -> bool {
         self.links.is_empty()
     }
@@ -61,6 +62,10 @@ impl Ledger {
     pub fn first_in(&self, range: HostRange) -> Option<&Link> {
         let any = !self.is_empty() && range.bytes > 0;
         any.then(|| self.links.overlapping(range.span()).next()).flatten().map(|(_, link)| link)
+    }
+
+    pub fn count_in(&self, range: HostRange) -> usize {
+        self.links.overlapping(range.span()).count()
     }
 
     /// The parts of the range that have a `wanted` link.
@@ -97,6 +102,7 @@ impl Ledger {
         if !link.block.is_kept() {
             self.mapped.insert(range.span());
         }
+        filter::add(link.block.original_of(link.block.range).unwrap_or(range));
         self.linked_bytes += range.bytes - self.before_change(range);
         self.links.insert(range.span(), link);
     }
@@ -121,7 +127,7 @@ impl Ledger {
 
     pub fn clear(&mut self) {
         self.links.iter().for_each(|(_, link)| link.block.note_link_change());
-        *self = Ledger::default();
+        *self = Directory::default();
     }
 
     /// A kept block is mapped again.

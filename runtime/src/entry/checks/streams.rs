@@ -1,12 +1,13 @@
 //! What the host pass calls before output. A stream that writes to a file touches only itself and its
-//! buffer. Any other may run the program's own code, so all is flushed. So it is in a program with threads,
-//! which may learn of a result through a pipe or a file.
+//! buffer. Any other may run the program's own code, so all is flushed. Another thread may learn of a
+//! result through a pipe or a file.
 
-use super::host::{__berth_check_flush, Line, at};
-use super::threads::has_threads;
+use super::control::{self, if_provided};
+use super::{Line, flush};
 use crate::address::{HostAddress, HostRange};
 use crate::os;
-use berth_summary::{Provider, Touch};
+use berth_summary::Touch;
+use berth_summary::checks::Provider;
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
@@ -55,10 +56,11 @@ static CXX_LIBRARY: LazyLock<Option<CxxLibrary>> = LazyLock::new(|| {
 /// as a part of a structure.
 fn check(line: Line, written: impl FnOnce(&mut Vec<HostRange>) -> Option<()>) {
     let mut ranges = Vec::new();
-    match os::keeping_errno(|| (!has_threads()).then(|| written(&mut ranges)).flatten()) {
-        Some(()) => at(line, |deferred, cause| deferred.touch(&ranges, Touch::Write, cause)),
-        None => __berth_check_flush(line),
-    }
+    control::release(line);
+    if_provided(line, || match os::keeping_errno(|| written(&mut ranges)) {
+        Some(()) => line.touch(&ranges, Touch::Write),
+        None => flush(line),
+    });
 }
 
 /// Null, to `fflush`, is every stream.
@@ -74,26 +76,22 @@ fn follow(address: HostAddress) -> HostAddress {
     HostAddress(address.read_word())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __berth_check_file(line: Line, file: HostAddress) {
+pub(super) extern "C" fn file(line: Line, file: HostAddress) {
     check(line, |written| add_file(file, written));
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __berth_check_stdout(line: Line) {
+pub(super) extern "C" fn standard_output(line: Line) {
     // SAFETY: the program is about to print.
-    __berth_check_file(line, HostAddress(unsafe { stdout } as usize));
+    file(line, HostAddress(unsafe { stdout } as usize));
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __berth_check_ostream(line: Line, stream: HostAddress) {
+pub(super) extern "C" fn ostream(line: Line, stream: HostAddress) {
     check(line, |written| CXX_LIBRARY.as_ref()?.add_stream(stream, 2, written));
 }
 
 /// Before a virtual call on an object that should be one of the C++ library's own facets.
-#[unsafe(no_mangle)]
-extern "C" fn __berth_check_facet(line: Line, facet: HostAddress) {
-    super::host::__berth_check_provider(line, Provider::Cxx, follow(facet));
+pub(super) extern "C" fn facet(line: Line, facet: HostAddress) {
+    control::provider(line, Provider::Cxx, follow(facet));
 }
 
 impl CxxLibrary {

@@ -1,0 +1,69 @@
+//! Finds the host memory that no construct can be given, so that an access to it needs no check: constants,
+//! Clang's arrays of clauses and bounds, and objects whose address is never stored or passed on.
+
+use super::transfers::{is_construct, is_plain_construct};
+use crate::llvm::{Opcode, Value};
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+/// libomp stores a thread's share of a loop in their arguments.
+const LOOP_CALLS: [&str; 2] = ["__kmpc_for_static_init", "__kmpc_dispatch_next"];
+
+/// Each answer is kept, since a check is itself a use of the address.
+#[derive(Default)]
+pub struct PrivateMemory(RefCell<HashMap<Value, bool>>);
+
+impl PrivateMemory {
+    pub fn holds(&self, pointer: Value) -> bool {
+        let object = pointer.underlying_object();
+        *self.0.borrow_mut().entry(object).or_insert_with(|| {
+            let is_own =
+                object.is(Opcode::LLVMAlloca) || (object.is_variable() && object.is_local());
+            // An address space on the host is a segment, as for the stack's guard.
+            pointer.type_of().address_space() != Some(0)
+                || pointer == pointer.type_of().zero()
+                || object.is_immutable()
+                || (is_own && !is_given_away(object))
+        })
+    }
+
+    /// Adds the variables that these instructions make only to talk to the OpenMP runtime.
+    pub fn add_arguments_of_runtime(&self, instructions: &[Value]) {
+        let takes_own_variables = |&&call: &&Value| {
+            let name = call.callee_name();
+            (is_construct(call) && !is_plain_construct(call))
+                || LOOP_CALLS.iter().any(|start| name.starts_with(start))
+        };
+        let calls: Vec<_> = instructions.iter().filter(takes_own_variables).collect();
+        let arguments = calls.iter().flat_map(|call| call.arguments().into_iter().skip(2));
+        let mut objects: Vec<_> = arguments.map(Value::underlying_object).collect();
+        // The structure that a kernel is launched with points to the arrays.
+        for launch in calls.iter().filter(|call| call.calls("__tgt_target_kernel")) {
+            let structure = launch.operand(5).underlying_object();
+            let fields = structure.users().into_iter().filter(|user| !user.is_call());
+            let stores = fields.flat_map(Value::users).filter(|user| user.is(Opcode::LLVMStore));
+            objects.extend(stores.map(|store| store.operand(0).underlying_object()));
+        }
+        let variables = objects.into_iter().filter(|object| object.is(Opcode::LLVMAlloca));
+        self.0.borrow_mut().extend(variables.map(|variable| (variable, true)));
+    }
+}
+
+/// LLVM's capture tracking does not follow globals.
+pub fn is_given_away(object: Value) -> bool {
+    if object.is_instruction() {
+        return object.may_be_captured();
+    }
+    let mut pending = vec![object];
+    while let Some(pointer) = pending.pop() {
+        for user in pointer.users() {
+            match user.opcode() {
+                Some(Opcode::LLVMGetElementPtr) => pending.push(user),
+                Some(Opcode::LLVMLoad) => {}
+                Some(Opcode::LLVMStore) if user.operand(0) != pointer => {}
+                _ => return true,
+            }
+        }
+    }
+    false
+}

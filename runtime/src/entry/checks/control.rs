@@ -1,0 +1,138 @@
+//! The checks where control or news may pass to foreign code: calls, returns, exceptions and other threads.
+
+use super::super::threads::has_threads;
+use super::{Line, flush};
+use crate::address::HostAddress;
+use crate::checked::code;
+use crate::files::{self, Owner};
+use crate::{coherence, foreign, os, providers};
+use berth_summary::Touch;
+use berth_summary::checks::Provider;
+use std::cell::Cell;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+const THROW: &CStr = c"_Unwind_RaiseException";
+
+static UNWINDER: AtomicUsize = AtomicUsize::new(0);
+
+/// What a thread was started for.
+#[derive(Clone, Copy)]
+enum Origin {
+    /// The process's first.
+    Main,
+    /// With the system's function that runs the program's, and then ends the thread.
+    Program(HostAddress),
+    /// The runtime or the CUDA driver started it, and may call the program's allocator or callbacks there.
+    Helper,
+}
+
+thread_local! {
+    static ORIGIN: Cell<Option<Origin>> = const { Cell::new(None) };
+    /// What the thread's last check of a provider found.
+    static IS_PROVIDED: Cell<bool> = const { Cell::new(true) };
+}
+
+fn origin() -> Origin {
+    let find = || {
+        let (files, frames) = (&foreign::abilities().files, os::return_addresses());
+        let is_system = |&&frame: &&_| matches!(files.owner_of(frame), Owner::C | Owner::Cxx);
+        let (system, rest) = frames.split_at(frames.iter().take_while(is_system).count());
+        match (system.last(), rest.first()) {
+            _ if os::is_main_thread() => Origin::Main,
+            (_, Some(&first)) if os::own_code().holds(first) => Origin::Helper,
+            (_, Some(&first)) if files.owner_of(first) == Owner::CudaDriver => Origin::Helper,
+            (Some(&starter), _) => Origin::Program(code::holding(starter)),
+            _ => Origin::Main,
+        }
+    };
+    ORIGIN.set(ORIGIN.get().or_else(|| Some(find())));
+    ORIGIN.get().expect("just set")
+}
+
+pub(super) fn is_helper_thread() -> bool {
+    matches!(origin(), Origin::Helper)
+}
+
+pub(super) extern "C" fn call(line: Line, callee: HostAddress) {
+    match code::is_checked(callee) || code::is_checked(code::behind_stub(callee)) {
+        true => line.count(),
+        false => flush(line),
+    }
+}
+
+pub(super) extern "C" fn return_to(line: Line, return_address: HostAddress) {
+    let caller = code::holding(return_address);
+    if code::is_checked(caller) {
+        return line.count();
+    }
+    line.run(|cause| match origin() {
+        // The thread's own variables end with it.
+        Origin::Program(starter) if starter == caller && !must_flush_at_release() => {
+            coherence::touch(os::thread_stack().as_slice(), Touch::Write, cause)
+        }
+        _ => coherence::flush(cause),
+    });
+}
+
+/// A lifted loop may have copied more than it uses, which another thread may have been writing.
+fn must_flush_at_release() -> bool {
+    let has_company = || has_threads() || coherence::has_other_launchers();
+    (coherence::has_foreign_code() && has_company()) || (coherence::has_mirrors() && has_threads())
+}
+
+pub(in super::super) extern "C" fn release(line: Line) {
+    if must_flush_at_release() { flush(line) } else { line.count() }
+}
+
+/// Before the other checks of a library's call. Another thread may learn of a result through a message.
+pub(super) extern "C" fn provider(line: Line, provider: Provider, function: HostAddress) {
+    let may_throw_unseen =
+        matches!(provider, Provider::Cxx | Provider::Operators) && UNWINDER.load(Relaxed) == 0;
+    let is_provided = providers::provides(provider, function)
+        && !may_throw_unseen
+        && !(provider == Provider::Mpi && has_threads());
+    IS_PROVIDED.set(is_provided);
+    if is_provided { line.count() } else { flush(line) }
+}
+
+/// For a check that reads what a library's function is given. Another thread may have made work pending since
+/// the provider's check flushed.
+pub(super) fn if_provided(line: Line, check: impl FnOnce()) {
+    if IS_PROVIDED.get() { check() } else { flush(line) }
+}
+
+pub(super) fn look_up_unwinder() {
+    UNWINDER.store(os::symbol(THROW).unwrap_or_default().0, Relaxed);
+}
+
+/// An exception ends frames with no check, and foreign code may catch it. So the C++ library's throws come here.
+pub fn flush_before_throws() {
+    extern "C" fn before() -> usize {
+        flush(Line::of(c"an exception"));
+        UNWINDER.load(Relaxed)
+    }
+
+    #[unsafe(naked)]
+    unsafe extern "C" fn throw() {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "push rdi",
+            ".cfi_adjust_cfa_offset 8",
+            "call {}",
+            "pop rdi",
+            ".cfi_adjust_cfa_offset -8",
+            "jmp rax",
+            ".cfi_endproc",
+            sym before
+        )
+    }
+
+    let hook = throw as unsafe extern "C" fn() as usize;
+    for slot in files::import_slots(Owner::Cxx, THROW) {
+        if slot.read_word() != hook && UNWINDER.load(Relaxed) != 0 {
+            // SAFETY: the hook goes on to the function that the slot is for, and is never unloaded.
+            unsafe { os::overwrite_slot(slot, hook) };
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! How checked host code and the runtime find each other. docs/coherence.md has the protocol.
+//!
+//! Checked code imports nothing, so it links and runs where there is no runtime. Each executable and shared
+//! library has one hidden word, [`TABLE_SYMBOL`]. The runtime finds it through an ELF note, and stores there
+//! the address of a table of [`Check`]s while work is pending. Otherwise it is null.
+
+use strum::{Display, EnumString};
+
+pub const TABLE_SYMBOL: &str = "__berth_checks";
+pub const NOTE_SECTION: &str = ".note.berth";
+pub const NOTE_OWNER: &str = "Berth";
+
+/// The eight bytes before a checked function. The eight before those hold the distance from the function to
+/// its file's [`TABLE_SYMBOL`]. A change to anything in this file needs a new value, and new [`Note`] numbers.
+pub const MAGIC: u64 = u64::from_le_bytes(*b"\xcc\xccBerth1");
+pub const PREFIX_BYTES: usize = 16;
+
+/// A variable that asks the linker's pass to add the checks to its module.
+pub const AT_LINK_SYMBOL: &str = "berth.at_link";
+
+/// The most nested loops that [`Check::Sweep`] describes.
+pub const SWEEP_LOOPS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Note {
+    /// Holds the distance from the note to [`TABLE_SYMBOL`].
+    Table = 0x101,
+    /// The compiler left a function of this file without checks.
+    Unchecked,
+    /// The driver found that all the objects of this file's link were Berth's. `runtime/wrappers/whole.s`
+    /// has this number too.
+    Whole,
+}
+
+/// The functions of the table, in its order. Each takes `file:line` first, returns nothing, and has LLVM's
+/// `preserve_most` convention. `runtime/src/entry/checks` has their parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Check {
+    Access,
+    Sweep,
+    String,
+    Block,
+    Stack,
+    Call,
+    Return,
+    Release,
+    Flush,
+    Wait,
+    Provider,
+    New,
+    File,
+    Stdout,
+    Ostream,
+    Facet,
+    Message,
+    Operation,
+    Requests,
+    Posted,
+    Completed,
+}
+
+/// Which functions the compiler adds checks to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Coverage {
+    All,
+    /// The linker runs the pass, after it has inlined across files.
+    AtLink,
+    /// Those that come to a construct. A checked function is never inlined, so this is for link-time
+    /// optimisation by a linker that cannot run the pass.
+    Launching,
+}
+
+/// The library that the host pass takes a function to be from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Provider {
+    C,
+    /// The C library's allocator.
+    Heap,
+    Cxx,
+    /// The C++ library's `new` and `delete`, on the C library's allocator.
+    Operators,
+    /// libomp, and Berth's own routines for OpenMP and OpenACC.
+    OpenMp,
+    Mpi,
+    Cuda,
+}
