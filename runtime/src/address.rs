@@ -118,6 +118,19 @@ impl HostRange {
         Range { start: HostAddress(bytes.as_mut_ptr() as usize), bytes: bytes.len() }
     }
 
+    pub fn clear(self) {
+        // SAFETY: the range is the caller's to write.
+        unsafe { self.start.as_ptr::<u8>().write_bytes(0, self.bytes) }
+    }
+
+    /// Its aligned words, which another thread may be writing.
+    pub fn words(self) -> impl Iterator<Item = HostAddress> {
+        let word = size_of::<usize>();
+        let starts = (self.start.0.next_multiple_of(word)..self.end().0 / word * word).step_by(word);
+        // SAFETY: the range is the caller's to read.
+        starts.map(|start| HostAddress(unsafe { (start as *const usize).read_volatile() }))
+    }
+
     pub fn copy_into(self, bytes: &mut [u8]) {
         self.part(0, bytes.len()).copy_to(HostRange::of_mut(bytes).start);
     }

@@ -74,6 +74,7 @@ pub struct File {
     pub table: Option<HostAddress>,
     /// It has no other code.
     pub is_all_checked: bool,
+    pub plain_data: Vec<HostRange>,
     /// Neither is read of a known library.
     imported: Vec<String>,
     needed: Vec<String>,
@@ -134,8 +135,8 @@ impl Files {
                 ))
             });
             let is_all_checked = note(Note::Whole).is_some() && note(Note::Unchecked).is_none();
-            let path = path.to_owned();
-            files.all.push(File { path, range, owner, table, is_all_checked, imported, needed });
+            let (path, plain_data) = (path.to_owned(), dynamic.plain_data().collect());
+            files.all.push(File { path, range, owner, table, is_all_checked, plain_data, imported, needed });
         });
         let mut needed = BTreeSet::new();
         while let Some(index) = files.next_of_program(&needed, sees_openings) {

@@ -6,6 +6,7 @@ use crate::address::HostAddress;
 use crate::files::{self, File, Files, Openings, Owner};
 use crate::os;
 use parking_lot::Mutex;
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
@@ -17,6 +18,25 @@ const JUMPS: [&str; 6] =
 /// After these, the C library's plain calls use the program's memory or run its code.
 const HOOKS_IN_C: [&str; 4] =
     ["initstate", "setstate", "register_printf_specifier", "register_printf_function"];
+/// With these, the C or the C++ library keeps a pointer of the program's, and uses it in calls that are not given it.
+const LOANS: [&str; 16] = [
+    "setbuf",
+    "setbuffer",
+    "setvbuf",
+    "fmemopen",
+    "fopencookie",
+    "open_memstream",
+    "open_wmemstream",
+    "putenv",
+    "environ",
+    "openlog",
+    "aio_read",
+    "aio_write",
+    "lio_listio",
+    "error_print_progname",
+    "register_printf_type",
+    "_ZNSt6locale6globalERKS_",
+];
 const EXCEPTION_TESTS: [&str; 2] = ["fetestexcept", "fetestexceptflag"];
 const ERRNO_READERS: [&str; 6] = ["__errno_location", "perror", "err", "verr", "warn", "vwarn"];
 /// The starts of the names of calls that go on writing the program's memory after they return.
@@ -43,6 +63,18 @@ const PIN_TELLING: [&str; 8] = [
     "EntryPoint",
 ];
 
+/// The C++ library's forms of `new` and `delete` call these, so a program that replaces one changes others.
+const BASIC_OPERATORS: [&CStr; 8] = [
+    c"_Znwm",
+    c"_Znam",
+    c"_ZnwmSt11align_val_t",
+    c"_ZnamSt11align_val_t",
+    c"_ZdlPv",
+    c"_ZdaPv",
+    c"_ZdlPvSt11align_val_t",
+    c"_ZdaPvSt11align_val_t",
+];
+
 static KNOWN: Mutex<Known> =
     Mutex::new(Known { opened: Openings::new(), wrapped: Vec::new(), changes: 0, latest: None });
 static HAS_PRIVATE_BINDINGS: AtomicBool = AtomicBool::new(false);
@@ -62,6 +94,8 @@ struct Known {
 pub struct Hooks {
     /// The process's `malloc` and `free` are the C library's, with at most the runtime's hooks in front.
     pub has_plain_heap: bool,
+    /// So are the C++ library's `new` and `delete`, if that library was loaded with the program.
+    pub has_plain_operators: bool,
     /// Those that were loaded with the program call the runtime's.
     pub fronts_heap: bool,
     pub heap: bool,
@@ -88,6 +122,7 @@ pub struct Abilities {
     /// It may leave a frame without running its clean-ups.
     pub jumps: bool,
     pub hooks_into_c: bool,
+    pub lends_to_libraries: bool,
     /// The flags of floating-point exceptions.
     pub tests_exceptions: bool,
     pub reads_errno: bool,
@@ -123,6 +158,7 @@ pub fn hooks() -> Hooks {
             has_plain_heap && os::are_interposed(&heap) && os::are_interposed(&[c"posix_memalign"]);
         Hooks {
             has_plain_heap,
+            has_plain_operators: has_plain_heap && are_operators_standard(),
             fronts_heap: heap,
             heap,
             openings: os::are_interposed(&[c"dlopen"]),
@@ -137,6 +173,10 @@ pub fn hooks() -> Hooks {
         true => Hooks { heap: false, openings: false, signals: false, threads: false, ..*AT_START },
         false => *AT_START,
     }
+}
+
+pub fn are_operators_standard() -> bool {
+    BASIC_OPERATORS.into_iter().filter_map(os::definition).all(|operator| files::is_in(operator, Owner::Cxx))
 }
 
 fn change(edit: impl FnOnce(&mut Known)) {
@@ -224,6 +264,7 @@ impl Abilities {
                 || files.all.iter().any(is_cuda_user),
             jumps: import(&JUMPS),
             hooks_into_c: import(&HOOKS_IN_C),
+            lends_to_libraries: import(&LOANS),
             tests_exceptions: import(&EXCEPTION_TESTS),
             reads_errno: import(&ERRNO_READERS),
             writes_in_background: files

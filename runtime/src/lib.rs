@@ -38,6 +38,7 @@ mod pinning;
 mod program;
 mod providers;
 mod ranks;
+mod reach;
 mod report;
 mod settings;
 mod signals;

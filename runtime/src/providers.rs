@@ -4,20 +4,8 @@ use crate::address::HostAddress;
 use crate::files::Owner;
 use crate::{foreign, mpi, os};
 use berth_summary::checks::Provider;
-use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// The C++ library's forms of `new` and `delete` call these, so a program that replaces one changes others.
-const BASIC_OPERATORS: [&CStr; 8] = [
-    c"_Znwm",
-    c"_Znam",
-    c"_ZnwmSt11align_val_t",
-    c"_ZnamSt11align_val_t",
-    c"_ZdlPv",
-    c"_ZdaPv",
-    c"_ZdlPvSt11align_val_t",
-    c"_ZdaPvSt11align_val_t",
-];
 const SLOT_BITS: u32 = 8;
 
 /// Each holds twice an address, and one more if the function there is the provider's.
@@ -46,9 +34,7 @@ fn look_up(provider: Provider, function: HostAddress) -> bool {
         Provider::Heap => (owner == Owner::C || is_own) && foreign::hooks().has_plain_heap,
         Provider::Cxx => owner == Owner::Cxx,
         Provider::Operators => {
-            let is_standard = |one| abilities.files.owner_of(one) == Owner::Cxx;
-            let mut basic = BASIC_OPERATORS.into_iter().filter_map(os::definition);
-            owner == Owner::Cxx && basic.all(is_standard) && foreign::hooks().has_plain_heap
+            owner == Owner::Cxx && foreign::are_operators_standard() && foreign::hooks().has_plain_heap
         }
         Provider::OpenMp => owner == Owner::OpenMp || is_own,
         Provider::Mpi => owner == Owner::Mpi && mpi::library().is_some(),

@@ -4,7 +4,8 @@
 //! instruction that flushes.
 
 use super::accesses::{self, Access};
-use super::host_calls::{Caller, HostCalls};
+use super::call_roots;
+use super::host_calls::{Caller, HostCalls, never_returns};
 use super::host_library::{self, Effect, mpi};
 use super::private_memory::PrivateMemory;
 use super::transfers::is_construct;
@@ -27,7 +28,9 @@ pub enum Need {
     Post(Touch),
     /// The callee may be foreign code.
     Call,
-    /// So may the caller.
+    /// It may be the C or the C++ library, which reaches only what it is given.
+    Library,
+    /// The caller may be foreign code.
     Return,
     /// So may another thread, which can learn here that a result is ready.
     Release,
@@ -152,7 +155,8 @@ impl HostCode<'_> {
         } else if call.callee().is_some_and(Value::is_intrinsic) {
             needs.push(Need::Flush(Some("the bytes that this intrinsic touches are not known")));
         } else if !self.calls.runs_checked_code(call) {
-            needs.push(Need::Call);
+            let may_be_library = !never_returns(call) && call_roots::of(self.module, call).is_some();
+            needs.push(if may_be_library { Need::Library } else { Need::Call });
         }
         needs
     }

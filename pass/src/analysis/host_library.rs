@@ -86,8 +86,8 @@ const HARMLESS_INTRINSICS: &[&str] = &[
     "llvm.x86.sse2.pause",
 ];
 
-/// What keeps the compiler or the processor from running ahead, and touches nothing.
-const IDLE_ASSEMBLY: [&str; 5] = ["", "nop", "pause", "rep; nop", "mfence"];
+/// What a loop spins with.
+const IDLE_ASSEMBLY: [&str; 2] = ["pause", "rep; nop"];
 const VARIABLE_LIST_BYTES: u64 = 24;
 
 /// libstdc++'s output of numbers, characters and manipulators to a `std::ostream`. A mangled name fixes

@@ -3,6 +3,7 @@
 pub mod accesses;
 mod accumulators;
 pub mod call_graph;
+pub mod call_roots;
 pub mod clang_loops;
 mod flows;
 pub mod footprint;

@@ -22,6 +22,8 @@ pub struct Classification {
     pub writes_elsewhere: Option<Elsewhere>,
     /// It may use globals that are not among its operands.
     pub has_unseen_code: bool,
+    /// It uses what an atomic or a volatile access reads of an operand.
+    pub may_wait: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +60,7 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
             reads_elsewhere: true,
             writes_elsewhere: Some(Elsewhere::TooLarge),
             has_unseen_code: true,
+            may_wait: true,
         };
     };
     let mut uses: HashMap<Object, Vec<&Use>> = HashMap::new();
@@ -84,7 +87,11 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
         operands.push(unused(global, Source::Global(index), module.size_of_object(global)));
     }
 
-    let reads = Reads::of(kernel, &pointers);
+    let is_heeded = |access: &&Use| {
+        let is_update = access.at.is(Opcode::LLVMAtomicRMW) || access.at.is(Opcode::LLVMAtomicCmpXchg);
+        (is_update || access.at.is_ordered()) && !access.at.users().is_empty() && !access.at.is_marked(RESULT_MARK)
+    };
+    let (reads, mut may_wait) = (Reads::of(kernel, &pointers), false);
     for one in &mut operands {
         let object = if one.value.is_global() {
             Object::Global(one.value)
@@ -93,6 +100,7 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
         };
         let hidden =
             pointers.has_escaped(object) || (unseen_call.is_some() && one.value.is_global());
+        may_wait |= uses_of(object).iter().any(is_heeded);
         one.set_access(uses_of(object), hidden);
         one.count_reads(uses_of(object), kernel, &pointers, &reads);
     }
@@ -101,6 +109,7 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
         reads_elsewhere: outside(UseKind::Read).is_some(),
         writes_elsewhere: unseen_call.or(outside(UseKind::Write)).map(Elsewhere::At),
         has_unseen_code: unseen_calls.into_iter().any(may_be_programs),
+        may_wait,
     }
 }
 

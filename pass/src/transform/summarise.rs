@@ -70,7 +70,7 @@ pub struct Account {
 
 impl Account {
     fn summary(&self, kernel: &Kernel) -> Result<Summary> {
-        let Classification { operands, reads_elsewhere, writes_elsewhere, has_unseen_code } =
+        let Classification { operands, reads_elsewhere, writes_elsewhere, has_unseen_code, may_wait } =
             &self.classification;
         Ok(Summary {
             version: VERSION,
@@ -80,6 +80,7 @@ impl Account {
             reads_elsewhere: *reads_elsewhere,
             writes_elsewhere: writes_elsewhere.is_some(),
             has_unseen_code: *has_unseen_code,
+            may_wait: *may_wait,
             shape: kernel.shape()?,
             variants: self.variants.iter().map(|(_, variant)| variant.clone()).collect(),
             footprint: kernel.footprint()?,

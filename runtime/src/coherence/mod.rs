@@ -27,6 +27,8 @@ pub use turn::Turn;
 use crate::address::{HostAddress, HostRange};
 use crate::backend::Event;
 use crate::device::Device;
+use crate::files::Files;
+use crate::reach::{Outcome, Root, Search};
 use crate::foreign::{self, Abilities};
 use crate::{checked, entry, os, providers, signals};
 use anyhow::Result;
@@ -47,6 +49,11 @@ const CONSTRUCTS_ALONE: u32 = 4;
 const FLUSH_COST: usize = 12_000;
 const BYTES_PER_CHECK: usize = 330;
 const LOCKED_CHECK_COST: usize = 6;
+const SEARCHED_PER_CHECK: usize = 16;
+/// One search may cost a part of what a flush would.
+const LEAST_SEARCH_BYTES: usize = 64 << 10;
+const BYTES_PER_SEARCHED: usize = 64;
+const MOST_SEARCHES: usize = 16;
 
 /// What is put off on one device.
 pub struct Deferred {
@@ -189,6 +196,24 @@ pub fn flush(cause: Cause) -> Result<()> {
     let mut state = STATE.lock();
     wait_unlocked(&mut state, Deferred::all_work)?;
     state.flush(cause)
+}
+
+/// Before a call that reaches only what these roots lead to. It may read a clock, so it also waits.
+pub fn flush_reached(roots: &[Root], node_bytes: Option<usize>, files: &Files, cause: Cause) -> Result<()> {
+    let (budget, mut current) = (LEAST_SEARCH_BYTES + linked_bytes() / BYTES_PER_SEARCHED, Vec::new());
+    while current.len() < MOST_SEARCHES {
+        match (Search { files, node_bytes, current: &current, budget }).from(roots) {
+            Outcome::Current(bytes) => {
+                return wait().and_then(|()| count_checks(bytes / SEARCHED_PER_CHECK + LOCKED_CHECK_COST, cause));
+            }
+            Outcome::Needs(range) => {
+                touch(&[range], Touch::Write, cause)?;
+                current.push(range);
+            }
+            Outcome::Anything => break,
+        }
+    }
+    flush(cause)
 }
 
 /// For all the work that is queued so far.

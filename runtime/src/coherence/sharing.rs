@@ -5,7 +5,6 @@ use crate::address::{HostAddress, HostRange};
 use crate::foreign::Abilities;
 use crate::{os, pinning};
 use rangemap::RangeSet;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -50,12 +49,11 @@ impl PrivateMemory {
         thread_local! {
             static STACK: Option<HostRange> = os::thread_stack();
         }
-        static HEAP_START: LazyLock<Option<HostAddress>> = LazyLock::new(os::break_start);
         let is_on_stack = |stack: &Option<HostRange>| {
             stack.is_some_and(|stack| stack.holds(os::stack_position()) && stack.contains(range))
         };
         let is_allocated = || {
-            HEAP_START.is_some_and(|start| start <= range.start && range.end() <= os::break_end())
+            os::break_start().is_some_and(|start| start <= range.start && range.end() <= os::break_end())
                 || abilities.files.at(range.start).is_some_and(|file| file.range.contains(range))
                 || pinning::is_private(range)
         };

@@ -10,6 +10,7 @@ use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::extents::heap;
 use crate::os::{self, HUGE_PAGE};
+use crate::reach::blocks;
 use crate::{managed, pinning};
 use berth_summary::PIN_BYTES;
 use std::ffi::{CStr, c_int, c_void};
@@ -105,8 +106,14 @@ macro_rules! with_caller {
 
 pub(super) use with_caller;
 
-fn noted(memory: Pointer, bytes: usize, caller: HostAddress) -> Pointer {
+fn is_watched() -> bool {
+    heap::is_watched() | blocks::is_recording()
+}
+
+/// The block `is_new` unless it holds an earlier one's values.
+fn noted(memory: Pointer, bytes: usize, is_new: bool, caller: HostAddress) -> Pointer {
     let block = HostRange { start: HostAddress(memory as usize), bytes };
+    blocks::add(block.start, is_new);
     pinning::allocated(block);
     if heap::is_programs(caller) {
         heap::add(block);
@@ -126,9 +133,9 @@ macro_rules! allocating {
                 #[inline(never)]
                 extern "C" fn watched($($parameter: usize,)* caller: HostAddress) -> Pointer {
                     // SAFETY: it takes no pointer.
-                    noted(unsafe { NEXT.$name($($parameter),*) }, $bytes, caller)
+                    noted(unsafe { NEXT.$name($($parameter),*) }, $bytes, true, caller)
                 }
-                if $bytes >= PIN_BYTES as usize || heap::is_watched() {
+                if $bytes >= PIN_BYTES as usize || is_watched() {
                     return watched($($parameter,)* caller);
                 }
                 // SAFETY: it takes no pointer.
@@ -152,7 +159,7 @@ with_caller! {
         unsafe {
             let status = NEXT.posix_memalign(result, alignment, bytes);
             if status == 0 {
-                noted(*result, bytes, caller);
+                noted(*result, bytes, true, caller);
             }
             status
         }
@@ -171,8 +178,13 @@ with_caller! {
         }
         pinning::forget(start);
         heap::remove(start);
+        blocks::remove(start);
         // SAFETY: the program made this very call.
-        noted(unsafe { NEXT.realloc(memory, bytes) }, bytes, caller)
+        let moved = unsafe { NEXT.realloc(memory, bytes) };
+        if moved.is_null() && bytes > 0 {
+            blocks::add(start, false);
+        }
+        noted(moved, bytes, false, caller)
     }
 }
 
@@ -187,18 +199,18 @@ unsafe fn move_pinned(memory: Pointer, bytes: usize, caller: HostAddress) -> Poi
         if !new.is_null() || bytes == 0 {
             free_watched(memory);
         }
-        noted(new, bytes, caller)
+        noted(new, bytes, false, caller)
     }
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 unsafe extern "C" fn free(memory: Pointer) {
-    let is_watched = managed::is_in_use()
-        || heap::is_watched()
+    let is_known = managed::is_in_use()
+        || is_watched()
         || pinning::may_start_at(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
-    unsafe { if is_watched { free_watched(memory) } else { NEXT.free(memory) } }
+    unsafe { if is_known { free_watched(memory) } else { NEXT.free(memory) } }
 }
 
 #[inline(never)]
@@ -207,6 +219,7 @@ unsafe extern "C" fn free_watched(memory: Pointer) {
         return or_fail(|| managed::free(start));
     }
     heap::remove(HostAddress(memory as usize));
+    blocks::remove(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
     pinning::free(HostAddress(memory as usize), |start| unsafe { NEXT.free(start.as_ptr()) });
 }

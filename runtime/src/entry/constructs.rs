@@ -6,7 +6,7 @@
 use super::abi::{Descriptor, Ident, KernelArguments};
 use super::clauses::{Clauses, Entries, Mapper};
 use super::lists::Call;
-use super::or_fail;
+use super::{has_threads, or_fail};
 use crate::address::HostAddress;
 use crate::coherence::{self, Cause, Deferred, Waits};
 use crate::device::Device;
@@ -16,7 +16,7 @@ use crate::mapping::Item;
 use crate::report::{self, Row};
 use crate::{os, program, settings, tuning, unified};
 use anyhow::{Result, ensure};
-use berth_summary::Touch;
+use berth_summary::{Summary, Touch};
 use std::ffi::{c_char, c_void};
 use std::sync::{Once, OnceLock};
 
@@ -168,10 +168,12 @@ fn target(
     let ran = construct.on_device(|device| {
         let module = &device.module_with(key)?;
         let kernel = module.kernel(key, &device.lanes)?;
-        let follows_pointers = kernel.summary.reads_elsewhere || kernel.summary.writes_elsewhere;
-        let waits = if follows_pointers { Waits::Yes } else { Waits::No };
-        let may_defer =
-            is_marked && !(arguments.is_nowait() && follows_pointers) && launch::may_defer(kernel);
+        let Summary { reads_elsewhere, writes_elsewhere, may_wait, .. } = kernel.summary;
+        let waits = if reads_elsewhere || writes_elsewhere { Waits::Yes } else { Waits::No };
+        // The schedule would run it before or after what has to run beside it.
+        let needs_overlap = (arguments.is_nowait() && waits == Waits::Yes)
+            || (may_wait && (arguments.is_nowait() || os::in_parallel() != 0 || has_threads()));
+        let may_defer = is_marked && !needs_overlap && launch::may_defer(kernel);
         let target = Target { device, module, kernel, items: &[], request };
         let named = |error| launch::naming_kernel(error, &kernel.summary.name);
         let deferred = |state: &mut Deferred, items: &[Item]| {

@@ -3,7 +3,7 @@
 //! Later, its lock may be held by a library's constructor, which may be waiting for the thread that asks.
 
 use super::{checks, loader, signals, threads};
-use crate::{foreign, os};
+use crate::{foreign, os, reach};
 
 #[used]
 #[unsafe(link_section = ".init_array.00050")]
@@ -14,6 +14,10 @@ extern "C" fn start() {
     signals::look_up_all();
     threads::look_up_all();
     checks::start();
-    foreign::hooks();
+    match foreign::hooks().heap {
+        true => reach::look_up_names(),
+        false => reach::blocks::stop(),
+    }
+    os::in_forked_child(reach::blocks::after_fork);
     os::around_fork(foreign::before_fork, foreign::after_fork);
 }

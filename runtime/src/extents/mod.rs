@@ -2,8 +2,9 @@
 //!
 //! Only programs built with `--berth-auto` keep these records.
 
-#[allow(unsafe_code)]
 pub mod heap;
+#[allow(unsafe_code)]
+pub mod starts;
 pub mod variables;
 
 use crate::address::{HostAddress, HostRange};

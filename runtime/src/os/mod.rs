@@ -173,7 +173,16 @@ pub unsafe fn overwrite_slot(slot: HostAddress, value: usize) {
 
 /// The heap that grows with `brk` starts here.
 pub fn break_start() -> Option<HostAddress> {
-    regions()?.into_iter().find(|one| one.is_break).map(|one| one.range.start)
+    static START: LazyLock<Option<HostAddress>> = LazyLock::new(|| {
+        regions()?.into_iter().find(|region| region.is_break).map(|region| region.range.start)
+    });
+    *START
+}
+
+/// Of a live block of the C library's allocator.
+pub fn usable_bytes(start: HostAddress) -> usize {
+    // SAFETY: it only reads the block's header.
+    unsafe { libc::malloc_usable_size(start.as_ptr()) }
 }
 
 pub fn break_end() -> HostAddress {

@@ -1,6 +1,6 @@
 //! Reads a loaded file's dynamic section where it lies in memory, since its path may no longer lead to it.
 
-use crate::address::HostAddress;
+use crate::address::{HostAddress, HostRange};
 use object::LittleEndian as Endian;
 use object::elf::{self, Dyn64, FileHeader64, NoteHeader32, Rela64, Sym64};
 use object::read::elf::NoteIterator;
@@ -60,6 +60,17 @@ impl<'f> Dynamic<'f> {
         notes.filter(move |note| note.name() == owner.as_bytes()).map(|note| {
             let start = note.name().as_ptr() as usize - size_of::<NoteHeader32<Endian>>();
             (note.n_type(Endian), note.desc(), HostAddress(start))
+        })
+    }
+
+    /// What can be neither written nor run, and so in a file that may be loaded anywhere holds no address.
+    pub fn plain_data(&self) -> impl Iterator<Item = HostRange> {
+        let is_plain = |part: &&libc::Elf64_Phdr| {
+            part.p_type == libc::PT_LOAD && part.p_flags == libc::PF_R && self.base != 0
+        };
+        self.parts.iter().filter(is_plain).map(|part| HostRange {
+            start: HostAddress(self.base + part.p_vaddr as usize),
+            bytes: part.p_memsz as usize,
         })
     }
 

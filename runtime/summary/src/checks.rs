@@ -21,6 +21,9 @@ pub const AT_LINK_SYMBOL: &str = "berth.at_link";
 /// The most nested loops that [`Check::Sweep`] describes.
 pub const SWEEP_LOOPS: usize = 3;
 
+/// The most arguments that [`Check::Library`] hands on.
+pub const MOST_ROOTS: usize = 7;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Note {
@@ -44,6 +47,7 @@ pub enum Check {
     Block,
     Stack,
     Call,
+    Library,
     Return,
     Release,
     Flush,

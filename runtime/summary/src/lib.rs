@@ -78,6 +78,8 @@ pub struct Summary {
     /// It calls code of another file, which may use globals that are not among its operands.
     #[serde(default)]
     pub has_unseen_code: bool,
+    /// It may wait for what another kernel or a copy writes, by an atomic or a volatile read.
+    pub may_wait: bool,
     /// Absent in code for the CPU device, and for an `ompx_bare` kernel.
     pub shape: Option<Shape>,
     /// The fast variants, best first.
@@ -247,6 +249,7 @@ impl Summary {
             reads_elsewhere: true,
             writes_elsewhere: true,
             has_unseen_code: true,
+            may_wait: true,
             shape: None,
             variants: Vec::new(),
             footprint: None,

@@ -2,6 +2,7 @@
 
 use super::groups::{Group, Member, Span};
 use crate::analysis::accesses::Access;
+use crate::analysis::call_roots::{self, Roots};
 use crate::analysis::host_code::Need;
 use crate::analysis::host_library::{Effect, mpi};
 use crate::llvm::{Builder, Module, Opcode, Value};
@@ -18,6 +19,7 @@ pub struct Emitter<'m> {
     /// Such a module is linked with the runtime.
     has_constructs: bool,
     lines: HashMap<String, Value>,
+    shapes: HashMap<Vec<u32>, Value>,
 }
 
 /// Checks that follow their condition in one block, up to `end`.
@@ -45,7 +47,7 @@ impl Unguarded {
 
 impl<'m> Emitter<'m> {
     pub fn new(module: &'m Module, word: Value, has_constructs: bool) -> Emitter<'m> {
-        Emitter { module, word, has_constructs, lines: HashMap::new() }
+        Emitter { module, word, has_constructs, lines: HashMap::new(), shapes: HashMap::new() }
     }
 
     /// The table, and whether there is one.
@@ -105,6 +107,14 @@ impl<'m> Emitter<'m> {
                     Member::Other(need) => checks.meet(at, need),
                 }
             }
+        }
+    }
+
+    /// Clears a variable where its lifetime starts, lest a search follow what an earlier one left there.
+    pub fn clear(&mut self, variable: Value, bytes: u64) {
+        let starts = |user: &Value| user.callee_name().starts_with("llvm.lifetime.start");
+        for start in variable.users().into_iter().filter(starts) {
+            self.guarded(Builder::after(self.module, start)).builder.clear_bytes(variable, bytes);
         }
     }
 
@@ -170,6 +180,7 @@ impl Checks<'_, '_> {
                 return self.access(at, touch, pointer, bytes);
             }
             Need::Effect(effect) => return self.effect(at, effect),
+            Need::Library => return self.library(at),
             Need::Post(_) => return,
             Need::Facet(facet) => (Check::Facet, Some(facet)),
             Need::Stack(boundary) => (Check::Stack, Some(boundary)),
@@ -184,6 +195,20 @@ impl Checks<'_, '_> {
             Need::Flush(_) => (Check::Flush, None),
         };
         self.call(check, at, argument.as_slice());
+    }
+
+    fn library(&mut self, call: Value) {
+        let module = self.emitter.module;
+        let Roots { words, node_bytes } = call_roots::of(module, call).expect("it needs this check");
+        let sizes = words.iter().map(|&(_, bytes)| bytes);
+        let numbers = [words.len() as u32, node_bytes].into_iter().chain(sizes).collect();
+        let define = |numbers: &Vec<u32>| {
+            let fields: Vec<_> = numbers.iter().map(|&number| module.int(number)).collect();
+            module.define_constant("berth.shape", module.constant_structure(&fields))
+        };
+        let shape = *self.emitter.shapes.entry(numbers).or_insert_with_key(define);
+        let arguments = [call.called_operand(), shape].into_iter().chain(words.into_iter().map(|(word, _)| word));
+        self.call(Check::Library, call, &arguments.collect::<Vec<_>>());
     }
 
     fn effect(&mut self, at: Value, effect: Effect) {

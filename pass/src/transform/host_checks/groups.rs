@@ -93,13 +93,13 @@ impl Open {
         self.has_stored |= !is_load && !is_pure;
     }
 
-    /// The checks of a call may read memory themselves, so they follow every store.
+    /// The checks of a library's call read memory themselves, so they start a group.
     fn can_take(&self, step: &Step) -> bool {
         let is_known = |value| self.depth(value).is_some();
         step.needs.iter().all(|need| match *need {
             Need::Access(access) => is_known(access.pointer) && is_known(access.bytes),
             Need::Return | Need::Release => true,
-            Need::Call => !self.has_stored && step.at.operands().all(is_known),
+            Need::Call => is_known(step.at.called_operand()),
             _ => false,
         })
     }

@@ -10,8 +10,9 @@ mod loops;
 mod marks;
 
 use crate::analysis::call_graph::functions_reaching;
+use crate::analysis::call_roots;
 use crate::analysis::host_calls::{Caller, HostCalls};
-use crate::analysis::host_code::{FRAME_MARK, HostCode, Need, is_fixed_variable};
+use crate::analysis::host_code::{FRAME_MARK, HostCode, Need, Step, is_fixed_variable};
 use crate::analysis::private_memory::PrivateMemory;
 use crate::analysis::transfers::{
     CONSTRUCT_MARK, deferring_form, has_directives, is_construct, is_cuda_launch, offload_calls,
@@ -24,6 +25,8 @@ use berth_summary::Optimisation;
 use berth_summary::checks::{AT_LINK_SYMBOL, Coverage, TABLE_SYMBOL};
 use emit::Emitter;
 use std::collections::HashSet;
+
+const CLEARED_BYTES: u64 = 4096;
 
 /// In the compiler. It marks the constructs to defer, and adds the checks unless the linker will.
 pub fn run(module: &Module, options: &Options) -> Result<()> {
@@ -121,6 +124,7 @@ fn change(code: &HostCode, emitter: &mut Emitter) -> Result<()> {
             remarks::missed(function, Some(step.at), Id::Keep, &message);
         }
     }
+    let searched = searched_variables(module, &steps);
     let groups = groups::of(module, &steps);
     if !(groups.is_empty() && hoisted.is_empty()) {
         function.forget_accesses();
@@ -128,11 +132,22 @@ fn change(code: &HostCode, emitter: &mut Emitter) -> Result<()> {
     // From the end, since a guard moves the rest of its block.
     groups.iter().rev().for_each(|group| emitter.emit_group(group));
     hoisted.into_iter().for_each(|checks| emitter.guard(checks));
+    searched.into_iter().for_each(|(variable, bytes)| emitter.clear(variable, bytes));
     for call in constructs {
         let (form, callee) = (deferring_form(call), call.callee().expect("a direct call"));
         call.set_callee(module.declare_like(&form.expect("a construct"), callee));
     }
     Ok(())
+}
+
+/// The small variables that a library may be given, with their sizes.
+fn searched_variables(module: &Module, steps: &[Step]) -> Vec<(Value, u64)> {
+    let calls = steps.iter().filter(|step| step.needs.contains(&Need::Library));
+    let roots = calls.filter_map(|step| call_roots::of(module, step.at)).flat_map(|roots| roots.words);
+    let (objects, mut seen) = (roots.map(|(word, _)| word.underlying_object()), HashSet::new());
+    let variables = objects.filter(|&object| object.is(Opcode::LLVMAlloca) && seen.insert(object));
+    let sized = variables.filter_map(|variable| Some((variable, module.size_of_object(variable)?)));
+    sized.filter(|&(_, bytes)| bytes <= CLEARED_BYTES).collect()
 }
 
 fn prepare_exits(code: &HostCode, instructions: &[Value]) {

@@ -2,12 +2,14 @@
 
 use super::super::threads::has_threads;
 use super::{Line, flush};
-use crate::address::HostAddress;
+use crate::address::{HostAddress, HostRange};
 use crate::checked::code;
 use crate::files::{self, Owner};
+use crate::launch::Few;
+use crate::reach::{self, Root};
 use crate::{coherence, foreign, os, providers};
 use berth_summary::Touch;
-use berth_summary::checks::Provider;
+use berth_summary::checks::{MOST_ROOTS, Provider};
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -54,11 +56,49 @@ pub(super) fn is_helper_thread() -> bool {
     matches!(origin(), Origin::Helper)
 }
 
+fn runs_checked_code(callee: HostAddress) -> bool {
+    code::is_checked(callee) || code::is_checked(code::behind_stub(callee))
+}
+
 pub(super) extern "C" fn call(line: Line, callee: HostAddress) {
-    match code::is_checked(callee) || code::is_checked(code::behind_stub(callee)) {
-        true => line.count(),
-        false => flush(line),
+    if runs_checked_code(callee) { line.count() } else { flush(line) }
+}
+
+/// As [`call`], for a callee that may be the C or the C++ library's. The `shape` has the count of the words, the size
+/// of the callee's nodes or 0, and for each word the size of the object that starts there or 0.
+pub(super) unsafe extern "C" fn library(
+    line: Line,
+    callee: HostAddress,
+    shape: *const u32,
+    word_0: HostAddress,
+    word_1: HostAddress,
+    word_2: HostAddress,
+    word_3: HostAddress,
+    word_4: HostAddress,
+    word_5: HostAddress,
+    word_6: HostAddress,
+) {
+    if runs_checked_code(callee) {
+        return line.count();
     }
+    // SAFETY: the host pass has made the shape.
+    let (node_bytes, sizes) = unsafe { (*shape.add(1), std::slice::from_raw_parts(shape.add(2), *shape as usize)) };
+    let words: [_; MOST_ROOTS] = [word_0, word_1, word_2, word_3, word_4, word_5, word_6];
+    let root = |(start, &bytes): (_, &u32)| match bytes {
+        0 => Root::Word(start),
+        _ => Root::Object(HostRange { start, bytes: bytes as usize }),
+    };
+    line.run(|cause| {
+        let abilities = foreign::abilities();
+        let is_searched = |function| reach::is_searched(function, &abilities);
+        let is_stub = || abilities.files.is_programs(callee) && is_searched(code::behind_stub(callee));
+        if must_flush_at_release() || UNWINDER.load(Relaxed) == 0 || !(is_searched(callee) || is_stub()) {
+            return coherence::flush(cause);
+        }
+        let roots: Few<_> = words.into_iter().zip(sizes).map(root).collect();
+        let node_bytes = (node_bytes > 0).then_some(node_bytes as usize);
+        coherence::flush_reached(&roots, node_bytes, &abilities.files, cause)
+    });
 }
 
 pub(super) extern "C" fn return_to(line: Line, return_address: HostAddress) {

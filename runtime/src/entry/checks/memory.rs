@@ -55,11 +55,9 @@ pub(super) unsafe extern "C" fn string(line: Line, mut start: HostAddress) {
 }
 
 /// Before `free` or `delete`, which is an overwrite of the whole block, or `realloc`, which is a write.
-pub(super) unsafe extern "C" fn block(line: Line, touch: Touch, start: HostAddress) {
+pub(super) extern "C" fn block(line: Line, touch: Touch, start: HostAddress) {
     if_provided(line, || {
-        // SAFETY: the program is about to hand this block back to the C library's allocator.
-        let bytes = unsafe { libc::malloc_usable_size(start.as_ptr()) };
-        line.touch(&[HostRange { start, bytes }], touch);
+        line.touch(&[HostRange { start, bytes: os::usable_bytes(start) }], touch);
     });
 }
 

@@ -92,7 +92,7 @@ extern "C" fn __berth_register_checks(word: HostAddress) {
 }
 
 /// Defines the table. Each entry keeps the registers that `preserve_most` asks for, and hands on the four
-/// words that a sweep has on the stack.
+/// words that some have on the stack.
 macro_rules! table {
     ($($check:ident => $function:path,)*) => {
         static TABLE: [unsafe extern "C" fn(); [$(Check::$check),*].len()] = [$({
@@ -114,7 +114,7 @@ macro_rules! table {
                     ".cfi_def_cfa rsp, 8",
                     "ret",
                     ".cfi_endproc",
-                    const matches!(Check::$check, Check::Sweep) as u8,
+                    const matches!(Check::$check, Check::Sweep | Check::Library) as u8,
                     sym $function,
                 )
             }
@@ -136,6 +136,7 @@ table! {
     Block => memory::block,
     Stack => memory::stack,
     Call => control::call,
+    Library => control::library,
     Return => control::return_to,
     Release => control::release,
     Flush => flush,

@@ -1,11 +1,11 @@
-//! What the host pass calls before output. A stream that writes to a file touches only itself and its
+//! What the host pass calls before output. A stream that writes to a file or a string touches only itself and its
 //! buffer. Any other may run the program's own code, so all is flushed. Another thread may learn of a
 //! result through a pipe or a file.
 
 use super::control::{self, if_provided};
 use super::{Line, flush};
 use crate::address::{HostAddress, HostRange};
-use crate::os;
+use crate::{foreign, os};
 use berth_summary::Touch;
 use berth_summary::checks::Provider;
 use std::ffi::c_void;
@@ -19,6 +19,9 @@ const STATE_BYTES: usize = 264;
 /// In `basic_filebuf<char>`: its size, and the start and the size of the characters that it holds.
 const FILE_BUFFER_BYTES: usize = 240;
 const CHARACTERS: usize = 152;
+/// In `basic_stringbuf<char>`: its size, and the start and the end of the room for characters.
+const STRING_BUFFER_BYTES: usize = 104;
+const PUT_AREA: [usize; 2] = [32, 48];
 /// In `stdio_sync_filebuf<char>`.
 const SYNCHRONISED_FILE: usize = 64;
 /// In glibc's `FILE`: the start of its buffer, which its end follows.
@@ -36,6 +39,7 @@ struct CxxLibrary {
     classic_locale: usize,
     synchronised_buffer: usize,
     file_buffer: usize,
+    string_buffer: usize,
 }
 
 static CXX_LIBRARY: LazyLock<Option<CxxLibrary>> = LazyLock::new(|| {
@@ -49,6 +53,7 @@ static CXX_LIBRARY: LazyLock<Option<CxxLibrary>> = LazyLock::new(|| {
         classic_locale: classic().read_word(),
         synchronised_buffer: table(c"_ZTVN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEE")?,
         file_buffer: table(c"_ZTVSt13basic_filebufIcSt11char_traitsIcEE")?,
+        string_buffer: table(c"_ZTVNSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEEE")?,
     })
 });
 
@@ -118,6 +123,11 @@ impl CxxLibrary {
                     bytes: (buffer + CHARACTERS + 8).read_word(),
                 },
             ]),
+            Some(table) if table == self.string_buffer && !os::has_new_handler() => {
+                foreign::hooks().has_plain_operators.then_some(())?;
+                let [start, end] = PUT_AREA.map(|offset| follow(buffer + offset));
+                written.extend([HostRange { start: buffer, bytes: STRING_BUFFER_BYTES }, HostRange::between(start..end)]);
+            }
             Some(_) => return None,
         }
         if tied.0 == 0 { Some(()) } else { self.add_stream(tied, ties.checked_sub(1)?, written) }

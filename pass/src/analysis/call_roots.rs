@@ -1,0 +1,57 @@
+//! The arguments through which the C or the C++ library could reach the program's memory, with their objects' sizes
+//! where those are known.
+
+use crate::llvm::{Module, Opcode, Value};
+use berth_summary::checks::MOST_ROOTS;
+
+/// The starts of the mangled names in `std`.
+const STANDARD: [&str; 5] = ["_ZSt", "_ZNS", "_ZNKS", "_ZNRS", "_ZNOS"];
+/// Its references are to whole objects, since nothing in `std` derives from it.
+const STRING: &str = "St7__cxx1112basic_stringI";
+/// What is compiled into libstdc++ of `std::map` and `std::list` knows only their links, of so many bytes.
+const NODES: [(&str, u32); 2] = [("St18_Rb_tree_node_base", 32), ("8__detail15_List_node_base", 16)];
+
+pub struct Roots {
+    /// Each with the bytes of the object that starts there, or with 0 if it may point anywhere.
+    pub words: Vec<(Value, u32)>,
+    /// Not 0 if the callee follows only links between nodes of this size.
+    pub node_bytes: u32,
+}
+
+/// `None` if the callee is not such a library's, or its arguments cannot be told.
+pub fn of(module: &Module, call: Value) -> Option<Roots> {
+    let name = call.callee().filter(|callee| callee.is_declaration())?.name();
+    let is_standard = STANDARD.iter().any(|start| name.starts_with(start));
+    (is_standard || !name.starts_with("_Z")).then_some(())?;
+    let nodes = NODES.iter().find(|(part, _)| is_standard && name.contains(part));
+    let is_of_string = name.trim_start_matches(['_', 'Z', 'N', 'K', 'R', 'O']).starts_with(STRING);
+    let mut words = Vec::new();
+    for (index, argument) in call.arguments().into_iter().enumerate() {
+        let of = argument.type_of();
+        if of.is_pointer() && nodes.is_none() {
+            let whole = is_of_string.then(|| call.dereferenceable_bytes(index));
+            words.extend(root_at(module, argument, whole.unwrap_or(0)));
+        } else if of.is_pointer() || (of.integer_bits() == Some(64) && !argument.is_integer()) {
+            words.push((argument, 0));
+        } else if !of.is_floating_point() && of.integer_bits().is_none_or(|bits| bits > 64) {
+            return None;
+        }
+    }
+    let node_bytes = nodes.map_or(0, |&(_, bytes)| bytes);
+    (words.len() <= MOST_ROOTS).then_some(Roots { words, node_bytes })
+}
+
+/// `None` for null and for text.
+fn root_at(module: &Module, pointer: Value, known_bytes: u64) -> Option<(Value, u32)> {
+    let object = pointer.underlying_object();
+    let is_defined = object.is(Opcode::LLVMAlloca) || (object.is_variable() && object.is_final());
+    if pointer.is_zero() || (is_defined && object.is_immutable() && object.constant_string().is_some()) {
+        return None;
+    }
+    let whole = is_defined.then(|| module.size_of_object(object)).flatten();
+    let (start, bytes) = match whole.filter(|_| known_bytes == 0 && !object.is_thread_local()) {
+        Some(bytes) => (object, bytes),
+        None => (pointer, known_bytes),
+    };
+    Some((start, bytes.try_into().unwrap_or(u32::MAX)))
+}

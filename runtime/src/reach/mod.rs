@@ -1,0 +1,106 @@
+//! Finds the memory that a call of the C or the C++ library can reach, so that no other is flushed.
+//!
+//! The search follows every word that could be a pointer, from the call's arguments on, as a conservative collector
+//! does. It gives up at memory of unknown extent, at the program's code or virtual tables, and when it would cost
+//! more than a flush. docs/coherence.md has the argument that this is sound.
+
+pub mod blocks;
+mod libraries;
+
+pub use libraries::{is_searched, look_up_names};
+
+use crate::address::{HostAddress, HostRange};
+use crate::checked::filter;
+use crate::files::{File, Files, Owner};
+use crate::os;
+use blocks::{Blocks, Found};
+use rangemap::RangeSet;
+use std::ops::Range;
+
+/// No object lies outside these.
+const ADDRESSES: Range<usize> = 1 << 16..1 << 47;
+/// Finding what a word points to takes as long as looking at so many bytes that hold no pointer.
+const BYTES_PER_POINTER: usize = 200;
+
+/// An argument that may be an address.
+#[derive(Clone, Copy)]
+pub enum Root {
+    Word(HostAddress),
+    /// The compiler knows which object it points into.
+    Object(HostRange),
+}
+
+pub enum Outcome {
+    /// Nothing is pending on what the call can reach. With the search's cost, in bytes.
+    Current(usize),
+    /// The host's value of this range has to be current, and parted from the device's, before the search can go on.
+    Needs(HostRange),
+    Anything,
+}
+
+pub struct Search<'a> {
+    pub files: &'a Files,
+    /// The callee knows only linked nodes of this size, so their blocks do not matter.
+    pub node_bytes: Option<usize>,
+    /// What an earlier outcome has needed.
+    pub current: &'a [HostRange],
+    pub budget: usize,
+}
+
+impl Search<'_> {
+    pub fn from(&self, roots: &[Root]) -> Outcome {
+        Blocks::for_search().and_then(|blocks| self.follow(roots, &blocks)).unwrap_or(Outcome::Anything)
+    }
+
+    fn follow(&self, roots: &[Root], blocks: &Blocks) -> Option<Outcome> {
+        let heap = HostRange::between(os::break_start()?..os::break_end());
+        let is_librarys = |file: &&File| matches!(file.owner, Owner::C | Owner::Cxx);
+        let mut own_state = self.files.all.iter().filter(is_librarys).map(|file| file.range);
+        if let Some(state) = own_state.find(|&state| self.needs(state)) {
+            return Some(Outcome::Needs(state));
+        }
+        let (mut reached, mut cost) = (RangeSet::new(), 0);
+        // A word may point into any of the objects, so those come first.
+        let (mut words, mut objects): (Vec<Root>, Vec<_>) =
+            roots.iter().partition(|root| matches!(root, Root::Word(_)));
+        while let Some(root) = objects.pop().or_else(|| words.pop()) {
+            let object = match root {
+                Root::Object(object) => object,
+                Root::Word(word) if !ADDRESSES.contains(&word.0) || reached.contains(&word) => continue,
+                Root::Word(word) => match self.object_at(word, blocks, heap) {
+                    Found::Block(block) => block,
+                    Found::Nothing => HostRange { start: word, bytes: 0 },
+                    Found::Unknown => return None,
+                },
+            };
+            cost += BYTES_PER_POINTER + object.bytes;
+            (cost <= self.budget).then_some(())?;
+            if object.bytes == 0 || reached.gaps(&object.span()).next().is_none() {
+                continue;
+            } else if self.needs(object) {
+                return Some(Outcome::Needs(object));
+            }
+            reached.insert(object.span());
+            words.extend(object.words().filter(|word| ADDRESSES.contains(&word.0)).map(Root::Word));
+        }
+        Some(Outcome::Current(cost))
+    }
+
+    fn needs(&self, range: HostRange) -> bool {
+        filter::may_overlap(range) && !self.current.contains(&range)
+    }
+
+    fn object_at(&self, address: HostAddress, blocks: &Blocks, heap: HostRange) -> Found {
+        if let Some(bytes) = self.node_bytes {
+            return Found::Block(HostRange { start: address, bytes });
+        } else if let Some(stream) = libraries::standard_stream_at(address) {
+            return Found::Block(stream);
+        }
+        match self.files.at(address) {
+            None => blocks.at(address, heap),
+            Some(file) if matches!(file.owner, Owner::C | Owner::Cxx) => Found::Nothing,
+            Some(file) if file.plain_data.iter().any(|data| data.holds(address)) => Found::Nothing,
+            Some(_) => Found::Unknown,
+        }
+    }
+}
