@@ -1,10 +1,19 @@
 /* What the programs from random_programs.py share. PART chooses one of their three files: 0 has main, 1 is
-   also built by Berth, and 2 is foreign. Without PART, all is one file, for the oracle. */
+   also built by Berth, and 2 has no directive, and may be foreign. Without PART, all is one file, for the
+   oracle. */
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
 #include <pthread.h>
 #include <setjmp.h>
+#include <sstream>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <thread>
 #include <unistd.h>
 
@@ -63,6 +72,45 @@ static inline void through_pipe(word *to, const word *from, int n) {
   close(ends[0]), close(ends[1]);
 }
 
+static inline void through_vectors(const iovec *to_and_from) {
+  int ends[2];
+  if (pipe(ends) || writev(ends[1], to_and_from + 1, 1) < 0 || readv(ends[0], to_and_from, 1) < 0)
+    abort();
+  close(ends[0]), close(ends[1]);
+}
+
+static inline int compare(const void *left, const void *right) {
+  return *(const word *)left < *(const word *)right ? -1 : *(const word *)left > *(const word *)right;
+}
+
+/* One thread tells another that it may go on. */
+struct Flag {
+  std::atomic<bool> is_up{false};
+  void raise() { is_up.store(true, std::memory_order_release); }
+  void await() {
+    while (!is_up.load(std::memory_order_acquire))
+      std::this_thread::yield();
+  }
+};
+
+struct Condition {
+  std::mutex lock;
+  std::condition_variable change;
+  bool is_up = false;
+  void raise() { std::lock_guard<std::mutex>{lock}, is_up = true, change.notify_one(); }
+  void await() {
+    std::unique_lock<std::mutex> held(lock);
+    change.wait(held, [&] { return is_up; });
+  }
+};
+
+struct Pipe {
+  int ends[2], status = pipe(ends);
+  ~Pipe() { close(ends[0]), close(ends[1]); }
+  void raise() { write(ends[1], "", 1); }
+  void await() { read(ends[0], &status, 1); }
+};
+
 static inline void print_at_exit(void) {
   note_all(at_exit_array, at_exit_count);
   printf("exit %u\n", hash);
@@ -78,6 +126,10 @@ struct View {
   int n;
 };
 extern View remembered;
+struct Visitor {
+  word *start;
+  virtual void visit(int n);
+};
 void foreign(word *a, int n);
 void foreign_view(const View *view);
 void remember(word *a, int n);
@@ -88,7 +140,10 @@ long same_prototype(void) __asm__("mrand48");
 
 #if IN(2)
 View remembered;
+void Visitor::visit(int n) { shuffle(start, n); }
+#ifndef PLANT_FAULT
 void foreign(word *a, int n) { shuffle(a, n); }
+#endif
 void foreign_view(const View *view) { shuffle(view->start, view->n); }
 void remember(word *a, int n) { remembered = {a, n}; }
 void recall(void) { foreign_view(&remembered); }
@@ -98,6 +153,8 @@ long same_prototype(void) { return remembered.start[remembered.n / 2]++; }
 #endif
 
 #if defined(PLANT_FAULT) && IN(2)
-/* Stands in for the runtime's, and forgets what host loops touch. */
-extern "C" void __berth_check_sweep() {}
+/* It has the bytes before it that say that it is checked, and no checks. */
+extern "C" void unchecked(word *a, int n) { shuffle(a, n); }
+__asm__(".pushsection .text; .quad __berth_checks - _Z7foreignPji; .ascii \"\\xcc\\xcc\", \"Berth1\";"
+        ".globl _Z7foreignPji; _Z7foreignPji: jmp unchecked; .popsection");
 #endif

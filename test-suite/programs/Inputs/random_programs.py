@@ -72,11 +72,14 @@ def kernel(rng: random.Random, name: str) -> str:
     if rng.random() < 0.1:
         condition = "k % 4 != 0"
         clauses += f" if (target : {condition})"
+    is_task = rng.random() < 0.15
+    clauses += " nowait" * is_task
     items = (
         f"Item {one}_item({one}, {one}l, n, {motion_of(kind)}, {condition});"
         for one, kind in kinds.items()
     )
     lines = ["{ word sum = 0;", directive(f"{construct} {clauses}", " ".join(items)), body]
+    lines += [directive("taskwait")] * is_task
     head = f"word {name}(word *x, int xl, word *y, int yl, int n, word k)"
     return placed(rng, head, "\n".join([*lines, "return sum; }"]), [*LINKAGES * 4, WEAK])
 
@@ -126,7 +129,7 @@ class Program:
     def block(self, count: int) -> None:
         simple: list[Callable[[], None]] = [self.launch] * 8 + [self.access] * 4
         simple += [self.host_loop] * 3 + [self.update] * 2 + [self.reallocate, self.swap]
-        simple += [self.unseen, self.foreign, self.record]
+        simple += [self.unseen, self.foreign, self.library, self.record]
         nested: list[Callable[[], None]] = [self.region] * 3
         nested += [self.loop, self.branch, self.call, self.scratch, self.leave, self.thread]
         self.depth += 1
@@ -204,19 +207,44 @@ class Program:
     def foreign(self) -> None:
         span = self.span()
         view = f"{self.rng.choice(ARRAYS)} + {span.start}, {len(span)}"
-        now, later = self.rng.choice(
+        visit = "Visitor *volatile which = &v; which->visit(view.n);"
+        self.around_launch(
             [
                 (f"foreign({view});", ""),
                 (f"other_prototype({view});", ""),
                 (f"call_back(shuffle, {view});", ""),
                 (f"View view = {{{view}}};", "foreign_view(&view);"),
                 (f"remember({view});", "recall();"),
+                (f"View view = {{{view}}}; Visitor v; v.start = view.start;", visit),
                 (f"remembered = {{{view}}};", "note(same_prototype());"),
             ]
         )
-        self.say("{", now)
+
+    def library(self) -> None:
+        x, y = self.rng.sample(ARRAYS, 2)
+        one, other, last = self.element(), self.element(), f"{y} + {self.size - 16}"
+        vectors = f"{{{{{x}, 64}}, {{{last}, 64}}}}"
+        self.around_launch(
+            [
+                (f"iovec v[] = {vectors};", "through_vectors(v);"),
+                (f"iovec *v = new iovec[2]{vectors};", "through_vectors(v); delete[] v;"),
+                ("", f"qsort({last}, 16, 4, compare);"),
+                ("", f'sscanf("17 4", "%u %u", &{one}, &{other});'),
+                ("char t[9];", f'note(snprintf(t, 9, hash & 1 ? "%.4s" : "%.6s", (char *){x}));'),
+                ("FILE *f = tmpfile();", f"putw({one}, f); rewind(f); fread({y}, 4, 1, f); fclose(f);"),
+                (f"std::map<word, word> m{{{{{one}, 1}}}};", f"note(m[{other}]++ + m.size());"),
+                (f"std::list<word> l{{{one}}};", f"l.push_back({other}); l.sort(); note(l.back());"),
+                ("std::string s(40, 1);", f"s.insert(3, (char *){x}, 40); s.copy((char *){y}, 64);"),
+                ("std::stringstream s;", f"s << {one} << ' '; s >> {other};"),
+                (f"std::stringstream s; s.write((char *){x}, 64);", f"s.read((char *)({last}), 64);"),
+            ]
+        )
+
+    def around_launch(self, choices: list[tuple[str, str]]) -> None:
+        before, after = self.rng.choice(choices)
+        self.say("{", before)
         self.launch()
-        self.say(later, "}")
+        self.say(after, "}")
 
     def record(self) -> None:
         name, size = self.rng.choice(ARRAYS), self.rng.choice(RECORDS)
@@ -229,12 +257,25 @@ class Program:
 
     def thread(self) -> None:
         x, y = self.rng.sample(ARRAYS, 2)
-        match self.rng.randrange(3):
+        match self.rng.randrange(6):
             case 0:
                 self.say(directive("parallel for num_threads(2)"))
                 self.say(f"for (int i = 0; i < {self.size}; i++) {x}[i] += {y}[i];")
             case 1:
                 self.body("std::thread([&] {", "}).join();")
+            case 2:
+                signal = self.rng.choice(["Flag", "Condition", "Pipe"])
+                self.say(f"{{ {signal} turn; std::thread other([&] {{ turn.await();")
+                self.body("", "});")
+                self.body("", "turn.raise(); other.join(); }")
+            case 3:
+                self.say(directive("parallel num_threads(2)"), "{")
+                for _ in range(2):
+                    self.say(directive("single"))
+                    self.body("{")
+                self.say("}")
+            case 4:
+                self.body("{ std::function<void()> later = [&] {", "}; later(); }")
             case _:
                 # It offloads its own arrays meanwhile.
                 call = f"kernel{self.rng.randrange(KERNELS)}(own, 0, own, 99, 99, k)"

@@ -1,4 +1,4 @@
 #include "kernels.h"
+#include "steps.h"
 
 void step(int *a) { add(a, 1); }
-int sensor(const int *a) { return a[9]; }

@@ -1,0 +1,19 @@
+// Calls that Clang turns into jumps stay jumps in checked code, so a deep recursion still fits on the stack.
+// RUN: %build %cc -O2 -c %s -DOTHER -o %t.other.o
+// RUN: %build %cc -O2 %s %t.other.o -o %t
+// RUN: %run %t
+#include "Inputs/kernels.h"
+
+int here(long left, int *a), there(long left, int *a);
+
+#ifdef OTHER
+int there(long left, int *a) { return left ? here(left - 1, a) : a[1]; }
+#else
+int here(long left, int *a) { return left ? there(left - 1, a) : a[0]; }
+
+int main(void) {
+  int *a = zeros();
+  number(a);
+  EXPECT(here(20000001, a), 1);
+}
+#endif
