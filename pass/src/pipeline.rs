@@ -7,7 +7,7 @@ use crate::transform::{
     allocated_locals, atomic_fences, constructors, cuda, default_device, device_symbols, extents,
     flatten, footprints, frame_variables, host_checks, last_assignments, libomp_loops, lift,
     loop_privates, managed, memory_spaces, nests, parallel_calls, pin, posted_atomics,
-    reduction_moves, rounds, runtime_link, summarise, switches, team_code, thread_state,
+    reduction_moves, rounds, runtime_link, summarise, switches, target_tasks, team_code, thread_state,
     variable_rows, variants, virtual_tables,
 };
 use anyhow::{Context, Result};
@@ -49,6 +49,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-pin", pin::run),
     ("berth-default-device", default_device::run),
     ("berth-switches", switches::run),
+    ("berth-target-tasks", target_tasks::run),
     ("berth-host-checks", host_checks::run),
     ("berth-at-link", host_checks::run_at_link),
 ];
@@ -140,6 +141,7 @@ fn late(module: &Module, options: &Options) -> Result<()> {
             rounds::run(module, options)?;
             default_device::run(module, options)?;
             switches::run(module, options)?;
+            target_tasks::run(module, options)?;
             host_checks::run(module, options)
         }
         (false, false) if options.checks.is_some() => host_checks::run(module, options),

@@ -34,6 +34,7 @@ static void other_memory(int *a) {
     fclose(log);
   }
   EXPECT(history.rbegin()->second + order.size(), 9 + 20);
+  free(a);
 }
 
 static void pointers_in_structures(int *a) {

@@ -2,17 +2,18 @@
 //! where those are known.
 
 use crate::llvm::{Module, Opcode, Value};
-use berth_summary::checks::MOST_ROOTS;
+use berth_summary::checks::{CHARACTERS, MOST_ROOTS};
 
 /// The starts of the mangled names in `std`.
 const STANDARD: [&str; 5] = ["_ZSt", "_ZNS", "_ZNKS", "_ZNRS", "_ZNOS"];
-/// Its references are to whole objects, since nothing in `std` derives from it.
+/// Its references are to whole objects, since nothing in `std` derives from it. Its other pointers are to
+/// characters, or to a new string.
 const STRING: &str = "St7__cxx1112basic_stringI";
 /// What is compiled into libstdc++ of `std::map` and `std::list` knows only their links, of so many bytes.
 const NODES: [(&str, u32); 2] = [("St18_Rb_tree_node_base", 32), ("8__detail15_List_node_base", 16)];
 
 pub struct Roots {
-    /// Each with the bytes of the object that starts there, or with 0 if it may point anywhere.
+    /// Each with the bytes of the object that starts there, 0 if it may point anywhere, or [`CHARACTERS`].
     pub words: Vec<(Value, u32)>,
     /// Not 0 if the callee follows only links between nodes of this size.
     pub node_bytes: u32,
@@ -25,12 +26,15 @@ pub fn of(module: &Module, call: Value) -> Option<Roots> {
     (is_standard || !name.starts_with("_Z")).then_some(())?;
     let nodes = NODES.iter().find(|(part, _)| is_standard && name.contains(part));
     let is_of_string = name.trim_start_matches(['_', 'Z', 'N', 'K', 'R', 'O']).starts_with(STRING);
+    let has_sized_references = !call.function().has_attribute("null_pointer_is_valid");
     let mut words = Vec::new();
     for (index, argument) in call.arguments().into_iter().enumerate() {
         let of = argument.type_of();
         if of.is_pointer() && nodes.is_none() {
-            let whole = is_of_string.then(|| call.dereferenceable_bytes(index));
-            words.extend(root_at(module, argument, whole.unwrap_or(0)));
+            match is_of_string.then(|| call.dereferenceable_bytes(index)) {
+                Some(0) if has_sized_references => words.push((argument, CHARACTERS)),
+                whole => words.extend(root_at(module, argument, whole.unwrap_or(0))),
+            }
         } else if of.is_pointer() || (of.integer_bits() == Some(64) && !argument.is_integer()) {
             words.push((argument, 0));
         } else if !of.is_floating_point() && of.integer_bits().is_none_or(|bits| bits > 64) {
@@ -53,5 +57,5 @@ fn root_at(module: &Module, pointer: Value, known_bytes: u64) -> Option<(Value, 
         Some(bytes) => (object, bytes),
         None => (pointer, known_bytes),
     };
-    Some((start, bytes.try_into().unwrap_or(u32::MAX)))
+    Some((start, bytes.min((CHARACTERS - 1).into()) as u32))
 }

@@ -32,6 +32,8 @@ pub enum Effect {
     Stream(usize),
     /// It reads a clock, or ends a pin, so queued work must have finished.
     Wait,
+    /// From here on, the work of `nowait` constructs counts for a [`Wait`].
+    Join,
     /// Other threads may hear of this one here, and this one of them.
     Synchronise,
     /// It writes so many bytes at a pointer for each of a count.
@@ -62,6 +64,7 @@ const RESERVED: &[&str] = &[
     "__berth_end_local",
     "__berth_end_locals_below",
     "__berth_local",
+    "__berth_needs_helper",
     "__berth_pin_heap",
     "__berth_pin_stack",
     "__berth_region",
@@ -140,7 +143,7 @@ fn synchronising(call: Value) -> Option<(Option<Provider>, Vec<Effect>)> {
     let mut entries = entries.into_iter().filter_map(|(provider, entry)| Some((provider, entry?)));
     let fitting = entries.find(|(_, (wanted, _))| prototype::fits(call, wanted));
     let of_library = fitting.map(|(provider, (_, effects))| (Some(provider), effects));
-    of_library.or_else(|| Some((None, threads::libomp(&name)?)))
+    of_library.or_else(|| Some((None, threads::libomp(call, &name)?)))
 }
 
 fn look_up(call: Value) -> Option<(Option<Provider>, Vec<Effect>)> {
@@ -186,7 +189,7 @@ fn entries(name: &str, call: Option<Value>) -> impl Iterator<Item = (Provider, E
 
 fn reserved(name: &str) -> Option<Vec<Effect>> {
     Some(match name {
-        "__berth_unpin" | "__berth_unpin_stack_below" | "__berth_acc_wait" => vec![Wait],
+        "__berth_unpin" | "__berth_unpin_stack_below" | "__berth_acc_wait" => vec![Join, Wait],
         "llvm.readcyclecounter" | "llvm.x86.rdtsc" | "llvm.x86.rdtscp" => vec![Wait],
         "llvm.va_start.p0" => vec![Fixed(Write, 0, VARIABLE_LIST_BYTES)],
         "llvm.va_copy.p0" => {

@@ -38,6 +38,7 @@ mod spread;
 mod stage;
 pub mod summarise;
 pub mod switches;
+pub mod target_tasks;
 pub mod team_code;
 mod team_memory;
 mod texture;

@@ -80,10 +80,13 @@ struct State {
     to_go: u32,
     /// What the checks have cost since the last construct.
     spent: usize,
+    /// Queued kernels of [`Waits::AtJoin`], and other queued kernels.
+    has_tasks: bool,
+    has_kernels: bool,
 }
 
 static STATE: Mutex<State> =
-    Mutex::new(State { deferred: None, eager: 0, last_thread: None, to_go: 0, spent: 0 });
+    Mutex::new(State { deferred: None, eager: 0, last_thread: None, to_go: 0, spent: 0, has_tasks: false, has_kernels: false });
 
 /// Foreign code has not used a device since the last deferred construct, as that takes a flush.
 static HAS_WORK: AtomicBool = AtomicBool::new(false);
@@ -91,16 +94,22 @@ static HAS_WORK: AtomicBool = AtomicBool::new(false);
 static HAS_FOREIGN_CODE: AtomicBool = AtomicBool::new(false);
 static HAS_OTHER_LAUNCHERS: AtomicBool = AtomicBool::new(false);
 static HAS_MIRRORS: AtomicBool = AtomicBool::new(false);
+static FLUSHES_BESIDE_TASKS: AtomicBool = AtomicBool::new(false);
 
 /// While this lives, nothing is put off.
 pub struct Eager(());
 
 pub type Deferring = MappedMutexGuard<'static, Deferred>;
 
-/// Whether a construct waits for its kernel before it returns, and so would hold up those of other threads.
+/// When the host has to wait for a construct's kernel, if it touches none of its data.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Waits {
-    No,
+    /// It has no kernel.
+    ForNothing,
+    /// As [`Waits::AtClock`], once the program has waited for the construct's task.
+    AtJoin,
+    AtClock,
+    /// Before the construct returns, so it would hold up those of other threads.
     Yes,
 }
 
@@ -148,6 +157,11 @@ pub fn has_mirrors() -> bool {
     HAS_MIRRORS.load(Relaxed)
 }
 
+/// Host code has had to flush, and so to wait, where it could have run beside a `nowait` kernel.
+pub fn flushes_beside_tasks() -> bool {
+    FLUSHES_BESIDE_TASKS.load(Relaxed)
+}
+
 /// `None` beside an eager construct, and for one that `waits` while other threads offload.
 pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>> {
     let is_beside_others = !os::is_main_thread() || os::in_parallel() != 0 || os::team_count() > 1;
@@ -162,6 +176,8 @@ pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>>
     }
     state.turn_to(device)?;
     state.spent = 0;
+    state.has_tasks |= waits == Waits::AtJoin;
+    state.has_kernels |= matches!(waits, Waits::AtClock | Waits::Yes);
     let mut deferred = MutexGuard::map(state, |state| state.deferred.as_mut().expect("just made"));
     if !HAS_WORK.swap(true, Release) {
         deferred.start_work();
@@ -216,9 +232,19 @@ pub fn flush_reached(roots: &[Root], node_bytes: Option<usize>, files: &Files, c
     flush(cause)
 }
 
-/// For all the work that is queued so far.
+/// The program is about to wait for its tasks.
+pub fn join_tasks() {
+    let mut state = STATE.lock();
+    state.has_kernels |= std::mem::take(&mut state.has_tasks);
+}
+
+/// For all the work that is queued so far, unless its only kernels are of tasks that may still be running.
 pub fn wait() -> Result<()> {
     let mut state = STATE.lock();
+    if state.has_tasks && !state.has_kernels {
+        return Ok(());
+    }
+    state.has_kernels = false;
     match wait_unlocked(&mut state, Deferred::all_work)? {
         true => Ok(()),
         false => state.for_host(|deferred| deferred.on_each(|device| device.schedule.wait())),
@@ -371,6 +397,7 @@ impl State {
                 Ok(())
             })?;
         }
+        (self.has_tasks, self.has_kernels) = (false, false);
         for flag in [&HAS_WORK, &HAS_OTHER_LAUNCHERS, &HAS_MIRRORS] {
             flag.store(false, Release);
         }
@@ -381,6 +408,9 @@ impl State {
     }
 
     fn flush(&mut self, cause: Cause) -> Result<()> {
+        if self.has_tasks && matches!(cause, Cause::Line(_)) {
+            FLUSHES_BESIDE_TASKS.store(true, Relaxed);
+        }
         requests::forget();
         self.for_host(|deferred| deferred.flush(cause))
     }

@@ -46,18 +46,12 @@ impl PrivateMemory {
     }
 
     pub fn contains(&mut self, range: HostRange, abilities: &Abilities) -> bool {
-        thread_local! {
-            static STACK: Option<HostRange> = os::thread_stack();
-        }
-        let is_on_stack = |stack: &Option<HostRange>| {
-            stack.is_some_and(|stack| stack.holds(os::stack_position()) && stack.contains(range))
-        };
         let is_allocated = || {
             os::break_start().is_some_and(|start| start <= range.start && range.end() <= os::break_end())
                 || abilities.files.at(range.start).is_some_and(|file| file.range.contains(range))
                 || pinning::is_private(range)
         };
-        STACK.try_with(is_on_stack) == Ok(true)
+        os::frames().is_some_and(|frames| frames.contains(range))
             || (!may_have_overlays(abilities) && is_allocated())
             || self.is_listed(range, abilities)
     }

@@ -13,6 +13,7 @@ use crate::device::Device;
 use crate::launch::{self, Request, Target};
 use crate::lifted::starter;
 use crate::mapping::Item;
+use crate::module::Kernel;
 use crate::report::{self, Row};
 use crate::{os, program, settings, tuning, unified};
 use anyhow::{Result, ensure};
@@ -106,20 +107,19 @@ impl Construct<'_> {
         })
     }
 
-    /// Runs one of its two forms.
+    /// Runs one of its two forms. With no `waits` it is the eager one.
     fn run(
         &self,
         device: &'static Device,
-        may_defer: bool,
-        waits: Waits,
+        waits: Option<Waits>,
         deferred: impl FnOnce(&mut Deferred, &[Item]) -> Result<()>,
         eager: impl FnOnce(&[Item]) -> Result<()>,
     ) -> Result<()> {
         let turn = tuning::one_construct_at_a_time();
-        let may_defer = may_defer && turn.is_none() && coherence::is_host_checked();
+        let may_defer = waits.is_some() && turn.is_none() && coherence::is_host_checked();
         let pointers = may_defer.then(|| self.entries.pointers_if_deferrable());
         let items = || self.entries.items().map(|items| self.with_rows(items));
-        if let Some(pointers) = pointers.flatten()
+        if let Some((pointers, waits)) = pointers.flatten().zip(waits)
             && let Some(mut state) = coherence::defer(device, waits)?
         {
             state.touch(&pointers, Touch::Read, Cause::Construct)?;
@@ -145,6 +145,23 @@ impl Construct<'_> {
     }
 }
 
+/// `None` if the kernel's construct has to be eager.
+pub(super) fn waits_of(kernel: &Kernel, is_nowait: bool) -> Option<Waits> {
+    let Summary { reads_elsewhere, writes_elsewhere, may_wait, .. } = kernel.summary;
+    let is_waited_for = reads_elsewhere || writes_elsewhere;
+    // The schedule would run it before or after what has to run beside it.
+    let needs_overlap = match is_nowait {
+        true => is_waited_for || may_wait || coherence::flushes_beside_tasks(),
+        false => may_wait && (os::in_parallel() != 0 || has_threads()),
+    };
+    (launch::may_defer(kernel) && !needs_overlap).then(|| match is_waited_for {
+        true => Waits::Yes,
+        // A helper thread's construct may come after the join's check.
+        false if is_nowait && os::level() == 0 => Waits::AtJoin,
+        false => Waits::AtClock,
+    })
+}
+
 fn target(
     construct: Construct,
     teams: i32,
@@ -168,19 +185,14 @@ fn target(
     let ran = construct.on_device(|device| {
         let module = &device.module_with(key)?;
         let kernel = module.kernel(key, &device.lanes)?;
-        let Summary { reads_elsewhere, writes_elsewhere, may_wait, .. } = kernel.summary;
-        let waits = if reads_elsewhere || writes_elsewhere { Waits::Yes } else { Waits::No };
-        // The schedule would run it before or after what has to run beside it.
-        let needs_overlap = (arguments.is_nowait() && waits == Waits::Yes)
-            || (may_wait && (arguments.is_nowait() || os::in_parallel() != 0 || has_threads()));
-        let may_defer = is_marked && !needs_overlap && launch::may_defer(kernel);
+        let waits = waits_of(kernel, arguments.is_nowait()).filter(|_| is_marked);
         let target = Target { device, module, kernel, items: &[], request };
         let named = |error| launch::naming_kernel(error, &kernel.summary.name);
         let deferred = |state: &mut Deferred, items: &[Item]| {
             launch::deferred::run(&Target { items, ..target }, state).map_err(named)
         };
         let eager = |items: &[Item]| launch::eager::run(&Target { items, ..target }).map_err(named);
-        construct.run(device, may_defer, waits, deferred, eager)
+        construct.run(device, waits, deferred, eager)
     });
     if ran { RAN_ON_DEVICE } else { RUN_ON_HOST }
 }
@@ -231,7 +243,7 @@ macro_rules! data_construct {
             let construct = Construct { at, device, entries, only_releases };
             construct.on_device(|device| {
                 let may_defer = $is_marked && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
-                construct.run(device, may_defer, Waits::No, $deferred, |items| $eager(device, items, clauses))
+                construct.run(device, may_defer.then_some(Waits::ForNothing), $deferred, |items| $eager(device, items, clauses))
             });
         }
     )*};

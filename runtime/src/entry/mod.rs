@@ -21,6 +21,7 @@ mod retired;
 mod routines;
 mod signals;
 mod start;
+mod tasks;
 mod threads;
 
 pub use abi::item_name;

@@ -19,7 +19,7 @@ struct Locals {
 }
 
 thread_local! {
-    static LOCALS: RefCell<Locals> = RefCell::new(Locals { stack: os::keeping_errno(os::thread_stack), all: Vec::new() });
+    static LOCALS: RefCell<Locals> = RefCell::new(Locals { stack: os::thread_stack(), all: Vec::new() });
 }
 
 /// A file that only declares a global may know less of its size than the one that defines it.

@@ -88,7 +88,7 @@ fn run_within_mapping(
         return Ok(false);
     }
     let zeroes = action.contains(Action::ZERO) && !action.contains(Action::EXIT) && !was_present;
-    let mut turn = Turn::take(device, may_defer && !zeroes, Waits::No)?;
+    let mut turn = Turn::take(device, may_defer && !zeroes, Waits::ForNothing)?;
     if action.contains(Action::UPDATE) {
         turn.update(device, &flat)?;
     } else if action.contains(Action::EXIT) {

@@ -199,6 +199,19 @@ pub fn stack_position() -> HostAddress {
 
 /// The stack that the calling thread was started with.
 pub fn thread_stack() -> Option<HostRange> {
+    thread_local! {
+        static STACK: Option<HostRange> = keeping_errno(find_stack);
+    }
+    STACK.with(|&stack| stack)
+}
+
+/// The frames of the calling thread, unless it runs on a stack of the program's own.
+pub fn frames() -> Option<HostRange> {
+    let stack = thread_stack().filter(|stack| stack.holds(stack_position()))?;
+    Some(HostRange::between(HostAddress(stack_position().0 / PAGE * PAGE)..stack.end()))
+}
+
+fn find_stack() -> Option<HostRange> {
     let mut attributes = MaybeUninit::uninit();
     let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
     // SAFETY: the attributes are read only after they are filled in, and then destroyed.
@@ -295,6 +308,7 @@ libomp_query! {
     default_device = c"omp_get_default_device";
     /// Not 0 in a parallel region with several threads.
     in_parallel = c"omp_in_parallel";
+    level = c"omp_get_level";
     team_count = c"omp_get_num_teams";
     thread_number = c"omp_get_thread_num";
     team_size = c"omp_get_num_threads";

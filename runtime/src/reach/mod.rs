@@ -28,6 +28,8 @@ pub enum Root {
     Word(HostAddress),
     /// The compiler knows which object it points into.
     Object(HostRange),
+    /// The callee follows no pointer that it finds there.
+    Characters(HostAddress),
 }
 
 pub enum Outcome {
@@ -66,6 +68,10 @@ impl Search<'_> {
         while let Some(root) = objects.pop().or_else(|| words.pop()) {
             let object = match root {
                 Root::Object(object) => object,
+                Root::Characters(start) => match self.memory_around(start, blocks, heap)? {
+                    around if self.needs(around) => return Some(Outcome::Needs(around)),
+                    _ => continue,
+                },
                 Root::Word(word) if !ADDRESSES.contains(&word.0) || reached.contains(&word) => continue,
                 Root::Word(word) => match self.object_at(word, blocks, heap) {
                     Found::Block(block) => block,
@@ -88,6 +94,17 @@ impl Search<'_> {
 
     fn needs(&self, range: HostRange) -> bool {
         filter::may_overlap(range) && !self.current.contains(&range)
+    }
+
+    /// It holds the whole object at an address, and perhaps others.
+    fn memory_around(&self, address: HostAddress, blocks: &Blocks, heap: HostRange) -> Option<HostRange> {
+        let file = self.files.at(address).map(|file| file.range);
+        let stack = || os::frames().filter(|stack| stack.holds(address));
+        file.or_else(stack).or_else(|| match blocks.at(address, heap) {
+            Found::Block(block) => Some(block),
+            Found::Nothing => Some(HostRange { start: address, bytes: 0 }),
+            Found::Unknown => None,
+        })
     }
 
     fn object_at(&self, address: HostAddress, blocks: &Blocks, heap: HostRange) -> Found {

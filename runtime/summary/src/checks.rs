@@ -23,6 +23,8 @@ pub const SWEEP_LOOPS: usize = 3;
 
 /// The most arguments that [`Check::Library`] hands on.
 pub const MOST_ROOTS: usize = 7;
+/// In place of an object's size, says that an argument of [`Check::Library`] points to characters.
+pub const CHARACTERS: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -52,6 +54,7 @@ pub enum Check {
     Release,
     Flush,
     Wait,
+    Join,
     Provider,
     New,
     File,

@@ -5,9 +5,9 @@
 // CHECK-LABEL: define {{.*}} @region(
 // CHECK: @__berth_pin_malloc(
 // CHECK: @__berth_deferred_acc_data(
-// CHECK-NOT: @__berth_check_flush
+// CHECK-NOT: %check.flush.
 // CHECK: @__berth_target_kernel(
-// CHECK-DAG: @__berth_check_wait(
+// CHECK-DAG: %check.wait.
 // CHECK-DAG: @__berth_deferred_acc_data(
 float *region(int n) {
   float *a = malloc(n * sizeof *a);

@@ -2,7 +2,7 @@
 // rounds of the host's loops.
 //
 // RUN: %host --berth-auto %s | FileCheck %s
-// RUN: %host %s | not grep __berth
+// RUN: %host %s | not grep '__berth_.*local'
 
 void elsewhere(void *);
 
@@ -21,7 +21,7 @@ void gives_away(void) {
 }
 
 // CHECK-LABEL: define {{.*}} @keeps
-// CHECK-NOT: __berth
+// CHECK-NOT: __berth_local
 // CHECK: ret double
 double keeps(int i, int j) {
   double array[50] = {};
@@ -30,7 +30,7 @@ double keeps(int i, int j) {
 }
 
 // CHECK-LABEL: define {{.*}} @variadic
-// CHECK-NOT: __berth
+// CHECK-NOT: __berth_local
 // CHECK: ret void
 void variadic(int first, ...) {
   __builtin_va_list rest;

@@ -1,110 +1,123 @@
 // RUN: %host %s -fno-vectorize -fno-unroll-loops | FileCheck %s
-// RUN: %host %s --berth-disable=keep | not grep __berth_check_
-// RUN: %host %s -O0 | not grep __berth_check_
-// RUN: %host %s %remarks | FileCheck %s --check-prefix=WHY
-// RUN: %host %s %remarks | grep -E "'(sin|printf)'" | count 1
+// RUN: %host %s --berth-disable=keep | not grep __berth_checks
+// RUN: %host %s -O0 | not grep __berth_checks
+// RUN: %host %s %remarks | grep 'goes back' | FileCheck %s --check-prefix=WHY --implicit-check-not=goes
+
+// A file with no offloading has checks too, and needs no runtime.
+// RUN: berth-cc -O2 -c %s -o %t.o && llvm-nm --undefined-only %t.o | not grep berth
+// RUN: llvm-readelf --notes %t.o | grep Berth
 #include <math.h>
 #include <stdio.h>
 
 #define LAUNCH _Pragma("omp target map(a[:n])") a[0]++
-void unseen(void);
+void elsewhere(void);
 
-// CHECK-LABEL: define {{.*}} @no_launch(
-// CHECK-NOT: __berth
+// CHECK-LABEL: define {{.*}} @no_launch({{.*}} prefix
+// CHECK: load atomic ptr, ptr @__berth_checks
+// CHECK: %check.access.{{.*}}, i32 0, ptr {{.*}}, i64 8)
+// CHECK-NOT: %check.
 // CHECK: ret
-__attribute__((noinline)) int no_launch(int *a) { return a[1]; }
+int no_launch(int *a) { return a[1] + a[2]; }
+
+// CHECK-LABEL: define {{.*}} @private_memory(
+// CHECK-NOT: load atomic
+// CHECK: ret
+int private_memory(int i, int j) {
+  static int own[100];
+  own[i] = j;
+  return own[j];
+}
 
 // CHECK-LABEL: define {{.*}} @element(
-// CHECK-NOT: @__berth_check
 // CHECK: @__berth_target_kernel(
-// CHECK: @__berth_check_access(ptr {{.*}}, i32 0, ptr {{.*}}, i64 4)
-// CHECK: @__berth_check_flush(
-// WHY-DAG: defer.c:[[#@LINE+4]]:{{.*}} because 'element' may return to code that is not in sight
+// CHECK: {{^}}omp_offload.cont:
+// CHECK: %check.access.{{.*}}, i32 0, ptr {{.*}}, i64 4)
+// CHECK: %check.return.
 int element(int *a, int n) {
-  a[2] = 1;
   LAUNCH;
   return a[3];
 }
 
 // CHECK-LABEL: define {{.*}} @bounded_loop(
-// CHECK: @__berth_check_sweep(ptr {{.*}}, i32 2, ptr {{.*}}, i64 4, i64 4,
+// CHECK: %check.sweep.{{.*}}, i32 2, ptr {{.*}}, i64 4, i64 4,
 // CHECK: {{^}}for.body:
-// CHECK-NOT: @__berth
+// CHECK-NOT: %check.
 // CHECK: br i1
 void bounded_loop(int *a, int n) {
-  LAUNCH;
   for (int i = 0; i < n; i++)
     a[i] = i;
 }
 
 // CHECK-LABEL: define {{.*}} @conditional_loop(
-// CHECK: @__berth_check_sweep(ptr {{.*}}, i32 1, ptr {{.*}}, i64 4, i64 4,
+// CHECK: %check.sweep.{{.*}}, i32 1, ptr {{.*}}, i64 4, i64 4,
 void conditional_loop(int *a, int n) {
-  LAUNCH;
   for (int i = 0; i < n; i++)
     if (i % 3)
       a[i] = i;
 }
 
 // CHECK-LABEL: define {{.*}} @unbounded_loop(
-// CHECK-DAG: @__berth_check_access(
-// CHECK-DAG: {{^}}{{.*}}.settled:
+// CHECK-DAG: %check.access.
+// CHECK-DAG: {{^}}{{.*}}.unchecked:
 int unbounded_loop(int *a, int n) {
-  LAUNCH;
   while (n > 0)
     n = a[n];
   return n;
 }
 
+// Another thread may make work pending at each barrier, so no check is made ahead of one.
+// CHECK-LABEL: define {{.*}} @loop_with_barrier(
+// CHECK-NOT: {{%check.sweep.|unchecked}}
+// CHECK: %check.release.
+void loop_with_barrier(int *a, int *flag, int n) {
+  for (int i = 0; i < n; i++)
+    a[i] = __atomic_exchange_n(flag, i, __ATOMIC_ACQ_REL);
+}
+
+static __attribute__((noinline)) int local(int *a, int n) { return a[n] * a[2 * n]; }
+
 // CHECK-LABEL: define {{.*}} @calls(
-// CHECK: @no_launch.berth
-// CHECK: @__berth_check_provider(ptr {{.*}}, i32 0, ptr {{.*}}@printf)
-// CHECK: @__berth_check_stdout(
-void calls(int *a, int n) {
-  LAUNCH;
-  printf("%f\n", sin(no_launch(a)));
+// CHECK-NOT: %check.
+// CHECK: call {{.*}} @local(
+// CHECK: %check.provider.{{.*}}, i32 0, ptr {{.*}}@printf)
+// CHECK: %check.stdout.
+// CHECK: %check.library.{{.*}}@elsewhere
+// CHECK: %check.call.{{.*}}, ptr %{{[a-z0-9]+}})
+void calls(int *a, int n, void (*pointer)(void)) {
+  printf("%d\n", local(a, n));
+  elsewhere();
+  pointer();
 }
 
 // CHECK-LABEL: define {{.*}} @library_in_loop(
-// CHECK: @__berth_check_provider(ptr {{.*}}, i32 0, ptr {{.*}}@cosh)
-// CHECK: @__berth_check_sweep(
+// CHECK: %check.provider.{{.*}}, i32 0, ptr {{.*}}@cosh)
+// CHECK: %check.sweep.
 // CHECK: {{^}}for.body:
-// CHECK-NOT: @__berth
+// CHECK-NOT: %check.
 // CHECK: br i1
 void library_in_loop(int *a, int n) {
-  LAUNCH;
   for (int i = 0; i < n; i++)
     a[i] = cosh(i);
 }
 
 // CHECK-LABEL: define {{.*}} @other_prototype(
-// WHY-DAG: defer.c:[[#@LINE+4]]:{{.*}} because 'srand48' may touch any memory
-void other_prototype(int *a, int n) {
+// CHECK-NOT: %check.provider.
+// CHECK: %check.library.{{.*}}@srand48
+void other_prototype(int *a) {
   void srand48(int *);
-  LAUNCH;
   srand48(a);
 }
 
-// CHECK-LABEL: define {{.*}} @refusals(
-// CHECK-COUNT-6: @__berth_check_flush(
-void refusals(int *a, int n, void (*pointer)(void)) {
+// CHECK-LABEL: define {{.*}} @assembly(
+// CHECK: %check.flush.
+void assembly(int *a, int n) {
   LAUNCH;
-  // WHY-DAG: defer.c:[[#@LINE+1]]:{{.*}} goes back to the host here, because 'unseen' may touch any memory
-  unseen();
-  LAUNCH;
-  // WHY-DAG: defer.c:[[#@LINE+1]]:{{.*}} because a call through a pointer may touch any memory
-  pointer();
-  LAUNCH;
-  // WHY-DAG: defer.c:[[#@LINE+1]]:{{.*}} because inline assembly may touch any memory
+  // WHY: host-checks.c:[[#@LINE+1]]:{{.*}} goes back to the host here, because inline assembly may touch any memory
   __asm__ volatile("" ::: "memory");
-  LAUNCH;
-  // WHY-DAG: defer.c:[[#@LINE+1]]:{{.*}} because an atomic or volatile access may tell another thread
-  __atomic_store_n(a, 1, __ATOMIC_RELEASE);
-  LAUNCH;
-  // WHY-DAG: defer.c:[[#@LINE+1]]:{{.*}} because 'printf' may touch any memory
-  printf("%n", a);
-  LAUNCH;
-  // WHY-DAG: defer.c:[[#@LINE+1]]:{{.*}} because OpenMP may run other threads here
-#pragma omp parallel
-  unseen();
 }
+
+// CHECK-LABEL: define {{.*}} @unoptimised(
+// CHECK-NOT: prefix
+// CHECK-NOT: %check.
+// CHECK: ret
+__attribute__((optnone, noinline)) int unoptimised(int *a) { return *a; }

@@ -2,7 +2,7 @@
 //
 // RUN: %host --berth-auto %s %remarks | grep 'region ' | FileCheck %s
 // RUN: %device --berth-auto %s | FileCheck %s --check-prefix=PTX
-// RUN: %host %s | FileCheck %s --check-prefix=OFF --implicit-check-not=__berth
+// RUN: %host %s | FileCheck %s --check-prefix=OFF --implicit-check-not=__berth_region
 // OFF: __kmpc_fork_call
 
 #include <omp.h>

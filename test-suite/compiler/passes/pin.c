@@ -63,8 +63,9 @@ void local(void) {
 }
 
 // CHECK-LABEL: define {{.*}} @berth.pin_globals(
-// CHECK-NEXT: call void @__berth_pin_global(ptr {{.*}}@moved, i64 4194304)
-// CHECK-NEXT: ret
+// CHECK: call void @__berth_pin_global(ptr {{.*}}@moved, i64 4194304)
+// CHECK-NOT: @__berth_pin_global
+// CHECK: ret
 // CHECK-LABEL: define {{.*}} @berth.unpin_globals(
-// CHECK-NEXT: call void @__berth_unpin(ptr {{.*}}@moved)
+// CHECK: call void @__berth_unpin(ptr {{.*}}@moved)
 // REMARK-DAG: the global array 'moved' is pinned

@@ -10,8 +10,8 @@
 
 enum { N = 5 << 20, STEPS = 3 };
 
-static void look(int *array) { EXPECT(array[N - 1] > 0, 1); }
-static void (*volatile unseen)(int *) = look;
+// It is not optimised, so it has no checks.
+__attribute__((optnone, noinline)) static void unseen(int *array) { EXPECT(array[N - 1] > 0, 1); }
 
 int main(void) {
   int *a = calloc(N, sizeof(int)), x[4] = {1}, y[8] = {2};

@@ -1,8 +1,9 @@
 //! The calls with which threads start, wait for each other and share work. They touch nothing of the
 //! program's but their own objects, and run only the functions that they are given.
 
-use super::Effect::{self, Fixed, Synchronise};
+use super::Effect::{self, Fixed, Join, Synchronise};
 use super::Entry;
+use crate::llvm::Value;
 use berth_summary::Touch::{Read, Write};
 
 /// The sizes of glibc's objects.
@@ -13,10 +14,8 @@ const SEMAPHORE: u64 = 32;
 const ATTRIBUTES: u64 = 56;
 const TIME: u64 = 16;
 
-/// The starts of the names, after `__kmpc_`. A task group is not here, since libomp frees the variables of
-/// its reductions unseen.
+/// The starts of the names, after `__kmpc_`.
 const LIBOMP: &[&str] = &[
-    "barrier",
     "copyprivate",
     "critical",
     "dispatch_",
@@ -34,17 +33,30 @@ const LIBOMP: &[&str] = &[
     "master",
     "omp_target_task_alloc",
     "omp_task",
-    "omp_wait_deps",
     "ordered",
     "push_proc_bind",
     "reduce",
     "serialized_parallel",
     "single",
+    "taskgroup",
 ];
+/// These also wait for tasks.
+const JOINS: &[&str] = &["barrier", "end_taskgroup", "omp_taskwait", "omp_wait_deps"];
 
-pub fn libomp(name: &str) -> Option<Vec<Effect>> {
-    let name = name.strip_prefix("__kmpc_")?;
-    LIBOMP.iter().any(|start| name.starts_with(start)).then(|| vec![Synchronise])
+pub fn libomp(call: Value, name: &str) -> Option<Vec<Effect>> {
+    // libomp combines and frees the variables of a task group's reductions unseen.
+    let reduces = |other: &Value| other.callee_name().starts_with("__kmpc_taskred");
+    if name.ends_with("taskgroup") && call.function().call_sites().iter().any(reduces) {
+        return None;
+    }
+    let is_among = |starts: &[&str]| {
+        let name = name.strip_prefix("__kmpc_").unwrap_or_default();
+        starts.iter().any(|start| name.starts_with(start))
+    };
+    match is_among(JOINS) {
+        true => Some(vec![Join, Synchronise]),
+        false => is_among(LIBOMP).then(|| vec![Synchronise]),
+    }
 }
 
 fn on(prototype: &'static str, effects: &[Effect]) -> Option<Entry> {

@@ -240,6 +240,7 @@ impl Checks<'_, '_> {
             Effect::File(None) => (Check::Stdout, Vec::new()),
             Effect::Stream(stream) => (Check::Ostream, vec![at.operand(stream)]),
             Effect::Wait => (Check::Wait, Vec::new()),
+            Effect::Join => (Check::Join, Vec::new()),
             Effect::Synchronise => (Check::Release, Vec::new()),
             Effect::Message(touch, buffer) => {
                 (Check::Message, message(module, builder, at, touch, buffer))

@@ -9,7 +9,7 @@ use crate::launch::Few;
 use crate::reach::{self, Root};
 use crate::{coherence, foreign, os, providers};
 use berth_summary::Touch;
-use berth_summary::checks::{MOST_ROOTS, Provider};
+use berth_summary::checks::{CHARACTERS, MOST_ROOTS, Provider};
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -86,6 +86,7 @@ pub(super) unsafe extern "C" fn library(
     let words: [_; MOST_ROOTS] = [word_0, word_1, word_2, word_3, word_4, word_5, word_6];
     let root = |(start, &bytes): (_, &u32)| match bytes {
         0 => Root::Word(start),
+        CHARACTERS => Root::Characters(start),
         _ => Root::Object(HostRange { start, bytes: bytes as usize }),
     };
     line.run(|cause| {

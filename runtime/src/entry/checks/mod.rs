@@ -73,6 +73,13 @@ extern "C" fn wait(line: Line) {
     line.run(|_| coherence::wait());
 }
 
+extern "C" fn join(line: Line) {
+    line.run(|_| {
+        coherence::join_tasks();
+        Ok(())
+    });
+}
+
 /// For a debugger, and for a program that reads its data in ways that it hides from the compiler.
 #[unsafe(no_mangle)]
 extern "C" fn berth_settle() {
@@ -141,6 +148,7 @@ table! {
     Release => control::release,
     Flush => flush,
     Wait => wait,
+    Join => join,
     Provider => control::provider,
     New => memory::new,
     File => streams::file,

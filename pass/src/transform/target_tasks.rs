@@ -1,0 +1,53 @@
+//! Lets the runtime choose the thread that runs the task of a `nowait` construct.
+
+use crate::llvm::{Builder, Module, Predicate, Value};
+use crate::options::Options;
+use anyhow::Result;
+use berth_summary::Optimisation;
+
+const ENTRY: usize = 5;
+const DEVICE: usize = 6;
+const KERNEL_KEY: usize = 4;
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    let Some(alloc) = module.function("__kmpc_omp_target_task_alloc") else { return Ok(()) };
+    let is_mapper = |function: &Value| function.name().starts_with(".omp_mapper.");
+    let may_defer = options.checks.is_some()
+        && !options.disabled.for_program(Optimisation::Keep)
+        && !module.defined_functions().iter().any(is_mapper);
+    for call in alloc.users().into_iter().filter(|user| user.callee() == Some(alloc)) {
+        let entry = call.operand(ENTRY);
+        let key = kernel_of(entry).unwrap_or(module.pointer().zero());
+        let may_defer = module.int((may_defer && !entry.has_attribute("optnone")).into());
+        let builder = Builder::before(module, call);
+        let question = [call.operand(DEVICE), key, may_defer];
+        let answer = builder.call_named("__berth_needs_helper", module.integer(32), &question);
+        let [is_helped, is_plain] = [Predicate::LLVMIntNE, Predicate::LLVMIntEQ]
+            .map(|how| builder.compare(how, answer, module.int(0)));
+        let helped = only_if(module, call, is_helped, module.pointer().zero(), |then| then.copy(call));
+        let task = only_if(module, call, is_plain, helped, |then| {
+            then.call_named("__kmpc_omp_task_alloc", module.pointer(), &call.arguments()[..DEVICE])
+        });
+        call.replace_with(task);
+    }
+    Ok(())
+}
+
+fn only_if(
+    module: &Module,
+    before: Value,
+    condition: Value,
+    otherwise: Value,
+    make: impl FnOnce(Builder) -> Value,
+) -> Value {
+    let made = make(Builder::before(module, Builder::before(module, before).if_then(condition)));
+    let incoming = [(made, made.block()), (otherwise, made.block().predecessors()[0])];
+    Builder::before(module, before).phi(module.pointer(), &incoming)
+}
+
+/// Where nothing is inlined, the launch is one call below the task's entry.
+fn kernel_of(entry: Value) -> Option<Value> {
+    let callees = entry.call_sites().into_iter().filter_map(Value::callee);
+    let mut calls = callees.chain([entry]).flat_map(Value::call_sites);
+    calls.find(|call| call.calls("__tgt_target_kernel")).map(|launch| launch.operand(KERNEL_KEY))
+}

@@ -1,0 +1,52 @@
+//! Chooses the thread that runs the task of a `nowait` construct.
+//!
+//! A deferred construct only queues its work, so the encountering thread runs it as an ordinary task. One that
+//! waits for its kernel needs one of libomp's hidden helper threads.
+
+use super::constructs::waits_of;
+use super::{has_threads, or_fail};
+use crate::address::HostAddress;
+use crate::coherence::{self, Cause, Waits};
+use crate::{launch, os, program, settings};
+use anyhow::Result;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static HAS_HELPERS: AtomicBool = AtomicBool::new(false);
+
+/// The key is that of the task's kernel, or null.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_needs_helper(device: i64, key: HostAddress, may_defer: u32) -> u32 {
+    // The construct reports an error itself, if its `if` clause lets it come so far.
+    let is_needed = || or_fail(|| Ok(needs_helper(device, key, may_defer != 0).unwrap_or(false)));
+    if !HAS_HELPERS.load(Relaxed) && is_needed() {
+        HAS_HELPERS.store(true, Relaxed);
+    }
+    HAS_HELPERS.load(Relaxed).into()
+}
+
+fn needs_helper(device: i64, key: HostAddress, may_defer: bool) -> Result<bool> {
+    super::constructs::note_offloading();
+    let Some(device) = program::device_for_construct(device)? else {
+        return Ok(!has_threads());
+    };
+    let mut only_queues = may_defer
+        && os::level() == 0
+        && coherence::is_host_checked()
+        && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
+    if key != HostAddress(0) {
+        let module = device.module_with(key)?;
+        let kernel = module.kernel(key, &device.lanes)?;
+        if kernel.summary.may_wait {
+            return Ok(true);
+        }
+        only_queues &= waits_of(kernel, true) == Some(Waits::AtJoin);
+    }
+    // libomp crashes if another thread comes to it, or starts a team, while it starts its helpers.
+    let is_cpu = device.backend.model().is_none();
+    if only_queues || has_threads() || (is_cpu && os::in_parallel() != 0) {
+        return Ok(false);
+    } else if is_cpu {
+        coherence::flush(Cause::Eager)?;
+    }
+    Ok(true)
+}

@@ -1,0 +1,30 @@
+// Threads that start their first nowait constructs at once do not crash libomp, whether or not those are deferred.
+// RUN: %build %cxx -O2 %s -o %t -s && %cxx -O0 %s -o %t.eager -s
+// RUN: %run for run in 1 2 3 4 5; do %t && %t.eager || exit; done
+#define N 1000
+#include "Inputs/kernels.h"
+#include <thread>
+#include <vector>
+
+static void work() {
+  int *a = zeros();
+  for (int step = 0; step < 3; step++) {
+#pragma omp taskgroup
+    {
+#pragma omp target teams distribute parallel for map(a[ : N]) nowait
+      for (int i = 0; i < N; i++)
+        a[i]++;
+    }
+#pragma omp parallel num_threads(2)
+    EXPECT(a[N - 1], step + 1);
+  }
+  free(a);
+}
+
+int main() {
+  std::vector<std::thread> threads;
+  for (int count = 0; count < 6; count++)
+    threads.emplace_back(work);
+  for (std::thread &thread : threads)
+    thread.join();
+}
