@@ -121,6 +121,7 @@ pub struct Abilities {
     pub shares_gpu: bool,
     /// It may leave a frame without running its clean-ups.
     pub jumps: bool,
+    pub detaches_tasks: bool,
     pub hooks_into_c: bool,
     pub lends_to_libraries: bool,
     /// The flags of floating-point exceptions.
@@ -263,6 +264,7 @@ impl Abilities {
                 || cuda_openings().next().is_some()
                 || files.all.iter().any(is_cuda_user),
             jumps: import(&JUMPS),
+            detaches_tasks: import(&["omp_fulfill_event"]),
             hooks_into_c: import(&HOOKS_IN_C),
             lends_to_libraries: import(&LOANS),
             tests_exceptions: import(&EXCEPTION_TESTS),

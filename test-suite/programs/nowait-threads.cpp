@@ -1,4 +1,4 @@
-// Threads that start their first nowait constructs at once do not crash libomp, whether or not those are deferred.
+// nowait constructs, deferred or not, work while other threads start and after those have ended.
 // RUN: %build %cxx -O2 %s -o %t -s && %cxx -O0 %s -o %t.eager -s
 // RUN: %run for run in 1 2 3 4 5; do %t && %t.eager || exit; done
 #define N 1000
@@ -22,9 +22,11 @@ static void work() {
 }
 
 int main() {
+  work();
   std::vector<std::thread> threads;
   for (int count = 0; count < 6; count++)
     threads.emplace_back(work);
   for (std::thread &thread : threads)
     thread.join();
+  work();
 }

@@ -78,7 +78,7 @@ impl HostCalls {
         let mut caller = Caller::Checked;
         for user in function.users() {
             let name = user.callee_name();
-            if name.starts_with("__kmpc_") {
+            if name.starts_with("__kmpc_") && self.checked.contains(&user.function()) {
                 let is_task = name.ends_with("_task_alloc");
                 caller = Caller::OpenMp { task_bytes: is_task.then(|| user.operand(3)) };
             } else if user.callee() != Some(function)

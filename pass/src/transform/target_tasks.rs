@@ -18,7 +18,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     for call in alloc.users().into_iter().filter(|user| user.callee() == Some(alloc)) {
         let entry = call.operand(ENTRY);
         let key = kernel_of(entry).unwrap_or(module.pointer().zero());
-        let may_defer = module.int((may_defer && !entry.has_attribute("optnone")).into());
+        let may_defer = module.int((may_defer && !call.function().has_attribute("optnone")).into());
         let builder = Builder::before(module, call);
         let question = [call.operand(DEVICE), key, may_defer];
         let answer = builder.call_named("__berth_needs_helper", module.integer(32), &question);

@@ -148,7 +148,8 @@ pub fn note_foreign_code() {
     HAS_FOREIGN_CODE.store(true, Relaxed);
 }
 
-/// Work was deferred in a parallel region, or by a thread other than the first.
+/// Work was deferred in a parallel region, by a thread other than the first, or where a task may run later than it
+/// is made.
 pub fn has_other_launchers() -> bool {
     HAS_OTHER_LAUNCHERS.load(Relaxed)
 }
@@ -182,7 +183,7 @@ pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>>
     if !HAS_WORK.swap(true, Release) {
         deferred.start_work();
     }
-    if is_beside_others {
+    if is_beside_others || entry::has_helpers() || deferred.abilities.detaches_tasks {
         HAS_OTHER_LAUNCHERS.store(true, Relaxed);
     }
     deferred.fetches = 0;

@@ -27,6 +27,7 @@ mod threads;
 pub use abi::item_name;
 pub use checks::flush_before_throws;
 pub use exit_order::starting_driver;
+pub use tasks::has_helpers;
 pub use threads::{has_other_writers, has_threads};
 
 use crate::os;

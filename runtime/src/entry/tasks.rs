@@ -13,21 +13,29 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static HAS_HELPERS: AtomicBool = AtomicBool::new(false);
 
+pub fn has_helpers() -> bool {
+    HAS_HELPERS.load(Relaxed)
+}
+
 /// The key is that of the task's kernel, or null.
 #[unsafe(no_mangle)]
 extern "C" fn __berth_needs_helper(device: i64, key: HostAddress, may_defer: u32) -> u32 {
+    // libomp stops its helpers for good when any other thread that has used it ends, and their next task crashes.
+    if has_threads() {
+        return 0;
+    }
     // The construct reports an error itself, if its `if` clause lets it come so far.
     let is_needed = || or_fail(|| Ok(needs_helper(device, key, may_defer != 0).unwrap_or(false)));
-    if !HAS_HELPERS.load(Relaxed) && is_needed() {
+    if !has_helpers() && is_needed() {
         HAS_HELPERS.store(true, Relaxed);
     }
-    HAS_HELPERS.load(Relaxed).into()
+    has_helpers().into()
 }
 
 fn needs_helper(device: i64, key: HostAddress, may_defer: bool) -> Result<bool> {
     super::constructs::note_offloading();
     let Some(device) = program::device_for_construct(device)? else {
-        return Ok(!has_threads());
+        return Ok(true);
     };
     let mut only_queues = may_defer
         && os::level() == 0
@@ -41,9 +49,9 @@ fn needs_helper(device: i64, key: HostAddress, may_defer: bool) -> Result<bool> 
         }
         only_queues &= waits_of(kernel, true) == Some(Waits::AtJoin);
     }
-    // libomp crashes if another thread comes to it, or starts a team, while it starts its helpers.
+    // libomp crashes if a team starts while it starts its helpers, and the CPU device's kernels are teams.
     let is_cpu = device.backend.model().is_none();
-    if only_queues || has_threads() || (is_cpu && os::in_parallel() != 0) {
+    if only_queues || (is_cpu && os::in_parallel() != 0) {
         return Ok(false);
     } else if is_cpu {
         coherence::flush(Cause::Eager)?;
