@@ -37,6 +37,19 @@ const LOANS: [&str; 16] = [
     "register_printf_type",
     "_ZNSt6locale6globalERKS_",
 ];
+/// With these, the heap may hold memory that the runtime has not seen allocated, or cannot read.
+const HEAP_CHANGES: [&str; 10] = [
+    "brk",
+    "sbrk",
+    "pvalloc",
+    "__libc_malloc",
+    "__libc_calloc",
+    "__libc_realloc",
+    "__libc_memalign",
+    "__libc_free",
+    "mprotect",
+    "pkey_mprotect",
+];
 const EXCEPTION_TESTS: [&str; 2] = ["fetestexcept", "fetestexceptflag"];
 const ERRNO_READERS: [&str; 6] = ["__errno_location", "perror", "err", "verr", "warn", "vwarn"];
 /// The starts of the names of calls that go on writing the program's memory after they return.
@@ -123,7 +136,8 @@ pub struct Abilities {
     pub jumps: bool,
     pub detaches_tasks: bool,
     pub hooks_into_c: bool,
-    pub lends_to_libraries: bool,
+    /// A search from a call's arguments could miss what a library reaches.
+    pub defeats_search: bool,
     /// The flags of floating-point exceptions.
     pub tests_exceptions: bool,
     pub reads_errno: bool,
@@ -266,7 +280,7 @@ impl Abilities {
             jumps: import(&JUMPS),
             detaches_tasks: import(&["omp_fulfill_event"]),
             hooks_into_c: import(&HOOKS_IN_C),
-            lends_to_libraries: import(&LOANS),
+            defeats_search: import(&LOANS) || import(&HEAP_CHANGES),
             tests_exceptions: import(&EXCEPTION_TESTS),
             reads_errno: import(&ERRNO_READERS),
             writes_in_background: files

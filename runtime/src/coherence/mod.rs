@@ -33,6 +33,7 @@ use crate::foreign::{self, Abilities};
 use crate::{checked, entry, os, providers, signals};
 use anyhow::Result;
 use berth_summary::Touch;
+use berth_summary::checks::Links;
 use directory::Directory;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use schedule::Schedule;
@@ -216,10 +217,10 @@ pub fn flush(cause: Cause) -> Result<()> {
 }
 
 /// Before a call that reaches only what these roots lead to. It may read a clock, so it also waits.
-pub fn flush_reached(roots: &[Root], node_bytes: Option<usize>, files: &Files, cause: Cause) -> Result<()> {
+pub fn flush_reached(roots: &[Root], links: Links, files: &Files, cause: Cause) -> Result<()> {
     let (budget, mut current) = (LEAST_SEARCH_BYTES + linked_bytes() / BYTES_PER_SEARCHED, Vec::new());
     while current.len() < MOST_SEARCHES {
-        match (Search { files, node_bytes, current: &current, budget }).from(roots) {
+        match (Search { files, links, current: &current, budget }).from(roots) {
             Outcome::Current(bytes) => {
                 return wait().and_then(|()| count_checks(bytes / SEARCHED_PER_CHECK + LOCKED_CHECK_COST, cause));
             }

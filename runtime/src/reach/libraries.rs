@@ -63,6 +63,6 @@ pub fn is_searched(function: HostAddress, abilities: &Abilities) -> bool {
     is_known
         && foreign::hooks().heap
         && !abilities.hooks_into_c
-        && !abilities.lends_to_libraries
+        && !abilities.defeats_search
         && !names.unbounded.contains(&function)
 }

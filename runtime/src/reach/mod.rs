@@ -13,6 +13,7 @@ use crate::address::{HostAddress, HostRange};
 use crate::checked::filter;
 use crate::files::{File, Files, Owner};
 use crate::os;
+use berth_summary::checks::Links;
 use blocks::{Blocks, Found};
 use rangemap::RangeSet;
 use std::ops::Range;
@@ -21,6 +22,8 @@ use std::ops::Range;
 const ADDRESSES: Range<usize> = 1 << 16..1 << 47;
 /// Finding what a word points to takes as long as looking at so many bytes that hold no pointer.
 const BYTES_PER_POINTER: usize = 200;
+const TREE_NODE_BYTES: usize = 32;
+const LIST_NODE_BYTES: usize = 16;
 
 /// An argument that may be an address.
 #[derive(Clone, Copy)]
@@ -29,7 +32,7 @@ pub enum Root {
     /// The compiler knows which object it points into.
     Object(HostRange),
     /// The callee follows no pointer that it finds there.
-    Characters(HostAddress),
+    Leaf(HostAddress),
 }
 
 pub enum Outcome {
@@ -42,8 +45,7 @@ pub enum Outcome {
 
 pub struct Search<'a> {
     pub files: &'a Files,
-    /// The callee knows only linked nodes of this size, so their blocks do not matter.
-    pub node_bytes: Option<usize>,
+    pub links: Links,
     /// What an earlier outcome has needed.
     pub current: &'a [HostRange],
     pub budget: usize,
@@ -68,7 +70,7 @@ impl Search<'_> {
         while let Some(root) = objects.pop().or_else(|| words.pop()) {
             let object = match root {
                 Root::Object(object) => object,
-                Root::Characters(start) => match self.memory_around(start, blocks, heap)? {
+                Root::Leaf(start) => match self.memory_around(start, blocks, heap)? {
                     around if self.needs(around) => return Some(Outcome::Needs(around)),
                     _ => continue,
                 },
@@ -87,7 +89,9 @@ impl Search<'_> {
                 return Some(Outcome::Needs(object));
             }
             reached.insert(object.span());
-            words.extend(object.words().filter(|word| ADDRESSES.contains(&word.0)).map(Root::Word));
+            // A tree's node starts with its colour, and with padding.
+            let found = object.words().skip(usize::from(self.links == Links::Tree));
+            words.extend(found.filter(|word| ADDRESSES.contains(&word.0)).map(Root::Word));
         }
         Some(Outcome::Current(cost))
     }
@@ -108,10 +112,13 @@ impl Search<'_> {
     }
 
     fn object_at(&self, address: HostAddress, blocks: &Blocks, heap: HostRange) -> Found {
-        if let Some(bytes) = self.node_bytes {
-            return Found::Block(HostRange { start: address, bytes });
-        } else if let Some(stream) = libraries::standard_stream_at(address) {
-            return Found::Block(stream);
+        let known = match self.links {
+            Links::Tree => Some(HostRange { start: address, bytes: TREE_NODE_BYTES }),
+            Links::List => Some(HostRange { start: address, bytes: LIST_NODE_BYTES }),
+            Links::Any => libraries::standard_stream_at(address),
+        };
+        if let Some(object) = known {
+            return Found::Block(object);
         }
         match self.files.at(address) {
             None => blocks.at(address, heap),

@@ -23,8 +23,8 @@ pub const SWEEP_LOOPS: usize = 3;
 
 /// The most arguments that [`Check::Library`] hands on.
 pub const MOST_ROOTS: usize = 7;
-/// In place of an object's size, says that an argument of [`Check::Library`] points to characters.
-pub const CHARACTERS: u32 = u32::MAX;
+/// In place of an object's size, says that the callee follows no pointer in the object.
+pub const NO_POINTERS: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -66,6 +66,16 @@ pub enum Check {
     Requests,
     Posted,
     Completed,
+}
+
+/// Which words of an object the callee of a [`Check::Library`] may follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Links {
+    Any,
+    /// Those of libstdc++'s nodes.
+    Tree,
+    List,
 }
 
 /// Which functions the compiler adds checks to.

@@ -120,6 +120,16 @@ template <int N> struct Record {
   word values[N];
 };
 
+#if defined(PLANT_FAULT) && IN(2)
+/* These functions get the bytes that mark checked code, and no checks. */
+#define PREFIX "unchecked_"
+__asm__(".pushsection .text; .irp name, foreign, foreign_view, recall;"
+        ".quad __berth_checks - \\name; .ascii \"\\xcc\\xcc\", \"Berth1\";"
+        ".globl \\name; \\name: jmp unchecked_\\name; .endr; .popsection");
+#else
+#define PREFIX ""
+#endif
+
 /* The foreign file's functions. Two have names of the C library's, and one of those its prototype too. */
 struct View {
   word *start;
@@ -130,10 +140,10 @@ struct Visitor {
   word *start;
   virtual void visit(int n);
 };
-void foreign(word *a, int n);
-void foreign_view(const View *view);
+void foreign(word *a, int n) __asm__(PREFIX "foreign");
+void foreign_view(const View *view) __asm__(PREFIX "foreign_view");
 void remember(word *a, int n);
-void recall(void);
+void recall(void) __asm__(PREFIX "recall");
 void call_back(void (*function)(word *, int), word *a, int n);
 void other_prototype(word *a, int n) __asm__("srand48");
 long same_prototype(void) __asm__("mrand48");
@@ -141,20 +151,11 @@ long same_prototype(void) __asm__("mrand48");
 #if IN(2)
 View remembered;
 void Visitor::visit(int n) { shuffle(start, n); }
-#ifndef PLANT_FAULT
 void foreign(word *a, int n) { shuffle(a, n); }
-#endif
 void foreign_view(const View *view) { shuffle(view->start, view->n); }
 void remember(word *a, int n) { remembered = {a, n}; }
 void recall(void) { foreign_view(&remembered); }
 void call_back(void (*function)(word *, int), word *a, int n) { function(a, n), shuffle(a, n); }
 void other_prototype(word *a, int n) { shuffle(a, n); }
 long same_prototype(void) { return remembered.start[remembered.n / 2]++; }
-#endif
-
-#if defined(PLANT_FAULT) && IN(2)
-/* It has the bytes before it that say that it is checked, and no checks. */
-extern "C" void unchecked(word *a, int n) { shuffle(a, n); }
-__asm__(".pushsection .text; .quad __berth_checks - _Z7foreignPji; .ascii \"\\xcc\\xcc\", \"Berth1\";"
-        ".globl _Z7foreignPji; _Z7foreignPji: jmp unchecked; .popsection");
 #endif

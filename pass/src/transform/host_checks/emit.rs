@@ -199,9 +199,9 @@ impl Checks<'_, '_> {
 
     fn library(&mut self, call: Value) {
         let module = self.emitter.module;
-        let Roots { words, node_bytes } = call_roots::of(module, call).expect("it needs this check");
+        let Roots { words, links } = call_roots::of(module, call).expect("it needs this check");
         let sizes = words.iter().map(|&(_, bytes)| bytes);
-        let numbers = [words.len() as u32, node_bytes].into_iter().chain(sizes).collect();
+        let numbers = [words.len() as u32, links as u32].into_iter().chain(sizes).collect();
         let define = |numbers: &Vec<u32>| {
             let fields: Vec<_> = numbers.iter().map(|&number| module.int(number)).collect();
             module.define_constant("berth.shape", module.constant_structure(&fields))

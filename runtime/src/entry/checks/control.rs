@@ -9,7 +9,7 @@ use crate::launch::Few;
 use crate::reach::{self, Root};
 use crate::{coherence, foreign, os, providers};
 use berth_summary::Touch;
-use berth_summary::checks::{CHARACTERS, MOST_ROOTS, Provider};
+use berth_summary::checks::{NO_POINTERS, Links, MOST_ROOTS, Provider};
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -64,8 +64,8 @@ pub(super) extern "C" fn call(line: Line, callee: HostAddress) {
     if runs_checked_code(callee) { line.count() } else { flush(line) }
 }
 
-/// As [`call`], for a callee that may be the C or the C++ library's. The `shape` has the count of the words, the size
-/// of the callee's nodes or 0, and for each word the size of the object that starts there or 0.
+/// As [`call`], for a callee that may be the C or the C++ library's. The `shape` has the count of the words, the
+/// [`Links`], and for each word the size of the object that starts there or 0.
 pub(super) unsafe extern "C" fn library(
     line: Line,
     callee: HostAddress,
@@ -82,11 +82,11 @@ pub(super) unsafe extern "C" fn library(
         return line.count();
     }
     // SAFETY: the host pass has made the shape.
-    let (node_bytes, sizes) = unsafe { (*shape.add(1), std::slice::from_raw_parts(shape.add(2), *shape as usize)) };
+    let (links, sizes) = unsafe { (*shape.add(1).cast::<Links>(), std::slice::from_raw_parts(shape.add(2), *shape as usize)) };
     let words: [_; MOST_ROOTS] = [word_0, word_1, word_2, word_3, word_4, word_5, word_6];
     let root = |(start, &bytes): (_, &u32)| match bytes {
         0 => Root::Word(start),
-        CHARACTERS => Root::Characters(start),
+        NO_POINTERS => Root::Leaf(start),
         _ => Root::Object(HostRange { start, bytes: bytes as usize }),
     };
     line.run(|cause| {
@@ -97,8 +97,7 @@ pub(super) unsafe extern "C" fn library(
             return coherence::flush(cause);
         }
         let roots: Few<_> = words.into_iter().zip(sizes).map(root).collect();
-        let node_bytes = (node_bytes > 0).then_some(node_bytes as usize);
-        coherence::flush_reached(&roots, node_bytes, &abilities.files, cause)
+        coherence::flush_reached(&roots, links, &abilities.files, cause)
     });
 }
 
