@@ -271,8 +271,9 @@ class Program:
             case 3:
                 self.say(directive("parallel num_threads(2)"), "{")
                 for _ in range(2):
+                    # With the block in line, Clang gives an enclosing data region's end a wrong location.
                     self.say(directive("single"))
-                    self.body("{")
+                    self.call() if self.present else self.body("{")
                 self.say("}")
             case 4:
                 self.body("{ std::function<void()> later = [&] {", "}; later(); }")
