@@ -80,6 +80,8 @@ impl HostChecks {
                 "-fuse-ld=lld".into(),
                 // Under --gc-sections, lld would drop the table of the program's kernels.
                 "-Wl,-z,nostart-stop-gc".into(),
+                // GNU's linkers let a version script name a symbol that is not there.
+                "-Wl,--undefined-version".into(),
                 "-Xlinker".into(),
                 joined("--load-pass-plugin=", &self.plugin),
             ],

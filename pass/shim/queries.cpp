@@ -163,10 +163,6 @@ bool berthIsLibraryFunction(Function *F) {
   return TargetLibraryInfo(*Library).getLibFunc(*F, Which);
 }
 
-uint64_t berthDereferenceableBytes(CallBase *Call, unsigned Index) {
-  return Call->getParamDereferenceableBytes(Index);
-}
-
 bool berthHasCycle(Function *F) {
   SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> Edges;
   FindFunctionBackedges(*F, Edges);

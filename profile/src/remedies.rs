@@ -1,17 +1,16 @@
 //! What to do about each finding, as docs/remarks.md and docs/auto.md have it. Backticks mark code.
 
 pub const HOST_LINE: &str = "If the line reads the data, read less of it, or less often. If it is a \
-    call, Berth cannot see into it: define the function in the same file, build with `-flto`, or move \
-    it out of the loop, as also an atomic, a volatile access or inline assembly. \
-    `-Rpass-missed=berth` says which it is.";
+    call, compile the function with Berth and with optimisation, or move it out of the loop, as also \
+    inline assembly.";
 
 pub const AT_ONCE: &str = "Put a data region around the loop, and copy back after it. Berth cannot \
-    put off the copies of `cudaMemcpy`, of code built with `-O0`, of constructs with `nowait`, a \
-    mapper or `use_device_ptr`, or of several host threads.";
+    put off the copies of `cudaMemcpy`, of code built with `-O0`, or of a program with a signal \
+    handler.";
 
 pub const UPLOADED_AGAIN: &str = "If the host changes the data each time, make that change in a \
-    kernel. If not, the device's copy was given up: `-Rpass-missed=berth` names the host line that \
-    did that. A data region around the loop keeps the copy in any case.";
+    kernel. If not, the device's copy was given up, as before a call of code that Berth did not \
+    compile. A data region around the loop keeps the copy in any case.";
 
 pub const STAGED: &str = "Get the array from `malloc` or `new`, or make it a local or a global, and \
     not from `mmap`. Raise `BERTH_PIN_LIMIT` if the run reaches it. Rows that lie apart are always \

@@ -68,6 +68,8 @@ int acc_wait_any(int, int *);
 int acc_wait_any_device(int, int *, int);
 void acc_async_wait(int);
 void acc_async_wait_all(void);
+void *acc_get_cuda_stream(int);
+int acc_set_cuda_stream(int, void *);
 
 void *acc_malloc(size_t);
 void acc_free(void *);

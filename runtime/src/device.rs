@@ -82,6 +82,12 @@ impl Device {
     pub fn enter(&self, items: &[Item]) -> Result<Vec<(usize, DeviceAddress)>> {
         let mut table = self.table_for(items);
         let (plan, _) = table.enter(items, |_, item| self.block_for(item))?;
+        let addresses = self.addresses_for(&table, items);
+        self.carry_out(table, &plan, &mut self.lanes.borrow()?)?;
+        Ok(addresses)
+    }
+
+    pub fn addresses_for(&self, table: &Table, items: &[Item]) -> Vec<(usize, DeviceAddress)> {
         let address_of = |item: &Item| {
             table
                 .find(item)
@@ -91,9 +97,7 @@ impl Device {
             .iter()
             .enumerate()
             .filter(|(_, item)| item.kind.contains(MapType::RETURN_ADDRESS));
-        let addresses = asking.map(|(index, item)| (index, address_of(item))).collect();
-        self.carry_out(table, &plan, &mut self.lanes.borrow()?)?;
-        Ok(addresses)
+        asking.map(|(index, item)| (index, address_of(item))).collect()
     }
 
     pub fn exit(&self, items: &[Item]) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::address::{HostAddress, HostRange};
 use crate::os;
 use berth_summary::checks::{NOTE_OWNER, Note};
 use std::collections::BTreeSet;
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
@@ -70,12 +70,14 @@ pub struct File {
     pub path: String,
     pub range: HostRange,
     pub owner: Owner,
-    /// Its word for the table of checks, if it has checked code.
-    pub table: Option<HostAddress>,
+    /// Its words for the table of checks. It has several if a tool has made an object's symbols local.
+    pub tables: Vec<HostAddress>,
     /// It has no other code.
     pub is_all_checked: bool,
     pub plain_data: Vec<HostRange>,
-    /// Neither is read of a known library.
+    pub code: Vec<HostRange>,
+    /// None of these is read of a known library.
+    pub copied: Vec<HostRange>,
     imported: Vec<String>,
     needed: Vec<String>,
 }
@@ -106,6 +108,17 @@ pub fn import_slots(owner: Owner, name: &CStr) -> Vec<HostAddress> {
     slots
 }
 
+/// The function that the loader binds this word to.
+pub fn name_in_slot(slot: HostAddress) -> Option<CString> {
+    let mut found = None;
+    os::visit_loaded(|_, range, dynamic| {
+        if range.holds(slot) {
+            found = dynamic.lazy_calls().find(|(_, word)| word.start == slot).map(|(name, _)| name.into());
+        }
+    });
+    found
+}
+
 pub fn known_owner(path: &str) -> Option<Owner> {
     let (stem, _) = os::file_name(path).split_once(".so")?;
     if stem.starts_with("libnvidia-") {
@@ -121,22 +134,24 @@ impl Files {
         os::visit_loaded(|path, range, dynamic| {
             let (known, text) =
                 (known_owner(path), |name: &CStr| name.to_string_lossy().into_owned());
-            let (mut imported, mut needed) = (Vec::new(), Vec::new());
+            let (mut imported, mut needed, mut copied) = (Vec::new(), Vec::new(), Vec::new());
             if known.is_none() {
                 imported.extend(dynamic.imports().map(|(name, _)| text(name)));
+                dynamic.copied().for_each(|(name, range)| {
+                    imported.push(text(name));
+                    copied.push(range);
+                });
                 needed.extend(dynamic.needed().map(|path| os::file_name(&text(path)).to_owned()));
             }
             let owner = known.unwrap_or(Owner::System);
-            let note =
-                |kind: Note| dynamic.notes(NOTE_OWNER).find(|&(found, ..)| found == kind as u32);
-            let table = note(Note::Table).and_then(|(_, distance, start)| {
-                Some(HostAddress(
-                    start.0.wrapping_add(usize::from_le_bytes(*distance.first_chunk()?)),
-                ))
-            });
-            let is_all_checked = note(Note::Whole).is_some() && note(Note::Unchecked).is_none();
+            let notes = |kind: Note| dynamic.notes(NOTE_OWNER).filter(move |&(found, ..)| found == kind as u32);
+            let word = |(_, distance, start): (_, &[u8], HostAddress)| {
+                Some(HostAddress(start.0.wrapping_add(usize::from_le_bytes(*distance.first_chunk()?))))
+            };
+            let tables = notes(Note::Table).filter_map(word).collect::<BTreeSet<_>>().into_iter().collect();
+            let is_all_checked = notes(Note::Whole).next().is_some() && notes(Note::Unchecked).next().is_none();
             let (path, plain_data) = (path.to_owned(), dynamic.plain_data().collect());
-            files.all.push(File { path, range, owner, table, is_all_checked, plain_data, imported, needed });
+            files.all.push(File { path, range, owner, tables, is_all_checked, plain_data, code: dynamic.code().collect(), copied, imported, needed });
         });
         let mut needed = BTreeSet::new();
         while let Some(index) = files.next_of_program(&needed, sees_openings) {

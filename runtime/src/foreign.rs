@@ -19,7 +19,7 @@ const JUMPS: [&str; 6] =
 const HOOKS_IN_C: [&str; 4] =
     ["initstate", "setstate", "register_printf_specifier", "register_printf_function"];
 /// With these, the C or the C++ library keeps a pointer of the program's, and uses it in calls that are not given it.
-const LOANS: [&str; 16] = [
+const LOANS: [&str; 21] = [
     "setbuf",
     "setbuffer",
     "setvbuf",
@@ -29,10 +29,15 @@ const LOANS: [&str; 16] = [
     "open_wmemstream",
     "putenv",
     "environ",
+    "_environ",
+    "__environ",
     "openlog",
     "aio_read",
     "aio_write",
     "lio_listio",
+    "aio_read64",
+    "aio_write64",
+    "lio_listio64",
     "error_print_progname",
     "register_printf_type",
     "_ZNSt6locale6globalERKS_",
@@ -50,6 +55,11 @@ const HEAP_CHANGES: [&str; 10] = [
     "mprotect",
     "pkey_mprotect",
 ];
+/// The starts of their names.
+const LATER_CALLS: [&str; 7] =
+    ["omp_fulfill_event", "timer_create", "mq_notify", "aio_", "lio_listio", "getaddrinfo_a", "clone"];
+const THREAD_DESTRUCTORS: [&str; 4] =
+    ["pthread_key_create", "tss_create", "__cxa_thread_atexit", "__cxa_thread_atexit_impl"];
 const EXCEPTION_TESTS: [&str; 2] = ["fetestexcept", "fetestexceptflag"];
 const ERRNO_READERS: [&str; 6] = ["__errno_location", "perror", "err", "verr", "warn", "vwarn"];
 /// The starts of the names of calls that go on writing the program's memory after they return.
@@ -134,7 +144,10 @@ pub struct Abilities {
     pub shares_gpu: bool,
     /// It may leave a frame without running its clean-ups.
     pub jumps: bool,
-    pub detaches_tasks: bool,
+    /// It may delay a task, or have the C library start a thread.
+    pub runs_code_later: bool,
+    /// The C library may call one of its own functions on the program's memory when a thread ends.
+    pub destroys_at_thread_exit: bool,
     pub hooks_into_c: bool,
     /// A search from a call's arguments could miss what a library reaches.
     pub defeats_search: bool,
@@ -278,7 +291,8 @@ impl Abilities {
                 || cuda_openings().next().is_some()
                 || files.all.iter().any(is_cuda_user),
             jumps: import(&JUMPS),
-            detaches_tasks: import(&["omp_fulfill_event"]),
+            runs_code_later: files.import(|name| LATER_CALLS.iter().any(|start| name.starts_with(start))),
+            destroys_at_thread_exit: import(&THREAD_DESTRUCTORS),
             hooks_into_c: import(&HOOKS_IN_C),
             defeats_search: import(&LOANS) || import(&HEAP_CHANGES),
             tests_exceptions: import(&EXCEPTION_TESTS),

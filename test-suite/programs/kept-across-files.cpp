@@ -47,6 +47,9 @@ int main() {
     sum = 2 * (sum + 4) + 1;
     EXPECT(a[7], sum);
   }
+  int count[1] = {};
+  add_to_first(count);
+  EXPECT(sum_of_firsts(count, 4), 2 + 3 + 4 + 5);
   delete sensor;
   free(a);
 }

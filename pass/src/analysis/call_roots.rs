@@ -3,12 +3,25 @@
 
 use crate::llvm::{Module, Opcode, Value};
 use berth_summary::checks::{NO_POINTERS, Links, MOST_ROOTS};
+use std::cmp::Ordering;
 
 /// The starts of the mangled names in `std`.
 const STANDARD: [&str; 5] = ["_ZSt", "_ZNS", "_ZNKS", "_ZNRS", "_ZNOS"];
-/// Its references are to whole objects, since nothing in `std` derives from it. Its other pointers are to
-/// characters, or to a new string.
-const STRING: &str = "St7__cxx1112basic_stringI";
+/// These use a pointer from an earlier call, run other code or processes, change the address space or the stack, or
+/// may do anything at all. A star stands for any text.
+const UNBOUNDED: &str = "strtok hsearch *getopt* argp_* *obstack* \
+    fork _Fork vfork clone daemon forkpty system popen posix_spawn* wordexp exec* fexecve \
+    exit quick_exit pthread_exit thrd_exit abort err errx verr verrx error error_at_line \
+    dl* __cxa_finalize __cxa_end_catch __cxa_rethrow *once* \
+    brk sbrk mmap* munmap mremap remap_file_pages *mprotect pkey_* *madvise shmat shmdt \
+    *context raise *kill killpg sig* pthread_sig* pthread_cancel pthread_testcancel syscall ioctl prctl ptrace";
+/// These write buffers that the C library keeps, on the heap or for each thread, and has shown to the program.
+const WITH_BUFFERS: &str = "*ent getpw* getgr* getsp* getsg* gethostby* getnet* getserv* getproto* getrpc* \
+    getalias* getfs* getut* gettty* *usershell getpass ttyname fcvt qfcvt inet_ntoa \
+    strerror strerror_l strsignal setlocale setenv unsetenv clearenv";
+/// `std::string`, from which nothing in `std` derives.
+const STRING: &str = "St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
+const STRING_BYTES: u32 = 32;
 /// What is compiled into libstdc++ of `std::map` and `std::list` knows only their links. Some of the functions
 /// are given a new node, whose links hold nothing yet.
 const ON_NODES: [(&str, Links, Option<usize>); 9] = [
@@ -35,17 +48,18 @@ pub fn of(module: &Module, call: Value) -> Option<Roots> {
     let is_standard = STANDARD.iter().any(|start| name.starts_with(start));
     (is_standard || !name.starts_with("_Z")).then_some(())?;
     let nodes = ON_NODES.iter().find(|(start, ..)| name.starts_with(start));
-    let is_of_string = name.trim_start_matches(['_', 'Z', 'N', 'K', 'R', 'O']).starts_with(STRING);
-    let has_sized_references = !call.function().has_attribute("null_pointer_is_valid");
+    let mut refused = UNBOUNDED.split_whitespace().chain(WITH_BUFFERS.split_whitespace());
+    (is_standard || !refused.any(|pattern| matches(pattern, &name))).then_some(())?;
+    let of_string = StringMember::of(call, &name);
     let mut words = Vec::new();
     for (index, argument) in call.arguments().into_iter().enumerate() {
         let of = argument.type_of();
         if nodes.is_some_and(|&(.., new)| new == Some(index)) {
             words.push((argument, NO_POINTERS));
         } else if of.is_pointer() && nodes.is_none() {
-            match is_of_string.then(|| call.dereferenceable_bytes(index)) {
-                Some(0) if has_sized_references => words.push((argument, NO_POINTERS)),
-                whole => words.extend(root_at(module, argument, whole.unwrap_or(0))),
+            match of_string.as_ref().and_then(|member| member.bytes_at(index)) {
+                Some(bytes) => words.push((argument, bytes)),
+                None => words.extend(root_at(module, argument)),
             }
         } else if of.is_pointer() || (of.integer_bits() == Some(64) && !argument.is_integer()) {
             words.push((argument, 0));
@@ -57,17 +71,55 @@ pub fn of(module: &Module, call: Value) -> Option<Roots> {
     (words.len() <= MOST_ROOTS).then_some(Roots { words, links })
 }
 
+fn matches(pattern: &str, name: &str) -> bool {
+    match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
+        (Some(_), Some(_)) => name.contains(pattern.trim_matches('*')),
+        (Some(end), None) => name.ends_with(end),
+        (None, Some(start)) => name.starts_with(start),
+        (None, None) => name == pattern,
+    }
+}
+
+/// What the mangled name of a member of `std::string` says of its pointers.
+struct StringMember {
+    this: usize,
+    /// The size of what the others point to, if they are all alike.
+    other_bytes: Option<u32>,
+}
+
+impl StringMember {
+    fn of(call: Value, name: &str) -> Option<StringMember> {
+        let rest = name.trim_start_matches(['_', 'Z', 'N', 'K', 'R', 'O']).strip_prefix(STRING)?;
+        let has = |parts: &[&str]| parts.iter().any(|part| rest.contains(part));
+        let returns_object = call.callee()?.returns_through_pointer();
+        (!has(&["_S_", "_Alloc_hider", "__sv_wrapper"])).then(|| StringMember {
+            this: returns_object.into(),
+            other_bytes: match has(&["S4_"]) {
+                true => ["ERKS4_", "EOS4_", "ERS4_"].iter().any(|end| rest.ends_with(end)).then_some(STRING_BYTES),
+                false => Some(NO_POINTERS),
+            },
+        })
+    }
+
+    fn bytes_at(&self, index: usize) -> Option<u32> {
+        match index.cmp(&self.this) {
+            Ordering::Less => Some(NO_POINTERS),
+            Ordering::Equal => Some(STRING_BYTES),
+            Ordering::Greater => self.other_bytes,
+        }
+    }
+}
+
 /// `None` for null and for text.
-fn root_at(module: &Module, pointer: Value, known_bytes: u64) -> Option<(Value, u32)> {
+fn root_at(module: &Module, pointer: Value) -> Option<(Value, u32)> {
     let object = pointer.underlying_object();
     let is_defined = object.is(Opcode::LLVMAlloca) || (object.is_variable() && object.is_final());
     if pointer.is_zero() || (is_defined && object.is_immutable() && object.constant_string().is_some()) {
         return None;
     }
     let whole = is_defined.then(|| module.size_of_object(object)).flatten();
-    let (start, bytes) = match whole.filter(|_| known_bytes == 0 && !object.is_thread_local()) {
-        Some(bytes) => (object, bytes),
-        None => (pointer, known_bytes),
-    };
-    Some((start, bytes.min((NO_POINTERS - 1).into()) as u32))
+    Some(match whole.filter(|_| !object.is_thread_local()) {
+        Some(bytes) => (object, bytes.min((NO_POINTERS - 1).into()) as u32),
+        None => (pointer, 0),
+    })
 }

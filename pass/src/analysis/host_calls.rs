@@ -13,6 +13,8 @@ use std::collections::HashSet;
 pub struct HostCalls {
     pub checked: HashSet<Value>,
     with_barriers: HashSet<Value>,
+    /// Without OpenMP, another file's copy of an inline function may launch where this module's does not.
+    has_openmp: bool,
 }
 
 /// Where a function returns to.
@@ -31,7 +33,7 @@ pub enum Caller {
 
 impl HostCalls {
     pub fn of(module: &Module, checked: HashSet<Value>) -> HostCalls {
-        let mut calls = HostCalls { checked, with_barriers: HashSet::new() };
+        let mut calls = HostCalls { checked, with_barriers: HashSet::new(), has_openmp: module.has_flag("openmp") };
         calls.with_barriers = functions_containing(module, |at| calls.is_barrier(at));
         calls
     }
@@ -58,7 +60,8 @@ impl HostCalls {
         } else if let Some(effects) = host_library::checked_effects(call) {
             effects.contains(&Effect::Synchronise)
         } else if let Some(callee) = call.callee() {
-            let is_own = self.checked.contains(&callee) && callee.is_bound_here();
+            let is_own = self.checked.contains(&callee) && callee.is_bound_here()
+                && (self.has_openmp || !callee.is_inline());
             !(callee.is_intrinsic() || (is_own && self.is_quiet(callee)))
         } else {
             host_library::facet_of(call).is_none()

@@ -116,7 +116,7 @@ impl HostCode<'_> {
             LLVMLandingPad | LLVMResume => vec![Need::Flush(None)],
             LLVMRet if at.previous().is_some_and(Value::must_be_tail_call) => Vec::new(),
             LLVMRet => self.leaving(at),
-            LLVMCall if at.must_be_tail_call() => [self.leaving(at), self.call_needs(at)].concat(),
+            LLVMCall if at.must_be_tail_call() => [self.call_needs(at), self.leaving(at)].concat(),
             LLVMCall | LLVMInvoke | LLVMCallBr => self.call_needs(at),
             _ => Vec::new(),
         }
@@ -148,6 +148,10 @@ impl HostCode<'_> {
             };
             needs.extend(effects.into_iter().filter(matters).map(Need::Effect));
             needs.extend(mpi::posts(call).map(Need::Post));
+            let is_unchecked = |&run: &Value| run.is_function() && !self.calls.checked.contains(&run);
+            if name.starts_with("__kmpc_") && call.arguments().iter().any(is_unchecked) {
+                needs.push(Need::Flush(None));
+            }
         } else if let Some(facet) = host_library::facet_of(call) {
             needs.push(Need::Facet(facet));
         } else if call.calls_assembly() {

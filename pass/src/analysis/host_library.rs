@@ -74,6 +74,8 @@ const RESERVED: &[&str] = &[
     "__errno_location",
     "__kmpc_global_thread_num",
     "__kmpc_push_num_threads",
+    "__tgt_mapper_num_components",
+    "__tgt_push_mapper_component",
 ];
 
 const HARMLESS_INTRINSICS: &[&str] = &[

@@ -16,15 +16,14 @@ pub struct PrivateMemory(RefCell<HashMap<Value, bool>>);
 impl PrivateMemory {
     pub fn holds(&self, pointer: Value) -> bool {
         let object = pointer.underlying_object();
-        *self.0.borrow_mut().entry(object).or_insert_with(|| {
-            let is_own =
-                object.is(Opcode::LLVMAlloca) || (object.is_variable() && object.is_local());
-            // An address space on the host is a segment, as for the stack's guard.
-            pointer.type_of().address_space() != Some(0)
-                || pointer == pointer.type_of().zero()
-                || object.is_immutable()
-                || (is_own && !is_given_away(object))
-        })
+        let is_private = || {
+            let is_own = object.is(Opcode::LLVMAlloca) || (object.is_variable() && object.is_local());
+            object.is_immutable() || (is_own && !is_given_away(object))
+        };
+        // An address space on the host is a segment, as for the stack's guard.
+        pointer.type_of().address_space() != Some(0)
+            || pointer == pointer.type_of().zero()
+            || *self.0.borrow_mut().entry(object).or_insert_with(is_private)
     }
 
     /// Adds the variables that these instructions make only to talk to the OpenMP runtime.

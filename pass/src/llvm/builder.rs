@@ -90,6 +90,15 @@ impl<'m> Builder<'m> {
 
     /// Inline assembly that has effects and no result.
     pub fn assembly(&self, text: &str, constraints: &str, arguments: &[Value]) {
+        self.assembly_of(self.module.void(), text, constraints, arguments);
+    }
+
+    /// What a call of the function jumps to, on x86-64. Unlike taking its address, this leaves its binding lazy.
+    pub fn call_target(&self, function: Value) -> Value {
+        self.assembly_of(self.module.pointer(), "leaq ${1:p}@PLT(%rip), $0", "=r,^Ws", &[function])
+    }
+
+    fn assembly_of(&self, result: Type, text: &str, constraints: &str, arguments: &[Value]) -> Value {
         let mut types: Vec<_> = arguments.iter().map(|argument| argument.type_of().0).collect();
         let mut all: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
         let (count, dialect) = (all.len() as u32, LLVMInlineAsmDialect::LLVMInlineAsmDialectATT);
@@ -97,10 +106,10 @@ impl<'m> Builder<'m> {
             [text, constraints].map(|one| (one.as_ptr().cast(), one.len()));
         // SAFETY: the builder has a position, the values are live, and LLVM copies both strings.
         unsafe {
-            let signature = LLVMFunctionType(self.module.void().0, types.as_mut_ptr(), count, 0);
+            let signature = LLVMFunctionType(result.0, types.as_mut_ptr(), count, 0);
             let code =
                 LLVMGetInlineAsm(signature, text, length, constraints, size, 1, 0, dialect, 0);
-            LLVMBuildCall2(self.raw(), signature, code, all.as_mut_ptr(), count, UNNAMED);
+            Value(LLVMBuildCall2(self.raw(), signature, code, all.as_mut_ptr(), count, UNNAMED))
         }
     }
 

@@ -130,13 +130,6 @@ impl Value {
         unsafe { shim::berthForgetEffects(self.0, true) }
     }
 
-    /// What a call promises of an argument, or 0.
-    pub fn dereferenceable_bytes(self, index: usize) -> u64 {
-        assert!(index < self.arguments().len());
-        // SAFETY: it is a call with such an argument.
-        unsafe { shim::berthDereferenceableBytes(self.0, index as u32) }
-    }
-
     /// The text of the inline assembly that a call runs.
     pub fn assembly(self) -> Option<String> {
         let mut length = 0;

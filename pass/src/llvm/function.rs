@@ -26,6 +26,15 @@ impl Value {
         self.is_function() && self.is_final()
     }
 
+    /// The linker keeps one of several files' copies.
+    pub fn is_inline(self) -> bool {
+        use llvm_sys::LLVMLinkage::*;
+        assert!(self.is_function());
+        // SAFETY: it is a function.
+        let linkage = unsafe { LLVMGetLinkage(self.0) };
+        matches!(linkage, LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage | LLVMAvailableExternallyLinkage)
+    }
+
     pub fn is_library_function(self) -> bool {
         // SAFETY: it is a function.
         unsafe { shim::berthIsLibraryFunction(self.as_function()) }
@@ -224,6 +233,10 @@ impl Value {
             let result = llvm_sys::LLVMAttributeReturnIndex;
             LLVMAddAttributeAtIndex(self.as_function(), result, attribute);
         }
+    }
+
+    pub fn returns_through_pointer(self) -> bool {
+        self.attribute_at(1, "sret").is_some()
     }
 
     pub fn parameter_attribute(self, index: usize, name: &str) -> Option<u64> {

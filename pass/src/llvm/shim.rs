@@ -125,7 +125,6 @@ unsafe extern "C" {
     pub fn berthForgetEffects(function_or_call: LLVMValueRef, keeps_pointers: bool);
     pub fn berthForceTailCall(call: LLVMValueRef);
     pub fn berthHideFromSanitizers(variable: LLVMValueRef);
-    pub fn berthDereferenceableBytes(call: LLVMValueRef, index: c_uint) -> u64;
     pub fn berthHasCycle(f: LLVMValueRef) -> bool;
     pub fn berthCopyLoop(
         blocks: *const LLVMValueRef,

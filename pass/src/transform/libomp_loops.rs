@@ -1,4 +1,4 @@
-//! Corrects loop schedules where libomp runs them: on the CPU device, and on the host.
+//! Corrects loop schedules and teams where libomp runs them: on the CPU device, and on the host.
 
 use crate::analysis::clang_loops;
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
@@ -16,12 +16,15 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
         keep_chunks_in_order(function);
         let calls = function.call_sites();
         let has_last_value = calls.iter().copied().any(asks_if_last);
+        let sizes_teams = calls.iter().any(|call| call.callee_name().starts_with("__kmpc_push_num_teams"));
         for call in calls {
             let name = call.callee_name();
             if name.starts_with("__kmpc_for_static_init_") && has_outer_chunk(function) {
                 step_one_by_one(module, call);
             } else if name.starts_with("__kmpc_dispatch_init_") && has_last_value {
                 forbid_stealing(module, call);
+            } else if name == "__kmpc_fork_teams" && !sizes_teams {
+                ask_for_default_teams(module, call);
             }
         }
     }
@@ -83,6 +86,13 @@ fn step_one_by_one(module: &Module, call: Value) {
         builder.store(builder.cast(Opcode::LLVMZExt, threads, chunk.type_of()), stride);
         builder.store(builder.load(chunk.type_of(), lower), upper);
     }
+}
+
+/// A thread that has served in teams keeps their size, and libomp then aborts when it starts teams of its own.
+fn ask_for_default_teams(module: &Module, fork: Value) {
+    let (builder, at) = (Builder::before(module, fork), fork.operand(0));
+    let thread = builder.call_named("__kmpc_global_thread_num", module.integer(32), &[at]);
+    builder.call_void("__kmpc_push_num_teams", &[at, thread, module.int(0), module.int(0)]);
 }
 
 /// Under a nonmonotonic schedule, the thread that ran the last iteration may go on to steal earlier

@@ -11,10 +11,8 @@ const KERNEL_KEY: usize = 4;
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let Some(alloc) = module.function("__kmpc_omp_target_task_alloc") else { return Ok(()) };
-    let is_mapper = |function: &Value| function.name().starts_with(".omp_mapper.");
     let may_defer = options.checks.is_some()
-        && !options.disabled.for_program(Optimisation::Keep)
-        && !module.defined_functions().iter().any(is_mapper);
+        && !options.disabled.for_program(Optimisation::Keep);
     for call in alloc.users().into_iter().filter(|user| user.callee() == Some(alloc)) {
         let entry = call.operand(ENTRY);
         let key = kernel_of(entry).unwrap_or(module.pointer().zero());

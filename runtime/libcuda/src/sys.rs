@@ -82,6 +82,7 @@ entry_points! {
         cuStreamDestroy_v2(CUstream);
         cuStreamGetId(CUstream, *mut u64);
         cuStreamIsCapturing(CUstream, *mut CUstreamCaptureStatus);
+        cuCtxSynchronize();
         cuStreamQuery(CUstream);
         cuStreamSynchronize(CUstream);
         cuStreamWaitEvent(CUstream, CUevent, u32);

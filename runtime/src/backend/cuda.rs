@@ -167,6 +167,11 @@ impl Backend for Gpu {
         Some(self.context.handles())
     }
 
+    fn wait_for_all_streams(&self) -> Result<()> {
+        // SAFETY: it takes no argument.
+        self.context.check(|| unsafe { sys::cuCtxSynchronize() })
+    }
+
     fn new_queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(Stream::new(self.context)?))
     }

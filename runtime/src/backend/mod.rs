@@ -82,6 +82,11 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// Also for those of the program and its libraries.
+    fn wait_for_all_streams(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn new_queue(&self) -> Result<Box<dyn Queue>>;
 
     /// Loads whichever of the images is for this device.

@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 const SLOT_BITS: u32 = 10;
 /// What is left of a word beside an address.
 const OFFSET_BITS: u32 = 17;
-/// `endbr64` and `bnd`, which may come before a stub's jump, and that jump through a word.
-const STUB_STARTS: [&[u8]; 3] =
-    [b"\xff\x25", b"\xf3\x0f\x1e\xfa\xff\x25", b"\xf3\x0f\x1e\xfa\xf2\xff\x25"];
+/// What may come before a stub's jump through a word: `endbr64`, mold's move of an index, and `bnd`. Each with
+/// the size of the instruction.
+const STUB_STARTS: [(&[u8], usize); 3] = [(b"\xf3\x0f\x1e\xfa", 4), (b"\x41\xbb", 6), (b"\xf2", 1)];
+const JUMP: &[u8] = b"\xff\x25";
 
 /// Each holds a return address, and how far into its function that is.
 static FUNCTIONS: [AtomicU64; 1 << SLOT_BITS] = [const { AtomicU64::new(0) }; 1 << SLOT_BITS];
@@ -44,15 +45,13 @@ pub fn is_checked(function: HostAddress) -> bool {
     word_of(function).is_some_and(|word| word_at(word).load(Relaxed) != 0)
 }
 
-/// What a call of this address runs. That is another function if this is one of the linker's stubs.
-pub fn behind_stub(function: HostAddress) -> HostAddress {
-    let is_at_start = |start: &&[u8]| {
-        function.0 != 0 && start.iter().zip(function.0..).all(|(&byte, at)| byte == read::<u8>(at))
-    };
-    STUB_STARTS.into_iter().find(is_at_start).map_or(function, |start| {
-        let distance = function.0 + start.len();
-        HostAddress(read((distance + 4).wrapping_add_signed(read::<i32>(distance) as isize)))
-    })
+/// The word that holds where a call of this address goes, if it is one of the linker's stubs.
+pub fn slot_of_stub(function: HostAddress) -> Option<HostAddress> {
+    let is_at = |start: usize, code: &[u8]| code.iter().zip(start..).all(|(&byte, at)| byte == read::<u8>(at));
+    let skip = |at, (code, bytes)| if is_at(at, code) { at + bytes } else { at };
+    let jump = STUB_STARTS.into_iter().fold(Some(function.0).filter(|&start| start != 0)?, skip);
+    let distance = is_at(jump, JUMP).then_some(jump + JUMP.len())?;
+    Some(HostAddress((distance + 4).wrapping_add_signed(read::<i32>(distance) as isize)))
 }
 
 /// The function that a call returns to. It is null if that has no table for unwinding.

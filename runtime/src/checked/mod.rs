@@ -60,6 +60,6 @@ fn store_in(known: &Abilities, table: HostAddress) {
         .files
         .all
         .iter()
-        .filter_map(|file| file.table)
+        .flat_map(|file| file.tables.iter().copied())
         .for_each(|word| code::publish(word, table));
 }

@@ -2,7 +2,7 @@
 
 use super::directory::{Holder, Link, Part};
 use super::{Cause, Deferred, Use, requests};
-use crate::address::{DeviceRange, HostAddress, HostRange};
+use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use crate::copy::Direction;
 use crate::mapping::{Item, Plan, Transfer};
 use crate::memory::{Block, Memory};
@@ -24,13 +24,25 @@ pub struct Touched {
 }
 
 impl Deferred {
-    /// `target data` and `target enter data`.
-    pub fn enter(&mut self, items: &[Item]) -> Result<()> {
+    /// As [`Device::enter`](crate::device::Device::enter).
+    pub fn enter(&mut self, items: &[Item]) -> Result<Vec<(usize, DeviceAddress)>> {
         let device = self.device;
         let (plan, _) = device.table_for(items).enter(items, |_, item| {
             self.block_for(&device.memory, item, item.kind.contains(MapType::TO))
         })?;
-        self.carry_out(&plan)
+        self.carry_out(&plan)?;
+        let mut asking = items.iter().filter(|item| item.kind.contains(MapType::RETURN_ADDRESS)).peekable();
+        if asking.peek().is_none() {
+            return Ok(Vec::new());
+        }
+        // No copy is put off for a block whose address the program has.
+        let table = device.table_for(&[]);
+        let mappings = asking.filter_map(|item| table.find(item));
+        let new: Vec<_> = mappings.filter(|mapping| !mapping.block.is_exposed()).map(|mapping| mapping.host).collect();
+        let addresses = device.addresses_for(&table, items);
+        drop(table);
+        self.touch(&new, Touch::Write, Cause::Construct)?;
+        Ok(addresses)
     }
 
     pub fn exit(&mut self, items: &[Item]) -> Result<()> {

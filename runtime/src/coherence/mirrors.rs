@@ -8,10 +8,22 @@ use crate::address::HostRange;
 use crate::backend::Piece;
 use crate::memory::{Block, Packing, Pieces};
 use crate::report::Row;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use berth_summary::Touch;
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+
+#[derive(Debug)]
+pub struct SharedMemory;
+
+impl fmt::Display for SharedMemory {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("its memory is shared with a file or another process")
+    }
+}
+
+impl std::error::Error for SharedMemory {}
 
 impl Deferred {
     /// A mirror that has room for the pieces. One that holds some of them already is best, unless
@@ -28,10 +40,9 @@ impl Deferred {
             return Ok(block.clone());
         }
         let is_private = |&piece: &HostRange| self.private.contains(piece, &self.abilities);
-        ensure!(
-            !sharing::may_have_overlays(&self.abilities) || pieces.iter().all(is_private),
-            "its memory is shared with a file or another process"
-        );
+        if sharing::may_have_overlays(&self.abilities) && !pieces.iter().all(is_private) {
+            return Err(SharedMemory.into());
+        }
         let packing = Packing::of(pieces.clone());
         self.schedule.reclaim(packing.bytes)?;
         let block = self.with_room(|deferred| deferred.device.memory.block(packing.bytes, 0))?;

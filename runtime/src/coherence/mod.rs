@@ -20,6 +20,7 @@ mod verify;
 
 pub use constructs::Touched;
 pub use host::Cause;
+pub use mirrors::SharedMemory;
 pub use schedule::Use;
 pub use sharing::note_overlay;
 pub use turn::Turn;
@@ -184,7 +185,7 @@ pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>>
     if !HAS_WORK.swap(true, Release) {
         deferred.start_work();
     }
-    if is_beside_others || entry::has_helpers() || deferred.abilities.detaches_tasks {
+    if is_beside_others || entry::has_helpers() || deferred.abilities.runs_code_later {
         HAS_OTHER_LAUNCHERS.store(true, Relaxed);
     }
     deferred.fetches = 0;
@@ -284,7 +285,7 @@ pub fn note_checked_file(word: HostAddress) -> bool {
     if checked::are_on() {
         checked::turn_on();
     }
-    foreign::abilities().files.all.iter().any(|file| file.table == Some(word))
+    foreign::abilities().files.all.iter().any(|file| file.tables.contains(&word))
 }
 
 /// For the child of a `fork`, which cannot use its parent's devices, and may find the lock held.

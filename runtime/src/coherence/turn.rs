@@ -25,7 +25,7 @@ impl Turn {
 
     pub fn enter(&mut self, device: &Device, items: &[Item]) -> Result<()> {
         match self {
-            Turn::Deferred(deferred) => deferred.enter(items),
+            Turn::Deferred(deferred) => deferred.enter(items).map(drop),
             Turn::Eager { .. } => device.enter(items).map(drop),
         }
     }

@@ -1,8 +1,10 @@
 //! Decodes a construct's map and motion clauses into items, with mappers and lists spelled out.
 
 use super::abi::string;
+use super::checks::{self, Line};
 use super::lists::{self, Call};
 use crate::address::{HostAddress, HostRange};
+use crate::checked;
 use crate::launch::Few;
 use crate::mapping::Item;
 use crate::report::Row;
@@ -13,9 +15,13 @@ use std::ffi::c_char;
 /// The base of such an item is the address of a pointer.
 const HAS_POINTER: MapType = MapType::POINTER_AND_OBJECT.union(MapType::ATTACH);
 
+/// What stays with an item that has a mapper, and does not pass to its parts.
+const OF_WHOLE: MapType =
+    MapType::KERNEL_PARAMETER.union(MapType::RETURN_ADDRESS).union(MapType::MEMBER_OF);
+
 /// Clang's function for a `declare mapper`, which pushes the components of an item.
 pub type Mapper =
-    unsafe extern "C" fn(&mut Vec<Item>, HostAddress, HostAddress, usize, u64, *const c_char);
+    unsafe extern "C" fn(&mut Vec<Entry>, HostAddress, HostAddress, usize, u64, *const c_char);
 
 /// The parallel arrays that describe a construct's items.
 #[repr(C)]
@@ -41,12 +47,12 @@ pub struct Entry {
     pub mapper: Option<Mapper>,
 }
 
-/// A construct's entries: Clang's, in order, and then those of its [`lists`].
+/// A construct's entries: Clang's, in order, then those of its [`lists`], and then the parts of those with a mapper.
 pub struct Entries(Few<Entry>);
 
 impl Clauses {
     /// `None` if the construct only gathers items for another. Of the program's data, it reads only
-    /// pointers that the program has just read.
+    /// pointers that the program has just read. It runs the mappers, whose checks work only outside an entry point.
     ///
     /// # Safety
     /// Each array is null where Clang allows that, or has `count` elements. The result is dropped
@@ -68,98 +74,85 @@ impl Clauses {
             }
             let listed = lists::expand(&mut entries, call);
             entries.extend(listed);
+            let parts: Vec<_> = entries.iter_mut().flat_map(|entry| entry.split()).collect();
+            entries.extend(parts);
             Some(Entries(entries))
         }
     }
 }
 
+impl Entry {
+    /// Runs its mapper. It then only finds its mapping.
+    ///
+    /// # Safety
+    /// Clang made the mapper for this entry.
+    unsafe fn split(&mut self) -> Vec<Entry> {
+        let Entry { base, start, bytes, kind, name, mapper } = *self;
+        self.mapper = mapper.filter(|_| kind.is_mapped());
+        let Some(mapper) = self.mapper else { return Vec::new() };
+        let mut parts = Vec::new();
+        if checked::are_on() {
+            checks::call(Line::of(c"a mapper"), HostAddress(mapper as usize));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { mapper(&mut parts, base, start, bytes, kind.bits(), name) };
+        parts.iter_mut().for_each(|part| part.kind -= OF_WHOLE);
+        parts
+    }
+}
+
 impl Entries {
-    /// The pointers that [`Entries::items`] will read, or `None` if the construct must be eager: a
-    /// mapper runs the program's own code, and `use_device_ptr` hands out addresses.
-    pub fn pointers_if_deferrable(&self) -> Option<Vec<HostRange>> {
-        let is_eager =
-            |entry: &Entry| entry.mapper.is_some() || entry.kind.contains(MapType::RETURN_ADDRESS);
+    /// The pointers that [`Entries::items`] will read.
+    pub fn pointers(&self) -> Vec<HostRange> {
         let with_pointers = self.0.iter().filter(|entry| entry.kind.intersects(HAS_POINTER));
-        let pointers = with_pointers.map(|entry| entry.base.slot());
-        (!self.0.iter().any(is_eager)).then(|| pointers.collect())
+        with_pointers.map(|entry| entry.base.slot()).collect()
     }
 
     pub fn copies_back(&self) -> bool {
         self.0.iter().any(|entry| entry.kind.contains(MapType::FROM))
     }
 
-    /// The first items stand for the entries, in order. The parts of those with a mapper follow, and
-    /// the whole then only finds its mapping.
+    /// One for each entry.
     pub fn items(&self) -> Result<Vec<Item<'_>>> {
-        let (mut items, mut parts) = (Vec::with_capacity(self.0.len()), Vec::new());
-        for &Entry { base, start, bytes, kind, name, mapper } in &self.0 {
+        let item = |&Entry { base, start, bytes, kind, name, mapper }: &Entry| {
             ensure!(
                 !kind.contains(MapType::NON_CONTIGUOUS),
                 "Clang describes a section with gaps wrongly; recompile this file with berth-cc"
             );
-            // SAFETY: the name is Clang's.
-            let mut whole = unsafe { item(base, start, bytes, kind.bits(), name) };
-            if let Some(mapper) = mapper.filter(|_| whole.is_mapped()) {
-                let mut components = Vec::new();
-                // SAFETY: Clang made the mapper for this entry.
-                unsafe { mapper(&mut components, base, start, bytes, kind.bits(), name) };
-                let of_whole = MapType::KERNEL_PARAMETER | MapType::RETURN_ADDRESS;
-                parts.extend(
-                    components.into_iter().map(|part| Item {
-                        kind: part.kind - of_whole - MapType::MEMBER_OF,
-                        ..part
-                    }),
-                );
-                whole.kind &= of_whole | MapType::MEMBER_OF;
-                whole.range.bytes = 0;
-            }
-            items.push(whole);
-        }
-        items.append(&mut parts);
+            let pointer = kind.intersects(HAS_POINTER).then_some(base);
+            // The size of an attachment is the pointer's.
+            let is_empty = kind.contains(MapType::ATTACH) || mapper.is_some();
+            Ok(Item {
+                range: HostRange { start, bytes: if is_empty { 0 } else { bytes } },
+                base: pointer.map_or(base, |pointer| HostAddress(pointer.read_word())),
+                pointer,
+                kind: if mapper.is_some() { kind & OF_WHOLE } else { kind },
+                is_shared: false,
+                // SAFETY: the name is null, or one of Clang's strings.
+                source: unsafe { string(name) },
+                row: Row::default(),
+            })
+        };
+        let mut items = Vec::with_capacity(self.0.len());
+        self.0.iter().try_for_each(|entry| item(entry).map(|item| items.push(item)))?;
         Ok(items)
     }
 }
 
-/// # Safety
-/// `name` is null, or one of Clang's strings.
-unsafe fn item<'a>(
-    base: HostAddress,
-    start: HostAddress,
-    bytes: usize,
-    kind: u64,
-    name: *const c_char,
-) -> Item<'a> {
-    // SAFETY: the caller's promise.
-    let source = unsafe { string(name) };
-    let kind = MapType::from_bits_retain(kind);
-    let pointer = kind.intersects(HAS_POINTER).then_some(base);
-    // The size of an attachment is the pointer's.
-    let range = HostRange { start, bytes: if kind.contains(MapType::ATTACH) { 0 } else { bytes } };
-    Item {
-        range,
-        base: pointer.map_or(base, |pointer| HostAddress(pointer.read_word())),
-        pointer,
-        kind,
-        is_shared: false,
-        source,
-        row: Row::default(),
-    }
-}
-
 #[unsafe(no_mangle)]
-extern "C" fn __tgt_mapper_num_components(components: &Vec<Item>) -> i64 {
+extern "C" fn __tgt_mapper_num_components(components: &Vec<Entry>) -> i64 {
     components.len() as i64
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tgt_push_mapper_component(
-    components: &mut Vec<Item>,
+extern "C" fn __tgt_push_mapper_component(
+    components: &mut Vec<Entry>,
     base: HostAddress,
     start: HostAddress,
     bytes: usize,
     kind: u64,
     name: *const c_char,
 ) {
-    // SAFETY: a mapper passes one of Clang's strings.
-    components.push(unsafe { item(base, start, bytes, kind, name) });
+    let kind = MapType::from_bits_retain(kind);
+    components.push(Entry { base, start, bytes, kind, name, mapper: None });
 }

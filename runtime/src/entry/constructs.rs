@@ -7,7 +7,7 @@ use super::abi::{Descriptor, Ident, KernelArguments};
 use super::clauses::{Clauses, Entries, Mapper};
 use super::lists::Call;
 use super::{has_threads, or_fail};
-use crate::address::HostAddress;
+use crate::address::{DeviceAddress, HostAddress};
 use crate::coherence::{self, Cause, Deferred, Waits};
 use crate::device::Device;
 use crate::launch::{self, Request, Target};
@@ -116,13 +116,11 @@ impl Construct<'_> {
         eager: impl FnOnce(&[Item]) -> Result<()>,
     ) -> Result<()> {
         let turn = tuning::one_construct_at_a_time();
-        let may_defer = waits.is_some() && turn.is_none() && coherence::is_host_checked();
-        let pointers = may_defer.then(|| self.entries.pointers_if_deferrable());
         let items = || self.entries.items().map(|items| self.with_rows(items));
-        if let Some((pointers, waits)) = pointers.flatten().zip(waits)
+        if let Some(waits) = waits.filter(|_| turn.is_none() && coherence::is_host_checked())
             && let Some(mut state) = coherence::defer(device, waits)?
         {
-            state.touch(&pointers, Touch::Read, Cause::Construct)?;
+            state.touch(&self.entries.pointers(), Touch::Read, Cause::Construct)?;
             deferred(&mut state, &items()?)?;
             return state.keep_within_limit();
         }
@@ -243,7 +241,7 @@ macro_rules! data_construct {
             let construct = Construct { at, device, entries, only_releases };
             construct.on_device(|device| {
                 let may_defer = $is_marked && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
-                construct.run(device, may_defer.then_some(Waits::ForNothing), $deferred, |items| $eager(device, items, clauses))
+                construct.run(device, may_defer.then_some(Waits::ForNothing), |state, items| $deferred(state, items, clauses), |items| $eager(device, items, clauses))
             });
         }
     )*};
@@ -254,30 +252,31 @@ data_construct!(
     __tgt_target_data_begin_nowait_mapper: false,
     __berth_target_data_begin_mapper: true,
     __berth_target_data_begin_nowait_mapper: true
-    => Call::Begin, Deferred::enter, enter
+    => Call::Begin,
+    |state, items, clauses| Deferred::enter(state, items).map(|found| hand_out(found, clauses)),
+    |device, items, clauses| Device::enter(device, items).map(|found| hand_out(found, clauses))
 );
 data_construct!(
     __tgt_target_data_end_mapper: false,
     __tgt_target_data_end_nowait_mapper: false,
     __berth_target_data_end_mapper: true,
     __berth_target_data_end_nowait_mapper: true
-    => Call::End, Deferred::exit, |device, items, _| Device::exit(device, items)
+    => Call::End, |state, items, _| Deferred::exit(state, items), |device, items, _| Device::exit(device, items)
 );
 data_construct!(
     __tgt_target_data_update_mapper: false,
     __tgt_target_data_update_nowait_mapper: false,
     __berth_target_data_update_mapper: true,
     __berth_target_data_update_nowait_mapper: true
-    => Call::Update, Deferred::update, |device, items, _| Device::update(device, items)
+    => Call::Update, |state, items, _| Deferred::update(state, items), |device, items, _| Device::update(device, items)
 );
 
 /// Clang reads the addresses that `use_device_ptr` asks for from the array of bases.
-fn enter(device: &Device, items: &[Item], clauses: Clauses) -> Result<()> {
-    for (index, address) in device.enter(items)? {
+fn hand_out(addresses: Vec<(usize, DeviceAddress)>, clauses: Clauses) {
+    for (index, address) in addresses {
         // SAFETY: the array has an element for each item.
         unsafe { clauses.bases.add(index).write(HostAddress(address.0)) };
     }
-    Ok(())
 }
 
 /// libomp asks this about a task's unfinished work, of which there never is any.

@@ -118,6 +118,8 @@ extern "C" fn __berth_acc_read(value: HostAddress, start: HostAddress, bytes: us
     os::keeping_errno(|| or_fail(|| choice::device()?.map_or(Ok(()), read)));
 }
 
-/// The host pass makes it wait for the kernels that are put off. Nothing else is ever unfinished.
+/// The host pass makes it wait for the kernels that are put off.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_acc_wait() {}
+extern "C" fn __berth_acc_wait() {
+    os::keeping_errno(|| or_fail(crate::openacc::streams::wait_for_foreign_work));
+}

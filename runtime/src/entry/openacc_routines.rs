@@ -10,12 +10,13 @@ use crate::address::{DeviceAddress, HostAddress, HostRange};
 use crate::device::Device;
 use crate::mapping::Mapping;
 use crate::openacc::choice::{self, Kind};
-use crate::openacc::{Action, data};
+use crate::openacc::{Action, data, streams};
 use crate::{coherence, program, report};
 use anyhow::{Context, Result, ensure};
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int};
 
+const ASYNC_NOVAL: c_int = -1;
 const ASYNC_SYNC: c_int = -2;
 /// `acc_device_property_t`.
 const MEMORY: c_int = 1;
@@ -135,11 +136,26 @@ extern "C" fn acc_set_default_async(queue: c_int) {
     DEFAULT_QUEUE.set(if queue == ASYNC_SYNC { queue } else { queue.max(0) });
 }
 
+fn named_queue(queue: c_int) -> c_int {
+    if queue == ASYNC_NOVAL { DEFAULT_QUEUE.get() } else { queue }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn acc_get_cuda_stream(queue: c_int) -> usize {
+    routine("acc_get_cuda_stream", || streams::get(named_queue(queue)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn acc_set_cuda_stream(queue: c_int, stream: usize) -> c_int {
+    routine("acc_set_cuda_stream", || streams::set(named_queue(queue), stream)).into()
+}
+
 /// Defines routines that ask about queues or wait for them. C lets them ignore their arguments.
 macro_rules! idle_queues {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name() -> c_int {
+            or_fail(streams::wait_for_foreign_work);
             1
         }
     )*};
@@ -153,6 +169,7 @@ idle_queues!(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn acc_wait_any(count: c_int, queues: *const c_int) -> c_int {
+    or_fail(streams::wait_for_foreign_work);
     // SAFETY: the program passes so many queues.
     (0..count).find(|&index| unsafe { *queues.add(index as usize) } != ASYNC_SYNC).unwrap_or(-1)
 }

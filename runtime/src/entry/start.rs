@@ -15,7 +15,7 @@ extern "C" fn start() {
     threads::look_up_all();
     checks::start();
     match foreign::hooks().heap {
-        true => reach::look_up_names(),
+        true => reach::look_up_streams(),
         false => reach::blocks::stop(),
     }
     os::in_forked_child(reach::blocks::after_fork);

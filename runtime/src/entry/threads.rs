@@ -31,12 +31,13 @@ pub fn has_other_writers() -> bool {
         || coherence::may_be_interrupted()
 }
 
-fn create(next: &Next, caller: HostAddress, [a, b, c, d]: [usize; 4]) -> c_int {
-    let is_programs = || {
-        !os::own_code().holds(caller)
-            && matches!(foreign::abilities().files.owner_of(caller), Owner::Program | Owner::Cxx)
+/// `code` is the caller, which a tail call hides, and the function that the thread runs.
+fn create(next: &Next, code: [HostAddress; 2], [a, b, c, d]: [usize; 4]) -> c_int {
+    let is_programs = |code| {
+        !os::own_code().holds(code)
+            && matches!(foreign::abilities().files.owner_of(code), Owner::Program | Owner::Cxx)
     };
-    if !HAS_THREADS.load(Relaxed) && is_programs() {
+    if !HAS_THREADS.load(Relaxed) && code.into_iter().any(is_programs) {
         HAS_THREADS.store(true, Relaxed);
         // The caller's own check found no thread to tell.
         if checked::are_on() {
@@ -48,12 +49,12 @@ fn create(next: &Next, caller: HostAddress, [a, b, c, d]: [usize; 4]) -> c_int {
 
 with_caller! {
     fn pthread_create(thread: usize, attributes: usize, run: usize, argument: usize; caller in "r8") -> c_int {
-        create(&POSIX, caller, [thread, attributes, run, argument])
+        create(&POSIX, [caller, HostAddress(run)], [thread, attributes, run, argument])
     }
 }
 
 with_caller! {
     fn thrd_create(thread: usize, run: usize, argument: usize; caller in "rcx") -> c_int {
-        create(&STANDARD, caller, [thread, run, argument, 0])
+        create(&STANDARD, [caller, HostAddress(run)], [thread, run, argument, 0])
     }
 }

@@ -6,14 +6,15 @@ use super::survey::{Found, Run, Stop, Survey};
 use super::trial::Trial;
 use super::{Memory, Reason, Work, choice};
 use crate::address::{DeviceAddress, HostAddress, HostRange};
-use crate::coherence::{self, Cause, Use, Waits};
+use crate::coherence::{self, Cause, SharedMemory, Use, Waits};
 use crate::copy::Direction;
 use crate::device::Device;
 use crate::launch::{self, Argument, Request, Target};
 use crate::mapping::Plan;
+use crate::memory::OutOfMemory;
 use crate::module::{Kernel, Module};
 use crate::report::Row;
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 use berth_summary::Touch;
 use berth_summary::lifted::{Fault, Locks, RECORD};
 use std::sync::Arc;
@@ -64,8 +65,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     let may_defer = work.may_defer && coherence::is_host_checked();
     let mut deferred = coherence::defer(device, Waits::Yes)?
         .ok_or(Stop::Refused("another thread uses the device".into()))?;
-    let mirrors = arrange(&mut deferred, work.of, survey, is_checked)
-        .map_err(|_| Stop::Refused(TOO_LARGE.into()))?;
+    let mirrors = arrange(&mut deferred, work.of, survey, is_checked).map_err(stop_for)?;
     let Survey { arrays, arrangement: Some(arrangement), .. } = survey else {
         unreachable!("just arranged")
     };
@@ -106,7 +106,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     let filled = link_changes();
     let written = grouped().map(|(found, group, _)| (&mirrors[group], &found.written));
     let trial = checks.map(|_| Trial::begin(&mut deferred, written)).transpose();
-    let trial = trial.map_err(|_| Stop::Refused(TOO_LARGE.into()))?;
+    let trial = trial.map_err(stop_for)?;
     for (checks, trial) in checks.iter().zip(&trial) {
         arguments[checks.faults] = trial.flags();
     }
@@ -150,6 +150,15 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     match may_defer && launch::may_defer(kernel) {
         true => Ok(deferred.keep_within_limit()?),
         false => Ok(deferred.flush(Cause::Eager)?),
+    }
+}
+
+/// For an error before the launch, when the host can still run the loop.
+fn stop_for(error: Error) -> Stop {
+    match () {
+        () if error.is::<OutOfMemory>() => Stop::Refused(TOO_LARGE.into()),
+        () if error.is::<SharedMemory>() => Stop::Refused(error.to_string().into()),
+        () => Stop::Failed(error),
     }
 }
 

@@ -46,7 +46,7 @@ impl Item<'_> {
 
     /// Takes part in reference counting.
     pub fn is_mapped(&self) -> bool {
-        !self.kind.intersects(MapType::LITERAL | MapType::PRIVATE | MapType::ATTACH)
+        self.kind.is_mapped()
     }
 }
 

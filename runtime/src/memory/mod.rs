@@ -11,10 +11,11 @@ use crate::address::{DeviceAddress, DeviceRange};
 use crate::backend::{Allocation, Backend};
 use crate::pinning::PinnedBuffer;
 use crate::{coherence, foreign, managed, program, ranks, report, settings};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use berth_summary::Optimisation;
 use parking_lot::Mutex;
 use pool::{ALIGNMENT, Pool};
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -41,6 +42,11 @@ pub struct Memory {
 pub struct Lease {
     memory: Arc<Memory>,
     pub range: DeviceRange,
+}
+
+#[derive(Debug)]
+pub struct OutOfMemory {
+    capacity: usize,
 }
 
 /// Counts a chunk for the report.
@@ -83,9 +89,7 @@ impl Memory {
                 return Ok(Lease { memory: self.clone(), range });
             }
         }
-        bail!(
-            "out of device memory ({capacity} bytes in all); map less at a time, or free what is no longer needed"
-        )
+        Err(OutOfMemory { capacity }.into())
     }
 
     /// When the device is full, idle chunks go first, and then the new one is no larger than needed.
@@ -161,6 +165,15 @@ impl Memory {
         }
     }
 }
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let advice = "map less at a time, or free what is no longer needed";
+        write!(out, "out of device memory ({} bytes in all); {advice}", self.capacity)
+    }
+}
+
+impl std::error::Error for OutOfMemory {}
 
 impl Lease {
     fn is_on_host(&self) -> bool {

@@ -132,6 +132,7 @@ pub fn number(kind: Kind) -> usize {
 
 /// OpenMP's number for the thread's device.
 pub fn openmp_number() -> Result<i64> {
+    super::streams::wait_for_foreign_work()?;
     let kind = current().kind;
     kind.openmp_number(number(kind))
 }

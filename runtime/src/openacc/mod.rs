@@ -6,6 +6,7 @@ pub mod apart;
 pub mod choice;
 pub mod data;
 pub mod rows;
+pub mod streams;
 
 use berth_summary::MapType;
 use parking_lot::Mutex;

@@ -70,7 +70,8 @@ pub fn seems_resident(range: HostRange) -> bool {
 
 pub fn is_mapped(address: HostAddress) -> bool {
     // SAFETY: the kernel writes one byte for the one page.
-    unsafe { libc::mincore((address.0 / PAGE * PAGE) as *mut c_void, PAGE, &mut 0) == 0 }
+    let status = unsafe { libc::mincore((address.0 / PAGE * PAGE) as *mut c_void, PAGE, &mut 0) };
+    status == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
 }
 
 /// The addresses of a GPU's memory are mapped on the host too, but not for reading.

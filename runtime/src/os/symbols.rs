@@ -65,10 +65,17 @@ impl<'f> Dynamic<'f> {
 
     /// What can be neither written nor run, and so in a file that may be loaded anywhere holds no address.
     pub fn plain_data(&self) -> impl Iterator<Item = HostRange> {
-        let is_plain = |part: &&libc::Elf64_Phdr| {
-            part.p_type == libc::PT_LOAD && part.p_flags == libc::PF_R && self.base != 0
-        };
-        self.parts.iter().filter(is_plain).map(|part| HostRange {
+        self.segments(libc::PF_R).filter(|_| self.base != 0)
+    }
+
+    pub fn code(&self) -> impl Iterator<Item = HostRange> {
+        self.segments(libc::PF_R | libc::PF_X)
+    }
+
+    fn segments(&self, flags: u32) -> impl Iterator<Item = HostRange> {
+        let is_wanted =
+            move |part: &&libc::Elf64_Phdr| part.p_type == libc::PT_LOAD && part.p_flags == flags;
+        self.parts.iter().filter(is_wanted).map(|part| HostRange {
             start: HostAddress(self.base + part.p_vaddr as usize),
             bytes: part.p_memsz as usize,
         })
@@ -80,6 +87,24 @@ impl<'f> Dynamic<'f> {
 
     /// Each symbol that the file takes from another, with a word in which it keeps its address.
     pub fn imports(&self) -> impl Iterator<Item = (&'f CStr, HostAddress)> {
+        let is_import = |_, symbol: &Sym64<Endian>| symbol.st_shndx.get(Endian) == elf::SHN_UNDEF;
+        self.relocated(is_import).map(|(name, place)| (name, place.start))
+    }
+
+    /// The functions that the loader may bind at their first calls, with their words.
+    pub fn lazy_calls(&self) -> impl Iterator<Item = (&'f CStr, HostRange)> {
+        self.relocated(|kind, _| kind == elf::R_X86_64_JUMP_SLOT)
+    }
+
+    /// The variables of libraries that the loader has moved into this executable.
+    pub fn copied(&self) -> impl Iterator<Item = (&'f CStr, HostRange)> {
+        self.relocated(|kind, _| kind == elf::R_X86_64_COPY)
+    }
+
+    fn relocated(
+        &self,
+        is_wanted: fn(u32, &Sym64<Endian>) -> bool,
+    ) -> impl Iterator<Item = (&'f CStr, HostRange)> {
         let table = |(start, bytes)| {
             let count = self.values(bytes).next()? / size_of::<Rela64<Endian>>();
             // SAFETY: the file has so many relocations there.
@@ -91,9 +116,10 @@ impl<'f> Dynamic<'f> {
             let index = Some(relocation.r_sym(Endian, false)).filter(|&index| index > 0)?;
             // SAFETY: a relocation names one of the file's symbols.
             let symbol = unsafe { &*symbols?.add(index as usize) };
-            (symbol.st_shndx.get(Endian) == elf::SHN_UNDEF).then_some(())?;
+            is_wanted(relocation.r_type(Endian, false), symbol).then_some(())?;
             let slot = self.base.wrapping_add(relocation.r_offset.get(Endian) as usize);
-            Some((self.name(symbol.st_name.get(Endian) as usize)?, HostAddress(slot)))
+            let place = HostRange { start: HostAddress(slot), bytes: symbol.st_size.get(Endian) as usize };
+            Some((self.name(symbol.st_name.get(Endian) as usize)?, place))
         })
     }
 }

@@ -38,7 +38,8 @@ pub fn is_recording() -> bool {
 
 /// It `is_new` unless it holds the program's values.
 pub fn add(start: HostAddress, is_new: bool) {
-    if !is_recording() || start.0 == 0 {
+    // A search must not come to read its own lists.
+    if !is_recording() || start.0 == 0 || is_holder() {
         return;
     }
     if is_new && checked::are_on() {
@@ -55,6 +56,11 @@ pub fn add(start: HostAddress, is_new: bool) {
     {
         stop();
     }
+}
+
+fn is_holder() -> bool {
+    let holder = HOLDER.load(Relaxed);
+    holder != 0 && holder == os::thread_identity()
 }
 
 pub fn stop() {
@@ -95,7 +101,10 @@ impl Blocks {
         let lowest = if heap.holds(address) { heap.start.0 } else { address.0.saturating_sub(PIN_BYTES as usize) };
         let start = STARTS.last_within(lowest, address.0).map(HostAddress);
         match start.map(|start| HostRange { start, bytes: os::usable_bytes(start) }) {
-            Some(block) if address <= block.end() => Found::Block(block),
+            Some(block) if address < block.end() => Found::Block(block),
+            // A block that has pages of its own may end where another mapping starts.
+            Some(block) if address == block.end() && address.0.is_multiple_of(os::PAGE) => Found::Unknown,
+            Some(block) if address == block.end() => Found::Block(block),
             _ if heap.holds(address) && !HAS_GAPS.load(Relaxed) => Found::Nothing,
             _ if os::is_mapped(address) => Found::Unknown,
             _ => Found::Nothing,

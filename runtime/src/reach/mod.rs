@@ -1,13 +1,13 @@
 //! Finds the memory that a call of the C or the C++ library can reach, so that no other is flushed.
 //!
 //! The search follows every word that could be a pointer, from the call's arguments on, as a conservative collector
-//! does. It gives up at memory of unknown extent, at the program's code or virtual tables, and when it would cost
+//! does. It gives up at memory of unknown extent, at code, at the program's virtual tables, and when it would cost
 //! more than a flush. docs/coherence.md has the argument that this is sound.
 
 pub mod blocks;
 mod libraries;
 
-pub use libraries::{is_searched, look_up_names};
+pub use libraries::{is_searched, look_up_streams};
 
 use crate::address::{HostAddress, HostRange};
 use crate::checked::filter;
@@ -51,15 +51,28 @@ pub struct Search<'a> {
     pub budget: usize,
 }
 
+struct Places {
+    blocks: Blocks,
+    heap: HostRange,
+    frames: Option<HostRange>,
+}
+
 impl Search<'_> {
     pub fn from(&self, roots: &[Root]) -> Outcome {
-        Blocks::for_search().and_then(|blocks| self.follow(roots, &blocks)).unwrap_or(Outcome::Anything)
+        // The first question about each of these frees memory, which another thread cannot while this one searches.
+        let (start, frames) = (os::break_start(), os::frames());
+        let search = |start| {
+            let (heap, blocks) = (HostRange::between(start..os::break_end()), Blocks::for_search()?);
+            self.follow(roots, &Places { blocks, heap, frames })
+        };
+        start.and_then(search).unwrap_or(Outcome::Anything)
     }
 
-    fn follow(&self, roots: &[Root], blocks: &Blocks) -> Option<Outcome> {
-        let heap = HostRange::between(os::break_start()?..os::break_end());
+    fn follow(&self, roots: &[Root], places: &Places) -> Option<Outcome> {
         let is_librarys = |file: &&File| matches!(file.owner, Owner::C | Owner::Cxx);
-        let mut own_state = self.files.all.iter().filter(is_librarys).map(|file| file.range);
+        let copied = self.files.all.iter().flat_map(|file| file.copied.iter().copied());
+        let mut own_state =
+            self.files.all.iter().filter(is_librarys).map(|file| file.range).chain(copied);
         if let Some(state) = own_state.find(|&state| self.needs(state)) {
             return Some(Outcome::Needs(state));
         }
@@ -70,12 +83,12 @@ impl Search<'_> {
         while let Some(root) = objects.pop().or_else(|| words.pop()) {
             let object = match root {
                 Root::Object(object) => object,
-                Root::Leaf(start) => match self.memory_around(start, blocks, heap)? {
+                Root::Leaf(start) => match self.memory_around(start, places)? {
                     around if self.needs(around) => return Some(Outcome::Needs(around)),
                     _ => continue,
                 },
                 Root::Word(word) if !ADDRESSES.contains(&word.0) || reached.contains(&word) => continue,
-                Root::Word(word) => match self.object_at(word, blocks, heap) {
+                Root::Word(word) => match self.object_at(word, places) {
                     Found::Block(block) => block,
                     Found::Nothing => HostRange { start: word, bytes: 0 },
                     Found::Unknown => return None,
@@ -101,17 +114,17 @@ impl Search<'_> {
     }
 
     /// It holds the whole object at an address, and perhaps others.
-    fn memory_around(&self, address: HostAddress, blocks: &Blocks, heap: HostRange) -> Option<HostRange> {
+    fn memory_around(&self, address: HostAddress, places: &Places) -> Option<HostRange> {
         let file = self.files.at(address).map(|file| file.range);
-        let stack = || os::frames().filter(|stack| stack.holds(address));
-        file.or_else(stack).or_else(|| match blocks.at(address, heap) {
+        let stack = || places.frames.filter(|stack| stack.holds(address));
+        file.or_else(stack).or_else(|| match places.blocks.at(address, places.heap) {
             Found::Block(block) => Some(block),
             Found::Nothing => Some(HostRange { start: address, bytes: 0 }),
             Found::Unknown => None,
         })
     }
 
-    fn object_at(&self, address: HostAddress, blocks: &Blocks, heap: HostRange) -> Found {
+    fn object_at(&self, address: HostAddress, places: &Places) -> Found {
         let known = match self.links {
             Links::Tree => Some(HostRange { start: address, bytes: TREE_NODE_BYTES }),
             Links::List => Some(HostRange { start: address, bytes: LIST_NODE_BYTES }),
@@ -121,7 +134,9 @@ impl Search<'_> {
             return Found::Block(object);
         }
         match self.files.at(address) {
-            None => blocks.at(address, heap),
+            None => places.blocks.at(address, places.heap),
+            // A library's function may run the program's, as for `std::call_once`.
+            Some(file) if file.code.iter().any(|code| code.holds(address)) => Found::Unknown,
             Some(file) if matches!(file.owner, Owner::C | Owner::Cxx) => Found::Nothing,
             Some(file) if file.plain_data.iter().any(|data| data.holds(address)) => Found::Nothing,
             Some(_) => Found::Unknown,

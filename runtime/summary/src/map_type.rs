@@ -33,6 +33,10 @@ impl MapType {
         ((self.bits() >> 48) as usize).checked_sub(1)
     }
 
+    pub fn is_mapped(self) -> bool {
+        !self.intersects(Self::LITERAL | Self::PRIVATE | Self::ATTACH)
+    }
+
     pub fn moves_data(self) -> bool {
         self.intersects(Self::TO | Self::FROM) && !self.intersects(Self::LITERAL | Self::ATTACH)
     }

@@ -81,7 +81,8 @@ static __attribute__((noinline)) int local(int *a, int n) { return a[n] * a[2 * 
 // CHECK: call {{.*}} @local(
 // CHECK: %check.provider.{{.*}}, i32 0, ptr {{.*}}@printf)
 // CHECK: %check.stdout.
-// CHECK: %check.library.{{.*}}@elsewhere
+// CHECK: @PLT{{.*}}(ptr {{.*}}@elsewhere)
+// CHECK: %check.library.
 // CHECK: %check.call.{{.*}}, ptr %{{[a-z0-9]+}})
 void calls(int *a, int n, void (*pointer)(void)) {
   printf("%d\n", local(a, n));
@@ -102,7 +103,7 @@ void library_in_loop(int *a, int n) {
 
 // CHECK-LABEL: define {{.*}} @other_prototype(
 // CHECK-NOT: %check.provider.
-// CHECK: %check.library.{{.*}}@srand48
+// CHECK: %check.library.
 void other_prototype(int *a) {
   void srand48(int *);
   srand48(a);

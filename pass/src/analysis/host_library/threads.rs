@@ -48,6 +48,10 @@ pub fn libomp(call: Value, name: &str) -> Option<Vec<Effect>> {
     let reduces = |other: &Value| other.callee_name().starts_with("__kmpc_taskred");
     if name.ends_with("taskgroup") && call.function().call_sites().iter().any(reduces) {
         return None;
+    } else if name == "__kmpc_omp_task_complete_if0" {
+        // It frees the task's variables, and the task's function may have been inlined.
+        let alloc = Some(call.operand(2)).filter(|task| task.calls("__kmpc_omp_task_alloc"))?;
+        return Some(vec![Fixed(Write, 2, alloc.operand(3).as_integer()? as u64), Synchronise]);
     }
     let is_among = |starts: &[&str]| {
         let name = name.strip_prefix("__kmpc_").unwrap_or_default();

@@ -184,7 +184,7 @@ impl Checks<'_, '_> {
             Need::Post(_) => return,
             Need::Facet(facet) => (Check::Facet, Some(facet)),
             Need::Stack(boundary) => (Check::Stack, Some(boundary)),
-            Need::Call => (Check::Call, Some(self.here(at.called_operand()))),
+            Need::Call => (Check::Call, Some(self.callee_of(at))),
             Need::Return => {
                 let caller = &[module.int(0)];
                 let caller =
@@ -197,6 +197,14 @@ impl Checks<'_, '_> {
         self.call(check, at, argument.as_slice());
     }
 
+    fn callee_of(&mut self, call: Value) -> Value {
+        let callee = call.called_operand();
+        match callee.is_function() && callee.is_declaration() {
+            true => self.builder.call_target(callee),
+            false => self.here(callee),
+        }
+    }
+
     fn library(&mut self, call: Value) {
         let module = self.emitter.module;
         let Roots { words, links } = call_roots::of(module, call).expect("it needs this check");
@@ -207,7 +215,7 @@ impl Checks<'_, '_> {
             module.define_constant("berth.shape", module.constant_structure(&fields))
         };
         let shape = *self.emitter.shapes.entry(numbers).or_insert_with_key(define);
-        let arguments = [call.called_operand(), shape].into_iter().chain(words.into_iter().map(|(word, _)| word));
+        let arguments = [self.callee_of(call), shape].into_iter().chain(words.into_iter().map(|(word, _)| word));
         self.call(Check::Library, call, &arguments.collect::<Vec<_>>());
     }
 

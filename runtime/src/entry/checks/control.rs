@@ -4,7 +4,7 @@ use super::super::threads::has_threads;
 use super::{Line, flush};
 use crate::address::{HostAddress, HostRange};
 use crate::checked::code;
-use crate::files::{self, Owner};
+use crate::files::{self, Files, Owner};
 use crate::launch::Few;
 use crate::reach::{self, Root};
 use crate::{coherence, foreign, os, providers};
@@ -57,11 +57,28 @@ pub(super) fn is_helper_thread() -> bool {
 }
 
 fn runs_checked_code(callee: HostAddress) -> bool {
-    code::is_checked(callee) || code::is_checked(code::behind_stub(callee))
+    let is_checked_behind = |slot: HostAddress| code::is_checked(HostAddress(slot.read_word()));
+    code::is_checked(callee) || code::slot_of_stub(callee).is_some_and(is_checked_behind)
 }
 
-pub(super) extern "C" fn call(line: Line, callee: HostAddress) {
-    if runs_checked_code(callee) { line.count() } else { flush(line) }
+/// The function that a call will run. The loader binds a stub only at its first call.
+fn destination(callee: HostAddress, files: &Files) -> HostAddress {
+    let file = files.at(callee).filter(|file| file.owner == Owner::Program);
+    let Some((file, slot)) = file.zip(code::slot_of_stub(callee)) else { return callee };
+    let bound = HostAddress(slot.read_word());
+    // Where the runtime sees each `dlopen`, it knows that no file looks for symbols in an order of its own.
+    let may_be_lazy = file.range.holds(bound) && foreign::hooks().openings;
+    may_be_lazy.then(|| os::symbol(&files::name_in_slot(slot)?)).flatten().unwrap_or(bound)
+}
+
+pub(in super::super) extern "C" fn call(line: Line, callee: HostAddress) {
+    if runs_checked_code(callee) {
+        return line.count();
+    }
+    line.run(|cause| match code::is_checked(destination(callee, &foreign::abilities().files)) {
+        true => Ok(()),
+        false => coherence::flush(cause),
+    });
 }
 
 /// As [`call`], for a callee that may be the C or the C++ library's. The `shape` has the count of the words, the
@@ -91,9 +108,10 @@ pub(super) unsafe extern "C" fn library(
     };
     line.run(|cause| {
         let abilities = foreign::abilities();
-        let is_searched = |function| reach::is_searched(function, &abilities);
-        let is_stub = || abilities.files.is_programs(callee) && is_searched(code::behind_stub(callee));
-        if must_flush_at_release() || UNWINDER.load(Relaxed) == 0 || !(is_searched(callee) || is_stub()) {
+        let callee = destination(callee, &abilities.files);
+        if code::is_checked(callee) {
+            return Ok(());
+        } else if must_flush_at_release() || UNWINDER.load(Relaxed) == 0 || !reach::is_searched(callee, &abilities) {
             return coherence::flush(cause);
         }
         let roots: Few<_> = words.into_iter().zip(sizes).map(root).collect();
@@ -108,7 +126,7 @@ pub(super) extern "C" fn return_to(line: Line, return_address: HostAddress) {
     }
     line.run(|cause| match origin() {
         // The thread's own variables end with it.
-        Origin::Program(starter) if starter == caller && !must_flush_at_release() => {
+        Origin::Program(starter) if starter == caller && !must_flush_at_release() && !foreign::abilities().destroys_at_thread_exit => {
             coherence::touch(os::thread_stack().as_slice(), Touch::Write, cause)
         }
         _ => coherence::flush(cause),

@@ -8,7 +8,7 @@ mod messages;
 mod streams;
 
 pub use control::flush_before_throws;
-pub(super) use control::release;
+pub(super) use control::{call, release};
 
 use super::{is_in_runtime, or_fail};
 use crate::address::{HostAddress, HostRange};
