@@ -7,8 +7,8 @@ use crate::transform::{
     allocated_locals, atomic_fences, constructors, cuda, default_device, device_symbols, extents,
     flatten, footprints, frame_variables, host_checks, last_assignments, libomp_loops, lift,
     loop_privates, managed, memory_spaces, nests, parallel_calls, pin, posted_atomics,
-    reduction_moves, rounds, runtime_link, summarise, switches, target_tasks, team_code, thread_state,
-    variable_rows, variants, virtual_tables,
+    reduction_moves, rounds, runtime_link, summarise, switches, target_tasks, team_code,
+    thread_state, variable_rows, variants, virtual_tables,
 };
 use anyhow::{Context, Result};
 

@@ -126,7 +126,8 @@ impl HostRange {
     /// Its aligned words, which another thread may be writing.
     pub fn words(self) -> impl Iterator<Item = HostAddress> {
         let word = size_of::<usize>();
-        let starts = (self.start.0.next_multiple_of(word)..self.end().0 / word * word).step_by(word);
+        let starts =
+            (self.start.0.next_multiple_of(word)..self.end().0 / word * word).step_by(word);
         // SAFETY: the range is the caller's to read.
         starts.map(|start| HostAddress(unsafe { (start as *const usize).read_volatile() }))
     }

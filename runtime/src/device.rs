@@ -18,6 +18,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
+type Unlinked = (Arc<Library>, Arc<dyn Image>);
+
 pub struct Device {
     pub number: usize,
     pub backend: Arc<dyn Backend>,
@@ -29,7 +31,7 @@ pub struct Device {
     settled: Condvar,
     modules: RwLock<Vec<Arc<Module>>>,
     /// The next library to load, while a thread links its image.
-    unlinked: Mutex<Option<(Arc<Library>, Arc<dyn Image>)>>,
+    unlinked: Mutex<Option<Unlinked>>,
     loaded_generation: AtomicUsize,
     /// From `omp_target_alloc`.
     allocations: RwLock<BTreeMap<DeviceAddress, Arc<Block>>>,

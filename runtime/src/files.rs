@@ -113,7 +113,10 @@ pub fn name_in_slot(slot: HostAddress) -> Option<CString> {
     let mut found = None;
     os::visit_loaded(|_, range, dynamic| {
         if range.holds(slot) {
-            found = dynamic.lazy_calls().find(|(_, word)| word.start == slot).map(|(name, _)| name.into());
+            found = dynamic
+                .lazy_calls()
+                .find(|(_, word)| word.start == slot)
+                .map(|(name, _)| name.into());
         }
     });
     found
@@ -144,14 +147,31 @@ impl Files {
                 needed.extend(dynamic.needed().map(|path| os::file_name(&text(path)).to_owned()));
             }
             let owner = known.unwrap_or(Owner::System);
-            let notes = |kind: Note| dynamic.notes(NOTE_OWNER).filter(move |&(found, ..)| found == kind as u32);
-            let word = |(_, distance, start): (_, &[u8], HostAddress)| {
-                Some(HostAddress(start.0.wrapping_add(usize::from_le_bytes(*distance.first_chunk()?))))
+            let notes = |kind: Note| {
+                dynamic.notes(NOTE_OWNER).filter(move |&(found, ..)| found == kind as u32)
             };
-            let tables = notes(Note::Table).filter_map(word).collect::<BTreeSet<_>>().into_iter().collect();
-            let is_all_checked = notes(Note::Whole).next().is_some() && notes(Note::Unchecked).next().is_none();
+            let word = |(_, distance, start): (_, &[u8], HostAddress)| {
+                Some(HostAddress(
+                    start.0.wrapping_add(usize::from_le_bytes(*distance.first_chunk()?)),
+                ))
+            };
+            let tables =
+                notes(Note::Table).filter_map(word).collect::<BTreeSet<_>>().into_iter().collect();
+            let is_all_checked =
+                notes(Note::Whole).next().is_some() && notes(Note::Unchecked).next().is_none();
             let (path, plain_data) = (path.to_owned(), dynamic.plain_data().collect());
-            files.all.push(File { path, range, owner, tables, is_all_checked, plain_data, code: dynamic.code().collect(), copied, imported, needed });
+            files.all.push(File {
+                path,
+                range,
+                owner,
+                tables,
+                is_all_checked,
+                plain_data,
+                code: dynamic.code().collect(),
+                copied,
+                imported,
+                needed,
+            });
         });
         let mut needed = BTreeSet::new();
         while let Some(index) = files.next_of_program(&needed, sees_openings) {

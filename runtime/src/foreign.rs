@@ -56,8 +56,15 @@ const HEAP_CHANGES: [&str; 10] = [
     "pkey_mprotect",
 ];
 /// The starts of their names.
-const LATER_CALLS: [&str; 7] =
-    ["omp_fulfill_event", "timer_create", "mq_notify", "aio_", "lio_listio", "getaddrinfo_a", "clone"];
+const LATER_CALLS: [&str; 7] = [
+    "omp_fulfill_event",
+    "timer_create",
+    "mq_notify",
+    "aio_",
+    "lio_listio",
+    "getaddrinfo_a",
+    "clone",
+];
 const THREAD_DESTRUCTORS: [&str; 4] =
     ["pthread_key_create", "tss_create", "__cxa_thread_atexit", "__cxa_thread_atexit_impl"];
 const EXCEPTION_TESTS: [&str; 2] = ["fetestexcept", "fetestexceptflag"];
@@ -204,7 +211,10 @@ pub fn hooks() -> Hooks {
 }
 
 pub fn are_operators_standard() -> bool {
-    BASIC_OPERATORS.into_iter().filter_map(os::definition).all(|operator| files::is_in(operator, Owner::Cxx))
+    BASIC_OPERATORS
+        .into_iter()
+        .filter_map(os::definition)
+        .all(|operator| files::is_in(operator, Owner::Cxx))
 }
 
 fn change(edit: impl FnOnce(&mut Known)) {
@@ -291,7 +301,8 @@ impl Abilities {
                 || cuda_openings().next().is_some()
                 || files.all.iter().any(is_cuda_user),
             jumps: import(&JUMPS),
-            runs_code_later: files.import(|name| LATER_CALLS.iter().any(|start| name.starts_with(start))),
+            runs_code_later: files
+                .import(|name| LATER_CALLS.iter().any(|start| name.starts_with(start))),
             destroys_at_thread_exit: import(&THREAD_DESTRUCTORS),
             hooks_into_c: import(&HOOKS_IN_C),
             defeats_search: import(&LOANS) || import(&HEAP_CHANGES),

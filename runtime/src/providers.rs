@@ -34,7 +34,9 @@ fn look_up(provider: Provider, function: HostAddress) -> bool {
         Provider::Heap => (owner == Owner::C || is_own) && foreign::hooks().has_plain_heap,
         Provider::Cxx => owner == Owner::Cxx,
         Provider::Operators => {
-            owner == Owner::Cxx && foreign::are_operators_standard() && foreign::hooks().has_plain_heap
+            owner == Owner::Cxx
+                && foreign::are_operators_standard()
+                && foreign::hooks().has_plain_heap
         }
         Provider::OpenMp => owner == Owner::OpenMp || is_own,
         Provider::Mpi => owner == Owner::Mpi && mpi::library().is_some(),

@@ -2,7 +2,7 @@
 //! where those are known.
 
 use crate::llvm::{Module, Opcode, Value};
-use berth_summary::checks::{NO_POINTERS, Links, MOST_ROOTS};
+use berth_summary::checks::{Links, MOST_ROOTS, NO_POINTERS};
 use std::cmp::Ordering;
 
 /// The starts of the mangled names in `std`.
@@ -95,7 +95,10 @@ impl StringMember {
         (!has(&["_S_", "_Alloc_hider", "__sv_wrapper"])).then(|| StringMember {
             this: returns_object.into(),
             other_bytes: match has(&["S4_"]) {
-                true => ["ERKS4_", "EOS4_", "ERS4_"].iter().any(|end| rest.ends_with(end)).then_some(STRING_BYTES),
+                true => ["ERKS4_", "EOS4_", "ERS4_"]
+                    .iter()
+                    .any(|end| rest.ends_with(end))
+                    .then_some(STRING_BYTES),
                 false => Some(NO_POINTERS),
             },
         })
@@ -114,7 +117,9 @@ impl StringMember {
 fn root_at(module: &Module, pointer: Value) -> Option<(Value, u32)> {
     let object = pointer.underlying_object();
     let is_defined = object.is(Opcode::LLVMAlloca) || (object.is_variable() && object.is_final());
-    if pointer.is_zero() || (is_defined && object.is_immutable() && object.constant_string().is_some()) {
+    if pointer.is_zero()
+        || (is_defined && object.is_immutable() && object.constant_string().is_some())
+    {
         return None;
     }
     let whole = is_defined.then(|| module.size_of_object(object)).flatten();

@@ -33,7 +33,11 @@ pub enum Caller {
 
 impl HostCalls {
     pub fn of(module: &Module, checked: HashSet<Value>) -> HostCalls {
-        let mut calls = HostCalls { checked, with_barriers: HashSet::new(), has_openmp: module.has_flag("openmp") };
+        let mut calls = HostCalls {
+            checked,
+            with_barriers: HashSet::new(),
+            has_openmp: module.has_flag("openmp"),
+        };
         calls.with_barriers = functions_containing(module, |at| calls.is_barrier(at));
         calls
     }
@@ -60,7 +64,8 @@ impl HostCalls {
         } else if let Some(effects) = host_library::checked_effects(call) {
             effects.contains(&Effect::Synchronise)
         } else if let Some(callee) = call.callee() {
-            let is_own = self.checked.contains(&callee) && callee.is_bound_here()
+            let is_own = self.checked.contains(&callee)
+                && callee.is_bound_here()
                 && (self.has_openmp || !callee.is_inline());
             !(callee.is_intrinsic() || (is_own && self.is_quiet(callee)))
         } else {

@@ -148,7 +148,8 @@ impl HostCode<'_> {
             };
             needs.extend(effects.into_iter().filter(matters).map(Need::Effect));
             needs.extend(mpi::posts(call).map(Need::Post));
-            let is_unchecked = |&run: &Value| run.is_function() && !self.calls.checked.contains(&run);
+            let is_unchecked =
+                |&run: &Value| run.is_function() && !self.calls.checked.contains(&run);
             if name.starts_with("__kmpc_") && call.arguments().iter().any(is_unchecked) {
                 needs.push(Need::Flush(None));
             }
@@ -159,7 +160,8 @@ impl HostCode<'_> {
         } else if call.callee().is_some_and(Value::is_intrinsic) {
             needs.push(Need::Flush(Some("the bytes that this intrinsic touches are not known")));
         } else if !self.calls.runs_checked_code(call) {
-            let may_be_library = !never_returns(call) && call_roots::of(self.module, call).is_some();
+            let may_be_library =
+                !never_returns(call) && call_roots::of(self.module, call).is_some();
             needs.push(if may_be_library { Need::Library } else { Need::Call });
         }
         needs

@@ -88,8 +88,11 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
     }
 
     let is_heeded = |access: &&Use| {
-        let is_update = access.at.is(Opcode::LLVMAtomicRMW) || access.at.is(Opcode::LLVMAtomicCmpXchg);
-        (is_update || access.at.is_ordered()) && !access.at.users().is_empty() && !access.at.is_marked(RESULT_MARK)
+        let is_update =
+            access.at.is(Opcode::LLVMAtomicRMW) || access.at.is(Opcode::LLVMAtomicCmpXchg);
+        (is_update || access.at.is_ordered())
+            && !access.at.users().is_empty()
+            && !access.at.is_marked(RESULT_MARK)
     };
     let (reads, mut may_wait) = (Reads::of(kernel, &pointers), false);
     for one in &mut operands {

@@ -17,7 +17,8 @@ impl PrivateMemory {
     pub fn holds(&self, pointer: Value) -> bool {
         let object = pointer.underlying_object();
         let is_private = || {
-            let is_own = object.is(Opcode::LLVMAlloca) || (object.is_variable() && object.is_local());
+            let is_own =
+                object.is(Opcode::LLVMAlloca) || (object.is_variable() && object.is_local());
             object.is_immutable() || (is_own && !is_given_away(object))
         };
         // An address space on the host is a segment, as for the stack's guard.

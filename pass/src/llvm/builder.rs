@@ -98,7 +98,13 @@ impl<'m> Builder<'m> {
         self.assembly_of(self.module.pointer(), "leaq ${1:p}@PLT(%rip), $0", "=r,^Ws", &[function])
     }
 
-    fn assembly_of(&self, result: Type, text: &str, constraints: &str, arguments: &[Value]) -> Value {
+    fn assembly_of(
+        &self,
+        result: Type,
+        text: &str,
+        constraints: &str,
+        arguments: &[Value],
+    ) -> Value {
         let mut types: Vec<_> = arguments.iter().map(|argument| argument.type_of().0).collect();
         let mut all: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
         let (count, dialect) = (all.len() as u32, LLVMInlineAsmDialect::LLVMInlineAsmDialectATT);

@@ -32,7 +32,10 @@ impl Value {
         assert!(self.is_function());
         // SAFETY: it is a function.
         let linkage = unsafe { LLVMGetLinkage(self.0) };
-        matches!(linkage, LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage | LLVMAvailableExternallyLinkage)
+        matches!(
+            linkage,
+            LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage | LLVMAvailableExternallyLinkage
+        )
     }
 
     pub fn is_library_function(self) -> bool {

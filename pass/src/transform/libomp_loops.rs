@@ -16,7 +16,8 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
         keep_chunks_in_order(function);
         let calls = function.call_sites();
         let has_last_value = calls.iter().copied().any(asks_if_last);
-        let sizes_teams = calls.iter().any(|call| call.callee_name().starts_with("__kmpc_push_num_teams"));
+        let sizes_teams =
+            calls.iter().any(|call| call.callee_name().starts_with("__kmpc_push_num_teams"));
         for call in calls {
             let name = call.callee_name();
             if name.starts_with("__kmpc_for_static_init_") && has_outer_chunk(function) {

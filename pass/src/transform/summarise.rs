@@ -70,8 +70,13 @@ pub struct Account {
 
 impl Account {
     fn summary(&self, kernel: &Kernel) -> Result<Summary> {
-        let Classification { operands, reads_elsewhere, writes_elsewhere, has_unseen_code, may_wait } =
-            &self.classification;
+        let Classification {
+            operands,
+            reads_elsewhere,
+            writes_elsewhere,
+            has_unseen_code,
+            may_wait,
+        } = &self.classification;
         Ok(Summary {
             version: VERSION,
             name: kernel.name.clone(),

@@ -11,8 +11,7 @@ const KERNEL_KEY: usize = 4;
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let Some(alloc) = module.function("__kmpc_omp_target_task_alloc") else { return Ok(()) };
-    let may_defer = options.checks.is_some()
-        && !options.disabled.for_program(Optimisation::Keep);
+    let may_defer = options.checks.is_some() && !options.disabled.for_program(Optimisation::Keep);
     for call in alloc.users().into_iter().filter(|user| user.callee() == Some(alloc)) {
         let entry = call.operand(ENTRY);
         let key = kernel_of(entry).unwrap_or(module.pointer().zero());
@@ -22,7 +21,8 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         let answer = builder.call_named("__berth_needs_helper", module.integer(32), &question);
         let [is_helped, is_plain] = [Predicate::LLVMIntNE, Predicate::LLVMIntEQ]
             .map(|how| builder.compare(how, answer, module.int(0)));
-        let helped = only_if(module, call, is_helped, module.pointer().zero(), |then| then.copy(call));
+        let helped =
+            only_if(module, call, is_helped, module.pointer().zero(), |then| then.copy(call));
         let task = only_if(module, call, is_plain, helped, |then| {
             then.call_named("__kmpc_omp_task_alloc", module.pointer(), &call.arguments()[..DEVICE])
         });

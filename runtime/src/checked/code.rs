@@ -47,7 +47,9 @@ pub fn is_checked(function: HostAddress) -> bool {
 
 /// The word that holds where a call of this address goes, if it is one of the linker's stubs.
 pub fn slot_of_stub(function: HostAddress) -> Option<HostAddress> {
-    let is_at = |start: usize, code: &[u8]| code.iter().zip(start..).all(|(&byte, at)| byte == read::<u8>(at));
+    let is_at = |start: usize, code: &[u8]| {
+        code.iter().zip(start..).all(|(&byte, at)| byte == read::<u8>(at))
+    };
     let skip = |at, (code, bytes)| if is_at(at, code) { at + bytes } else { at };
     let jump = STUB_STARTS.into_iter().fold(Some(function.0).filter(|&start| start != 0)?, skip);
     let distance = is_at(jump, JUMP).then_some(jump + JUMP.len())?;

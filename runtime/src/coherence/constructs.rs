@@ -31,14 +31,18 @@ impl Deferred {
             self.block_for(&device.memory, item, item.kind.contains(MapType::TO))
         })?;
         self.carry_out(&plan)?;
-        let mut asking = items.iter().filter(|item| item.kind.contains(MapType::RETURN_ADDRESS)).peekable();
+        let mut asking =
+            items.iter().filter(|item| item.kind.contains(MapType::RETURN_ADDRESS)).peekable();
         if asking.peek().is_none() {
             return Ok(Vec::new());
         }
         // No copy is put off for a block whose address the program has.
         let table = device.table_for(&[]);
         let mappings = asking.filter_map(|item| table.find(item));
-        let new: Vec<_> = mappings.filter(|mapping| !mapping.block.is_exposed()).map(|mapping| mapping.host).collect();
+        let new: Vec<_> = mappings
+            .filter(|mapping| !mapping.block.is_exposed())
+            .map(|mapping| mapping.host)
+            .collect();
         let addresses = device.addresses_for(&table, items);
         drop(table);
         self.touch(&new, Touch::Write, Cause::Construct)?;

@@ -121,7 +121,8 @@ impl Deferred {
     fn next_window(&mut self, range: HostRange) -> HostRange {
         self.fetches += 1;
         let doublings = self.fetches.saturating_sub(SMALL_FETCHES).min(MOST_DOUBLINGS);
-        let least = if doublings == 0 { 0 } else { range.bytes.min(WINDOW_BYTES << MOST_DOUBLINGS) };
+        let least =
+            if doublings == 0 { 0 } else { range.bytes.min(WINDOW_BYTES << MOST_DOUBLINGS) };
         let bytes = WINDOW_BYTES.max(least) << doublings;
         let end = range.end().0.checked_next_multiple_of(bytes).unwrap_or(usize::MAX);
         HostRange::between(HostAddress(range.start.0 / bytes * bytes)..HostAddress(end))

@@ -29,8 +29,8 @@ use crate::address::{HostAddress, HostRange};
 use crate::backend::Event;
 use crate::device::Device;
 use crate::files::Files;
-use crate::reach::{Outcome, Root, Search};
 use crate::foreign::{self, Abilities};
+use crate::reach::{Outcome, Root, Search};
 use crate::{checked, entry, os, providers, signals};
 use anyhow::Result;
 use berth_summary::Touch;
@@ -87,8 +87,15 @@ struct State {
     has_kernels: bool,
 }
 
-static STATE: Mutex<State> =
-    Mutex::new(State { deferred: None, eager: 0, last_thread: None, to_go: 0, spent: 0, has_tasks: false, has_kernels: false });
+static STATE: Mutex<State> = Mutex::new(State {
+    deferred: None,
+    eager: 0,
+    last_thread: None,
+    to_go: 0,
+    spent: 0,
+    has_tasks: false,
+    has_kernels: false,
+});
 
 /// Foreign code has not used a device since the last deferred construct, as that takes a flush.
 static HAS_WORK: AtomicBool = AtomicBool::new(false);
@@ -219,11 +226,14 @@ pub fn flush(cause: Cause) -> Result<()> {
 
 /// Before a call that reaches only what these roots lead to. It may read a clock, so it also waits.
 pub fn flush_reached(roots: &[Root], links: Links, files: &Files, cause: Cause) -> Result<()> {
-    let (budget, mut current) = (LEAST_SEARCH_BYTES + linked_bytes() / BYTES_PER_SEARCHED, Vec::new());
+    let (budget, mut current) =
+        (LEAST_SEARCH_BYTES + linked_bytes() / BYTES_PER_SEARCHED, Vec::new());
     while current.len() < MOST_SEARCHES {
         match (Search { files, links, current: &current, budget }).from(roots) {
             Outcome::Current(bytes) => {
-                return wait().and_then(|()| count_checks(bytes / SEARCHED_PER_CHECK + LOCKED_CHECK_COST, cause));
+                return wait().and_then(|()| {
+                    count_checks(bytes / SEARCHED_PER_CHECK + LOCKED_CHECK_COST, cause)
+                });
             }
             Outcome::Needs(range) => {
                 touch(&[range], Touch::Write, cause)?;

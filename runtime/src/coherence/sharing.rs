@@ -47,7 +47,8 @@ impl PrivateMemory {
 
     pub fn contains(&mut self, range: HostRange, abilities: &Abilities) -> bool {
         let is_allocated = || {
-            os::break_start().is_some_and(|start| start <= range.start && range.end() <= os::break_end())
+            os::break_start()
+                .is_some_and(|start| start <= range.start && range.end() <= os::break_end())
                 || abilities.files.at(range.start).is_some_and(|file| file.range.contains(range))
                 || pinning::is_private(range)
         };

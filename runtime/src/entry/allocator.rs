@@ -206,9 +206,8 @@ unsafe fn move_pinned(memory: Pointer, bytes: usize, caller: HostAddress) -> Poi
 #[unsafe(no_mangle)]
 #[inline(never)]
 unsafe extern "C" fn free(memory: Pointer) {
-    let is_known = managed::is_in_use()
-        || is_watched()
-        || pinning::may_start_at(HostAddress(memory as usize));
+    let is_known =
+        managed::is_in_use() || is_watched() || pinning::may_start_at(HostAddress(memory as usize));
     // SAFETY: the program made this very call.
     unsafe { if is_known { free_watched(memory) } else { NEXT.free(memory) } }
 }

@@ -94,7 +94,8 @@ pub fn epoch() -> u64 {
 
 pub fn block_at(address: HostAddress) -> Option<HostRange> {
     let lowest = address.0.saturating_sub(LARGEST.load(Relaxed).saturating_add(os::PAGE));
-    let start = HostAddress(STARTS.last_within(lowest, address.0).filter(|_| foreign::hooks().heap)?);
+    let start =
+        HostAddress(STARTS.last_within(lowest, address.0).filter(|_| foreign::hooks().heap)?);
     let usable = || HostRange { start, bytes: os::usable_bytes(start) };
     Some(pinning::block_starting_at(start).unwrap_or_else(usable))
         .filter(|block| block.holds(address))

@@ -43,8 +43,17 @@ impl Starts {
         let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping disturbs nothing, and is unmapped only if no one has seen it.
         unsafe {
-            let new = libc::mmap(none, size_of::<Leaf>(), libc::PROT_READ | libc::PROT_WRITE, kind, -1, 0);
-            if new != libc::MAP_FAILED && slot.compare_exchange(none.cast(), new.cast(), AcqRel, Acquire).is_err() {
+            let new = libc::mmap(
+                none,
+                size_of::<Leaf>(),
+                libc::PROT_READ | libc::PROT_WRITE,
+                kind,
+                -1,
+                0,
+            );
+            if new != libc::MAP_FAILED
+                && slot.compare_exchange(none.cast(), new.cast(), AcqRel, Acquire).is_err()
+            {
                 libc::munmap(new, size_of::<Leaf>());
             }
         }
@@ -54,7 +63,9 @@ impl Starts {
     /// Tells whether it could.
     pub fn insert(&self, start: usize) -> bool {
         let (number, (word, bit)) = (start / LEAF_BYTES, place(start));
-        let leaf = start.is_multiple_of(GRAIN_BYTES).then(|| self.leaf(number).or_else(|| self.new_leaf(number)));
+        let leaf = start
+            .is_multiple_of(GRAIN_BYTES)
+            .then(|| self.leaf(number).or_else(|| self.new_leaf(number)));
         let Some(leaf) = leaf.flatten() else { return false };
         let (used, mask) = (&leaf.used[word / WORD_BITS], 1 << (word % WORD_BITS));
         if used.load(Relaxed) & mask == 0 {
@@ -84,7 +95,9 @@ impl Starts {
     /// The greatest start that is at most `highest`. It need not look below `lowest`.
     pub fn last_within(&self, lowest: usize, highest: usize) -> Option<usize> {
         let top = |bits: u64, most: usize| {
-            (bits << (WORD_BITS - 1 - most)).checked_ilog2().map(|bit| bit as usize + most + 1 - WORD_BITS)
+            (bits << (WORD_BITS - 1 - most))
+                .checked_ilog2()
+                .map(|bit| bit as usize + most + 1 - WORD_BITS)
         };
         for number in (lowest / LEAF_BYTES..=highest / LEAF_BYTES).rev() {
             let (Some(leaf), base) = (self.leaf(number), number * LEAF_BYTES) else { continue };

@@ -118,7 +118,8 @@ impl<'f> Dynamic<'f> {
             let symbol = unsafe { &*symbols?.add(index as usize) };
             is_wanted(relocation.r_type(Endian, false), symbol).then_some(())?;
             let slot = self.base.wrapping_add(relocation.r_offset.get(Endian) as usize);
-            let place = HostRange { start: HostAddress(slot), bytes: symbol.st_size.get(Endian) as usize };
+            let place =
+                HostRange { start: HostAddress(slot), bytes: symbol.st_size.get(Endian) as usize };
             Some((self.name(symbol.st_name.get(Endian) as usize)?, place))
         })
     }

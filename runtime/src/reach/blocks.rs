@@ -98,12 +98,18 @@ impl Blocks {
 
     /// `heap` is the one that grows with `brk`. A large block that lies elsewhere is unknown.
     pub fn at(&self, address: HostAddress, heap: HostRange) -> Found {
-        let lowest = if heap.holds(address) { heap.start.0 } else { address.0.saturating_sub(PIN_BYTES as usize) };
+        let lowest = if heap.holds(address) {
+            heap.start.0
+        } else {
+            address.0.saturating_sub(PIN_BYTES as usize)
+        };
         let start = STARTS.last_within(lowest, address.0).map(HostAddress);
         match start.map(|start| HostRange { start, bytes: os::usable_bytes(start) }) {
             Some(block) if address < block.end() => Found::Block(block),
             // A block that has pages of its own may end where another mapping starts.
-            Some(block) if address == block.end() && address.0.is_multiple_of(os::PAGE) => Found::Unknown,
+            Some(block) if address == block.end() && address.0.is_multiple_of(os::PAGE) => {
+                Found::Unknown
+            }
             Some(block) if address == block.end() => Found::Block(block),
             _ if heap.holds(address) && !HAS_GAPS.load(Relaxed) => Found::Nothing,
             _ if os::is_mapped(address) => Found::Unknown,

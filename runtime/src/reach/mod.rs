@@ -62,7 +62,8 @@ impl Search<'_> {
         // The first question about each of these frees memory, which another thread cannot while this one searches.
         let (start, frames) = (os::break_start(), os::frames());
         let search = |start| {
-            let (heap, blocks) = (HostRange::between(start..os::break_end()), Blocks::for_search()?);
+            let (heap, blocks) =
+                (HostRange::between(start..os::break_end()), Blocks::for_search()?);
             self.follow(roots, &Places { blocks, heap, frames })
         };
         start.and_then(search).unwrap_or(Outcome::Anything)
@@ -87,7 +88,9 @@ impl Search<'_> {
                     around if self.needs(around) => return Some(Outcome::Needs(around)),
                     _ => continue,
                 },
-                Root::Word(word) if !ADDRESSES.contains(&word.0) || reached.contains(&word) => continue,
+                Root::Word(word) if !ADDRESSES.contains(&word.0) || reached.contains(&word) => {
+                    continue;
+                }
                 Root::Word(word) => match self.object_at(word, places) {
                     Found::Block(block) => block,
                     Found::Nothing => HostRange { start: word, bytes: 0 },

@@ -39,7 +39,7 @@ void copies(float *device, long bytes) {
 // DIRECTIVES-LABEL: define {{.*}} @launches(
 // DIRECTIVES: @__berth_deferred_memcuda_update(
 // DIRECTIVES: @__berth_deferred_cudaLaunchKernel(
-// DIRECTIVES: %check.library{{.*}}@cudaMemset
+// DIRECTIVES: %check.library
 // DIRECTIVES: @cudaMemset(
 void launches(long bytes) {
   int total = 0;

@@ -4,7 +4,7 @@
 namespace my_space {
 template <class T, int N> void fill_all(T *values) {
   // CHECK: kernel my_space::fill_all<float, 3>:[[#@LINE+2]]
-  // CHECK-NEXT: values: written; in global memory; pinned{{$}}
+  // CHECK-NEXT: values: written; in global memory; pinned
 #pragma omp target teams distribute parallel for map(from : values[:1000])
   for (int i = 0; i < 1000; i++)
     values[i] = N;

@@ -231,12 +231,24 @@ class Program:
                 ("", f"qsort({last}, 16, 4, compare);"),
                 ("", f'sscanf("17 4", "%u %u", &{one}, &{other});'),
                 ("char t[9];", f'note(snprintf(t, 9, hash & 1 ? "%.4s" : "%.6s", (char *){x}));'),
-                ("FILE *f = tmpfile();", f"putw({one}, f); rewind(f); fread({y}, 4, 1, f); fclose(f);"),
+                (
+                    "FILE *f = tmpfile();",
+                    f"putw({one}, f); rewind(f); fread({y}, 4, 1, f); fclose(f);",
+                ),
                 (f"std::map<word, word> m{{{{{one}, 1}}}};", f"note(m[{other}]++ + m.size());"),
-                (f"std::list<word> l{{{one}}};", f"l.push_back({other}); l.sort(); note(l.back());"),
-                ("std::string s(40, 1);", f"s.insert(3, (char *){x}, 40); s.copy((char *){y}, 64);"),
+                (
+                    f"std::list<word> l{{{one}}};",
+                    f"l.push_back({other}); l.sort(); note(l.back());",
+                ),
+                (
+                    "std::string s(40, 1);",
+                    f"s.insert(3, (char *){x}, 40); s.copy((char *){y}, 64);",
+                ),
                 ("std::stringstream s;", f"s << {one} << ' '; s >> {other};"),
-                (f"std::stringstream s; s.write((char *){x}, 64);", f"s.read((char *)({last}), 64);"),
+                (
+                    f"std::stringstream s; s.write((char *){x}, 64);",
+                    f"s.read((char *)({last}), 64);",
+                ),
             ]
         )
 

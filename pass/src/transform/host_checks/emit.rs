@@ -215,7 +215,9 @@ impl Checks<'_, '_> {
             module.define_constant("berth.shape", module.constant_structure(&fields))
         };
         let shape = *self.emitter.shapes.entry(numbers).or_insert_with_key(define);
-        let arguments = [self.callee_of(call), shape].into_iter().chain(words.into_iter().map(|(word, _)| word));
+        let arguments = [self.callee_of(call), shape]
+            .into_iter()
+            .chain(words.into_iter().map(|(word, _)| word));
         self.call(Check::Library, call, &arguments.collect::<Vec<_>>());
     }
 

@@ -143,7 +143,8 @@ fn change(code: &HostCode, emitter: &mut Emitter) -> Result<()> {
 /// The small variables that a library may be given, with their sizes.
 fn searched_variables(module: &Module, steps: &[Step]) -> Vec<(Value, u64)> {
     let calls = steps.iter().filter(|step| step.needs.contains(&Need::Library));
-    let roots = calls.filter_map(|step| call_roots::of(module, step.at)).flat_map(|roots| roots.words);
+    let roots =
+        calls.filter_map(|step| call_roots::of(module, step.at)).flat_map(|roots| roots.words);
     let (objects, mut seen) = (roots.map(|(word, _)| word.underlying_object()), HashSet::new());
     let variables = objects.filter(|&object| object.is(Opcode::LLVMAlloca) && seen.insert(object));
     let sized = variables.filter_map(|variable| Some((variable, module.size_of_object(variable)?)));

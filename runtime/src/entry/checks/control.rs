@@ -9,7 +9,7 @@ use crate::launch::Few;
 use crate::reach::{self, Root};
 use crate::{coherence, foreign, os, providers};
 use berth_summary::Touch;
-use berth_summary::checks::{NO_POINTERS, Links, MOST_ROOTS, Provider};
+use berth_summary::checks::{Links, MOST_ROOTS, NO_POINTERS, Provider};
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -99,7 +99,9 @@ pub(super) unsafe extern "C" fn library(
         return line.count();
     }
     // SAFETY: the host pass has made the shape.
-    let (links, sizes) = unsafe { (*shape.add(1).cast::<Links>(), std::slice::from_raw_parts(shape.add(2), *shape as usize)) };
+    let (links, sizes) = unsafe {
+        (*shape.add(1).cast::<Links>(), std::slice::from_raw_parts(shape.add(2), *shape as usize))
+    };
     let words: [_; MOST_ROOTS] = [word_0, word_1, word_2, word_3, word_4, word_5, word_6];
     let root = |(start, &bytes): (_, &u32)| match bytes {
         0 => Root::Word(start),
@@ -111,7 +113,10 @@ pub(super) unsafe extern "C" fn library(
         let callee = destination(callee, &abilities.files);
         if code::is_checked(callee) {
             return Ok(());
-        } else if must_flush_at_release() || UNWINDER.load(Relaxed) == 0 || !reach::is_searched(callee, &abilities) {
+        } else if must_flush_at_release()
+            || UNWINDER.load(Relaxed) == 0
+            || !reach::is_searched(callee, &abilities)
+        {
             return coherence::flush(cause);
         }
         let roots: Few<_> = words.into_iter().zip(sizes).map(root).collect();
@@ -126,7 +131,11 @@ pub(super) extern "C" fn return_to(line: Line, return_address: HostAddress) {
     }
     line.run(|cause| match origin() {
         // The thread's own variables end with it.
-        Origin::Program(starter) if starter == caller && !must_flush_at_release() && !foreign::abilities().destroys_at_thread_exit => {
+        Origin::Program(starter)
+            if starter == caller
+                && !must_flush_at_release()
+                && !foreign::abilities().destroys_at_thread_exit =>
+        {
             coherence::touch(os::thread_stack().as_slice(), Touch::Write, cause)
         }
         _ => coherence::flush(cause),

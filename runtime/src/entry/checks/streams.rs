@@ -126,7 +126,10 @@ impl CxxLibrary {
             Some(table) if table == self.string_buffer && !os::has_new_handler() => {
                 foreign::hooks().has_plain_operators.then_some(())?;
                 let [start, end] = PUT_AREA.map(|offset| follow(buffer + offset));
-                written.extend([HostRange { start: buffer, bytes: STRING_BUFFER_BYTES }, HostRange::between(start..end)]);
+                written.extend([
+                    HostRange { start: buffer, bytes: STRING_BUFFER_BYTES },
+                    HostRange::between(start..end),
+                ]);
             }
             Some(_) => return None,
         }
