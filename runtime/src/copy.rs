@@ -2,19 +2,21 @@
 //! through pinned buffers, on several threads if there is enough to move.
 
 use crate::address::{DeviceAddress, DeviceRange, HostRange};
-use crate::backend::{Backend, Piece, Queue};
-use crate::mapping::Transfer;
+use crate::backend::{Backend, Direction, Piece, Queue};
 use crate::memory::Lease;
 use crate::pinning::{self, PinnedBuffer};
+use crate::report::timeline::{self, Work};
 use crate::report::watched::{self, Copies};
-use crate::report::{Row, timeline};
-use crate::{os, report, settings};
+use crate::report::{self, Row};
+use crate::threads::copying_threads;
+use crate::transfer::Transfer;
+use crate::{os, settings};
 use anyhow::{Context, Result};
 use berth_summary::Optimisation;
 use parking_lot::Mutex;
 use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 pub const BUFFER_BYTES: usize = PinnedBuffer::BYTES;
 /// The device copies one piece of a buffer while the host fills the next.
@@ -25,14 +27,7 @@ const DIRECT_BYTES: usize = 16 << 10;
 const BATCHED_BYTES: usize = 128 << 10;
 /// Each thread of a parallel copy moves at least this much.
 const THREAD_BYTES: usize = 4 << 20;
-const MOST_THREADS: usize = 8;
 const HOST_ALIGNMENT: usize = 256;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    ToDevice,
-    ToHost,
-}
 
 /// A device's queues. A construct has one to itself, so constructs of different threads overlap.
 pub struct Lanes {
@@ -61,13 +56,6 @@ pub struct Lane {
 pub struct BorrowedLane<'a> {
     lanes: &'a Lanes,
     lane: Option<Lane>,
-}
-
-pub fn thread_count() -> usize {
-    static COUNT: LazyLock<usize> = LazyLock::new(|| {
-        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS))
-    });
-    *COUNT
 }
 
 impl Lanes {
@@ -230,7 +218,7 @@ pub fn runs(transfers: &[Transfer]) -> impl Iterator<Item = &[Transfer]> {
 
 /// `None` if one thread is best.
 fn threads_for(bytes: usize) -> Option<usize> {
-    Some(thread_count().min(bytes / THREAD_BYTES))
+    Some(copying_threads().min(bytes / THREAD_BYTES))
         .filter(|&threads| threads > 1 && settings::is_on(Optimisation::ParallelCopy))
 }
 
@@ -269,7 +257,10 @@ impl Lane {
             );
         }
         if let Some(copies) = &self.copies {
-            copies.expect_run(transfers, staged.bytes);
+            // The next piece holds these rows, with the padding between them.
+            let work = first.row.work(first.direction, first.host, true);
+            let bytes = transfers.iter().map(|one| one.host.bytes).sum();
+            copies.expect(Work { bytes, ..work }, first.device, staged.bytes);
         }
         self.enqueue(first.direction, staged, first.device)
     }

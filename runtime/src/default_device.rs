@@ -2,8 +2,8 @@
 //!
 //! A program that names a device anywhere may count on starting with device 0, and so is left alone.
 
-use crate::{foreign, os, program, ranks, settings};
-use std::sync::LazyLock;
+use crate::{environment, foreign, ranks};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const VARIABLES: [&str; 2] = ["OMP_DEFAULT_DEVICE", "ACC_DEVICE_NUM"];
@@ -19,25 +19,18 @@ pub fn note_naming() {
     NAMES_DEVICES.store(true, Relaxed);
 }
 
-/// The device of this rank, or else 0.
-pub fn initial() -> i32 {
-    static INITIAL: LazyLock<i32> = LazyLock::new(|| {
-        let is_set = |name| settings::variable(name, |_| Ok(())).is_ok_and(|value| value.is_some());
+/// The device of this rank, or else 0. Counting the devices starts the driver, so it is done only if need be.
+pub fn initial(device_count: impl FnOnce() -> usize) -> i32 {
+    static INITIAL: OnceLock<i32> = OnceLock::new();
+    *INITIAL.get_or_init(|| {
+        let is_set =
+            |name| environment::variable(name, |_| Ok(())).is_ok_and(|value| value.is_some());
         let may_spread = !NAMES_DEVICES.load(Relaxed) && !VARIABLES.into_iter().any(is_set);
         let rank = ranks::local_rank().filter(|&rank| rank > 0 && may_spread);
-        let device = rank.and_then(|rank| (rank as usize).checked_rem(program::device_count()));
+        let device = rank.and_then(|rank| (rank as usize).checked_rem(device_count()));
         device.filter(|&one| one > 0 && !foreign::abilities().files.import(chooses)).unwrap_or(0)
             as i32
-    });
-    *INITIAL
-}
-
-/// The calling task's `default-device-var`.
-pub fn get() -> i32 {
-    match os::default_device() {
-        0 => initial(),
-        number => number,
-    }
+    })
 }
 
 fn chooses(name: &str) -> bool {

@@ -4,13 +4,14 @@
 //! that mapping wait, and all others go on.
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use crate::backend::{Backend, Image};
-use crate::copy::{BorrowedLane, Direction, Lanes};
+use crate::backend::{Backend, Direction, Image};
+use crate::check::mappings::note_created;
+use crate::copy::{BorrowedLane, Lanes};
+use crate::library::{self, Library};
 use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Block, Kind, Memory};
 use crate::module::{Kernel, Module};
-use crate::program::{self, Library};
-use crate::{check, coherence, globals, os, pinning, virtual_tables};
+use crate::{check, globals, os, virtual_tables};
 use anyhow::{Context, Result};
 use berth_summary::{MapType, summary_symbol};
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
@@ -22,6 +23,8 @@ type Unlinked = (Arc<Library>, Arc<dyn Image>);
 
 pub struct Device {
     pub number: usize,
+    /// What `omp_get_num_devices` gives.
+    device_count: usize,
     pub backend: Arc<dyn Backend>,
     pub memory: Arc<Memory>,
     /// For the results of reductions, which then need no copy.
@@ -45,11 +48,12 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn new(number: usize, backend: Arc<dyn Backend>) -> Device {
+    pub fn new(number: usize, device_count: usize, backend: Arc<dyn Backend>) -> Device {
         Device {
             number,
-            memory: Memory::new(backend.clone(), Kind::Device),
-            host_memory: Memory::new(backend.clone(), Kind::Host),
+            device_count,
+            memory: Memory::new(backend.clone(), Kind::Device, device_count),
+            host_memory: Memory::new(backend.clone(), Kind::Host, device_count),
             lanes: Lanes::new(backend.clone()),
             backend,
             table: Mutex::default(),
@@ -65,12 +69,9 @@ impl Device {
         }
     }
 
-    /// `cudaDeviceReset` has taken its streams, its memory and its pins.
-    pub fn abandon(&self) {
-        if !self.is_abandoned.swap(true, SeqCst) {
-            coherence::abandon(self);
-            pinning::end_all();
-        }
+    /// `cudaDeviceReset` has taken its streams, its memory and its pins. Tells whether that is news.
+    pub fn mark_abandoned(&self) -> bool {
+        !self.is_abandoned.swap(true, SeqCst)
     }
 
     /// The program has mapped or allocated something, and not yet released it.
@@ -83,7 +84,7 @@ impl Device {
     /// a `use_device_ptr` or `use_device_addr` clause; one that is not present keeps its own.
     pub fn enter(&self, items: &[Item]) -> Result<Vec<(usize, DeviceAddress)>> {
         let mut table = self.table_for(items);
-        let (plan, _) = table.enter(items, |_, item| self.block_for(item))?;
+        let (plan, _) = table.enter(items, note_created, |_, item| self.block_for(item))?;
         let addresses = self.addresses_for(&table, items);
         self.carry_out(table, &plan, &mut self.lanes.borrow()?)?;
         Ok(addresses)
@@ -112,6 +113,24 @@ impl Device {
         let table = self.table_for(items);
         let plan = table.update(items)?;
         self.carry_out(table, &plan, &mut self.lanes.borrow()?)
+    }
+
+    /// Under unified shared memory, turns the items that need no device copy into plain addresses.
+    pub fn share_host_memory(&self, items: &mut [Item]) {
+        let table = self.table_for(&[]);
+        let needs_copy = MapType::CLOSE | MapType::PRIVATE | MapType::ATTACH;
+        let mut has_copy = Vec::new();
+        for item in items {
+            let in_copy =
+                item.kind.parent().is_some_and(|parent| has_copy.get(parent) == Some(&true));
+            has_copy
+                .push(in_copy || item.kind.intersects(needs_copy) || table.find(item).is_some());
+            if has_copy.last() == Some(&false) {
+                item.is_shared = !item.kind.contains(MapType::LITERAL) || item.pointer.is_some();
+                item.kind |= MapType::LITERAL;
+                item.pointer = None;
+            }
+        }
     }
 
     pub fn block_for(&self, item: &Item) -> Result<Arc<Block>> {
@@ -160,10 +179,14 @@ impl Device {
         mapping.translate(host)
     }
 
-    pub fn allocate(&self, bytes: usize) -> Result<DeviceAddress> {
+    /// If there is no room, it tries again while the result of `flush` lives.
+    pub fn allocate<Guard>(
+        &self,
+        bytes: usize,
+        flush: impl FnOnce() -> Result<Guard>,
+    ) -> Result<DeviceAddress> {
         let allocate = || self.memory.block(bytes, 0);
-        let block =
-            allocate().or_else(|_| coherence::eager().and_then(|_no_kept_blocks| allocate()))?;
+        let block = allocate().or_else(|_| flush().and_then(|_no_kept_blocks| allocate()))?;
         block.expose();
         let start = block.range.start;
         self.allocations.write().insert(start, block);
@@ -232,7 +255,7 @@ impl Device {
 
     /// Loads the libraries that were registered since the last call, and unloads those that are gone.
     pub fn load_libraries(&self) -> Result<()> {
-        let generation = program::generation();
+        let generation = library::generation();
         if self.loaded_generation.load(SeqCst) == generation {
             return Ok(());
         }
@@ -246,7 +269,7 @@ impl Device {
     /// Stops at an image that has yet to be linked, and returns that.
     fn load_linked_images(&self) -> Result<Option<Arc<dyn Image>>> {
         let (mut modules, mut unlinked) = (self.modules.write(), self.unlinked.lock());
-        program::with_libraries(|libraries| {
+        library::with_libraries(|libraries| {
             let is_of = |module: &Module, library| Arc::ptr_eq(&module.library, library);
             for gone in modules
                 .extract_if(.., |module| !libraries.iter().any(|library| is_of(module, library)))
@@ -276,7 +299,7 @@ impl Device {
         let library = &module.library.clone();
         let mut lane = self.lanes.borrow()?;
         if let Some(identity) = module.variable("__berth_device") {
-            let numbers = [self.number as i32, program::device_count() as i32, os::default_teams()];
+            let numbers = [self.number as i32, self.device_count as i32, os::default_teams()];
             let numbers = numbers.map(i32::to_ne_bytes);
             lane.write(numbers.as_flattened(), identity.start)?;
         }
@@ -299,14 +322,19 @@ impl Device {
         Ok(module)
     }
 
-    pub fn destroy_globals(&self, library: HostAddress) -> Result<()> {
+    /// The destructors, if there are any, run while the result of `flush` lives.
+    pub fn destroy_globals<Guard>(
+        &self,
+        library: HostAddress,
+        flush: impl FnOnce() -> Result<Guard>,
+    ) -> Result<()> {
         let module =
             self.modules.read().iter().find(|module| module.library.key == library).cloned();
         // A profiler that hooks the driver may have shut down by now, so the driver is asked last.
         let has_work =
             |module: &Arc<Module>| module.has_array("fini") && self.backend.loss().is_none();
         let Some(module) = module.filter(has_work) else { return Ok(()) };
-        let _eager = coherence::eager()?;
+        let _eager = flush()?;
         module
             .run_array("fini", &self.memory, &mut *self.lanes.borrow()?)
             .context("a destructor of a device variable failed")

@@ -4,7 +4,7 @@
 
 use crate::address::HostAddress;
 use crate::files::{self, File, Files, Openings, Owner};
-use crate::os;
+use crate::{code, os};
 use parking_lot::Mutex;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -201,7 +201,7 @@ pub fn hooks() -> Hooks {
             threads: os::are_interposed(&[c"pthread_create"]),
             has_checked_allocator: [c"malloc", c"free", c"_Znwm"]
                 .into_iter()
-                .any(|name| os::definition(name).and_then(crate::checked::code::word_of).is_some()),
+                .any(|name| os::definition(name).and_then(code::word_of).is_some()),
         }
     });
     match HAS_PRIVATE_BINDINGS.load(Relaxed) {

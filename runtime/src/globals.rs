@@ -3,9 +3,9 @@
 use crate::address::DeviceAddress;
 use crate::backend::{MACHINE_X86_64, machine_of};
 use crate::copy::Lane;
+use crate::library::Library;
 use crate::mapping::{Mapping, Table};
-use crate::module::{Kernel, Module};
-use crate::program::Library;
+use crate::module::Module;
 use crate::{os, unified};
 use anyhow::{Result, bail, ensure};
 use berth_summary::LOCAL_VARIABLE_MARK;
@@ -59,19 +59,6 @@ pub fn unmap(module: &Module, table: &mut Table) {
     for &(start, _) in &module.library.functions {
         table.remove(start);
     }
-}
-
-/// No clause reaches a second copy, and no other library's kernel does.
-pub fn check_copies(module: &Module, kernel: &Kernel) -> Result<()> {
-    let summary = &kernel.summary;
-    for (copy, name) in &module.second_copies {
-        ensure!(
-            !summary.has_unseen_code && kernel.globals.iter().all(|(start, _)| start != copy),
-            "{} may use '{name}', which two libraries define, each with a device copy of its own; define it in one of them, or give each its own with -fvisibility=hidden",
-            summary.name
-        );
-    }
-    Ok(())
 }
 
 /// A GPU's link refuses this. On the CPU device, the loader would give the code the host's variable.

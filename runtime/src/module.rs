@@ -1,15 +1,16 @@
 //! A library's code as it is loaded on one device, and its kernels with their summaries.
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress};
+use crate::arena::Arena;
 use crate::backend::{Backend, Function, GENERAL, Grid, Image};
 use crate::copy::{Lane, Lanes};
-use crate::launch::{Arena, RecentSweeps};
+use crate::library::Library;
 use crate::memory::{Block, Lease, Memory};
-use crate::program::Library;
+use crate::recent_sweeps::RecentSweeps;
 use crate::report::timeline;
 use crate::tuning::Tuning;
-use crate::{globals, settings, unified};
-use anyhow::{Context, Result};
+use crate::{settings, unified};
+use anyhow::{Context, Result, ensure};
 use berth_summary::{
     ARENA_SYMBOL, Apart, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
     Variant, globals_symbol, summary_symbol,
@@ -207,7 +208,20 @@ impl Module {
             None => self.summarise_plain(symbol, lane)?,
         };
         let kernel = self.kernel_of(summary, |table| lane.read(table))?;
-        globals::check_copies(self, &kernel).map(|()| kernel)
+        self.check_copies(&kernel).map(|()| kernel)
+    }
+
+    /// No clause reaches a second copy, and no other library's kernel does.
+    fn check_copies(&self, kernel: &Kernel) -> Result<()> {
+        let summary = &kernel.summary;
+        for (copy, name) in &self.second_copies {
+            ensure!(
+                !summary.has_unseen_code && kernel.globals.iter().all(|(start, _)| start != copy),
+                "{} may use '{name}', which two libraries define, each with a device copy of its own; define it in one of them, or give each its own with -fvisibility=hidden",
+                summary.name
+            );
+        }
+        Ok(())
     }
 
     /// `read` gets the bytes of one of the image's variables.

@@ -1,43 +1,22 @@
-//! The device code that the program has registered, and the devices that can run it.
+//! The devices that can run the program's device code.
 
-use crate::address::{HostAddress, HostRange};
+use crate::address::HostAddress;
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::Gpu;
+use crate::backend::exit_order::starting_driver;
 use crate::backend::{Backend, Loss, MACHINE_CUDA, machine_of};
 use crate::device::Device;
+use crate::library::{self, Library, generation, with_libraries};
 use crate::settings::{self, Offload};
-use crate::{coherence, default_device, entry, os};
+use crate::{coherence, default_device, fatal, managed, nesting, os, pending};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use berth_summary::{Summary, summary_symbol};
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 use parking_lot::{Mutex, RwLock};
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 /// OpenMP's `omp_initial_device`, which Clang also passes for a construct with no `device` clause.
 pub const UNNAMED_DEVICE: i64 = -1;
-
-/// The device code of the executable or of one shared library. It is borrowed from that file, and
-/// is not read once the library is unregistered.
-#[derive(Default)]
-pub struct Library {
-    pub key: HostAddress,
-    pub images: Vec<&'static [u8]>,
-    /// The address that the host launches each kernel by, and the kernel's symbol.
-    pub kernels: Vec<(HostAddress, String)>,
-    /// The `declare target` variables.
-    pub variables: Vec<(HostRange, String)>,
-    /// The `indirect` functions, each with the device variable that points to it.
-    pub functions: Vec<(HostAddress, String)>,
-    /// The same for virtual tables.
-    pub virtual_tables: Vec<(HostRange, String)>,
-}
-
-static LIBRARIES: RwLock<Vec<Arc<Library>>> = RwLock::new(Vec::new());
-/// Rises whenever `LIBRARIES` changes.
-static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
 static DEVICES: OnceLock<Devices> = OnceLock::new();
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
@@ -73,7 +52,7 @@ pub fn unless_gone<T: Default>(result: Result<T>) -> Result<T> {
 pub fn check_process() -> Result<(), Gone> {
     if IS_FORKED.load(SeqCst) {
         Err(Gone::Forked)
-    } else if entry::is_reentered() {
+    } else if nesting::is_reentered() {
         Err(Gone::Interrupted)
     } else {
         Ok(())
@@ -98,20 +77,14 @@ struct Devices {
     absence: Option<String>,
 }
 
-pub fn register(library: Library) {
-    LIBRARIES.write().push(Arc::new(library));
-    GENERATION.fetch_add(1, SeqCst);
-}
-
 /// Runs the library's destructors on the devices. They unload its code at their next construct.
 pub fn unregister(key: HostAddress, devices_work: bool) -> Result<()> {
     if check_process().is_err() {
         return Ok(());
     }
     let opened = if devices_work { opened_devices() } else { Vec::new() };
-    opened.iter().try_for_each(|device| device.destroy_globals(key))?;
-    LIBRARIES.write().retain(|library| library.key != key);
-    GENERATION.fetch_add(1, SeqCst);
+    opened.iter().try_for_each(|device| device.destroy_globals(key, coherence::eager))?;
+    library::unregister(key);
     Ok(())
 }
 
@@ -119,15 +92,6 @@ pub fn unregister(key: HostAddress, devices_work: bool) -> Result<()> {
 pub fn opened_devices() -> Vec<&'static Device> {
     let devices = DEVICES.get().filter(|_| check_process().is_ok());
     devices.into_iter().flat_map(|all| &all.slots).filter_map(|slot| *slot.read()).collect()
-}
-
-pub fn generation() -> usize {
-    GENERATION.load(SeqCst)
-}
-
-/// No library is unregistered while `visit` runs.
-pub fn with_libraries<T>(visit: impl FnOnce(&[Arc<Library>]) -> T) -> T {
-    visit(&LIBRARIES.read())
 }
 
 /// Starts the CUDA driver, but no context.
@@ -141,13 +105,11 @@ fn devices() -> &'static Devices {
             settings if settings.offload == Offload::Disabled => {
                 Err(anyhow!("OMP_TARGET_OFFLOAD=disabled"))
             }
-            _ if are_gpus => {
-                entry::starting_driver(berth_libcuda::gpu_count).unwrap_or_else(|error| {
-                    entry::fail(&anyhow!(
-                        "{error}, or set OMP_TARGET_OFFLOAD=disabled to run on the host"
-                    ))
-                })
-            }
+            _ if are_gpus => starting_driver(berth_libcuda::gpu_count).unwrap_or_else(|error| {
+                fatal::fail(&anyhow!(
+                    "{error}, or set OMP_TARGET_OFFLOAD=disabled to run on the host"
+                ))
+            }),
             settings if settings.cpu_devices == 0 => Err(anyhow!("BERTH_CPU_DEVICES=0")),
             settings => Ok(settings.cpu_devices),
         };
@@ -179,21 +141,6 @@ pub fn check_presence() -> Result<()> {
     devices().absence.as_ref().map_or(Ok(()), |absence| bail!("{absence}"))
 }
 
-/// Reads a kernel's summary from the device code as it lies in the host's memory, and starts nothing.
-pub fn summary_of(kernel: &str) -> Option<Summary> {
-    let name = summary_symbol(kernel);
-    let read = |image: &&[u8]| {
-        let file = ElfFile64::<Endianness>::parse(*image).ok()?;
-        let symbol = file
-            .symbols()
-            .chain(file.dynamic_symbols())
-            .find(|symbol| symbol.name() == Ok(&name))?;
-        let section = file.section_by_index(symbol.section_index()?).ok()?;
-        Summary::decode(section.data_range(symbol.address(), symbol.size()).ok()??).ok()
-    };
-    with_libraries(|libraries| libraries.iter().flat_map(|library| &library.images).find_map(read))
-}
-
 pub fn has_gpus() -> bool {
     devices().are_gpus
 }
@@ -202,9 +149,22 @@ pub fn device_count() -> usize {
     devices().slots.len()
 }
 
+/// The device of this rank, or else 0.
+pub fn initial_device() -> i32 {
+    default_device::initial(device_count)
+}
+
+/// The calling task's `default-device-var`.
+pub fn default_device() -> i32 {
+    match os::default_device() {
+        0 => initial_device(),
+        number => number,
+    }
+}
+
 /// The device that a construct runs on, or `None` for the host.
 pub fn device_for_construct(number: i64) -> Result<Option<&'static Device>> {
-    let number = if number == UNNAMED_DEVICE { default_device::get().into() } else { number };
+    let number = if number == UNNAMED_DEVICE { default_device().into() } else { number };
     match (&devices().absence, settings::get().offload) {
         (Some(_), Offload::Mandatory) if generation() == 0 => bail!(
             "OMP_TARGET_OFFLOAD=mandatory, but the program was linked without its device code; link with berth-cc"
@@ -217,6 +177,14 @@ pub fn device_for_construct(number: i64) -> Result<Option<&'static Device>> {
     }
 }
 
+/// As [`managed::allocate`], on the default device.
+pub fn allocate_managed(bytes: usize, alignment: usize) -> Result<Option<HostAddress>> {
+    managed::allocate(bytes, alignment, || {
+        let device = device_for_construct(UNNAMED_DEVICE)?;
+        Ok(device.map(|device| (device.backend.clone(), device_count())))
+    })
+}
+
 /// The device that an `omp_target_*` routine names, or `None` for the host.
 pub fn device(number: i64) -> Result<Option<&'static Device>> {
     let (devices, count) = (devices(), device_count());
@@ -227,7 +195,7 @@ pub fn device(number: i64) -> Result<Option<&'static Device>> {
     let slot = slot.with_context(|| format!("there is no device {number}: omp_get_num_devices() is {count}, which is the host's number"))?;
     check_process()?;
     // Only foreign code resets a GPU.
-    let works = |device: &&Device| coherence::has_work() || device.backend.loss().is_none();
+    let works = |device: &&Device| pending::has_work() || device.backend.loss().is_none();
     let known = slot.read().filter(works);
     let device = known.map_or_else(|| devices.open_anew(number as usize), Ok)?;
     device.load_libraries()?;
@@ -242,13 +210,17 @@ impl Devices {
             match earlier.backend.loss() {
                 None => return Ok(earlier),
                 Some(Loss::ShutDown) => bail!(Gone::ShutDown),
-                Some(Loss::Reset) => earlier.abandon(),
+                Some(Loss::Reset) => coherence::abandon(earlier),
             }
             ensure!(!earlier.holds_data(), Gone::Reset);
         }
         let backend =
             open(self.are_gpus, number).with_context(|| format!("cannot start device {number}"))?;
-        Ok(self.slots[number].write().insert(Box::leak(Box::new(Device::new(number, backend)))))
+        Ok(self.slots[number].write().insert(Box::leak(Box::new(Device::new(
+            number,
+            self.slots.len(),
+            backend,
+        )))))
     }
 }
 
@@ -260,7 +232,7 @@ pub fn gpu(number: usize) -> Result<Option<&'static Device>> {
 pub fn open(is_gpu: bool, number: usize) -> Result<Arc<dyn Backend>> {
     let settings = settings::get();
     Ok(match is_gpu {
-        true => Arc::new(entry::starting_driver(|| Gpu::open(number, settings.device_heap))?),
+        true => Arc::new(starting_driver(|| Gpu::open(number, settings.device_heap))?),
         false => Arc::new(Cpu::new(settings.cpu_memory.unwrap_or_else(os::usable_memory))),
     })
 }

@@ -1,6 +1,6 @@
 //! This process's place among the ranks of an MPI or Slurm job, as its launcher's variables tell.
 
-use crate::settings;
+use crate::environment;
 use std::sync::LazyLock;
 
 /// The variables of a launcher.
@@ -48,7 +48,7 @@ struct Place {
 }
 
 static PLACE: LazyLock<Place> = LazyLock::new(|| {
-    Place::read(|name| settings::variable(name, |text| Ok(text.parse()?)).ok().flatten())
+    Place::read(|name| environment::variable(name, |text| Ok(text.parse()?)).ok().flatten())
 });
 
 /// `None` unless there are several ranks.

@@ -1,7 +1,7 @@
 //! The environment variables, read once at the first use of the runtime.
 
-use crate::backend::nvtx;
-use crate::{os, ranks};
+use crate::environment::variable;
+use crate::{fatal, os, ranks};
 use anyhow::{Context, Result, anyhow, bail};
 use berth_summary::record::{DEFAULT_EVENTS, EVENTS_VARIABLE, FOLDER_VARIABLE};
 use berth_summary::{Disabled, LOG_VARIABLE, Optimisation};
@@ -11,6 +11,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
+/// Names the library of a tool that takes NVTX ranges.
+pub const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 const MOST_CPU_DEVICES: usize = 64;
 const START_SECONDS: f64 = 0.3;
 
@@ -60,7 +62,7 @@ pub struct Settings {
 }
 
 static SETTINGS: LazyLock<Settings> =
-    LazyLock::new(|| Settings::read().unwrap_or_else(|error| crate::entry::fail(&error)));
+    LazyLock::new(|| Settings::read().unwrap_or_else(|error| fatal::fail(&error)));
 
 /// From `--berth-disable`, as objects are loaded.
 static COMPILED_OUT: OnceLock<RwLock<Disabled>> = OnceLock::new();
@@ -93,7 +95,7 @@ impl Settings {
             bail!("BERTH_DISABLE: '{name}' is decided when compiling; use --berth-disable={name}");
         }
         let profile_folder = path(FOLDER_VARIABLE);
-        let is_watched = profile_folder.is_some() || nvtx::is_asked_for();
+        let is_watched = profile_folder.is_some() || path(NVTX_VARIABLE).is_some();
         let is_checked = variable("BERTH_CHECK", switch)?.unwrap_or(false);
         Ok(Settings {
             offload: variable("OMP_TARGET_OFFLOAD", offload)?.unwrap_or(Offload::Default),
@@ -115,14 +117,6 @@ impl Settings {
             disabled,
         })
     }
-}
-
-/// An empty variable counts as unset.
-pub fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
-    let value = env::var_os(name).unwrap_or_default();
-    let value = value.to_string_lossy();
-    let text = Some(value.trim()).filter(|text| !text.is_empty());
-    text.map(|text| parse(text).with_context(|| format!("{name}={text}"))).transpose()
 }
 
 fn path(name: &str) -> Option<PathBuf> {

@@ -1,7 +1,6 @@
 //! What tuning has found for one module's kernels on one GPU, and the log of a run that is tuned.
 
-use crate::launch::Outcome;
-use crate::program::Library;
+use crate::library::Library;
 use crate::settings;
 use anyhow::{Context, Result};
 use berth_summary::{Cache, Optimisation, Summary, Tuned, Wish, size_class};
@@ -21,6 +20,14 @@ static CACHE: LazyLock<Cache> = LazyLock::new(|| {
         Cache::default()
     })
 });
+
+/// The best way that the trials of one launch have found.
+pub struct Outcome {
+    pub wish: Wish,
+    pub description: String,
+    pub default_seconds: f64,
+    pub seconds: f64,
+}
 
 pub struct Tuning {
     library: Arc<Library>,

@@ -5,11 +5,8 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::backend::Backend;
-use crate::device::Device;
-use crate::mapping::Item;
 use crate::os;
 use anyhow::{Result, ensure};
-use berth_summary::MapType;
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -28,22 +25,6 @@ pub fn require() {
 
 pub fn is_required() -> bool {
     REQUIRED.load(Relaxed)
-}
-
-/// Turns the items that need no device copy into plain addresses.
-pub fn share(device: &Device, items: &mut [Item]) {
-    let table = device.table_for(&[]);
-    let needs_copy = MapType::CLOSE | MapType::PRIVATE | MapType::ATTACH;
-    let mut has_copy = Vec::new();
-    for item in items {
-        let in_copy = item.kind.parent().is_some_and(|parent| has_copy.get(parent) == Some(&true));
-        has_copy.push(in_copy || item.kind.intersects(needs_copy) || table.find(item).is_some());
-        if has_copy.last() == Some(&false) {
-            item.is_shared = !item.kind.contains(MapType::LITERAL) || item.pointer.is_some();
-            item.kind |= MapType::LITERAL;
-            item.pointer = None;
-        }
-    }
 }
 
 /// Unpins when it is dropped.

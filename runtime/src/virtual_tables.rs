@@ -5,10 +5,10 @@
 
 use crate::address::HostRange;
 use crate::copy::Lane;
+use crate::library::Library;
 use crate::memory::{Lease, Memory};
 use crate::module::Module;
 use crate::os;
-use crate::program::Library;
 use anyhow::Result;
 use berth_summary::VIRTUAL_TABLES_SYMBOL;
 use std::sync::Arc;

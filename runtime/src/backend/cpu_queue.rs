@@ -98,7 +98,7 @@ impl Queue for LazyQueue {
         self.push(Step::Follow(mark.clone()))
     }
 
-    fn stamp(&mut self) -> Option<Arc<dyn Moment>> {
+    fn stamp(&mut self, _: extern "C" fn()) -> Option<Arc<dyn Moment>> {
         let moment = Arc::new(OnceLock::new());
         self.push(Step::Stamp(moment.clone())).ok().map(|()| moment as _)
     }

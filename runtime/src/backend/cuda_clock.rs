@@ -40,10 +40,10 @@ struct Reached {
 }
 
 /// `None` once the GPU has failed, which is for the program to find.
-pub fn stamp(context: Context, stream: usize) -> Option<Arc<dyn Moment>> {
+pub fn stamp(context: Context, stream: usize, at_exit: extern "C" fn()) -> Option<Arc<dyn Moment>> {
     beside_captures(|| {
         let id = id_of(context)?;
-        let anchor = anchor(context, id)?;
+        let anchor = anchor(context, id, at_exit)?;
         Some(Arc::new(Reached { event: TimedEvent::record(context, id, stream)?, anchor }) as _)
     })
 }
@@ -55,11 +55,15 @@ fn id_of(context: Context) -> Option<u64> {
     (status == CUDA_SUCCESS).then_some(id)
 }
 
-fn anchor(context: Context, id: u64) -> Option<Arc<(TimedEvent, Instant)>> {
+fn anchor(
+    context: Context,
+    id: u64,
+    at_exit: extern "C" fn(),
+) -> Option<Arc<(TimedEvent, Instant)>> {
     let mut clocks = CLOCKS.lock();
     let clock = match clocks.entry(id) {
         Entry::Occupied(known) => known.into_mut(),
-        Entry::Vacant(new) => new.insert(Clock::start(context, id)?),
+        Entry::Vacant(new) => new.insert(Clock::start(context, id, at_exit)?),
     };
     if clock.renewed.elapsed() > ANCHOR_LIFE {
         clock.renew(context, id, PATIENCE);
@@ -68,11 +72,8 @@ fn anchor(context: Context, id: u64) -> Option<Arc<(TimedEvent, Instant)>> {
 }
 
 impl Clock {
-    fn start(context: Context, id: u64) -> Option<Clock> {
+    fn start(context: Context, id: u64, at_exit: extern "C" fn()) -> Option<Clock> {
         static AT_EXIT: Once = Once::new();
-        extern "C" fn at_exit() {
-            crate::report::timeline::drain();
-        }
         // SAFETY: it only registers the handler, which so runs before the driver's own.
         AT_EXIT.call_once(|| _ = unsafe { libc::atexit(at_exit) });
         let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);

@@ -150,8 +150,8 @@ impl Queue for Stream {
         self.context.check(|| unsafe { sys::cuStreamWaitEvent(self.raw as _, mark.raw as _, 0) })
     }
 
-    fn stamp(&mut self) -> Option<Arc<dyn Moment>> {
-        cuda_clock::stamp(self.context, self.raw)
+    fn stamp(&mut self, at_exit: extern "C" fn()) -> Option<Arc<dyn Moment>> {
+        cuda_clock::stamp(self.context, self.raw, at_exit)
     }
 
     fn wait(&mut self) -> Result<()> {

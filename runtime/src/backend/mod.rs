@@ -9,11 +9,13 @@ mod cuda_image;
 pub mod cuda_program;
 pub mod cuda_stopwatch;
 mod cuda_stream;
+pub mod exit_order;
 pub mod nvtx;
 
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use anyhow::Result;
 use berth_summary::Texel;
+use berth_summary::record::Kind;
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
@@ -224,6 +226,21 @@ pub fn deliver(arriving: &[(HostRange, HostRange)]) {
     arriving.iter().for_each(|(staged, host)| staged.copy_to(host.start));
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    ToDevice,
+    ToHost,
+}
+
+impl From<Direction> for Kind {
+    fn from(direction: Direction) -> Kind {
+        match direction {
+            Direction::ToDevice => Kind::Upload,
+            Direction::ToHost => Kind::Download,
+        }
+    }
+}
+
 /// A copy between two addresses that the device reaches.
 #[derive(Clone, Copy)]
 pub struct Piece {
@@ -245,8 +262,9 @@ pub trait Queue: Send {
     /// Later work waits for an event from another queue of this device.
     fn follow(&mut self, event: &Event) -> Result<()>;
 
-    /// As [`Queue::mark`], for the time. `None` if the device has failed.
-    fn stamp(&mut self) -> Option<Arc<dyn Moment>>;
+    /// As [`Queue::mark`], for the time. `None` if the device has failed. The process's first stamp
+    /// on a GPU registers `at_exit`, which so can read moments before the driver shuts down.
+    fn stamp(&mut self, at_exit: extern "C" fn()) -> Option<Arc<dyn Moment>>;
 
     fn wait(&mut self) -> Result<()>;
 

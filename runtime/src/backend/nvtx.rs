@@ -1,15 +1,15 @@
 //! Ranges for a tool such as Nsight Systems, through NVTX's injection interface.
 //!
-//! The tool names a library in [`VARIABLE`]. That library asks for a table of slots for each of NVTX's
+//! The tool names a library in [`NVTX_VARIABLE`]. That library asks for a table of slots for each of NVTX's
 //! modules, and fills them with its functions. NVTX's `nvtxTypes.h` has the layouts and the numbers.
 
+use crate::settings::NVTX_VARIABLE;
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStringExt;
 use std::ptr::{from_ref, null, null_mut};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Acquire};
 
-const VARIABLE: &str = "NVTX_INJECTION64_PATH";
 const NVTX_VERSION: u32 = 3;
 const CALLBACKS: u32 = 1;
 const VERSION_INFO: u32 = 3;
@@ -47,10 +47,6 @@ struct VersionInfo {
     set_tool_version: extern "C" fn(u32),
 }
 
-pub fn is_asked_for() -> bool {
-    std::env::var_os(VARIABLE).is_some_and(|path| !path.is_empty())
-}
-
 /// Runs `work` within a range, if a tool is attached.
 pub fn range<T>(name: impl FnOnce() -> String, work: impl FnOnce() -> T) -> T {
     let Some((push, pop)) = functions() else { return work() };
@@ -73,7 +69,7 @@ fn functions() -> Option<(Push, Pop)> {
 /// As in NVTX itself, a library that does not load or that declines gets no ranges.
 fn attach() -> Option<()> {
     type Initialise = extern "C" fn(extern "C" fn(u32) -> *const c_void) -> c_int;
-    let path = CString::new(std::env::var_os(VARIABLE)?.into_vec()).ok()?;
+    let path = CString::new(std::env::var_os(NVTX_VARIABLE)?.into_vec()).ok()?;
     // SAFETY: both names are C strings, the library stays open, and NVTX gives the function this type.
     let initialise = unsafe {
         let library = std::ptr::NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_LAZY))?;

@@ -5,11 +5,11 @@
 use super::contents::Spans;
 use super::{is_on, warn};
 use crate::address::{DeviceRange, HostAddress, HostRange};
-use crate::coherence::Touched;
-use crate::copy::Direction;
+use crate::backend::Direction;
 use crate::mapping::{Item, Plan};
 use crate::memory::Block;
 use crate::os;
+use crate::uses::Touched;
 use berth_summary::Touch;
 use parking_lot::Mutex;
 use rangemap::RangeSet;
@@ -126,7 +126,7 @@ pub fn note_plan(plan: &Plan) {
 }
 
 /// `linked` are the host's bytes that the runtime knows to have a device's value.
-pub(super) fn doubts(touched: &[Touched], linked: &RangeSet<HostAddress>) -> Vec<Doubt> {
+pub fn doubts(touched: &[Touched], linked: &RangeSet<HostAddress>) -> Vec<Doubt> {
     let mut reads = BTreeMap::<usize, (&Arc<Block>, Spans)>::new();
     let is_read =
         |one: &&Touched| one.touch == Touch::Read && one.range.bytes > 0 && !one.block.is_exposed();
@@ -167,7 +167,7 @@ pub(super) fn doubts(touched: &[Touched], linked: &RangeSet<HostAddress>) -> Vec
     doubts
 }
 
-pub(super) fn note_launch(
+pub fn note_launch(
     kernel: &str,
     touched: &[Touched],
     [reads_anywhere, writes_anywhere]: [bool; 2],

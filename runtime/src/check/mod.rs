@@ -4,11 +4,8 @@
 //! A false claim is an error, since results may be wrong from there on. A mistake is a warning, once for each
 //! variable and line.
 
-mod contents;
-mod launches;
+pub mod contents;
 pub mod mappings;
-
-pub use launches::Watch;
 
 use crate::address::HostRange;
 use crate::copy::Lane;
@@ -53,17 +50,22 @@ pub fn compare(host: HostRange, block: &Block, row: Row, lane: &mut Lane) -> Res
     }
 }
 
-fn false_claim(what: impl Display) -> Error {
+pub fn count_launch(can_repeat: bool) {
+    LAUNCHES.fetch_add(1, Relaxed);
+    UNREPEATED.fetch_add((!can_repeat).into(), Relaxed);
+}
+
+pub fn false_claim(what: impl Display) -> Error {
     anyhow!(
         "BERTH_CHECK: {what}. Unless the program has a data race or an index out of range, this is a fault of Berth's: please report it, and run with BERTH_DISABLE=all"
     )
 }
 
-fn is_told(warning: &str) -> bool {
+pub fn is_told(warning: &str) -> bool {
     WARNINGS.lock().contains(warning)
 }
 
-fn warn(warning: String) {
+pub fn warn(warning: String) {
     if WARNINGS.lock().insert(warning.clone()) {
         os::flush_program_output();
         eprintln!("berth: warning: {warning}");

@@ -1,14 +1,12 @@
-//! The program's checked host code: turns its checks on and off, and tells it from foreign code.
+//! The program's checked host code: turns its checks on and off.
 //!
 //! [`berth_summary::checks`] says how the compiler marks that code.
 
-#[allow(unsafe_code)]
-pub mod code;
 pub mod filter;
 
 use crate::address::HostAddress;
 use crate::foreign::{self, Abilities};
-use crate::os;
+use crate::{code, os};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, OnceLock};

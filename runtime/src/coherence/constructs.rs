@@ -1,11 +1,14 @@
 //! What deferred constructs do to the directory: their transfers link bytes, and their kernels part them.
 
 use super::directory::{Holder, Link, Part};
-use super::{Cause, Deferred, Use, requests};
+use super::{Cause, Deferred, requests};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use crate::copy::Direction;
-use crate::mapping::{Item, Plan, Transfer};
+use crate::backend::Direction;
+use crate::check::mappings::note_created;
+use crate::mapping::{Item, Plan};
 use crate::memory::{Block, Memory};
+use crate::transfer::Transfer;
+use crate::uses::{Touched, Use};
 use crate::{check, managed, pinning};
 use anyhow::Result;
 use berth_summary::{MapType, Touch};
@@ -16,18 +19,11 @@ const FEW_LINKS: usize = 128;
 /// The bus moves so many in the time of a walk over one link.
 const BYTES_PER_LINK: usize = 2000;
 
-/// A part of a block, and what a kernel does to it.
-pub struct Touched {
-    pub block: Arc<Block>,
-    pub range: DeviceRange,
-    pub touch: Touch,
-}
-
 impl Deferred {
     /// As [`Device::enter`](crate::device::Device::enter).
     pub fn enter(&mut self, items: &[Item]) -> Result<Vec<(usize, DeviceAddress)>> {
         let device = self.device;
-        let (plan, _) = device.table_for(items).enter(items, |_, item| {
+        let (plan, _) = device.table_for(items).enter(items, note_created, |_, item| {
             self.block_for(&device.memory, item, item.kind.contains(MapType::TO))
         })?;
         self.carry_out(&plan)?;

@@ -1,11 +1,11 @@
 //! What the host's accesses cost: the copies that are owed on the bytes that they touch.
 
 use super::directory::{Directory, Holder, Link, Part};
-use super::{Deferred, Use, requests};
+use super::{Deferred, requests};
 use crate::address::{HostAddress, HostRange};
-use crate::backend::Event;
-use crate::copy::Direction;
-use crate::mapping::Transfer;
+use crate::backend::{Direction, Event};
+use crate::transfer::Transfer;
+use crate::uses::Use;
 use anyhow::Result;
 use berth_summary::Touch;
 use std::ffi::CStr;

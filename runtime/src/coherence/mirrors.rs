@@ -3,11 +3,12 @@
 //! then on. It lives as long as bytes are linked to it.
 
 use super::directory::{Holder, Link};
-use super::{Deferred, HAS_MIRRORS, Use, sharing};
+use super::{Deferred, HAS_MIRRORS, sharing};
 use crate::address::HostRange;
 use crate::backend::Piece;
 use crate::memory::{Block, Packing, Pieces};
 use crate::report::Row;
+use crate::uses::Use;
 use anyhow::Result;
 use berth_summary::Touch;
 use std::fmt;

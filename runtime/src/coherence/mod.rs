@@ -18,10 +18,8 @@ mod tickets;
 mod turn;
 mod verify;
 
-pub use constructs::Touched;
 pub use host::Cause;
 pub use mirrors::SharedMemory;
-pub use schedule::Use;
 pub use sharing::note_overlay;
 pub use turn::Turn;
 
@@ -30,18 +28,21 @@ use crate::backend::Event;
 use crate::device::Device;
 use crate::files::Files;
 use crate::foreign::{self, Abilities};
+use crate::pending::{self, has_work};
 use crate::reach::{Outcome, Root, Search};
-use crate::{checked, entry, os, providers, signals};
+use crate::{checked, code, mpi, os, pinning, providers, signals, threads, throws};
 use anyhow::Result;
-use berth_summary::Touch;
 use berth_summary::checks::Links;
+use berth_summary::{Optimisation, Touch};
 use directory::Directory;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use schedule::Schedule;
 use sharing::PrivateMemory;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+pub const NEEDED_TO_DEFER: [Optimisation; 2] = [Optimisation::Keep, Optimisation::CopyBack];
 
 /// After another thread's construct, a thread counts as alone once it has made this many in a row.
 const CONSTRUCTS_ALONE: u32 = 4;
@@ -97,8 +98,6 @@ static STATE: Mutex<State> = Mutex::new(State {
     has_kernels: false,
 });
 
-/// Foreign code has not used a device since the last deferred construct, as that takes a flush.
-static HAS_WORK: AtomicBool = AtomicBool::new(false);
 /// These three hold of the time since nothing was pending.
 static HAS_FOREIGN_CODE: AtomicBool = AtomicBool::new(false);
 static HAS_OTHER_LAUNCHERS: AtomicBool = AtomicBool::new(false);
@@ -144,8 +143,12 @@ pub fn may_be_interrupted() -> bool {
     signals::are_handled(!has_work())
 }
 
-pub fn has_work() -> bool {
-    HAS_WORK.load(Acquire)
+/// Something may write the program's memory while a parallel region runs.
+pub fn has_other_writers() -> bool {
+    threads::has_threads()
+        || mpi::is_linked()
+        || foreign::abilities().writes_in_background
+        || may_be_interrupted()
 }
 
 /// Some of the program's code has no checks.
@@ -189,10 +192,10 @@ pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>>
     state.has_tasks |= waits == Waits::AtJoin;
     state.has_kernels |= matches!(waits, Waits::AtClock | Waits::Yes);
     let mut deferred = MutexGuard::map(state, |state| state.deferred.as_mut().expect("just made"));
-    if !HAS_WORK.swap(true, Release) {
+    if pending::begin() {
         deferred.start_work();
     }
-    if is_beside_others || entry::has_helpers() || deferred.abilities.runs_code_later {
+    if is_beside_others || threads::has_helpers() || deferred.abilities.runs_code_later {
         HAS_OTHER_LAUNCHERS.store(true, Relaxed);
     }
     deferred.fetches = 0;
@@ -269,7 +272,7 @@ fn wait_unlocked(
     state: &mut MutexGuard<State>,
     work: impl Fn(&mut Deferred) -> Result<Vec<Event>>,
 ) -> Result<bool> {
-    let is_shared = has_work() && (has_other_launchers() || entry::has_threads());
+    let is_shared = has_work() && (has_other_launchers() || threads::has_threads());
     let mut events = Vec::new();
     if let Some(deferred) = state.deferred.as_mut().filter(|_| is_shared) {
         deferred.on_each(|device| work(device).map(|found| events.extend(found)))?;
@@ -301,11 +304,18 @@ pub fn note_checked_file(word: HostAddress) -> bool {
 /// For the child of a `fork`, which cannot use its parent's devices, and may find the lock held.
 pub fn note_fork() {
     checked::turn_off_in_child();
-    HAS_WORK.store(false, Release);
+    pending::end();
 }
 
-/// The device's streams are gone, so they are not even destroyed. Nothing is pending.
+/// After a reset. The device's streams are gone, so they are not even destroyed. Nothing is pending.
 pub fn abandon(device: &Device) {
+    if device.mark_abandoned() {
+        forget_device(device);
+        pinning::end_all();
+    }
+}
+
+fn forget_device(device: &Device) {
     let mut state = STATE.lock();
     let mut all = state.take_all();
     all.extract_if(.., |deferred| std::ptr::eq(deferred.device, device)).for_each(std::mem::forget);
@@ -347,8 +357,8 @@ impl Deferred {
         let now = foreign::abilities();
         if LATEST.lock().replace(now.clone()).is_none_or(|earlier| !Arc::ptr_eq(&earlier, &now)) {
             providers::forget_answers();
-            checked::code::forget_functions();
-            entry::flush_before_throws();
+            code::forget_functions();
+            throws::redirect();
         }
         HAS_FOREIGN_CODE.store(now.has_foreign_code, Relaxed);
         self.others.iter_mut().for_each(|other| other.abilities = now.clone());
@@ -411,7 +421,8 @@ impl State {
             })?;
         }
         (self.has_tasks, self.has_kernels) = (false, false);
-        for flag in [&HAS_WORK, &HAS_OTHER_LAUNCHERS, &HAS_MIRRORS] {
+        pending::end();
+        for flag in [&HAS_OTHER_LAUNCHERS, &HAS_MIRRORS] {
             flag.store(false, Release);
         }
         if !requests::are_known() {

@@ -4,17 +4,16 @@
 //! are told apart by their values alone, since both kinds of device share the process's addresses.
 
 use super::tickets::{Ticket, Tickets};
-use crate::address::{DeviceRange, HostRange};
-use crate::backend::Event;
+use crate::backend::{Direction, Event};
 use crate::checked::filter;
-use crate::copy::{BorrowedLane, Direction, Lanes, runs};
-use crate::mapping::Transfer;
+use crate::copy::{BorrowedLane, Lanes, runs};
 use crate::memory::Block;
-use crate::{launch, settings};
+use crate::transfer::Transfer;
+use crate::uses::Use;
+use crate::{blame, settings};
 use anyhow::{Context, Error, Result};
 use berth_summary::Optimisation;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 use std::sync::Arc;
 
 /// The first lanes are for kernels, and for the small copies that go with them.
@@ -27,12 +26,6 @@ pub const LARGE_BYTES: usize = 256 << 10;
 /// The host runs no further ahead than this, which bounds what the schedule holds.
 const MOST_TICKETS: u64 = 2048;
 const TICKETS_OF_CONSTRUCT: u64 = 4;
-
-#[derive(Clone)]
-pub struct Use {
-    span: Range<usize>,
-    writes: bool,
-}
 
 pub struct Schedule {
     tracks: Vec<Track>,
@@ -55,24 +48,6 @@ struct Track {
     events: BTreeMap<Ticket, Event>,
     /// For each lane, the ticket up to which this one waits for it.
     follows: [Ticket; LANES],
-}
-
-impl Use {
-    pub const EVERYTHING: Use = Use { span: 0..usize::MAX, writes: true };
-
-    pub fn device(range: DeviceRange, writes: bool) -> Use {
-        Use { span: range.start.0..range.end().0, writes }
-    }
-
-    pub fn host(range: HostRange, writes: bool) -> Use {
-        Use { span: range.start.0..range.end().0, writes }
-    }
-
-    fn of(transfer: &Transfer) -> [Use; 2] {
-        let is_upload = transfer.direction == Direction::ToDevice;
-        let device = DeviceRange { start: transfer.device, bytes: transfer.host.bytes };
-        [Use::device(device, is_upload), Use::host(transfer.host, !is_upload)]
-    }
 }
 
 impl Track {
@@ -367,7 +342,7 @@ impl Schedule {
             [name] => name.into(),
             _ => format!("{} (BERTH_DISABLE=overlap tells which)", names.join(" or ")),
         };
-        error.context(launch::FAILED).context(launch::Blamed(blamed))
+        error.context(blame::FAILED).context(blame::Blamed(blamed))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Deferring, Eager, Waits};
 use crate::device::Device;
 use crate::mapping::{Item, Plan, Table};
-use crate::{launch, settings};
+use crate::settings;
 use anyhow::Result;
 
 pub enum Turn {
@@ -15,7 +15,7 @@ impl Turn {
     /// `may_defer` needs the host pass's mark.
     pub fn take(device: &'static Device, may_defer: bool, waits: Waits) -> Result<Turn> {
         let may_defer = may_defer
-            && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on)
+            && super::NEEDED_TO_DEFER.into_iter().all(settings::is_on)
             && super::is_host_checked();
         Ok(match may_defer.then(|| super::defer(device, waits)).transpose()?.flatten() {
             Some(deferred) => Turn::Deferred(deferred),

@@ -1,13 +1,13 @@
 //! Finds what each pointer of a launch points to: a mapped block, memory that the GPU reaches anyway, or
 //! other memory of the host's.
 
-use super::Directive;
 use super::client::Client;
 use super::parameters::Parameters;
 use crate::address::{HostAddress, HostRange};
-use crate::launch::Few;
+use crate::directive::Directive;
 use crate::mapping::{Mapping, Table};
 use crate::memory::Block;
+use crate::short_lists::Few;
 use crate::{extents, os, pinning};
 use berth_summary::Access;
 use berth_summary::cuda::{Pointer, Signature};

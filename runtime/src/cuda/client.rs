@@ -5,7 +5,7 @@ use super::kernel::Kernels;
 use crate::backend::Queue;
 use crate::backend::cuda::Context;
 use crate::backend::cuda_program::{Current, ProgramStream, current_context};
-use crate::coherence::{Turn, Waits};
+use crate::coherence::{self, Turn, Waits};
 use crate::device::Device;
 use crate::program;
 use anyhow::Result;
@@ -50,7 +50,7 @@ pub fn current() -> Result<Option<&'static Client>> {
         .extract_if(.., |(one, _)| one.handle == now.handle)
         .filter_map(|(_, client)| client)
         .last();
-    earlier.inspect(|client| client.device.abandon());
+    earlier.inspect(|client| coherence::abandon(client.device));
     let open = |(number, context)| Client::open(number, context, earlier.is_some());
     let client = now.primary_of()?.map(open).transpose()?;
     clients.push((now, client));
@@ -74,7 +74,10 @@ impl Client {
     fn open(number: usize, context: Context, was_reset: bool) -> Result<&'static Client> {
         let device = match if was_reset { None } else { program::gpu(number)? } {
             Some(shared) => shared,
-            None => Box::leak(Box::new(Device::new(number, program::open(true, number)?))),
+            None => {
+                let backend = program::open(true, number)?;
+                Box::leak(Box::new(Device::new(number, program::device_count(), backend)))
+            }
         };
         Ok(Box::leak(Box::new(Client {
             device,

@@ -5,8 +5,8 @@
 
 use super::{SUCCESS, Status, client, site, watching};
 use crate::address::{HostAddress, HostRange};
+use crate::backend::Direction;
 use crate::backend::cuda_program::{ProgramStream, current_context};
-use crate::copy::Direction;
 use crate::report::Row;
 use crate::report::timeline::{self, NOTICEABLE};
 use crate::{os, pinning, settings};

@@ -3,39 +3,19 @@
 
 use super::client::Client;
 use super::site;
-use super::writes::Writes;
 use crate::address::{HostAddress, HostRange};
-use crate::coherence::{Cause, Turn, Use};
+use crate::coherence::{Cause, Turn};
+use crate::directive::{Directive, Named};
 use crate::mapping::{Item, Mapping, Table};
+use crate::uses::Use;
 use anyhow::{Context, Result, bail, ensure};
 use berth_summary::{MapType, Touch};
 use parking_lot::Mutex;
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 static ARE_USED: AtomicBool = AtomicBool::new(false);
 static MAPS: AtomicU64 = AtomicU64::new(0);
-
-/// One item of a directive.
-#[derive(Clone)]
-pub struct Named {
-    /// `file:line`.
-    pub line: String,
-    /// As the directive spells it.
-    pub name: String,
-    pub pointer: HostAddress,
-    /// Where the pointer is stored, if it is a variable that can change.
-    pub variable: Option<HostAddress>,
-}
-
-/// What the mapping table holds of a `map`.
-pub struct Directive {
-    named: Named,
-    /// Rises with each `map`.
-    number: u64,
-    pub writes: Mutex<Writes>,
-}
 
 /// The maps of no bytes, which the table cannot hold.
 #[derive(Default)]
@@ -48,12 +28,6 @@ pub fn note_use() {
 
 pub fn are_used() -> bool {
     ARE_USED.load(Relaxed)
-}
-
-impl fmt::Display for Named {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "'{}' ({})", self.name, self.pointer)
-    }
 }
 
 impl Named {

@@ -7,22 +7,22 @@ use super::bindings::{self, Bindings, Bound};
 use super::client::{self, Client};
 use super::kernel::Loaded;
 use super::mirrors::{self, Loan, Mirrored};
-use super::parameters::{self, Parameters};
+use super::parameters::{self, Parameters, is_write_proved};
 use super::queueing::Queueing;
 use super::shortcut::{self, Stub};
 use super::site::Site;
-use super::{SUCCESS, Status, directives, watching, writes};
+use super::{SUCCESS, Status, directives, watching};
 use crate::address::HostAddress;
 use crate::backend::cuda_program::{Geometry, ProgramFunction, ProgramStream, beside_captures};
 use crate::backend::{GENERAL, Queue};
-use crate::coherence::{Deferred, Touched, Turn, Use};
+use crate::coherence::{Deferred, Turn, has_other_writers};
 use crate::copy::{BorrowedLane, Lane};
-use crate::entry::has_other_writers;
 use crate::extents::heap;
-use crate::launch::{self, Few, Words};
 use crate::lifted::places::make_current;
 use crate::memory::Block;
-use crate::{os, report};
+use crate::short_lists::{Few, Words};
+use crate::uses::{Touched, Use};
+use crate::{blame, launch, os, report};
 use anyhow::{Context, Result, bail, ensure};
 use berth_summary::{Access, Source, Touch};
 use rangemap::RangeSet;
@@ -74,7 +74,7 @@ pub fn run(call: &Call, function: ProgramFunction, site: &Site) -> Result<Status
         }),
     };
     launch().map_err(|error| {
-        launch::naming_kernel(error, loaded.name()).context(site.line().into_owned())
+        blame::naming_kernel(error, loaded.name()).context(site.line().into_owned())
     })
 }
 
@@ -193,7 +193,7 @@ fn evidence(queueing: &Queueing, mapped: Few<Bound>, is_checked: bool) -> Few<(B
     let is_proved = |one: &&Bound| {
         is_open(one)
             && one.pointer.is_some_and(|index| {
-                writes::is_proved(&signature.pointers[index], signature, parameters, call.geometry)
+                is_write_proved(&signature.pointers[index], signature, parameters, call.geometry)
             })
     };
     let proved: Few<_> = mapped.iter().filter(is_proved).map(|one| one.block.range).collect();
@@ -279,7 +279,7 @@ impl Launch<'_> {
         }
         let (watched, _flags) = self.watched(lane)?;
         let status = self.enqueue(lane, false, &watched)?;
-        lane.finish().context(launch::FAILED)?;
+        lane.finish().context(blame::FAILED)?;
         self.note_writes(status);
         loans.iter().try_for_each(|loan| loan.give_back(lane))?;
         Ok(status)

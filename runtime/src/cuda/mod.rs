@@ -18,9 +18,6 @@ mod queueing;
 pub mod shortcut;
 pub mod site;
 pub mod watching;
-mod writes;
-
-pub use directives::Directive;
 
 /// A `cudaError_t`.
 pub type Status = i32;

@@ -2,9 +2,9 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::backend::cuda_program::Geometry;
-use crate::launch::Words;
-use berth_summary::Field;
+use crate::short_lists::Words;
 use berth_summary::cuda::{Pointer, SIZES, Signature};
+use berth_summary::{Condition, Field};
 use smallvec::SmallVec;
 
 const WORD: usize = size_of::<usize>();
@@ -86,6 +86,22 @@ impl Parameters {
         let own = self.starts[..self.starts.len() - 1].iter().map(|&start| own + start);
         own.chain((0..more.len()).map(|index| added + index * WORD)).collect()
     }
+}
+
+/// A proof is tried for the first thread, for one in the middle and for the last.
+const WITNESSES: [fn(usize) -> usize; 3] = [|_| 0, |size| size / 2, |size| size.saturating_sub(1)];
+
+/// Some thread of this launch is sure to write through the pointer.
+pub fn is_write_proved(
+    pointer: &Pointer,
+    signature: &Signature,
+    parameters: &Parameters,
+    geometry: Geometry,
+) -> bool {
+    WITNESSES.into_iter().any(|place| {
+        let words = parameters.terms(signature, geometry, place);
+        pointer.writes_if.iter().any(|all| all.iter().all(|one: &Condition| one.holds(&words)))
+    })
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! Where in the source the thread's next launch, copy or wait is, as the host pass tells it.
 
 use crate::address::HostAddress;
-use crate::launch::Few;
 use crate::report::Row;
 use crate::report::timeline::{self, AtLine};
 use crate::settings;
+use crate::short_lists::Few;
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ffi::CStr;

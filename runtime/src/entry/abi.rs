@@ -3,7 +3,8 @@
 use super::clauses::Clauses;
 use crate::address::{HostAddress, HostRange};
 use crate::backend::Grid;
-use crate::program::Library;
+use crate::library::Library;
+use crate::source_text::unless_unknown;
 use crate::unified;
 use anyhow::{Result, ensure};
 use berth_summary::REQUIRES_UNIFIED_MEMORY;
@@ -77,16 +78,6 @@ pub struct KernelArguments {
     pub teams: [i32; 3],
     pub thread_limit: [i32; 3],
     shared_bytes: u32,
-}
-
-/// Clang describes an item as `;item;file;line;column;;`, and a construct as `;file;function;line;column;;`.
-fn unless_unknown(text: &CStr) -> Option<&str> {
-    text.to_str().ok()?.strip_prefix(';').filter(|text| !text.starts_with("unknown;"))
-}
-
-/// A list item as the source spells it.
-pub fn item_name(text: &CStr) -> Option<&str> {
-    unless_unknown(text)?.split(';').next()
 }
 
 /// # Safety

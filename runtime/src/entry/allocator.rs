@@ -68,29 +68,6 @@ fn next<Function>(name: &CStr) -> Function {
     unsafe { std::mem::transmute_copy(&os::next_definition(name)) }
 }
 
-/// The definition of a function that comes after this library's. Where the C library comes before this one,
-/// and still a call arrives, it is the C library's.
-pub(super) struct Next(&'static CStr, AtomicPtr<c_void>);
-
-impl Next {
-    pub(super) const fn new(name: &'static CStr) -> Next {
-        Next(name, AtomicPtr::new(std::ptr::null_mut()))
-    }
-
-    pub(super) fn address(&self) -> Pointer {
-        if self.1.load(Relaxed).is_null() {
-            let next = Some(os::next_definition(self.0)).filter(|next| next.0 != 0);
-            self.1.store(next.or_else(|| os::symbol(self.0)).unwrap_or_default().as_ptr(), Relaxed);
-        }
-        self.1.load(Relaxed)
-    }
-
-    pub(super) fn get<Function>(&self) -> Function {
-        // SAFETY: the C library defines each function, with the type that its caller gives it.
-        unsafe { std::mem::transmute_copy(&self.address()) }
-    }
-}
-
 /// Defines a function of the C library whose body also gets the address that it will return to, in the
 /// register after its own arguments.
 macro_rules! with_caller {

@@ -6,8 +6,9 @@
 use super::abi::{Descriptor, Ident, KernelArguments};
 use super::clauses::{Clauses, Entries, Mapper};
 use super::lists::Call;
-use super::{has_threads, or_fail};
+use super::or_fail;
 use crate::address::{DeviceAddress, HostAddress};
+use crate::backend::exit_order;
 use crate::coherence::{self, Cause, Deferred, Waits};
 use crate::device::Device;
 use crate::launch::{self, Request, Target};
@@ -15,7 +16,8 @@ use crate::lifted::starter;
 use crate::mapping::Item;
 use crate::module::Kernel;
 use crate::report::{self, Row};
-use crate::{os, program, settings, tuning, unified};
+use crate::threads::has_threads;
+use crate::{blame, library, os, program, settings, tuning, unified};
 use anyhow::{Result, ensure};
 use berth_summary::{Summary, Touch};
 use std::ffi::{c_char, c_void};
@@ -47,7 +49,7 @@ extern "C" fn at_exit() {
     }
     // The driver cannot shut down within one of its own calls, or in a child.
     if or_fail(|| Ok(program::check_process().is_ok())) {
-        super::exit_order::run_held_back();
+        exit_order::run_held_back();
     }
 }
 
@@ -62,7 +64,7 @@ pub(super) fn prepare_exit() {
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
     prepare_exit();
-    program::register(or_fail(|| {
+    library::register(or_fail(|| {
         ensure!(
             !os::is_defined_elsewhere(c"berth_settle"),
             "a library is bound to another copy of Berth's runtime than the program; open it without RTLD_DEEPBIND, or link the program without --berth-static-runtime"
@@ -127,7 +129,7 @@ impl Construct<'_> {
         let _eager = coherence::eager()?;
         let mut items = items()?;
         if unified::is_required() {
-            unified::share(device, &mut items);
+            device.share_host_memory(&mut items);
         }
         eager(&items)
     }
@@ -185,7 +187,7 @@ fn target(
         let kernel = module.kernel(key, &device.lanes)?;
         let waits = waits_of(kernel, arguments.is_nowait()).filter(|_| is_marked);
         let target = Target { device, module, kernel, items: &[], request };
-        let named = |error| launch::naming_kernel(error, &kernel.summary.name);
+        let named = |error| blame::naming_kernel(error, &kernel.summary.name);
         let deferred = |state: &mut Deferred, items: &[Item]| {
             launch::deferred::run(&Target { items, ..target }, state).map_err(named)
         };
@@ -240,7 +242,7 @@ macro_rules! data_construct {
             let only_releases = matches!($call, Call::End) && !entries.copies_back();
             let construct = Construct { at, device, entries, only_releases };
             construct.on_device(|device| {
-                let may_defer = $is_marked && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
+                let may_defer = $is_marked && coherence::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
                 construct.run(device, may_defer.then_some(Waits::ForNothing), |state, items| $deferred(state, items, clauses), |items| $eager(device, items, clauses))
             });
         }

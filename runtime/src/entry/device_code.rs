@@ -1,7 +1,7 @@
 //! What code calls that runs on the host's processor in place of a GPU. `device/` has the GPU's forms.
 
 use super::abi::Text;
-use super::fail;
+use crate::fatal::fail;
 use crate::virtual_tables::Span;
 use anyhow::anyhow;
 use parking_lot::Mutex;

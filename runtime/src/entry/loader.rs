@@ -1,11 +1,11 @@
 //! Stands in front of `dlopen`, since a new library may be able to tell that a block is pinned, or need the
 //! device memory that the pool holds.
 
-use super::allocator::Next;
 use super::or_fail;
 use crate::address::HostAddress;
 use crate::files::{self, Owner};
-use crate::{coherence, foreign, os, pinning, program};
+use crate::os::{self, Next};
+use crate::{coherence, foreign, pending, pinning, program};
 use std::ffi::{CStr, c_char, c_int};
 
 static OPEN: Next = Next::new(c"dlopen");
@@ -73,7 +73,7 @@ fn note(path: *const c_char, binds_privately: bool, caller: HostAddress) {
     let opening = || {
         foreign::note_opening(caller, os::file_name(&path));
         let is_programs = || foreign::abilities().files.is_programs(caller);
-        if coherence::has_work() && is_programs() {
+        if pending::has_work() && is_programs() {
             coherence::note_foreign_code();
         }
         if binds_privately && is_programs() {

@@ -4,7 +4,7 @@
 
 use super::or_fail;
 use crate::address::{HostAddress, HostRange};
-use crate::{foreign, managed, providers};
+use crate::{foreign, managed, program, providers};
 use anyhow::{Result, ensure};
 use berth_summary::checks::Provider;
 use std::ffi::c_int;
@@ -19,7 +19,9 @@ fn exchange(
     if block.start == HostAddress(0) || managed::owns(block.start) {
         return Ok(block.start);
     }
-    let Some(start) = managed::allocate(block.bytes, alignment)? else { return Ok(block.start) };
+    let Some(start) = program::allocate_managed(block.bytes, alignment)? else {
+        return Ok(block.start);
+    };
     ensure!(
         is_hooked,
         "a managed heap needs Berth's free, but another allocator or a sanitizer is in front of it; link the executable itself with berth-cc, and without that"
@@ -91,7 +93,7 @@ pub fn reallocate(start: HostAddress, bytes: usize) -> HostAddress {
 /// Returns null if there is no room.
 #[unsafe(no_mangle)]
 extern "C" fn berth_managed_alloc(bytes: usize, alignment: usize) -> HostAddress {
-    match or_fail(|| Ok(managed::allocate(bytes, alignment))) {
+    match or_fail(|| Ok(program::allocate_managed(bytes, alignment))) {
         Ok(Some(start)) => start,
         // SAFETY: it takes no pointer.
         Ok(None) => HostAddress(unsafe { libc::memalign(alignment, bytes.max(1)) } as usize),

@@ -2,6 +2,7 @@
 //!
 //! That code finds work pending at all times, so its first check ends the program.
 
+use crate::fatal::fail;
 use anyhow::anyhow;
 
 #[unsafe(export_name = "__berth_pending")]
@@ -11,7 +12,7 @@ macro_rules! refuse {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name() -> ! {
-            super::fail(&anyhow!("part of this program was compiled by an earlier Berth; recompile all of it"))
+            fail(&anyhow!("part of this program was compiled by an earlier Berth; recompile all of it"))
         }
     )*};
 }

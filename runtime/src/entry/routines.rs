@@ -2,7 +2,7 @@
 
 use super::or_fail;
 use crate::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use crate::copy::Direction;
+use crate::backend::Direction;
 use crate::report::Row;
 use crate::{coherence, managed, memory, os, pinning, program, unified};
 use anyhow::Result;
@@ -15,9 +15,13 @@ pub(super) extern "C" fn omp_target_alloc(bytes: usize, device: c_int) -> usize 
         Ok(match program::device(device.into())? {
             _ if bytes == 0 => 0,
             Some(_) if unified::is_required() => {
-                managed::allocate(bytes, managed::ALIGNMENT).ok().flatten().unwrap_or_default().0
+                program::allocate_managed(bytes, managed::ALIGNMENT)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default()
+                    .0
             }
-            Some(device) => device.allocate(bytes).unwrap_or_default().0,
+            Some(device) => device.allocate(bytes, coherence::eager).unwrap_or_default().0,
             // SAFETY: it takes no pointer.
             None => (unsafe { libc::malloc(bytes) }) as usize,
         })
@@ -334,7 +338,7 @@ extern "C" fn __berth_memory_space(space: usize) -> usize {
 /// The host pass calls this in place of `omp_get_default_device`.
 #[unsafe(no_mangle)]
 extern "C" fn __berth_default_device() -> c_int {
-    or_fail(|| Ok(crate::default_device::get()))
+    or_fail(|| Ok(program::default_device()))
 }
 
 #[unsafe(no_mangle)]

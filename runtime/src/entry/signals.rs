@@ -1,6 +1,6 @@
 //! Stands in front of the C library, to learn when a signal's handler changes.
 
-use super::allocator::Next;
+use crate::os::Next;
 use crate::signals;
 
 /// Defines functions that take at most three words. A handler may call them, so they take no lock.
@@ -17,7 +17,9 @@ macro_rules! hooks {
 
         $(#[unsafe(no_mangle)]
         extern "C" fn $name(a: usize, b: usize, c: usize) -> usize {
-            let result = next::$name.get::<extern "C" fn(usize, usize, usize) -> usize>()(a, b, c);
+            // SAFETY: it takes at most three words.
+            let next = unsafe { next::$name.get::<extern "C" fn(usize, usize, usize) -> usize>() };
+            let result = next(a, b, c);
             // With no new action, `sigaction` only asks.
             if b != 0 || $symbol != c"sigaction" {
                 signals::note_change();

@@ -4,18 +4,12 @@
 //! waits for its kernel needs one of libomp's hidden helper threads.
 
 use super::constructs::waits_of;
-use super::{has_threads, or_fail};
+use super::or_fail;
 use crate::address::HostAddress;
 use crate::coherence::{self, Cause, Waits};
-use crate::{launch, os, program, settings};
+use crate::threads::{has_helpers, has_threads, note_helpers};
+use crate::{os, program, settings};
 use anyhow::Result;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-static HAS_HELPERS: AtomicBool = AtomicBool::new(false);
-
-pub fn has_helpers() -> bool {
-    HAS_HELPERS.load(Relaxed)
-}
 
 /// The key is that of the task's kernel, or null.
 #[unsafe(no_mangle)]
@@ -27,7 +21,7 @@ extern "C" fn __berth_needs_helper(device: i64, key: HostAddress, may_defer: u32
     // The construct reports an error itself, if its `if` clause lets it come so far.
     let is_needed = || or_fail(|| Ok(needs_helper(device, key, may_defer != 0).unwrap_or(false)));
     if !has_helpers() && is_needed() {
-        HAS_HELPERS.store(true, Relaxed);
+        note_helpers();
     }
     has_helpers().into()
 }
@@ -40,7 +34,7 @@ fn needs_helper(device: i64, key: HostAddress, may_defer: bool) -> Result<bool> 
     let mut only_queues = may_defer
         && os::level() == 0
         && coherence::is_host_checked()
-        && launch::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
+        && coherence::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
     if key != HostAddress(0) {
         let module = device.module_with(key)?;
         let kernel = module.kernel(key, &device.lanes)?;

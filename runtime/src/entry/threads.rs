@@ -1,14 +1,12 @@
 //! Stands in front of the C library, to learn whether the program has threads besides libomp's.
 
-use super::allocator::{Next, with_caller};
+use super::allocator::with_caller;
 use super::checks::{Line, release};
 use crate::address::HostAddress;
 use crate::files::Owner;
-use crate::{checked, coherence, foreign, mpi, os};
+use crate::os::{self, Next};
+use crate::{checked, foreign, threads};
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-static HAS_THREADS: AtomicBool = AtomicBool::new(false);
 
 static POSIX: Next = Next::new(c"pthread_create");
 static STANDARD: Next = Next::new(c"thrd_create");
@@ -18,33 +16,22 @@ pub(super) fn look_up_all() {
     STANDARD.address();
 }
 
-/// Also where the runtime cannot tell.
-pub fn has_threads() -> bool {
-    HAS_THREADS.load(Relaxed) || !foreign::hooks().threads
-}
-
-/// Something may write the program's memory while a parallel region runs.
-pub fn has_other_writers() -> bool {
-    has_threads()
-        || mpi::is_linked()
-        || foreign::abilities().writes_in_background
-        || coherence::may_be_interrupted()
-}
-
 /// `code` is the caller, which a tail call hides, and the function that the thread runs.
 fn create(next: &Next, code: [HostAddress; 2], [a, b, c, d]: [usize; 4]) -> c_int {
     let is_programs = |code| {
         !os::own_code().holds(code)
             && matches!(foreign::abilities().files.owner_of(code), Owner::Program | Owner::Cxx)
     };
-    if !HAS_THREADS.load(Relaxed) && code.into_iter().any(is_programs) {
-        HAS_THREADS.store(true, Relaxed);
+    if !threads::has_seen_thread() && code.into_iter().any(is_programs) {
+        threads::note_thread();
         // The caller's own check found no thread to tell.
         if checked::are_on() {
             release(Line::of(c"the start of a thread"));
         }
     }
-    next.get::<extern "C" fn(usize, usize, usize, usize) -> c_int>()(a, b, c, d)
+    // SAFETY: both functions take at most four words.
+    let create = unsafe { next.get::<extern "C" fn(usize, usize, usize, usize) -> c_int>() };
+    create(a, b, c, d)
 }
 
 with_caller! {

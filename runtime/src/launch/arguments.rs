@@ -1,12 +1,13 @@
 //! The values of a kernel's arguments, and the memory that each is known to point into.
 
-use super::{Few, Words};
 use crate::address::{DeviceAddress, HostAddress};
-use crate::copy::Direction;
+use crate::backend::Direction;
 use crate::device::Device;
-use crate::mapping::{Item, Patch, Plan, Table, Transfer};
+use crate::mapping::{Item, Patch, Plan, Table};
 use crate::memory::Block;
 use crate::module::Kernel;
+use crate::short_lists::{Few, Words};
+use crate::transfer::Transfer;
 use anyhow::{Context, Result};
 use berth_summary::{MapType, Source};
 use std::sync::Arc;

@@ -3,11 +3,15 @@
 use super::arguments::{self, Argument};
 use super::footprint::{self, Bounds};
 use super::variant::Facts;
-use super::{Few, Target, fields, grid};
+use super::watch::Watch;
+use super::{Target, fields, grid};
 use crate::address::HostAddress;
 use crate::backend::Grid;
-use crate::coherence::{Cause, Deferred, Touched, Use};
+use crate::check::mappings::note_created;
+use crate::coherence::{Cause, Deferred};
 use crate::mapping::Plan;
+use crate::short_lists::Few;
+use crate::uses::{Touched, Use};
 use crate::{check, report, settings};
 use anyhow::{Context, Result};
 use berth_summary::{Execution, MapType, Optimisation, TABLE_BYTES, Touch};
@@ -24,7 +28,7 @@ pub fn run(target: &Target, deferred: &mut Deferred) -> Result<()> {
     let Target { device, items, .. } = *target;
     let mut table = device.table_for(items);
     let entry = (!table.has_all(items)).then(|| {
-        table.enter(items, |index, item| {
+        table.enter(items, note_created, |index, item| {
             let reuses = item.kind.intersects(MapType::TO | MapType::FROM);
             deferred.block_for(target.memory_for(index, item), item, reuses)
         })
@@ -95,7 +99,7 @@ pub fn launch(
         deferred.prepare(touched, &copied_back, lane)?;
         let watch = check::is_on().then(|| {
             deferred.schedule.wait()?;
-            check::Watch::begin(target, arguments, &facts, deferred.schedule.lane(lane))
+            Watch::begin(target, arguments, &facts, deferred.schedule.lane(lane))
         });
         let watch = watch.transpose()?;
         let mut uses = uses(touched);

@@ -2,9 +2,13 @@
 
 use super::arguments::{self, Argument};
 use super::variant::Facts;
-use super::{FAILED, Target, fields, operand_for, trials};
+use super::watch::Watch;
+use super::{Target, fields, operand_for, trials};
 use crate::address::{HostAddress, HostRange};
-use crate::copy::{BorrowedLane, Direction};
+use crate::backend::Direction;
+use crate::blame::FAILED;
+use crate::check::mappings::note_created;
+use crate::copy::BorrowedLane;
 use crate::device::copy_at_once;
 use crate::mapping::{Item, Plan};
 use crate::memory::Stamp;
@@ -18,7 +22,7 @@ pub fn run(target: &Target) -> Result<()> {
     let Target { device, module, kernel, items, .. } = *target;
     let lane = &mut device.lanes.borrow()?;
     let mut table = device.table_for(items);
-    let (uploads, entered) = table.enter(items, |index, item| {
+    let (uploads, entered) = table.enter(items, note_created, |index, item| {
         target.memory_for(index, item).block(item.range.bytes, item.range.start - item.base)
     })?;
     let pending = arguments::resolve(device, &table, items);
@@ -56,7 +60,7 @@ fn launch(target: &Target, arguments: &[Argument], lane: &mut BorrowedLane) -> R
         module.tuning.log(&kernel.summary, request.trip_count, outcome)?;
     }
     let watch =
-        check::is_on().then(|| check::Watch::begin(target, arguments, &facts, lane)).transpose()?;
+        check::is_on().then(|| Watch::begin(target, arguments, &facts, lane)).transpose()?;
     let mut choice = target.choose(&facts);
     let (function, grid) = target.function_and_grid(&facts, &choice)?;
     let words = choice.words(target.scratch(lane, grid)?, arguments);

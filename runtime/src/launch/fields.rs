@@ -1,11 +1,12 @@
 //! Reads the fields of the structures that a construct uploads, for a kernel that takes them as
 //! arguments.
 
+use super::Target;
 use super::arguments::{self, Argument};
-use super::{Few, Target};
 use crate::address::{DeviceAddress, DeviceRange, HostRange};
 use crate::mapping::{Patch, Plan};
 use crate::module::Kernel;
+use crate::short_lists::Few;
 use anyhow::Result;
 use berth_summary::Field;
 

@@ -1,26 +1,15 @@
 //! The parts of its blocks that one launch touches. Without a footprint that is all of each.
 
 use super::arguments::Argument;
-use super::{Few, Words, terms};
+use super::terms;
 use crate::address::{DeviceAddress, DeviceRange};
-use crate::coherence::Touched;
 use crate::module::Kernel;
+use crate::recent_sweeps::{RecentSweeps, Sweeps};
+use crate::short_lists::{Few, Words};
 use crate::sweep::Sweep;
+use crate::uses::Touched;
 use berth_summary::{Access, Footprint, Reach, Source, Summary, Touch};
-use parking_lot::Mutex;
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
-
-/// A loop of launches takes turns among a few sets of arguments.
-const REMEMBERED: usize = 8;
-
-/// One for each of a footprint's reaches. `None` is anywhere.
-type Sweeps = Arc<[Option<Sweep>]>;
-
-/// A kernel's latest sweeps, with the parameters and the iterations that they are for.
-#[derive(Default)]
-pub struct RecentSweeps(Mutex<VecDeque<(Words, Range<i64>, Sweeps)>>);
 
 /// A footprint whose conditions hold.
 pub struct Bounds<'a> {
@@ -45,12 +34,6 @@ impl<'a> Bounds<'a> {
     }
 
     fn sweeps(&self, iterations: Range<i64>) -> Sweeps {
-        let mut recent = self.recent.0.lock();
-        if let Some((.., sweeps)) =
-            recent.iter().find(|one| one.0 == self.parameters && one.1 == iterations)
-        {
-            return sweeps.clone();
-        }
         let sweep = |reach: &Reach| {
             terms::sweep(
                 reach.address.as_ref()?,
@@ -59,10 +42,8 @@ impl<'a> Bounds<'a> {
                 iterations.clone(),
             )
         };
-        let sweeps: Sweeps = self.footprint.reaches.iter().map(sweep).collect();
-        recent.truncate(REMEMBERED - 1);
-        recent.push_front((self.parameters.clone(), iterations, sweeps.clone()));
-        sweeps
+        let evaluate = || self.footprint.reaches.iter().map(sweep).collect();
+        self.recent.get_or_evaluate(&self.parameters, iterations.clone(), evaluate)
     }
 }
 

@@ -1,6 +1,5 @@
 //! A `target` construct, and what its [`eager`] and its [`deferred`] form share.
 
-mod arena;
 mod arguments;
 pub mod deferred;
 pub mod eager;
@@ -11,38 +10,30 @@ mod terms;
 mod tiling;
 mod trials;
 mod variant;
+mod watch;
 
-pub use arena::Arena;
 pub use arguments::Argument;
-pub use footprint::RecentSweeps;
 pub use grid::Request;
 pub use terms::sweep;
-pub use trials::Outcome;
 pub use variant::{Choice, Facts, choose};
 
 use crate::address::DeviceAddress;
 use crate::backend::{Function, Grid};
-use crate::coherence::Touched;
+use crate::blame::FAILED;
+use crate::coherence::NEEDED_TO_DEFER;
 use crate::copy::Lane;
 use crate::device::Device;
 use crate::mapping::Item;
 use crate::memory::{self, Memory};
 use crate::module::{Kernel, Module};
-use anyhow::{Context, Error, Result};
+use crate::uses::Touched;
+use anyhow::{Context, Result};
 use berth_summary::{Access, MOST_PLACES, MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
 use footprint::Bounds;
-use std::fmt;
 use std::sync::Arc;
 
-pub const FAILED: &str = "it failed on the device; look for data that is not mapped or an index out of range, with -g and compute-sanitizer";
-
-pub const NEEDED_TO_DEFER: [Optimisation; 2] = [Optimisation::Keep, Optimisation::CopyBack];
 /// The largest reduction result that a kernel stores straight into host memory.
 const HOST_RESULT_BYTES: usize = 64;
-
-/// A launch's short lists, which stay off the heap: allocating them would be a third of its cost.
-pub type Few<T> = smallvec::SmallVec<[T; 8]>;
-pub type Words = smallvec::SmallVec<[usize; 32]>;
 
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
@@ -55,21 +46,6 @@ pub struct Target<'a> {
 
 pub fn may_defer(kernel: &Kernel) -> bool {
     NEEDED_TO_DEFER.into_iter().all(|one| kernel.may_use(one))
-}
-
-/// The context of an error that says which kernel it is about.
-#[derive(Debug)]
-pub struct Blamed(pub String);
-
-impl fmt::Display for Blamed {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "kernel {}", self.0)
-    }
-}
-
-/// The failure of a queued kernel already has its name.
-pub fn naming_kernel(error: Error, name: &str) -> Error {
-    if error.is::<Blamed>() { error } else { error.context(Blamed(name.into())) }
 }
 
 impl<'a> Target<'a> {

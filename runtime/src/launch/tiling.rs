@@ -1,7 +1,7 @@
 //! Cuts one launch's iterations into the tiles of a variant's [`Layout`].
 
-use super::Few;
 use super::variant::Refusal;
+use crate::short_lists::Few;
 use berth_summary::{Axis, Layout, MOST_PLACES, Tiling, WARP};
 
 /// A tile's width and height, as powers of two.

@@ -5,11 +5,13 @@
 
 use super::Target;
 use super::arguments::Argument;
+use super::tiling;
 use super::variant::{self, Facts};
-use super::{FAILED, tiling};
 use crate::address::DeviceRange;
+use crate::blame::FAILED;
 use crate::copy::Lane;
 use crate::memory::Lease;
+use crate::tuning::Outcome;
 use anyhow::{Context, Result};
 use berth_summary::{Access, Execution, Variant, Wish};
 use std::num::NonZeroU32;
@@ -21,13 +23,6 @@ const RUNS: usize = 3;
 /// A way has to take less than this share of the best time so far, and save this many seconds.
 const WORTH_KEEPING: f64 = 0.97;
 const LEAST_GAIN: f64 = 2e-6;
-
-pub struct Outcome {
-    pub wish: Wish,
-    pub description: String,
-    pub default_seconds: f64,
-    pub seconds: f64,
-}
 
 struct Trials<'a> {
     target: &'a Target<'a>,

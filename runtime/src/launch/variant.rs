@@ -1,15 +1,16 @@
 //! Checks the conditions of a kernel's fast variants against one launch, and picks the best that
 //! holds. The general variant always does.
 
-use super::arena::Table;
+use super::Target;
 use super::arguments::{self, Argument};
 use super::tiling;
-use super::{Target, Words};
 use crate::address::DeviceAddress;
+use crate::arena::Table;
 use crate::backend::{Grid, Queue};
 use crate::device::Device;
 use crate::module::{Kernel, Module};
 use crate::report;
+use crate::short_lists::Words;
 use anyhow::Result;
 use berth_summary::{
     Access, Apart, Layout, MOST_PLACES, Operand, Optimisation, TABLE_BYTES, Tiling, Variant, WARP,

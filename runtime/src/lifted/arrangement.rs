@@ -4,11 +4,12 @@
 use super::places::Place;
 use super::survey::{self, Survey};
 use crate::address::{DeviceAddress, HostAddress, HostRange};
-use crate::coherence::{Deferred, Use};
-use crate::copy::Direction;
+use crate::backend::Direction;
+use crate::coherence::Deferred;
 use crate::memory::{Block, Packing};
 use crate::report::Row;
 use crate::settings;
+use crate::uses::Use;
 use anyhow::Result;
 use berth_summary::lifted::{LIMIT_WORDS, Loop};
 use std::sync::{Arc, Weak};

@@ -12,7 +12,7 @@ use super::survey::Stop;
 use super::{Memory, Reason, Work};
 use crate::device::Device;
 use crate::settings::{self, Auto};
-use crate::{coherence, report};
+use crate::{coherence, fatal, report};
 use berth_summary::lifted::Locks;
 use parking_lot::Mutex;
 
@@ -182,7 +182,7 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
     let copies = match memory.surveys.survey(work) {
         Ok(run) => seconds_for(run.survey.copies_to_make()),
         Err(Stop::Refused(reason)) => return Err(memory.history.note_refusal(reason)),
-        Err(Stop::Failed(error)) => crate::entry::fail(&error),
+        Err(Stop::Failed(error)) => fatal::fail(&error),
     };
     if in_sight <= start + copies {
         return Err(QUICKER_ON_HOST.into());

@@ -3,7 +3,7 @@
 
 use super::starter::{self, Status};
 use super::{Reason, Work};
-use crate::program;
+use crate::library;
 use crate::settings::{self, Auto};
 use berth_summary::Summary;
 use berth_summary::lifted::Locks;
@@ -107,7 +107,7 @@ impl History {
     /// A kernel that spreads an inner loop is taken to have enough threads.
     fn threads(&mut self, work: &Work) -> f64 {
         let summary =
-            self.summary.get_or_insert_with(|| program::summary_of(work.of.usual_symbol()));
+            self.summary.get_or_insert_with(|| library::summary_of(work.of.usual_symbol()));
         let mut layouts = summary
             .iter()
             .flat_map(|one| &one.variants)

@@ -6,14 +6,16 @@ use super::survey::{Found, Run, Stop, Survey};
 use super::trial::Trial;
 use super::{Memory, Reason, Work, choice};
 use crate::address::{DeviceAddress, HostAddress, HostRange};
-use crate::coherence::{self, Cause, SharedMemory, Use, Waits};
-use crate::copy::Direction;
+use crate::backend::Direction;
+use crate::blame;
+use crate::coherence::{self, Cause, SharedMemory, Waits};
 use crate::device::Device;
 use crate::launch::{self, Argument, Request, Target};
 use crate::mapping::Plan;
 use crate::memory::OutOfMemory;
 use crate::module::{Kernel, Module};
 use crate::report::Row;
+use crate::uses::Use;
 use anyhow::{Context, Error, Result};
 use berth_summary::Touch;
 use berth_summary::lifted::{Fault, Locks, RECORD};
@@ -41,7 +43,7 @@ pub(super) fn run(
     match try_run(device, work, memory) {
         Ok(()) => Ok(Ok(())),
         Err(Stop::Refused(reason)) => Ok(Err(memory.history.note_refusal(reason))),
-        Err(Stop::Failed(error)) => Err(launch::naming_kernel(error, &work.of.name)),
+        Err(Stop::Failed(error)) => Err(blame::naming_kernel(error, &work.of.name)),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Starts the device for lifted loops, on a thread of its own while the host's threads go on.
 
 use crate::device::Device;
-use crate::{coherence, default_device, program};
+use crate::{pending, program};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
@@ -24,7 +24,7 @@ pub fn absence() -> Option<&'static str> {
         _ if program::check_process().is_err() => {
             Some("the process was forked after its parent started the device")
         }
-        Some(Ok(device)) if !coherence::has_work() && device.backend.loss().is_some() => {
+        Some(Ok(device)) if !pending::has_work() && device.backend.loss().is_some() => {
             Some("the GPU was reset")
         }
         outcome => outcome?.as_ref().err().map(String::as_str),
@@ -36,20 +36,20 @@ pub fn status() -> Status {
         (Some(reason), _) => Status::Absent(reason),
         (_, Some(Ok(device))) => Status::Ready(device),
         _ if THREAD.lock().is_some() => Status::Starting,
-        _ if program::is_open(default_device::get()) => start_now(),
+        _ if program::is_open(program::default_device()) => start_now(),
         _ => Status::Cold,
     }
 }
 
 pub fn start_now() -> Status {
     if absence().is_none() {
-        start(default_device::get());
+        start(program::default_device());
     }
     status()
 }
 
 pub fn start_aside() {
-    let number = default_device::get();
+    let number = program::default_device();
     let thread =
         std::thread::Builder::new().name("berth-start".into()).spawn(move || start(number));
     *THREAD.lock() = thread.ok();

@@ -8,7 +8,7 @@ use super::places::{self, Place, Unknown, make_current};
 use super::pointers::{self, Given};
 use super::{Reason, Work, environment, independence};
 use crate::address::{HostAddress, HostRange};
-use crate::entry::has_other_writers;
+use crate::coherence::has_other_writers;
 use crate::extents::{self, Kind, heap};
 use crate::memory::Pieces;
 use crate::{os, report};

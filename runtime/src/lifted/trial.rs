@@ -2,9 +2,10 @@
 
 use crate::address::{DeviceRange, HostAddress};
 use crate::backend::Piece;
-use crate::coherence::{Deferred, Use};
+use crate::coherence::Deferred;
 use crate::launch::Argument;
 use crate::memory::{Block, Pieces};
+use crate::uses::Use;
 use anyhow::{Context, Result};
 use berth_summary::lifted::Fault;
 use std::sync::Arc;

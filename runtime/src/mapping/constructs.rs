@@ -2,11 +2,11 @@
 //!
 //! A construct changes each reference count once, however many of its items lie in the mapping.
 
-use super::{Item, Mapping, Patch, Plan, Table, Transfer};
+use super::{Item, Mapping, Patch, Plan, Table};
 use crate::address::{DeviceAddress, HostAddress};
-use crate::check;
-use crate::copy::Direction;
+use crate::backend::Direction;
 use crate::memory::Block;
+use crate::transfer::Transfer;
 use anyhow::{Context, Result, bail, ensure};
 use berth_summary::MapType;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,10 +31,11 @@ fn reference_of(item: &Item, mapping: &Mapping) -> (HostAddress, bool) {
 }
 
 impl Table {
-    /// `allocate` is given an item's index and the item.
+    /// `note_created` is told of each item's new mapping. `allocate` is given an item's index and the item.
     pub fn enter(
         &mut self,
         items: &[Item],
+        note_created: impl Fn(&Item, &Arc<Block>),
         mut allocate: impl FnMut(usize, &Item) -> Result<Arc<Block>>,
     ) -> Result<(Plan, Entered)> {
         let (mut plan, mut entered) = (Plan::default(), Entered::default());
@@ -55,7 +56,7 @@ impl Table {
                     "cannot map {item}: its length is negative"
                 );
                 let block = allocate(index, item).with_context(|| format!("cannot map {item}"))?;
-                check::mappings::note_created(item, &block);
+                note_created(item, &block);
                 self.insert(Mapping {
                     base: item.base,
                     references: Some(0),

@@ -12,10 +12,12 @@ mod tests;
 pub use table::{Mapping, Table};
 
 use crate::address::{DeviceAddress, HostAddress, HostRange};
-use crate::copy::{Direction, Lane};
-use crate::entry::item_name;
+use crate::backend::Direction;
+use crate::copy::Lane;
 use crate::memory::Block;
 use crate::report::Row;
+use crate::source_text::item_name;
+use crate::transfer::Transfer;
 use anyhow::Result;
 use berth_summary::MapType;
 use rangemap::RangeSet;
@@ -59,41 +61,6 @@ impl std::fmt::Display for Item<'_> {
                 write!(out, "{} bytes at {start} (compile with -g for the name)", bytes as isize)
             }
         }
-    }
-}
-
-#[derive(Clone)]
-pub struct Transfer {
-    pub direction: Direction,
-    pub host: HostRange,
-    pub device: DeviceAddress,
-    pub block: Arc<Block>,
-    pub row: Row,
-}
-
-impl Transfer {
-    pub fn part(&self, offset: usize, bytes: usize) -> Transfer {
-        Transfer {
-            host: self.host.part(offset, bytes),
-            device: self.device + offset,
-            ..self.clone()
-        }
-    }
-
-    pub fn count(&self) {
-        self.row.moved(self.direction, self.host.bytes);
-    }
-
-    /// Makes the transfer if its block is in pinned host memory, and tells whether it is.
-    pub fn make_on_host(&self) -> bool {
-        let Some(start) = self.block.on_host(self.device) else { return false };
-        match self.direction {
-            Direction::ToDevice => self.host.copy_to(start),
-            Direction::ToHost => {
-                HostRange { start, bytes: self.host.bytes }.copy_to(self.host.start)
-            }
-        }
-        true
     }
 }
 

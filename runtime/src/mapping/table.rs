@@ -2,7 +2,7 @@
 
 use super::Item;
 use crate::address::{DeviceAddress, HostAddress, HostRange};
-use crate::cuda::Directive;
+use crate::directive::Directive;
 use crate::memory::{Block, Pieces};
 use berth_summary::MapType;
 use std::collections::BTreeMap;

@@ -142,7 +142,7 @@ fn the_table_does_what_the_specification_says() {
                 continue;
             }
             let plan = if enters {
-                table.enter(&items, allocate).map(|(plan, _)| plan)
+                table.enter(&items, |_, _| (), allocate).map(|(plan, _)| plan)
             } else {
                 table.exit(&items, None)
             };
@@ -170,7 +170,7 @@ fn the_table_does_what_the_specification_says() {
 fn a_pointer_matches_a_section_from_its_base() {
     let mut table = Table::default();
     let section = Item { base: HostAddress(FIRST), ..item(&(16..24, MapType::TO)) };
-    table.enter(&[section], allocate).unwrap();
+    table.enter(&[section], |_, _| (), allocate).unwrap();
     let matches = |byte| table.find(&item(&(byte..byte, MapType::empty()))).is_some();
     assert_eq!([0, 15, 16, 23, 24].map(matches), [true, true, true, true, false]);
 }
@@ -178,7 +178,7 @@ fn a_pointer_matches_a_section_from_its_base() {
 #[test]
 fn a_construct_waits_only_for_the_mappings_that_it_needs() {
     let mut table = Table::default();
-    let (plan, _) = table.enter(&[item(&(8..16, MapType::TO))], allocate).unwrap();
+    let (plan, _) = table.enter(&[item(&(8..16, MapType::TO))], |_, _| (), allocate).unwrap();
     table.unsettle(&plan.unsettled);
     let waits = |table: &Table, bytes| table.must_wait(&[item(&(bytes, MapType::TO))]);
     assert!(waits(&table, 12..14) && waits(&table, 9..9) && !waits(&table, 16..20));

@@ -10,7 +10,7 @@ pub use packing::{Packing, Pieces};
 use crate::address::{DeviceAddress, DeviceRange};
 use crate::backend::{Allocation, Backend};
 use crate::pinning::PinnedBuffer;
-use crate::{coherence, foreign, managed, program, ranks, report, settings};
+use crate::{foreign, managed_chunks, pending, ranks, report, settings};
 use anyhow::{Context, Result};
 use berth_summary::Optimisation;
 use parking_lot::Mutex;
@@ -33,6 +33,8 @@ pub enum Kind {
 pub struct Memory {
     backend: Arc<dyn Backend>,
     kind: Kind,
+    /// How many devices the ranks of this machine spread over.
+    device_count: usize,
     pool: Mutex<Pool<Box<dyn Allocation>>>,
     /// In blocks that are no longer mapped.
     kept_bytes: AtomicUsize,
@@ -53,8 +55,14 @@ pub struct OutOfMemory {
 struct Held(Box<dyn Allocation>, usize);
 
 impl Memory {
-    pub fn new(backend: Arc<dyn Backend>, kind: Kind) -> Arc<Memory> {
-        Arc::new(Memory { backend, kind, pool: Mutex::new(Pool::new()), kept_bytes: 0.into() })
+    pub fn new(backend: Arc<dyn Backend>, kind: Kind, device_count: usize) -> Arc<Memory> {
+        Arc::new(Memory {
+            backend,
+            kind,
+            device_count,
+            pool: Mutex::new(Pool::new()),
+            kept_bytes: 0.into(),
+        })
     }
 
     /// A block of `bytes`, placed so that the address `offset` bytes before it is well aligned.
@@ -78,7 +86,7 @@ impl Memory {
         let capacity = self.backend.memory_bytes();
         if bytes <= capacity {
             let rounded = bytes.next_multiple_of(if self.kind == Kind::Managed {
-                managed::ALIGNMENT
+                managed_chunks::ALIGNMENT
             } else {
                 ALIGNMENT
             });
@@ -115,7 +123,7 @@ impl Memory {
     fn new_chunk(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
         let chunk = match self.kind {
             Kind::Device => self.backend.allocate(bytes)?,
-            Kind::Managed => managed::new_chunk(&*self.backend, bytes)?,
+            Kind::Managed => managed_chunks::new_chunk(&*self.backend, bytes)?,
             Kind::Host => {
                 assert!(bytes <= PinnedBuffer::BYTES, "results are small");
                 let buffer = PinnedBuffer::new(&self.backend);
@@ -151,7 +159,7 @@ impl Memory {
         let usual = || {
             self.backend.memory_bytes()
                 / 4
-                / (ranks::local_count() as usize).div_ceil(program::device_count().max(1))
+                / (ranks::local_count() as usize).div_ceil(self.device_count.max(1))
         };
         let limit = settings::get().keep_limit.unwrap_or_else(usual);
         limit.checked_sub(self.kept_bytes.load(SeqCst))
@@ -185,7 +193,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.memory.pool.lock().give_back(self.range);
         self.memory.trim(self.memory.most_idle_bytes());
-        if !coherence::has_work() {
+        if !pending::has_work() {
             self.memory.share();
         }
     }

@@ -1,7 +1,7 @@
 //! Which device a thread's constructs use, from `ACC_DEVICE_TYPE`, `ACC_DEVICE_NUM` and the routines.
 
 use crate::device::Device;
-use crate::{default_device, program, settings};
+use crate::{environment, fatal, program};
 use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
 use std::cell::Cell;
@@ -20,7 +20,7 @@ struct Choice {
 }
 
 static FIRST: LazyLock<Choice> =
-    LazyLock::new(|| Choice::of_variables().unwrap_or_else(|error| crate::entry::fail(&error)));
+    LazyLock::new(|| Choice::of_variables().unwrap_or_else(|error| fatal::fail(&error)));
 /// The first thread that chooses also does so for those that never do.
 static SHARED: Mutex<Option<(usize, Choice)>> = Mutex::new(None);
 
@@ -98,9 +98,9 @@ impl Choice {
             Err(_) => bail!("'{text}' is not the number of a device"),
         };
         Ok(Choice {
-            kind: settings::variable("ACC_DEVICE_TYPE", Kind::named)?.unwrap_or(Kind::DEFAULT),
-            number: settings::variable("ACC_DEVICE_NUM", number)?
-                .unwrap_or_else(|| default_device::initial() as usize),
+            kind: environment::variable("ACC_DEVICE_TYPE", Kind::named)?.unwrap_or(Kind::DEFAULT),
+            number: environment::variable("ACC_DEVICE_NUM", number)?
+                .unwrap_or_else(|| program::initial_device() as usize),
         })
     }
 }

@@ -5,11 +5,14 @@
 
 use super::{Action, ROWS, data};
 use crate::address::{HostAddress, HostRange};
+use crate::backend::Direction;
+use crate::check::mappings::note_created;
 use crate::coherence;
-use crate::copy::{BorrowedLane, Direction, runs};
+use crate::copy::{BorrowedLane, runs};
 use crate::device::Device;
-use crate::mapping::{Item, Mapping, Plan, Table, Transfer};
+use crate::mapping::{Item, Mapping, Plan, Table};
 use crate::memory::{Packing, Pieces};
+use crate::transfer::Transfer;
 use anyhow::{Context, Result, ensure};
 use berth_summary::MapType;
 use std::sync::Arc;
@@ -153,7 +156,7 @@ impl<'a> Tree<'a> {
                 item.kind.set(MapType::TO, is_new);
             }
         }
-        let (mut plan, _) = table.enter(&items, |_, item| device.block_for(item))?;
+        let (mut plan, _) = table.enter(&items, note_created, |_, item| device.block_for(item))?;
         self.items.iter().for_each(|item| table.count_attachment(item, &mut plan));
         let are_apart =
             named.bytes() == self.items.iter().map(|item| item.range.bytes).sum::<usize>();

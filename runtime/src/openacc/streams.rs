@@ -5,7 +5,7 @@
 
 use super::choice;
 use crate::backend::Queue;
-use crate::{coherence, entry, os};
+use crate::{os, pending, threads};
 use anyhow::Result;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
@@ -43,7 +43,7 @@ pub fn set(queue: i32, stream: usize) -> Result<bool> {
 
 /// Before a construct, a routine or a wait.
 pub fn wait_for_foreign_work() -> Result<()> {
-    let may_have_run = || !coherence::has_work() || entry::has_threads() || os::in_parallel() != 0;
+    let may_have_run = || !pending::has_work() || threads::has_threads() || os::in_parallel() != 0;
     if HAS_STREAMS.load(Relaxed) && may_have_run() {
         let mut numbers: Vec<_> = STREAMS.lock().keys().map(|&(device, _)| device).collect();
         numbers.dedup();

@@ -5,6 +5,7 @@ use crate::address::{HostAddress, HostRange};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 /// glibc's request to `dladdr1` for a symbol's ELF entry.
 const RTLD_DL_SYMENT: c_int = 1;
@@ -182,4 +183,29 @@ pub fn has_new_handler() -> bool {
         unsafe { std::mem::transmute(find_symbol(c"_ZSt15get_new_handlerv")) }
     });
     GET.is_none_or(|get| get() != 0)
+}
+
+/// The definition of a function that comes after this library's. Where the C library comes before this one,
+/// and still a call arrives, it is the C library's.
+pub struct Next(&'static CStr, AtomicPtr<c_void>);
+
+impl Next {
+    pub const fn new(name: &'static CStr) -> Next {
+        Next(name, AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    pub fn address(&self) -> *mut c_void {
+        if self.1.load(Relaxed).is_null() {
+            let next = Some(next_definition(self.0)).filter(|next| next.0 != 0);
+            self.1.store(next.or_else(|| symbol(self.0)).unwrap_or_default().as_ptr(), Relaxed);
+        }
+        self.1.load(Relaxed)
+    }
+
+    /// # Safety
+    /// The C library gives the function this type.
+    pub unsafe fn get<Function>(&self) -> Function {
+        // SAFETY: the caller's promise.
+        unsafe { std::mem::transmute_copy(&self.address()) }
+    }
 }

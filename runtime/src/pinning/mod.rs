@@ -14,7 +14,8 @@ pub use registry::may_start_at;
 
 use crate::address::{HostAddress, HostRange};
 use crate::backend::Backend;
-use crate::{copy, foreign, os, report, settings};
+use crate::threads::copying_threads;
+use crate::{foreign, os, report, settings, unified};
 use berth_summary::{Optimisation, PIN_BYTES};
 use registry::{Slot, State};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -216,10 +217,7 @@ fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {
         true => moved >= block.bytes / EXPECTED_SHARE,
         false => moved > BREAK_EVEN_COPIES * block.bytes,
     };
-    is_worth_it
-        && !crate::unified::is_required()
-        && settings::is_on(Optimisation::Pin)
-        && !could_show()
+    is_worth_it && !unified::is_required() && settings::is_on(Optimisation::Pin) && !could_show()
 }
 
 fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
@@ -232,7 +230,7 @@ fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
     }
     // The driver would fault the pages in one by one, on one thread.
     if block.bytes >= SMALL_BLOCK_BYTES && !os::seems_resident(block) {
-        let pieces: Vec<_> = block.pieces(block.bytes.div_ceil(copy::thread_count())).collect();
+        let pieces: Vec<_> = block.pieces(block.bytes.div_ceil(copying_threads())).collect();
         std::thread::scope(|scope| {
             for &piece in &pieces {
                 _ = std::thread::Builder::new()

@@ -1,9 +1,9 @@
 //! For each array of each construct, the bytes that its clauses asked for and those that moved.
 
 use super::{BYTES_TO_DEVICE, BYTES_TO_HOST, COPIES, timeline};
-use crate::copy::Direction;
+use crate::backend::Direction;
 use crate::settings;
-use berth_summary::record::{Kind, Subject};
+use berth_summary::record::Subject;
 use berth_summary::report::Array;
 use parking_lot::Mutex;
 use std::cell::Cell;
@@ -94,15 +94,6 @@ impl Row {
             subject.cause = cause.clone().filter(|_| direction == Direction::ToHost);
         });
         subject
-    }
-}
-
-impl From<Direction> for Kind {
-    fn from(direction: Direction) -> Kind {
-        match direction {
-            Direction::ToDevice => Kind::Upload,
-            Direction::ToHost => Kind::Download,
-        }
     }
 }
 

@@ -166,7 +166,7 @@ impl TrackId {
 
     /// For [`Work::begun`].
     pub fn stamp(self, queue: &mut dyn Queue) -> Option<Arc<dyn Moment>> {
-        admit(0).then(|| queue.stamp())?
+        admit(0).then(|| queue.stamp(drain_at_exit))?
     }
 
     /// Has `issue` put the works in the queue. They are events if `is_issued` says so of its result.
@@ -177,10 +177,10 @@ impl TrackId {
         issue: impl FnOnce(&mut dyn Queue) -> T,
         is_issued: impl FnOnce(&T) -> bool,
     ) -> T {
-        let start = admit(works.len()).then(|| queue.stamp()).flatten();
+        let start = admit(works.len()).then(|| queue.stamp(drain_at_exit)).flatten();
         let result = nvtx::range(|| title_of(&works), || issue(queue));
         if let Some((track, start)) = self.0.zip(start).filter(|_| is_issued(&result))
-            && let Some(end) = queue.stamp()
+            && let Some(end) = queue.stamp(drain_at_exit)
         {
             with_timeline(|timeline| {
                 timeline.tracks[track].pending.push_back(Pending { works, moments: [start, end] });
@@ -215,6 +215,10 @@ pub fn drain() {
     while with_timeline(is_running) == Some(true) && started.elapsed() < DRAIN_TIME {
         std::thread::sleep(Duration::from_millis(1));
     }
+}
+
+extern "C" fn drain_at_exit() {
+    drain();
 }
 
 /// Saves all that is known, after a failure or at the exit.

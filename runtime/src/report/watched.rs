@@ -6,9 +6,9 @@
 use super::timeline::{self, Key, NOTICEABLE, TrackId, Work};
 use super::{PINNED, Row};
 use crate::address::{DeviceAddress, HostRange};
-use crate::backend::{Backend, Event, Function, Grid, Moment, Piece, Queue, deliver, nvtx};
-use crate::copy::Direction;
-use crate::mapping::Transfer;
+use crate::backend::{
+    Backend, Direction, Event, Function, Grid, Moment, Piece, Queue, deliver, nvtx,
+};
 use anyhow::Result;
 use berth_summary::record::{Kind, Launch, Subject};
 use parking_lot::Mutex;
@@ -69,13 +69,6 @@ impl Copies {
         if on_device > 0 {
             self.0.lock().push_back(expected);
         }
-    }
-
-    /// The next piece holds these rows, with the padding between them.
-    pub fn expect_run(&self, rows: &[Transfer], on_device: usize) {
-        let work = rows[0].row.work(rows[0].direction, rows[0].host, true);
-        let bytes = rows.iter().map(|one| one.host.bytes).sum();
-        self.expect(Work { bytes, ..work }, rows[0].device, on_device);
     }
 }
 
@@ -154,8 +147,8 @@ impl Queue for Watched {
         self.queue.follow(event)
     }
 
-    fn stamp(&mut self) -> Option<Arc<dyn Moment>> {
-        self.queue.stamp()
+    fn stamp(&mut self, at_exit: extern "C" fn()) -> Option<Arc<dyn Moment>> {
+        self.queue.stamp(at_exit)
     }
 
     fn wait(&mut self) -> Result<()> {

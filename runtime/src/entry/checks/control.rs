@@ -1,22 +1,15 @@
 //! The checks where control or news may pass to foreign code: calls, returns, exceptions and other threads.
 
-use super::super::threads::has_threads;
 use super::{Line, flush};
 use crate::address::{HostAddress, HostRange};
-use crate::checked::code;
 use crate::files::{self, Files, Owner};
-use crate::launch::Few;
 use crate::reach::{self, Root};
-use crate::{coherence, foreign, os, providers};
+use crate::short_lists::Few;
+use crate::threads::has_threads;
+use crate::{code, coherence, foreign, os, providers, throws};
 use berth_summary::Touch;
 use berth_summary::checks::{Links, MOST_ROOTS, NO_POINTERS, Provider};
 use std::cell::Cell;
-use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-const THROW: &CStr = c"_Unwind_RaiseException";
-
-static UNWINDER: AtomicUsize = AtomicUsize::new(0);
 
 /// What a thread was started for.
 #[derive(Clone, Copy)]
@@ -114,7 +107,7 @@ pub(super) unsafe extern "C" fn library(
         if code::is_checked(callee) {
             return Ok(());
         } else if must_flush_at_release()
-            || UNWINDER.load(Relaxed) == 0
+            || throws::unwinder() == 0
             || !reach::is_searched(callee, &abilities)
         {
             return coherence::flush(cause);
@@ -155,7 +148,7 @@ pub(in super::super) extern "C" fn release(line: Line) {
 /// Before the other checks of a library's call. Another thread may learn of a result through a message.
 pub(super) extern "C" fn provider(line: Line, provider: Provider, function: HostAddress) {
     let may_throw_unseen =
-        matches!(provider, Provider::Cxx | Provider::Operators) && UNWINDER.load(Relaxed) == 0;
+        matches!(provider, Provider::Cxx | Provider::Operators) && throws::unwinder() == 0;
     let is_provided = providers::provides(provider, function)
         && !may_throw_unseen
         && !(provider == Provider::Mpi && has_threads());
@@ -169,15 +162,11 @@ pub(super) fn if_provided(line: Line, check: impl FnOnce()) {
     if IS_PROVIDED.get() { check() } else { flush(line) }
 }
 
-pub(super) fn look_up_unwinder() {
-    UNWINDER.store(os::symbol(THROW).unwrap_or_default().0, Relaxed);
-}
-
 /// An exception ends frames with no check, and foreign code may catch it. So the C++ library's throws come here.
-pub fn flush_before_throws() {
+pub(super) fn flush_before_throws() {
     extern "C" fn before() -> usize {
         flush(Line::of(c"an exception"));
-        UNWINDER.load(Relaxed)
+        throws::unwinder()
     }
 
     #[unsafe(naked)]
@@ -195,11 +184,6 @@ pub fn flush_before_throws() {
         )
     }
 
-    let hook = throw as unsafe extern "C" fn() as usize;
-    for slot in files::import_slots(Owner::Cxx, THROW) {
-        if slot.read_word() != hook && UNWINDER.load(Relaxed) != 0 {
-            // SAFETY: the hook goes on to the function that the slot is for, and is never unloaded.
-            unsafe { os::overwrite_slot(slot, hook) };
-        }
-    }
+    // SAFETY: the hook goes on to the unwinder with its caller's argument, and is never unloaded.
+    unsafe { throws::set_hook(throw) };
 }

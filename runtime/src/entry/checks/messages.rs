@@ -3,8 +3,9 @@
 use super::control::if_provided;
 use super::{Line, flush};
 use crate::address::{HostAddress, HostRange};
-use crate::coherence::{self, Cause, Use, requests};
+use crate::coherence::{self, Cause, requests};
 use crate::mpi;
+use crate::uses::Use;
 use berth_summary::Touch;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;

@@ -7,13 +7,13 @@ mod memory;
 mod messages;
 mod streams;
 
-pub use control::flush_before_throws;
 pub(super) use control::{call, release};
 
-use super::{is_in_runtime, or_fail};
+use super::or_fail;
 use crate::address::{HostAddress, HostRange};
 use crate::checked::{self, filter};
 use crate::coherence::{self, Cause};
+use crate::nesting::is_in_runtime;
 use crate::os;
 use anyhow::{Result, ensure};
 use berth_summary::Touch;
@@ -164,5 +164,5 @@ table! {
 
 pub(super) fn start() {
     checked::set_table(HostAddress(TABLE.as_ptr() as usize));
-    control::look_up_unwinder();
+    control::flush_before_throws();
 }

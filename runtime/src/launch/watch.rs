@@ -1,20 +1,19 @@
-//! Watches one launch. What it changes shows whether it writes only where it was claimed to. Running it again
-//! on other bytes shows what its results depend on.
+//! Watches one launch, for `BERTH_CHECK`. What it changes shows whether it writes only where it was claimed to.
+//! Running it again on other bytes shows what its results depend on.
 
-use super::contents::{Contents, Run, Spans};
-use super::mappings::{self, Doubt};
-use super::{LAUNCHES, UNREPEATED, false_claim, is_told, warn};
+use super::{Argument, Facts, Target};
 use crate::address::{DeviceAddress, DeviceRange, HostAddress};
-use crate::coherence::Touched;
+use crate::check::contents::{Contents, Run, Spans};
+use crate::check::mappings::{self, Doubt};
+use crate::check::{self, false_claim, is_told, warn};
 use crate::copy::Lane;
-use crate::launch::{Argument, Facts, Target};
 use crate::memory::Block;
+use crate::uses::Touched;
 use anyhow::{Context, Result};
 use berth_summary::{Access, Touch};
 use parking_lot::MutexGuard;
 use rangemap::RangeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// As `float` and as `double`, these are 0 and numbers that no ordinary sum absorbs.
 const FILLS: [u8; 2] = [0, 0x40];
@@ -46,7 +45,7 @@ impl<'a> Watch<'a> {
         facts: &'a Facts<'a>,
         lane: &mut Lane,
     ) -> Result<Watch<'a>> {
-        let _alone = super::alone();
+        let _alone = check::alone();
         let mut blocks = Vec::<(&Arc<Block>, &str)>::new();
         for (operand, argument) in target.kernel.summary.operands.iter().zip(facts.operands) {
             let is_new = |block: &&Arc<Block>| {
@@ -85,8 +84,7 @@ impl<'a> Watch<'a> {
             )));
         }
         let can_repeat = !reads_anywhere && !self.writes_exposed_block();
-        LAUNCHES.fetch_add(1, Relaxed);
-        UNREPEATED.fetch_add((!can_repeat).into(), Relaxed);
+        check::count_launch(can_repeat);
         if can_repeat {
             self.verify_skipped_uploads(bench)?;
         }

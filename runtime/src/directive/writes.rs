@@ -4,14 +4,10 @@
 //! watcher the block's bytes are compared. A change proves a write, but a kernel may also store what was
 //! there. So where nothing has changed and the host's bytes differ, the update stops the program.
 
-use super::parameters::Parameters;
 use crate::address::{DeviceRange, HostRange};
-use crate::backend::cuda_program::Geometry;
 use crate::copy::Lane;
 use crate::memory::{Block, Memory};
 use anyhow::{Result, ensure};
-use berth_summary::Condition;
-use berth_summary::cuda::{Pointer, Signature};
 use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -19,9 +15,6 @@ const FLAG_BYTES: usize = 4;
 const PIECE_BYTES: usize = 16 << 20;
 /// Fills a block that holds nothing yet, so that no result of a kernel looks like what was there.
 const FILLER: u8 = 0xa5;
-
-/// A proof is tried for the first thread, for one in the middle and for the last.
-const WITNESSES: [fn(usize) -> usize; 3] = [|_| 0, |size| size / 2, |size| size.saturating_sub(1)];
 
 #[derive(Default)]
 pub struct Writes {
@@ -31,18 +24,6 @@ pub struct Writes {
     /// Of the block's bytes before a launch with no watcher, and that kernel's name.
     digest: Option<(u128, String)>,
     has_contents: bool,
-}
-
-pub fn is_proved(
-    pointer: &Pointer,
-    signature: &Signature,
-    parameters: &Parameters,
-    geometry: Geometry,
-) -> bool {
-    WITNESSES.into_iter().any(|place| {
-        let words = parameters.terms(signature, geometry, place);
-        pointer.writes_if.iter().any(|all| all.iter().all(|one: &Condition| one.holds(&words)))
-    })
 }
 
 fn digest(range: DeviceRange, lane: &mut Lane) -> Result<u128> {

@@ -6,8 +6,8 @@
 
 use crate::address::{DeviceAddress, DeviceRange};
 use crate::backend::{Piece, Queue};
-use crate::coherence::Use;
 use crate::memory::{Block, Stamp};
+use crate::uses::Use;
 use anyhow::Result;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;

@@ -22,7 +22,7 @@ fn word_at(address: HostAddress) -> &'static AtomicUsize {
     unsafe { AtomicUsize::from_ptr(address.as_ptr()) }
 }
 
-pub(super) fn publish(word: HostAddress, table: HostAddress) {
+pub(crate) fn publish(word: HostAddress, table: HostAddress) {
     word_at(word).store(table.0, Release);
 }
 

@@ -4,10 +4,10 @@
 //! offload. Handlers run last to first, so the destructor of a global that was made before then
 //! would find no device. This stands in front of `__cxa_atexit`, and holds the driver's back.
 
-use super::allocator::Next;
 use crate::address::HostAddress;
 use crate::files::{self, Owner};
 use crate::os;
+use crate::os::Next;
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
@@ -51,18 +51,19 @@ pub fn run_held_back() {
     }
 }
 
-unsafe extern "C" fn register(handler: Handler, argument: *mut c_void, file: *mut c_void) -> c_int {
+/// What `__cxa_atexit` does.
+///
+/// # Safety
+/// As for that function.
+pub unsafe extern "C" fn register(
+    handler: Handler,
+    argument: *mut c_void,
+    file: *mut c_void,
+) -> c_int {
     if IS_STARTING_DRIVER.get() && files::is_in(HostAddress(handler as usize), Owner::CudaDriver) {
         HELD_BACK.lock().push((handler, argument as usize));
         return 0;
     }
     // SAFETY: the program made this very call.
     unsafe { NEXT.get::<Register>()(handler, argument, file) }
-}
-
-/// The address of an exported function is that of the process's first definition, so `register` is apart.
-#[unsafe(no_mangle)]
-#[unsafe(naked)]
-unsafe extern "C" fn __cxa_atexit() {
-    std::arch::naked_asm!("jmp {}", sym register)
 }
