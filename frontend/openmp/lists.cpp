@@ -3,7 +3,7 @@
 //
 // Loops before the directive gather the items into a list, and the directive gets a marker for it.
 // Each item passes through a construct of its own, so Clang still finds its size and its mapper.
-// `runtime/src/entry/lists.rs` has the other half. For `target update to(a[1:n:2])`, in short:
+// `runtime/api/src/lists.rs` has the other half. For `target update to(a[1:n:2])`, in short:
 //
 //     for (i = 0; i < n; i++)
 //       #pragma omp target update to(a[1 + 2 * i], (&list)[0:GATHER])

@@ -1,7 +1,7 @@
 // Finds the device's virtual table for an object that the host made.
 #include "runtime.h"
 
-// runtime/src/virtual_tables.rs says what the list holds.
+// runtime/core/src/virtual_tables.rs says what the list holds.
 typedef struct {
   uintptr_t host, bytes;
   const char *device;

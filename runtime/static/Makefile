@@ -1,5 +1,5 @@
 # Makes the runtime that --berth-static-runtime links, from Cargo's two libraries in CARGO. It is one
-# object, which shows only what the shared library does, and has the --wrap of build.rs.
+# object, which shows only what the shared library does, and has the --wrap of api/build.rs.
 # scripts/setup sets LLVM, CARGO and OUT.
 
 $(OUT)/libberth.a: $(CARGO)/libberth.a $(OUT)/exports code.ld Makefile

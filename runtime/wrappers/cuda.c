@@ -1,6 +1,6 @@
 // Stands in front of the CUDA runtime in one executable or shared library, through the linker's
 // --wrap. So it also sees the objects there that were built without Berth, and works with the
-// static runtime. It passes each call on to runtime/src/entry/cuda.rs, which has the same
+// static runtime. It passes each call on to runtime/api/src/cuda.rs, which has the same
 // structures.
 
 #include <stddef.h>

@@ -1,5 +1,5 @@
 // Stands in front of the calls that can change which pages lie behind an address, in one executable
-// or shared library, through the linker's --wrap. runtime/src/entry/pages.rs ends the pins there.
+// or shared library, through the linker's --wrap. runtime/api/src/pages.rs ends the pins there.
 //
 // The runtime does not export their names itself: Open MPI would patch those, and not the C
 // library's.

@@ -14,7 +14,7 @@ extern "C" {
 
 typedef const volatile void *__berth_address;
 
-/* runtime/src/openacc/mod.rs says what these mean. */
+/* runtime/core/src/openacc/mod.rs says what these mean. */
 enum {
   __berth_acc_exit = 1,
   __berth_acc_update = 1 << 1,

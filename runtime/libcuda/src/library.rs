@@ -3,7 +3,7 @@
 //! A stub has the driver's soname, so the loader answers with one that comes first on its path, or that
 //! the process has loaded under any name. The search then goes on through the loader's other folders.
 
-use crate::sys::CUresult;
+use cudarc::driver::sys::CUresult;
 use std::ffi::{CStr, CString, OsStr, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

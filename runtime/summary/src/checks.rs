@@ -39,7 +39,7 @@ pub enum Note {
 }
 
 /// The functions of the table, in its order. Each takes `file:line` first, returns nothing, and has LLVM's
-/// `preserve_most` convention. `runtime/src/entry/checks` has their parameters.
+/// `preserve_most` convention. `runtime/api/src/checks` has their parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Check {

@@ -1,0 +1,325 @@
+//! NVIDIA GPUs. Each type here owns one of the driver's objects.
+
+pub use crate::cuda_context::Context;
+pub use crate::cuda_stream::has_happened;
+
+use crate::cuda_context::beside_captures;
+use crate::cuda_image::Borrowed;
+use crate::cuda_stream::Stream;
+use crate::{
+    Allocation, Backend, DriverHandles, Function, Image, Loss, MACHINE_CUDA, Model, Queue, Texture,
+    machine_of,
+};
+use anyhow::{Context as _, Result, bail};
+use berth_libcuda::sys::{self, CUdevice_attribute::*, CUresult::*};
+use berth_summary::Texel;
+use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol, SymbolKind};
+use std::collections::HashSet;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+pub struct Gpu {
+    ordinal: usize,
+    context: Context,
+    /// The context keeps its handle through a reset, and gets another of these.
+    context_id: u64,
+    model: Model,
+    memory_bytes: usize,
+    most_texels: usize,
+}
+
+impl Gpu {
+    pub fn open(ordinal: usize, heap_bytes: Option<usize>) -> Result<Gpu> {
+        let context = Context::retain(ordinal)?;
+        if let Some(bytes) = heap_bytes {
+            // SAFETY: it takes no pointer.
+            let set =
+                || unsafe { sys::cuCtxSetLimit(sys::CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE, bytes) };
+            context.check(set).context("BERTH_DEVICE_HEAP")?;
+        }
+        let most_texels =
+            context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)? as usize;
+        let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let model = Model { name: context.name()?, multiprocessors };
+        let (context_id, memory_bytes) = (id_of(context).1, context.memory_bytes()?);
+        Ok(Gpu { ordinal, context, context_id, model, memory_bytes, most_texels })
+    }
+
+    fn allocate_with(
+        &self,
+        allocate: impl FnOnce(&mut sys::CUdeviceptr) -> sys::CUresult,
+    ) -> Result<Option<Box<dyn Allocation>>> {
+        let mut start = 0;
+        match self.context.status(|| allocate(&mut start)) {
+            CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
+            status => {
+                berth_libcuda::check(status)?;
+                Ok(Some(Box::new(Memory { context: self.context, start })))
+            }
+        }
+    }
+
+    fn register(&self, range: HostRange, flags: u32) -> bool {
+        let flags = flags | sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+        // SAFETY: the caller unpins the memory before it is freed.
+        let register =
+            || unsafe { sys::cuMemHostRegister_v2(range.start.as_ptr(), range.bytes, flags) };
+        beside_captures(|| self.context.status(register)) == CUDA_SUCCESS
+    }
+}
+
+fn id_of(context: Context) -> (sys::CUresult, u64) {
+    let mut id = 0;
+    // SAFETY: the context is retained, and the driver writes `id`.
+    (unsafe { sys::cuCtxGetId(context.handles().context as _, &mut id) }, id)
+}
+
+/// The `NN` of a cubin's `sm_NN`, which moved within the ELF flags at version 8 of NVIDIA's ABI.
+fn architecture_of(cubin: &[u8]) -> Option<u32> {
+    let (abi_version, flags) = (*cubin.get(8)?, cubin.get(48..50)?);
+    (machine_of(cubin) == Some(MACHINE_CUDA)).then(|| flags[usize::from(abi_version >= 8)].into())
+}
+
+/// The newest image that runs on a GPU: one of its major version, and no later minor one.
+fn best_image<'a>(images: &[&'a [u8]], gpu: u32) -> Option<&'a [u8]> {
+    let runs = |image: &&[u8]| {
+        architecture_of(image).is_some_and(|code| code / 10 == gpu / 10 && code <= gpu)
+    };
+    images.iter().copied().filter(runs).max_by_key(|image| architecture_of(image))
+}
+
+impl Backend for Gpu {
+    fn number(&self) -> usize {
+        self.ordinal
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.memory_bytes
+    }
+
+    fn loss(&self) -> Option<Loss> {
+        match id_of(self.context) {
+            (CUDA_SUCCESS, id) => (id != self.context_id).then_some(Loss::Reset),
+            (CUDA_ERROR_DEINITIALIZED, _) => Some(Loss::ShutDown),
+            (CUDA_ERROR_CONTEXT_IS_DESTROYED | CUDA_ERROR_INVALID_CONTEXT, _) => Some(Loss::Reset),
+            _ => None,
+        }
+    }
+
+    fn free_bytes(&self) -> Option<usize> {
+        let (mut free, mut all) = (0, 0);
+        // SAFETY: the driver writes both.
+        let asked = self.context.check(|| unsafe { sys::cuMemGetInfo_v2(&mut free, &mut all) });
+        asked.ok().map(|()| free)
+    }
+
+    fn model(&self) -> Option<&Model> {
+        Some(&self.model)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
+        // SAFETY: the driver writes `start`.
+        self.allocate_with(|start| unsafe { sys::cuMemAlloc_v2(start, bytes) })
+    }
+
+    fn allocate_managed(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
+        let anywhere = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+        // SAFETY: the driver writes `start`.
+        self.allocate_with(|start| unsafe { sys::cuMemAllocManaged(start, bytes, anywhere) })
+    }
+
+    fn pin(&self, range: HostRange) -> bool {
+        self.register(range, 0)
+    }
+
+    fn pin_read_only(&self, range: HostRange) -> bool {
+        self.register(range, sys::CU_MEMHOSTREGISTER_READ_ONLY)
+    }
+
+    /// Any other failure means that the pin has ended with its context.
+    fn unpin(&self, start: HostAddress) -> bool {
+        // SAFETY: no copy is using the memory.
+        let unregister = || unsafe { sys::cuMemHostUnregister(start.as_ptr()) };
+        let status = beside_captures(|| self.context.status(unregister));
+        !matches!(status, CUDA_ERROR_NOT_PERMITTED | CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+    }
+
+    fn is_known(&self, range: HostRange) -> bool {
+        use sys::CUpointer_attribute::*;
+        let mut wanted = [CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE];
+        let mut known = HostRange { start: HostAddress(0), bytes: 0 };
+        let mut results = [(&raw mut known.start).cast::<c_void>(), (&raw mut known.bytes).cast()];
+        // SAFETY: both results are words. They stay 0 for memory that the driver does not know.
+        self.context.status(|| unsafe {
+            sys::cuPointerGetAttributes(
+                2,
+                wanted.as_mut_ptr(),
+                results.as_mut_ptr(),
+                range.start.0 as u64,
+            )
+        });
+        known.contains(range)
+    }
+
+    fn driver_handles(&self) -> Option<DriverHandles> {
+        Some(self.context.handles())
+    }
+
+    fn wait_for_all_streams(&self) -> Result<()> {
+        // SAFETY: it takes no argument.
+        self.context.check(|| unsafe { sys::cuCtxSynchronize() })
+    }
+
+    fn new_queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(Stream::new(self.context)?))
+    }
+
+    fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
+        let gpu = berth_libcuda::architecture(self.ordinal)?;
+        let Some(image) = best_image(images, gpu) else {
+            let built: Vec<_> = images
+                .iter()
+                .filter_map(|image| architecture_of(image))
+                .map(|code| format!("sm_{code}"))
+                .collect();
+            let built =
+                if built.is_empty() { "the CPU device".into() } else { built.join(" and ") };
+            bail!(
+                "the program was built for {built}, but the {} is sm_{gpu}; compile with --offload-arch=sm_{gpu}",
+                self.model.name
+            );
+        };
+        let mut module = null_mut();
+        // SAFETY: the image is a whole cubin, and the driver writes `module`.
+        self.context.check(|| unsafe { sys::cuModuleLoadData(&mut module, image.as_ptr().cast()) }).with_context(|| {
+            format!("the driver refuses the code for sm_{gpu}; if the CUDA toolkit is newer than the driver, compile with an older one")
+        })?;
+        let cubin = ElfFile64::<Endianness>::parse(image).context("damaged device code")?;
+        let names: Vec<_> = cubin
+            .symbols()
+            .filter(|symbol| symbol.kind() != SymbolKind::Text)
+            .filter_map(|symbol| Some(symbol.name().ok()?.to_owned()))
+            .collect();
+        let has_name = names.iter().cloned().collect();
+        Ok(Box::new(Module {
+            loaded: Borrowed { context: self.context, raw: module as usize },
+            names,
+            has_name,
+        }))
+    }
+
+    fn new_texture(&self, range: DeviceRange, texel: Texel) -> Option<Box<dyn Texture>> {
+        use sys::CUarray_format::*;
+        let texels = range.bytes / texel.bytes() as usize;
+        // SAFETY: zero is a valid value of both C structures.
+        let (mut resource, mut reading): (sys::CUDA_RESOURCE_DESC, sys::CUDA_TEXTURE_DESC) =
+            unsafe { std::mem::zeroed() };
+        resource.resType = sys::CUresourcetype::CU_RESOURCE_TYPE_LINEAR;
+        resource.res.linear.devPtr = range.start.0 as u64;
+        resource.res.linear.numChannels = 1;
+        resource.res.linear.sizeInBytes = texels * texel.bytes() as usize;
+        resource.res.linear.format = match texel {
+            Texel::U8 => CU_AD_FORMAT_UNSIGNED_INT8,
+            Texel::U16 => CU_AD_FORMAT_UNSIGNED_INT16,
+            Texel::U32 => CU_AD_FORMAT_UNSIGNED_INT32,
+            Texel::F32 => CU_AD_FORMAT_FLOAT,
+        };
+        reading.flags = sys::CU_TRSF_READ_AS_INTEGER;
+        let mut handle = 0;
+        // SAFETY: the descriptions are filled in, and the driver writes `handle`.
+        let create = || unsafe {
+            sys::cuTexObjectCreate(&mut handle, &resource, &reading, std::ptr::null())
+        };
+        let made = texels <= self.most_texels && self.context.status(create) == CUDA_SUCCESS;
+        made.then(|| Box::new(TextureObject { context: self.context, handle }) as _)
+    }
+}
+
+struct Memory {
+    context: Context,
+    start: sys::CUdeviceptr,
+}
+
+impl Allocation for Memory {
+    fn start(&self) -> DeviceAddress {
+        DeviceAddress(self.start as usize)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: this owns the memory.
+        beside_captures(|| self.context.status(|| unsafe { sys::cuMemFree_v2(self.start) }));
+    }
+}
+
+struct TextureObject {
+    context: Context,
+    handle: sys::CUtexObject,
+}
+
+impl Texture for TextureObject {
+    fn handle(&self) -> usize {
+        self.handle as usize
+    }
+}
+
+impl Drop for TextureObject {
+    fn drop(&mut self) {
+        // SAFETY: this owns the texture.
+        self.context.status(|| unsafe { sys::cuTexObjectDestroy(self.handle) });
+    }
+}
+
+struct Module {
+    loaded: Borrowed,
+    /// Of the variables, in order.
+    names: Vec<String>,
+    /// Asking the driver for any other would count as an error under compute-sanitizer.
+    has_name: HashSet<String>,
+}
+
+impl Image for Module {
+    fn names_from(&self, prefix: &str) -> Vec<String> {
+        self.names.iter().filter(|name| name.starts_with(prefix)).cloned().collect()
+    }
+
+    fn variable(&self, name: &str) -> Option<DeviceRange> {
+        self.loaded.variable(self.has_name.get(name)?)
+    }
+
+    fn function(&self, name: &str) -> Result<Option<Function>> {
+        self.loaded.function(name)
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: this owns the module.
+        self.loaded.context.status(|| unsafe { sys::cuModuleUnload(self.loaded.raw as _) });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cubin(abi_version: u8, flags: [u8; 2]) -> Vec<u8> {
+        let mut header = vec![0; 64];
+        header[..4].copy_from_slice(b"\x7fELF");
+        header[8] = abi_version;
+        header[18..20].copy_from_slice(&MACHINE_CUDA.to_le_bytes());
+        header[48..50].copy_from_slice(&flags);
+        header
+    }
+
+    #[test]
+    fn a_gpu_takes_the_newest_code_of_its_family() {
+        let (sm_80, sm_86, sm_90) = (cubin(7, [80, 5]), cubin(8, [4, 86]), cubin(8, [4, 90]));
+        let images = [&sm_80[..], &sm_86, &sm_90, b"not ELF"];
+        let chosen = |gpu| best_image(&images, gpu).and_then(architecture_of);
+        assert_eq!([80, 89, 90, 75, 100].map(chosen), [Some(80), Some(86), Some(90), None, None]);
+    }
+}

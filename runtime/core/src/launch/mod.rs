@@ -1,0 +1,184 @@
+//! A `target` construct, and what its [`eager`] and its [`deferred`] form share.
+
+mod arguments;
+pub mod deferred;
+pub mod eager;
+mod fields;
+mod footprint;
+mod grid;
+mod terms;
+mod tiling;
+mod trials;
+mod variant;
+mod watch;
+
+pub use arguments::Argument;
+pub use grid::Request;
+pub use terms::sweep;
+pub use variant::{Choice, Facts, choose};
+
+use crate::blame::FAILED;
+use crate::coherence::NEEDED_TO_DEFER;
+use crate::device::Device;
+use crate::mapping::Item;
+use crate::module::{Kernel, Module};
+use crate::uses::Touched;
+use anyhow::{Context, Result};
+use berth_backend::{Function, Grid};
+use berth_memory::copy::Lane;
+use berth_memory::{self as memory, Memory};
+use berth_summary::{Access, MOST_PLACES, MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
+use berth_sys::address::DeviceAddress;
+use footprint::Bounds;
+use std::sync::Arc;
+
+/// The largest reduction result that a kernel stores straight into host memory.
+const HOST_RESULT_BYTES: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub device: &'a Device,
+    pub module: &'a Module,
+    pub kernel: &'a Kernel,
+    pub items: &'a [Item<'a>],
+    pub request: Request,
+}
+
+#[inline]
+pub fn may_defer(kernel: &Kernel) -> bool {
+    NEEDED_TO_DEFER.into_iter().all(|one| kernel.may_use(one))
+}
+
+impl<'a> Target<'a> {
+    /// Where the item at `index` is mapped.
+    fn memory_for(&self, index: usize, item: &Item) -> &Arc<Memory> {
+        let is_host_result = item.range.bytes <= HOST_RESULT_BYTES
+            && operand_for(self.kernel, self.items, index)
+                .is_some_and(|operand| operand.result_only)
+            && self.kernel.may_use(Optimisation::HostResult)
+            && !self.device.backend.is_known(item.range);
+        if is_host_result { &self.device.host_memory } else { &self.device.memory }
+    }
+
+    /// Follows what tuning has found, as far as this launch allows.
+    fn choose(&self, facts: &Facts) -> Choice<'a> {
+        let tuned = self.module.tuning.wish(&self.kernel.summary, self.request.trip_count);
+        variant::choose(self, facts, tuned.unwrap_or(&Wish::default()))
+    }
+
+    fn function_and_grid(&self, facts: &Facts, choice: &Choice) -> Result<(&'a Function, Grid)> {
+        let function = self.module.function(self.kernel, choice.variant)?;
+        let request = Request {
+            trip_count: choice
+                .tiling
+                .as_ref()
+                .map_or_else(|| self.trip_count(facts), |tiling| tiling.end as u64),
+            thread_limit: self.request.thread_limit.or(choice.threads),
+            ..self.request
+        };
+        let grid = match self.kernel.summary.shape {
+            Some(shape) => grid::choose(shape, function, request),
+            None => grid::as_written(function, request)?,
+        };
+        Ok((function, grid))
+    }
+
+    /// For a loop whose end lies before its start, Clang gives a negative count as a huge one.
+    fn trip_count(&self, facts: &Facts) -> u64 {
+        let mut conditions = self.kernel.summary.footprint.iter().flat_map(|one| &one.conditions);
+        let is_huge = self.request.trip_count >= MOST_PLACES;
+        match is_huge && conditions.any(|one| one.verdict(&facts.parameters) == Some(false)) {
+            true => 1,
+            false => self.request.trip_count,
+        }
+    }
+
+    /// The layout is `Launch` in the device runtime.
+    fn scratch(&self, lane: &mut Lane, grid: Grid) -> Result<DeviceAddress> {
+        let shape =
+            self.kernel.summary.shape.filter(|shape| shape.reduction_bytes + shape.team_bytes > 0);
+        let Some(shape) = shape else { return Ok(DeviceAddress(0)) };
+        let teams = u64::from(grid.blocks);
+        let records = (teams * shape.reduction_bytes).next_multiple_of(SCRATCH_HEADER);
+        let bytes = (SCRATCH_HEADER + records + teams * shape.team_bytes) as usize;
+        if let Some(scratch) = lane.scratch.as_ref().filter(|scratch| scratch.range.bytes >= bytes)
+        {
+            return Ok(scratch.range.start);
+        }
+        if lane.scratch.is_some() {
+            lane.finish()?;
+            lane.scratch = None;
+        }
+        let scratch = self
+            .device
+            .memory
+            .lease(bytes)
+            .with_context(|| format!("cannot get {bytes} bytes for {teams} teams"))?;
+        lane.write(&[0; SCRATCH_HEADER as usize], scratch.range.start)?;
+        Ok(lane.scratch.insert(scratch).range.start)
+    }
+
+    /// Whether the kernel may touch memory beyond its operands' blocks, and whether it may write there.
+    pub fn reach(&self, operands: &[Argument]) -> (bool, bool) {
+        let summary = &self.kernel.summary;
+        let unbounded =
+            summary.operands.iter().zip(operands).filter(|(_, operand)| match &operand.block {
+                Some(block) => block.is_exposed() && !block.is_from(&self.device.memory),
+                None => !operand.is_null(),
+            });
+        let most = unbounded.map(|(one, _)| one.access).max().unwrap_or(Access::Unused);
+        let writes = summary.writes_elsewhere || most.may_write();
+        (writes || summary.reads_elsewhere || most == Access::Read, writes)
+    }
+
+    /// All that the kernel is claimed to touch through its operands.
+    pub fn touched(&self, facts: &Facts) -> Vec<Touched> {
+        let is_bounded =
+            self.kernel.may_use(Optimisation::DeadCopy) && !self.reach(facts.operands).0;
+        let bounds = Bounds::of(self.kernel, &facts.parameters).filter(|_| is_bounded);
+        let iterations = bounds.as_ref().map(|all| (all, 0..all.iterations));
+        footprint::touched(&self.kernel.summary, facts.operands, iterations).into_vec()
+    }
+
+    /// Runs the general variant and waits for it, with no count in the report.
+    pub fn run_general(
+        &self,
+        facts: &Facts,
+        arguments: &[Argument],
+        lane: &mut Lane,
+    ) -> Result<()> {
+        let general = Choice::default();
+        let (function, grid) = self.function_and_grid(facts, &general)?;
+        let words = general.words(self.scratch(lane, grid)?, arguments);
+        lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
+        lane.finish().context(FAILED)
+    }
+
+    /// To be called before anything reads what the kernel writes.
+    fn mark_changes(&self, operands: &[Argument]) {
+        let summary = &self.kernel.summary;
+        for (_, operand) in
+            summary.operands.iter().zip(operands).filter(|(one, _)| one.access.may_write())
+        {
+            operand
+                .block
+                .as_ref()
+                .map_or_else(memory::mark_all_changed, |block| block.mark_changed());
+        }
+        if summary.writes_elsewhere {
+            memory::mark_all_changed();
+        }
+    }
+}
+
+/// The summary's operand for the item at `index`, if that is one of the kernel's arguments.
+fn operand_for<'k>(
+    kernel: &'k Kernel,
+    items: &[Item],
+    index: usize,
+) -> Option<&'k berth_summary::Operand> {
+    let is_parameter = |item: &&Item| item.kind.contains(MapType::KERNEL_PARAMETER);
+    items.get(index).filter(is_parameter)?;
+    let source = Source::Parameter(items[..=index].iter().filter(is_parameter).count());
+    kernel.summary.operands.iter().find(|operand| operand.source == source)
+}

@@ -1,0 +1,140 @@
+//! Under `berth tune`, tries the ways to run a launch before it runs for real.
+//!
+//! What the kernel writes is saved first and put back after every trial, so the program's results
+//! are its own. A kernel that may touch memory beyond its operands, or print, is not tried.
+
+use super::Target;
+use super::arguments::Argument;
+use super::tiling;
+use super::variant::{self, Facts};
+use crate::blame::FAILED;
+use crate::tuning::Outcome;
+use anyhow::{Context, Result};
+use berth_memory::Lease;
+use berth_memory::copy::Lane;
+use berth_summary::{Access, Execution, Variant, Wish};
+use berth_sys::address::DeviceRange;
+use std::num::NonZeroU32;
+use std::time::Instant;
+
+const THREADS: [u32; 5] = [32, 64, 128, 256, 512];
+/// The least of so many runs counts.
+const RUNS: usize = 3;
+/// A way has to take less than this share of the best time so far, and save this many seconds.
+const WORTH_KEEPING: f64 = 0.97;
+const LEAST_GAIN: f64 = 2e-6;
+
+struct Trials<'a> {
+    target: &'a Target<'a>,
+    facts: &'a Facts<'a>,
+    arguments: &'a [Argument],
+    lane: &'a mut Lane,
+    saved: Vec<(DeviceRange, Lease)>,
+    best: Outcome,
+}
+
+/// `None` if the launch cannot be repeated, or the device has no room to save what it writes.
+pub fn run(
+    target: &Target,
+    facts: &Facts,
+    arguments: &[Argument],
+    lane: &mut Lane,
+) -> Result<Option<Outcome>> {
+    let summary = &target.kernel.summary;
+    let Some(shape) = summary.shape else { return Ok(None) };
+    let Some(saved) = room_to_save(target, facts.operands) else { return Ok(None) };
+    saved.iter().try_for_each(|(range, copy)| lane.copy_within(*range, copy.range.start))?;
+    let best = Outcome {
+        wish: Wish::default(),
+        description: String::new(),
+        default_seconds: 0.0,
+        seconds: 0.0,
+    };
+    let mut trials = Trials { target, facts, arguments, lane, saved, best };
+    let default = trials.time(&Wish::default())?.context("the default way is always open")?;
+    (trials.best.default_seconds, trials.best.seconds) = (default, default);
+
+    let entries = summary.variants.iter().map(|variant| &variant.entry).chain([&summary.entry]);
+    for entry in entries {
+        trials.consider(Wish { variant: Some(entry.clone()), ..Wish::default() })?;
+    }
+    if shape.execution != Execution::Serial && target.request.thread_limit.is_none() {
+        for threads in THREADS {
+            trials
+                .consider(Wish { threads: NonZeroU32::new(threads), ..trials.best.wish.clone() })?;
+        }
+    }
+    let variant = variant::choose(target, facts, &trials.best.wish)
+        .variant
+        .map(|index| &summary.variants[index]);
+    for &tile in variant.and_then(|one| one.layout.as_ref()).map_or(&[][..], tiling::tiles) {
+        trials.consider(Wish { tile: Some(tile), ..trials.best.wish.clone() })?;
+    }
+    Ok(Some(Outcome { description: describe(&trials.best.wish, variant), ..trials.best }))
+}
+
+fn room_to_save(target: &Target, operands: &[Argument]) -> Option<Vec<(DeviceRange, Lease)>> {
+    let summary = &target.kernel.summary;
+    let mut used = summary
+        .operands
+        .iter()
+        .zip(operands)
+        .filter(|(one, operand)| one.access != Access::Unused && !operand.is_null());
+    let is_bounded = !summary.reads_elsewhere && !summary.writes_elsewhere;
+    (is_bounded && used.clone().all(|(_, operand)| operand.block.is_some())).then_some(())?;
+    let written = used.by_ref().filter(|(one, _)| one.access.may_write());
+    let ranges = written.filter_map(|(_, operand)| Some(operand.block.as_ref()?.range));
+    ranges.map(|range| Some((range, target.device.memory.lease(range.bytes).ok()?))).collect()
+}
+
+impl Trials<'_> {
+    fn consider(&mut self, wish: Wish) -> Result<()> {
+        let to_beat = (WORTH_KEEPING * self.best.seconds).min(self.best.seconds - LEAST_GAIN);
+        if let Some(seconds) = self.time(&wish)?.filter(|&seconds| seconds < to_beat) {
+            (self.best.wish, self.best.seconds) = (wish, seconds);
+        }
+        Ok(())
+    }
+
+    /// `None` if the wish cannot be met.
+    fn time(&mut self, wish: &Wish) -> Result<Option<f64>> {
+        let mut choice = variant::choose(self.target, self.facts, wish);
+        if !choice.is_as_wished {
+            return Ok(None);
+        }
+        let (function, grid) = self.target.function_and_grid(self.facts, &choice)?;
+        let words = choice.words(self.target.scratch(self.lane, grid)?, self.arguments);
+        choice.fill_tables(self.lane.busy_queue()?)?;
+        let mut least = f64::INFINITY;
+        for _ in 0..RUNS {
+            self.lane.finish()?;
+            let start = Instant::now();
+            self.lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
+            self.lane.finish().context(FAILED)?;
+            least = least.min(start.elapsed().as_secs_f64());
+            self.saved
+                .iter()
+                .try_for_each(|(range, copy)| self.lane.copy_within(copy.range, range.start))?;
+        }
+        self.lane.finish()?;
+        Ok(Some(least))
+    }
+}
+
+fn describe(wish: &Wish, variant: Option<&Variant>) -> String {
+    let mut parts = Vec::new();
+    match variant.filter(|_| wish.variant.is_some()) {
+        Some(variant) => {
+            let mut names: Vec<_> = variant.optimisations.iter().map(ToString::to_string).collect();
+            names.extend((!variant.tables.is_empty()).then(|| "constant".into()));
+            names.extend((!variant.textures.is_empty()).then(|| "texture".into()));
+            parts.push(if names.is_empty() { "read-only".into() } else { names.join("+") });
+        }
+        None => parts.extend(wish.variant.as_ref().map(|_| "the general variant".into())),
+    }
+    parts.extend(wish.threads.map(|threads| format!("{threads} threads")));
+    parts.extend(
+        wish.tile.map(|[width, height]| format!("tiles of {} by {}", 1 << width, 1 << height)),
+    );
+    if parts.is_empty() { "the default".into() } else { parts.join(", ") }
+}

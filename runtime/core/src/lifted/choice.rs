@@ -1,0 +1,252 @@
+//! Decides where a lifted loop runs.
+//!
+//! Every loop starts on the host, where it is timed for its [`History`]. The device is started, and
+//! the data moved, when the gain in sight pays for that. In sight are the rest of the loop, the
+//! rounds that the host's own loops have left, and about as much again as has been forgone so far.
+//! Loops share their data, so they move to the device together, and come back together if copies
+//! eat the gain.
+
+use super::history::History;
+use super::starter::{self, Status};
+use super::survey::Stop;
+use super::{Memory, Reason, Work};
+use crate::coherence;
+use crate::device::Device;
+use berth_report as report;
+use berth_summary::lifted::Locks;
+use berth_sys::fatal;
+use berth_sys::settings::{self, Auto};
+use parking_lot::Mutex;
+
+pub const QUICKER_ON_HOST: &str =
+    "the device would not have been quicker, with its copies and its start";
+pub const NO_CODE: &str = "the program has no device code for it";
+
+const BYTES_PER_SECOND: f64 = 16e9;
+const COPY_SECONDS: f64 = 1e-5;
+const ROW_SECONDS: f64 = 2e-6;
+/// The gain in sight must be this many times the start, which also slows the host and the program's
+/// end.
+const START_MARGIN: f64 = 1.5;
+/// With this many times more in sight, the host waits for the start, which its own work would only
+/// slow.
+const CERTAIN: f64 = 4.0;
+const PAST_WEIGHT: f64 = 0.75;
+/// Less gain than this is mostly noise.
+const LEAST_GAIN_SECONDS: f64 = 2e-3;
+/// A loop that may end early is taken to go on for this many times as long as it has.
+const MOST_GROWTH: u64 = 30;
+/// A short region runs as the original, and as the serial copy once in this time, or after so many
+/// runs.
+const SAMPLE_SECONDS: f64 = 1e-2;
+const MOST_SKIPS: u32 = 63;
+
+struct Outlook {
+    is_on_device: bool,
+    /// All gain of the loops that ran on the host, and what that was at the last return from the
+    /// device.
+    forgone: f64,
+    forgone_at_return: f64,
+    /// In the rounds that are left of a host loop.
+    ahead: f64,
+    /// What staying on the device has cost beyond its gain, and how much it may.
+    debt: f64,
+    credit: f64,
+    copying_seconds: f64,
+    /// It doubles twice with each return.
+    doubt: f64,
+}
+
+static OUTLOOK: Mutex<Outlook> = Mutex::new(Outlook {
+    is_on_device: false,
+    forgone: 0.0,
+    forgone_at_return: 0.0,
+    ahead: 0.0,
+    debt: 0.0,
+    credit: 0.0,
+    copying_seconds: 0.0,
+    doubt: 1.0,
+});
+
+/// How often a region is left to its original code.
+#[derive(Default)]
+pub struct Pace {
+    /// Of the loops on the host, in the last run of the serial copy.
+    seconds: f64,
+    gain: f64,
+    skips: u32,
+    skipped: u32,
+}
+
+/// A host loop's state, which starts as zeros.
+#[repr(C)]
+pub struct Rounds {
+    begun: u64,
+    forgone_after_first: f64,
+}
+
+impl Pace {
+    pub fn add(&mut self, seconds: f64, gain: f64) {
+        (self.seconds, self.gain) = (self.seconds + seconds, self.gain + gain);
+    }
+
+    pub fn skips(&mut self) -> bool {
+        let mut outlook = OUTLOOK.lock();
+        if !outlook.is_on_device
+            && self.skipped < self.skips.min((SAMPLE_SECONDS / self.seconds) as u32)
+        {
+            self.skipped += 1;
+            outlook.forgone += self.gain;
+            return true;
+        }
+        let skips = if self.seconds > 0.0 { (2 * self.skipped + 1).min(MOST_SKIPS) } else { 0 };
+        *self = Pace { skips, ..Pace::default() };
+        false
+    }
+}
+
+/// A host loop around lifted regions begins a round. It goes round again `repeats` times in all, or
+/// at most.
+#[inline]
+pub fn note_round(rounds: &mut Rounds, repeats: u64, is_exact: bool) {
+    let mut outlook = OUTLOOK.lock();
+    rounds.begun += 1;
+    if rounds.begun <= 2 {
+        rounds.forgone_after_first = outlook.forgone;
+    }
+    let (seen, gain) =
+        (rounds.begun.saturating_sub(2), outlook.forgone - rounds.forgone_after_first);
+    if gain > LEAST_GAIN_SECONDS {
+        let left = repeats.saturating_sub(rounds.begun - 1).min(if is_exact {
+            u64::MAX
+        } else {
+            MOST_GROWTH * seen
+        });
+        outlook.ahead = gain / seen as f64 * left as f64;
+    }
+}
+
+/// The device for a whole loop, or why the host runs it.
+pub(super) fn before(work: &Work, memory: &mut Memory) -> Result<&'static Device, Reason> {
+    let history = &mut memory.history;
+    history.note_run();
+    if settings::get().auto == Auto::Always {
+        return ready(starter::start_now());
+    } else if let Some(reason) = history.standing_refusal() {
+        return Err(reason.clone());
+    } else if work.of.locks == Locks::InIterations {
+        return Err("its iterations take turns at a critical section".into());
+    }
+    let gain = history.expected_gain(work).ok_or(QUICKER_ON_HOST)?;
+    if !OUTLOOK.lock().is_on_device {
+        return consider(work, memory, gain);
+    }
+    match gain > -2.0 * coherence::linked_bytes() as f64 / BYTES_PER_SECOND {
+        true => ready(starter::status()),
+        false => Err(QUICKER_ON_HOST.into()),
+    }
+}
+
+/// The device for the rest of a loop, which would take the host so many seconds.
+pub(super) fn during(rest: &Work, memory: &mut Memory, seconds: f64) -> Option<&'static Device> {
+    let is_open =
+        settings::get().auto == Auto::Choose && memory.history.standing_refusal().is_none();
+    let gain = is_open.then(|| memory.history.gain(rest, seconds))?;
+    consider(rest, memory, gain).ok()
+}
+
+fn ready(status: Status) -> Result<&'static Device, Reason> {
+    match status {
+        Status::Ready(device) => Ok(device),
+        Status::Absent(reason) => Err(reason.into()),
+        Status::Starting => Err("the device was still starting".into()),
+        Status::Cold => Err(QUICKER_ON_HOST.into()),
+    }
+}
+
+/// Starts the device, or moves to it, if that pays.
+fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Device, Reason> {
+    let status = starter::status();
+    let start = match status {
+        Status::Cold => START_MARGIN * settings::get().start_seconds,
+        Status::Ready(_) => 0.0,
+        Status::Starting | Status::Absent(_) => return ready(status),
+    };
+    let in_sight = {
+        let outlook = OUTLOOK.lock();
+        (gain + outlook.ahead.max(PAST_WEIGHT * (outlook.forgone - outlook.forgone_at_return)))
+            / outlook.doubt
+    };
+    if gain <= 0.0 || in_sight <= start + LEAST_GAIN_SECONDS {
+        return Err(QUICKER_ON_HOST.into());
+    } else if memory.history.has_no_code() {
+        return Err(memory.history.note_refusal(NO_CODE.into()));
+    }
+    let copies = match memory.surveys.survey(work) {
+        Ok(run) => seconds_for(run.survey.copies_to_make()),
+        Err(Stop::Refused(reason)) => return Err(memory.history.note_refusal(reason)),
+        Err(Stop::Failed(error)) => fatal::fail(&error),
+    };
+    if in_sight <= start + copies {
+        return Err(QUICKER_ON_HOST.into());
+    } else if matches!(status, Status::Cold) && in_sight < CERTAIN * start + copies {
+        starter::start_aside();
+        return ready(starter::status());
+    }
+    let device = ready(starter::start_now())?;
+    let mut outlook = OUTLOOK.lock();
+    if !outlook.is_on_device {
+        (outlook.is_on_device, outlook.debt, outlook.copying_seconds) =
+            (true, 0.0, copying_seconds());
+        outlook.credit = 4.0 * copies + SAMPLE_SECONDS;
+    }
+    Ok(device)
+}
+
+fn copying_seconds() -> f64 {
+    seconds_for(report::copies_so_far())
+}
+
+fn seconds_for([copies, bytes, rows]: [usize; 3]) -> f64 {
+    copies as f64 * COPY_SECONDS + bytes as f64 / BYTES_PER_SECOND + rows as f64 * ROW_SECONDS
+}
+
+/// The host has run so many rounds of a loop. Returns their gain.
+pub(super) fn after_host(work: &Work, history: &mut History, rounds: usize, seconds: f64) -> f64 {
+    history.note_on_host(rounds * work.iterations_in_round(), seconds);
+    let gain = if history.standing_refusal().is_none() {
+        history.gain(work, seconds).max(0.0)
+    } else {
+        0.0
+    };
+    let mut outlook = OUTLOOK.lock();
+    outlook.forgone += gain;
+    outlook.account(0.0);
+    gain
+}
+
+pub(super) fn after_device(work: &Work, history: &mut History, seconds: Option<f64>) {
+    history.note_launch(work.iterations(), seconds);
+    if let Some(gain) = history.expected_gain(work) {
+        OUTLOOK.lock().account(gain);
+    }
+}
+
+impl Outlook {
+    /// Sets the copies since the last call against a gain, and returns to the host if they are too
+    /// many.
+    fn account(&mut self, gain: f64) {
+        if self.is_on_device {
+            let copying = copying_seconds();
+            self.debt = (self.debt + copying
+                - std::mem::replace(&mut self.copying_seconds, copying)
+                - gain)
+                .max(0.0);
+            if self.debt > self.credit {
+                (self.is_on_device, self.ahead, self.forgone_at_return) =
+                    (false, 0.0, self.forgone);
+                self.doubt *= 4.0;
+            }
+        }
+    }
+}

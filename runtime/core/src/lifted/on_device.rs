@@ -1,0 +1,202 @@
+//! Launches a lifted loop on its arranged data, and takes its reduction's result.
+
+use super::arrangement::{Holder, arrange, limits};
+use super::places::Unknown;
+use super::survey::{Found, Run, Stop, Survey};
+use super::trial::Trial;
+use super::{Memory, Reason, Work, choice};
+use crate::blame;
+use crate::coherence::{self, Cause, SharedMemory, Waits};
+use crate::device::Device;
+use crate::launch::{self, Argument, Request, Target};
+use crate::mapping::Plan;
+use crate::module::{Kernel, Module};
+use crate::uses::Use;
+use anyhow::{Context, Error, Result};
+use berth_backend::Direction;
+use berth_memory::OutOfMemory;
+use berth_report::Row;
+use berth_summary::Touch;
+use berth_summary::lifted::{Fault, Locks, RECORD};
+use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
+use std::sync::Arc;
+use std::time::Instant;
+
+/// Threads that wait for one lock only slow its holder down.
+const LOCKING_TEAMS: u32 = 64;
+const LOCKING_THREADS: u32 = 128;
+/// For each multiprocessor, where every thread ends with atomic updates.
+const TAIL_TEAMS: u32 = 4;
+const TOO_LARGE: &str = "its data does not fit the device's memory";
+
+pub struct Loaded {
+    module: Arc<Module>,
+    kernel: Kernel,
+}
+
+/// The inner error leaves the loop to the host.
+pub(super) fn run(
+    device: &'static Device,
+    work: &Work,
+    memory: &mut Memory,
+) -> Result<Result<(), Reason>> {
+    match try_run(device, work, memory) {
+        Ok(()) => Ok(Ok(())),
+        Err(Stop::Refused(reason)) => Ok(Err(memory.history.note_refusal(reason))),
+        Err(Stop::Failed(error)) => Err(blame::naming_kernel(error, &work.of.name)),
+    }
+}
+
+fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<(), Stop> {
+    let Run { survey, mut words, watches_errno, .. } = memory.surveys.survey(work)?;
+    let is_checked = survey.is_guessed || watches_errno || work.of.symbol.is_none();
+    let checks = work.of.checks.as_ref().filter(|_| is_checked);
+    let symbol =
+        if is_checked { checks.map(|checks| &checks.symbol) } else { work.of.symbol.as_ref() };
+    let symbol = symbol.ok_or_else(|| Stop::Refused(Unknown.of(&guessed_array(work, survey))))?;
+    let loaded = &mut memory.kernels[usize::from(is_checked)];
+    if loaded.is_none() {
+        *loaded = device.lifted_kernel(symbol)?.map(|(module, kernel)| Loaded { module, kernel });
+    }
+    let Loaded { module, kernel } = loaded.as_ref().ok_or(Stop::Refused(choice::NO_CODE.into()))?;
+    if let Some(checks) = checks {
+        words.resize(checks.parameters, 0);
+        words[checks.watches_errno] = watches_errno.into();
+        add_limits(work, survey, &mut words);
+    }
+    let may_defer = work.may_defer && coherence::is_host_checked();
+    let mut deferred = coherence::defer(device, Waits::Yes)?
+        .ok_or(Stop::Refused("another thread uses the device".into()))?;
+    let mirrors = arrange(&mut deferred, work.of, survey, is_checked).map_err(stop_for)?;
+    let Survey { arrays, arrangement: Some(arrangement), .. } = survey else {
+        unreachable!("just arranged")
+    };
+
+    let mut arguments: Vec<_> =
+        words.iter().map(|&word| Argument { value: DeviceAddress(word), block: None }).collect();
+    for (parameter, value, holder) in &arrangement.addresses {
+        let block = match holder {
+            Holder::Nothing => None,
+            Holder::Mirror(group) => Some(mirrors[*group].clone()),
+            Holder::Table(table) => Some(table.clone()),
+        };
+        arguments[*parameter] = Argument { value: *value, block };
+    }
+    let result = (work.of.record_bytes > 0)
+        .then(|| device.host_memory.block(work.of.record_bytes, 0))
+        .transpose()?;
+    arguments[RECORD] = Argument {
+        value: result.as_ref().map_or(DeviceAddress(0), |block| block.range.start),
+        block: result.clone(),
+    };
+
+    let grouped = || {
+        arrays
+            .iter()
+            .zip(&arrangement.rows)
+            .filter_map(|(found, &row)| Some((found, found.group?, row)))
+    };
+    let is_changed = |group: usize| arrangement.links[group] != Some(mirrors[group].link_changes());
+    for (found, group, row) in grouped() {
+        ask(found, row);
+        if is_changed(group) {
+            deferred.fill(&mirrors[group], &found.needed, row)?;
+        }
+    }
+    let link_changes =
+        || mirrors.iter().map(|mirror| Some(mirror.link_changes())).collect::<Vec<_>>();
+    let filled = link_changes();
+    let written = grouped().map(|(found, group, _)| (&mirrors[group], &found.written));
+    let trial = checks.map(|_| Trial::begin(&mut deferred, written)).transpose();
+    let trial = trial.map_err(stop_for)?;
+    for (checks, trial) in checks.iter().zip(&trial) {
+        arguments[checks.faults] = trial.flags();
+    }
+    let target = Target { device, module, kernel, items: &[], request: request(device, work) };
+    let started = memory
+        .history
+        .is_timed()
+        .then(|| deferred.schedule.wait().map(|()| Instant::now()))
+        .transpose()?;
+    launch::deferred::launch(&target, &mut deferred, &arguments[1..], &Plan::default())?;
+    let seconds = started
+        .map(|started| deferred.schedule.wait().map(|()| started.elapsed().as_secs_f64()))
+        .transpose()?;
+    if let Some(fault) = trial.map(|trial| trial.end(&mut deferred)).transpose()?.flatten() {
+        arrangement.links.fill(None);
+        return Err(Stop::Refused(match fault {
+            Fault::OutOfLimits => "a pointer leads out of the block that it points into".into(),
+            Fault::Errno => {
+                "a function of libm meets an error, and the program may read errno".into()
+            }
+        }));
+    }
+    // A launch that needs room settles, and what it reads is then no longer linked.
+    let is_still_filled = link_changes() == filled;
+    for (found, group, row) in grouped().filter(|&(_, group, _)| is_changed(group)) {
+        deferred.note_written(&mirrors[group], &found.written, row)?;
+    }
+    arrangement.links = if is_still_filled { link_changes() } else { vec![None; mirrors.len()] };
+
+    if let Some((result, combine)) = result.zip(work.code.combine) {
+        deferred.schedule.wait_for(&[Use::device(result.range, false)])?;
+        let total = HostRange { start: HostAddress(work.words[RECORD]), bytes: result.range.bytes };
+        deferred.touch(&[total], Touch::Write, Cause::Construct)?;
+        Row::default().moved(Direction::ToHost, result.range.bytes);
+        combine(
+            total.start,
+            result.on_host(result.range.start).context("a result is in host memory")?,
+        );
+    }
+    choice::after_device(work, &mut memory.history, seconds);
+    match may_defer && launch::may_defer(kernel) {
+        true => Ok(deferred.keep_within_limit()?),
+        false => Ok(deferred.flush(Cause::Eager)?),
+    }
+}
+
+/// For an error before the launch, when the host can still run the loop.
+fn stop_for(error: Error) -> Stop {
+    match () {
+        () if error.is::<OutOfMemory>() => Stop::Refused(TOO_LARGE.into()),
+        () if error.is::<SharedMemory>() => Stop::Refused(error.to_string().into()),
+        () => Stop::Failed(error),
+    }
+}
+
+fn guessed_array(work: &Work, survey: &Survey) -> String {
+    let guessed = work.of.arrays.iter().zip(&survey.given).find(|(_, given)| given.is_guessed);
+    guessed.map(|(array, _)| array.name.clone()).unwrap_or_default()
+}
+
+fn add_limits(work: &Work, survey: &Survey, words: &mut [usize]) {
+    for (array, given) in work.of.arrays.iter().zip(&survey.given) {
+        for (index, pointer) in array.pointers.iter().enumerate() {
+            let piece = given.places.get(index).and_then(|place| Some(place.as_ref()?.piece));
+            let limits = limits(HostAddress(words[pointer.parameter]), piece);
+            pointer
+                .limits
+                .iter()
+                .for_each(|&first| words[first..][..limits.len()].copy_from_slice(&limits));
+        }
+    }
+}
+
+fn ask(found: &Found, row: Row) {
+    if row != Row::default() {
+        row.asked(Direction::ToDevice, found.needed.bytes());
+        row.asked(Direction::ToHost, found.written.bytes());
+    }
+}
+
+fn request(device: &Device, work: &Work) -> Request {
+    let trip_count = work.iterations() as u64;
+    let at_most =
+        |teams: u32| Some(trip_count.div_ceil(LOCKING_THREADS.into()).min(teams.into()) as u32);
+    let (teams, thread_limit) = match device.backend.model() {
+        _ if work.of.locks != Locks::Nowhere => (at_most(LOCKING_TEAMS), Some(LOCKING_THREADS)),
+        Some(model) if work.of.has_tail => (at_most(TAIL_TEAMS * model.multiprocessors), None),
+        _ => (None, None),
+    };
+    Request { teams, thread_limit, trip_count, ..Request::default() }
+}

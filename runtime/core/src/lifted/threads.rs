@@ -1,0 +1,221 @@
+//! Runs a lifted loop on libomp's threads.
+//!
+//! They get the chunks that libomp would give the original loop. Only where no result can show it,
+//! and the device may take over, they claim chunks from the front instead, so that what is left is one
+//! range. The first thread then measures how long that will take.
+
+use super::libomp::{self, Libomp, Schedule};
+use super::{Work, environment};
+use crate::coherence::{self, Cause};
+use anyhow::Result;
+use berth_summary::lifted::RECORD;
+use berth_sys::address::{HostAddress, HostRange};
+use berth_sys::os;
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// Neighbouring iterations often write one cache line, so a thread claims at least this many of a
+/// loop that stays.
+const GRAIN: usize = 16;
+const CHUNK_SECONDS: f64 = 5e-4;
+/// Until then, a thread's speed says more of cold caches and new pages than of the loop.
+const FIRST_LOOK_SECONDS: f64 = 5e-3;
+
+const NAP: Duration = Duration::from_millis(1);
+
+/// A loop's functions in the host's code, and how its threads share it.
+#[derive(Clone, Copy)]
+pub struct Code {
+    /// What each thread runs.
+    pub body: HostAddress,
+    /// Folds the second record into the first.
+    pub combine: Option<extern "C" fn(HostAddress, HostAddress)>,
+    pub team_size: usize,
+    pub schedule: Schedule,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    BySchedule,
+    FromFront,
+}
+
+/// One thread's state, which starts as zeros. The host's code reads the first two words.
+#[repr(C)]
+pub struct Chunk {
+    first: usize,
+    end: usize,
+    done: usize,
+    /// Seconds into the run at which it began its first chunk, and its latest.
+    began: f64,
+    resumed: f64,
+}
+
+/// What becomes of the rest of a loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Keep,
+    /// The device is starting.
+    Wait,
+    HandOver,
+}
+
+/// Is given the rounds that the host would keep and the seconds that the rest would take it. Only
+/// the thread that started the loop calls it.
+type Judge<'a> = dyn FnMut(usize, f64) -> Verdict + 'a;
+
+pub struct Run<'a> {
+    sharing: Sharing,
+    next: AtomicUsize,
+    end: usize,
+    iterations_in_round: usize,
+    /// Where the host's part ends.
+    kept: AtomicUsize,
+    started: Instant,
+    judge: Mutex<&'a mut Judge<'a>>,
+    /// Claims are short, so that none holds up the device.
+    may_end_soon: AtomicBool,
+    code: Code,
+    libomp: &'static Libomp,
+    record_bytes: usize,
+    /// Of each thread's reduction, as aligned as the host's code wants them.
+    records: Mutex<BTreeMap<i32, Vec<u128>>>,
+}
+
+/// Returns the round of the outermost loop at which the host stopped, and the seconds that it took.
+pub(super) fn run(
+    work: &Work,
+    first_round: usize,
+    sharing: Sharing,
+    mut judge: impl FnMut(usize, f64) -> Verdict,
+) -> Result<(usize, f64)> {
+    let libomp = libomp::get()?;
+    coherence::for_host(|deferred| deferred.flush(Cause::HostLoop))?;
+    let code = work.code;
+    let (end, iterations_in_round) = (work.iterations(), work.iterations_in_round());
+    let run = Run {
+        sharing,
+        next: (first_round * iterations_in_round).into(),
+        end,
+        iterations_in_round,
+        kept: end.into(),
+        started: Instant::now(),
+        judge: Mutex::new(&mut judge),
+        may_end_soon: true.into(),
+        code,
+        libomp,
+        record_bytes: work.of.record_bytes,
+        records: Mutex::default(),
+    };
+    environment::set_errno(work.errno.get());
+    // SAFETY: the body takes these two pointers.
+    unsafe {
+        libomp.fork(
+            code.team_size as i32,
+            code.body,
+            [(&raw const run).cast(), work.words.as_ptr().cast()],
+        )
+    };
+    work.errno.set(environment::errno());
+    // In the threads' order, a static schedule gives the same sum in every run.
+    for record in run.records.lock().values() {
+        let (total, own) = (HostAddress(work.words[RECORD]), HostAddress(record.as_ptr() as usize));
+        code.combine.into_iter().for_each(|combine| combine(total, own));
+    }
+    Ok((run.kept.load(Relaxed) / iterations_in_round.max(1), run.started.elapsed().as_secs_f64()))
+}
+
+impl Run<'_> {
+    /// Gives the calling thread its next iterations, if there are any.
+    #[inline]
+    pub fn advance(&self, chunk: &mut Chunk) -> bool {
+        if self.sharing == Sharing::BySchedule {
+            return self.end > 0 && self.advance_by_schedule(chunk);
+        }
+        let (thread, threads) = (os::thread_number() as usize, os::team_size() as usize);
+        let latest = chunk.end - chunk.first;
+        chunk.done += latest;
+        let now = self.started.elapsed().as_secs_f64();
+        chunk.began = if chunk.done == 0 { now } else { chunk.began };
+        let (seconds, latest_seconds) =
+            (now - chunk.began, now - std::mem::replace(&mut chunk.resumed, now));
+        let size =
+            ((chunk.done as f64 * CHUNK_SECONDS / seconds) as usize).clamp(1, 2 * chunk.done + 1);
+        if thread == 0 && seconds > FIRST_LOOK_SECONDS && chunk.done > latest {
+            // One interruption would slow only one of the two.
+            let earlier = (seconds - latest_seconds) / (chunk.done - latest) as f64;
+            self.offer(earlier.min(latest_seconds / latest as f64) / threads as f64, threads);
+        }
+        let Some(claim) = self.claim(size, threads) else {
+            return self.finish_round(thread, chunk);
+        };
+        (chunk.first, chunk.end) = claim;
+        true
+    }
+
+    fn advance_by_schedule(&self, chunk: &mut Chunk) -> bool {
+        if chunk.end == 0 {
+            self.libomp.start_loop(self.code.schedule, self.end);
+        }
+        self.libomp
+            .next_chunk()
+            .map(|next| (chunk.first, chunk.end) = (next.start, next.end))
+            .is_some()
+    }
+
+    fn claim(&self, wanted: usize, threads: usize) -> Option<(usize, usize)> {
+        let grain =
+            if self.may_end_soon.load(Relaxed) { 1 } else { GRAIN.min(self.end.div_ceil(threads)) };
+        let end_from = |first: usize| {
+            let share = (self.end - first).div_ceil(threads).max(grain.div_ceil(4));
+            self.end.min(first + wanted.max(grain).min(share))
+        };
+        let first = self
+            .next
+            .fetch_update(Relaxed, Relaxed, |first| (first < self.end).then(|| end_from(first)))
+            .ok()?;
+        Some((first, end_from(first)))
+    }
+
+    /// While the device starts, the first thread leaves it a core.
+    fn offer(&self, seconds_for_each: f64, threads: usize) {
+        loop {
+            let claimed = self.next.load(Relaxed);
+            let rounds = claimed.div_ceil(self.iterations_in_round);
+            if rounds * self.iterations_in_round >= self.end {
+                return;
+            }
+            let verdict = self.judge.lock()(rounds, (self.end - claimed) as f64 * seconds_for_each);
+            self.may_end_soon.store(verdict != Verdict::Keep, Relaxed);
+            match verdict {
+                Verdict::HandOver => {
+                    return self.kept.store(self.next.swap(self.end, Relaxed), Relaxed);
+                }
+                Verdict::Wait if threads > 1 => std::thread::sleep(NAP),
+                Verdict::Wait | Verdict::Keep => return,
+            }
+        }
+    }
+
+    /// The device takes whole rounds, so the first thread completes the one in which claims
+    /// stopped.
+    fn finish_round(&self, thread: usize, chunk: &mut Chunk) -> bool {
+        if thread != 0 {
+            return false;
+        }
+        chunk.first = self.kept.load(Relaxed);
+        chunk.end = chunk.first.next_multiple_of(self.iterations_in_round);
+        self.kept.store(chunk.end, Relaxed);
+        chunk.first < chunk.end
+    }
+
+    #[inline]
+    pub fn fold(&self, record: HostAddress) {
+        let mut copy = vec![0; self.record_bytes.div_ceil(size_of::<u128>())];
+        HostRange { start: record, bytes: self.record_bytes }
+            .copy_to(HostAddress(copy.as_mut_ptr() as usize));
+        self.records.lock().insert(os::thread_number(), copy);
+    }
+}

@@ -1,0 +1,154 @@
+//! The present mappings of one device, and lookups in them. Their host ranges never overlap.
+
+use super::Item;
+use crate::directive::Directive;
+use berth_memory::{Block, Pieces};
+use berth_summary::MapType;
+use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub struct Mapping {
+    pub host: HostRange,
+    /// The start of the array or structure that `host` is a part of.
+    pub base: HostAddress,
+    pub block: Arc<Block>,
+    /// `None` is infinite, for a `declare target` variable or an associated pointer.
+    pub references: Option<usize>,
+    /// What `references` would be if it were finite. It decides whether OpenACC detaches.
+    pub entries: usize,
+    /// The references of `ompx_hold`, which `delete` and `exit data` leave alone.
+    pub holds: usize,
+    /// The attached pointers in the mapping, with their values on the device.
+    pub attached: BTreeMap<HostAddress, DeviceAddress>,
+    /// OpenACC's counts of how often those are attached.
+    pub attach_counts: BTreeMap<HostAddress, usize>,
+    /// Of a table of rows that share no byte: all that it leads to, until one of its pointers changes.
+    pub rows: Option<Arc<Pieces>>,
+    /// Of a part of a run of rows that touch: where one row ends and the next starts, in the whole run.
+    pub row_boundaries: Option<Arc<[HostAddress]>>,
+    /// Of a mapping that `#pragma memcuda map` made.
+    pub directive: Option<Arc<Directive>>,
+}
+
+#[derive(Default)]
+pub struct Table {
+    pub(super) mappings: BTreeMap<HostAddress, Mapping>,
+    unsettled: Vec<HostRange>,
+}
+
+impl Mapping {
+    pub fn permanent(host: HostRange, block: Arc<Block>) -> Mapping {
+        Mapping {
+            host,
+            base: host.start,
+            block,
+            references: None,
+            entries: 0,
+            holds: 0,
+            attached: BTreeMap::new(),
+            attach_counts: BTreeMap::new(),
+            rows: None,
+            row_boundaries: None,
+            directive: None,
+        }
+    }
+
+    /// The count that a clause changes: OpenACC's structured one, or its dynamic one.
+    pub fn counter(&mut self, is_hold: bool) -> &mut usize {
+        if is_hold {
+            &mut self.holds
+        } else {
+            self.references.as_mut().unwrap_or(&mut self.entries)
+        }
+    }
+
+    /// Also for an address outside the mapping, such as the base of a section.
+    pub fn translate(&self, address: HostAddress) -> DeviceAddress {
+        self.block.range.start + (address - self.host.start)
+    }
+}
+
+impl Table {
+    /// The mapping must overlap no other.
+    pub fn insert(&mut self, mapping: Mapping) {
+        mapping.block.set_original(mapping.host.start);
+        self.mappings.insert(mapping.host.start, mapping);
+    }
+
+    pub fn remove(&mut self, start: HostAddress) -> Option<Mapping> {
+        self.mappings.remove(&start)
+    }
+
+    pub fn holding(&self, address: HostAddress) -> Option<&Mapping> {
+        self.at_or_before(address).filter(|mapping| mapping.host.holds(address))
+    }
+
+    pub fn holding_mut(&mut self, address: HostAddress) -> Option<&mut Mapping> {
+        let before = self.mappings.range_mut(..=address).next_back();
+        before.map(|(_, mapping)| mapping).filter(|mapping| mapping.host.holds(address))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.values()
+    }
+
+    /// The first mapping that shares a byte with the range.
+    pub fn overlapping(&self, range: HostRange) -> Option<&Mapping> {
+        self.holding(range.start)
+            .or_else(|| self.after(range.start).filter(|next| next.host.overlaps(range)))
+    }
+
+    /// The mapping that an item refers to, or that it collides with.
+    pub fn find(&self, item: &Item) -> Option<&Mapping> {
+        if item.range.bytes == 0 {
+            self.matching(item.range.start)
+        } else {
+            self.overlapping(item.range)
+        }
+    }
+
+    /// OpenMP 5.1, 2.21.7.2: a pointer also matches a mapping when it lies between the mapping and
+    /// its base address.
+    fn matching(&self, pointer: HostAddress) -> Option<&Mapping> {
+        let before = self
+            .at_or_before(pointer)
+            .filter(|mapping| pointer < mapping.host.end() || pointer <= mapping.base);
+        before.or_else(|| self.after(pointer).filter(|mapping| pointer >= mapping.base))
+    }
+
+    fn at_or_before(&self, address: HostAddress) -> Option<&Mapping> {
+        self.mappings.range(..=address).next_back().map(|(_, mapping)| mapping)
+    }
+
+    fn after(&self, address: HostAddress) -> Option<&Mapping> {
+        self.mappings.range(address + 1..).next().map(|(_, mapping)| mapping)
+    }
+
+    /// Another construct is still filling or draining a mapping that one of the items needs.
+    pub fn must_wait(&self, items: &[Item]) -> bool {
+        let needed = |item: &Item| {
+            [
+                Some(item.range),
+                self.find(item).map(|mapping| mapping.host),
+                item.pointer.map(HostAddress::slot),
+            ]
+        };
+        !self.unsettled.is_empty()
+            && (items
+                .iter()
+                .filter(|item| !item.kind.contains(MapType::LITERAL))
+                .flat_map(needed)
+                .flatten())
+            .any(|range| self.unsettled.iter().any(|busy| busy.overlaps(range)))
+    }
+
+    pub fn unsettle(&mut self, ranges: &[HostRange]) {
+        self.unsettled.extend(ranges);
+    }
+
+    pub fn settle(&mut self, ranges: &[HostRange]) {
+        let ranges: std::collections::HashSet<_> = ranges.iter().map(|range| range.start).collect();
+        self.unsettled.retain(|busy| !ranges.contains(&busy.start));
+    }
+}

@@ -1,0 +1,295 @@
+//! A library's code as it is loaded on one device, and its kernels with their summaries.
+
+use crate::arena::Arena;
+use crate::library::Library;
+use crate::recent_sweeps::RecentSweeps;
+use crate::tuning::Tuning;
+use anyhow::{Context, Result, ensure};
+use berth_backend::{Backend, Function, GENERAL, Grid, Image};
+use berth_memory::copy::{Lane, Lanes};
+use berth_memory::{Block, Lease, Memory, unified};
+use berth_report::timeline;
+use berth_summary::{
+    ARENA_SYMBOL, Apart, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
+    Variant, globals_symbol, summary_symbol,
+};
+use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
+use berth_sys::settings;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+pub struct Module {
+    pub library: Arc<Library>,
+    pub arena: Arena,
+    pub tuning: Tuning,
+    /// The variables of which the host has one, and the device another in an earlier library.
+    pub second_copies: Vec<(DeviceAddress, String)>,
+    /// Holds what [`crate::virtual_tables`] gave the device code.
+    pub virtual_tables: Option<Lease>,
+    image: Arc<dyn Image>,
+    /// One block for each global, so that all kernels see each other's changes to it.
+    globals: Mutex<HashMap<DeviceAddress, Arc<Block>>>,
+    /// By the address that the host launches it by: a kernel's symbol, and the kernel once loaded.
+    kernels: HashMap<HostAddress, (String, OnceLock<Kernel>)>,
+}
+
+pub struct Kernel {
+    pub summary: Summary,
+    /// The address of each global operand, with its block if its size is known.
+    pub globals: Vec<(DeviceAddress, Option<Arc<Block>>)>,
+    pub sweeps: RecentSweeps,
+    /// The summary's variants, then the general one. Each is loaded at its first launch.
+    functions: Vec<OnceLock<Function>>,
+    /// The same kernel, for a launch that knows these fields.
+    unpacked: Option<(Vec<Field>, Box<Kernel>)>,
+}
+
+impl Module {
+    pub fn new(library: Arc<Library>, image: Arc<dyn Image>, backend: &dyn Backend) -> Module {
+        let kernels = library
+            .kernels
+            .iter()
+            .map(|(key, symbol)| (*key, (symbol.clone(), OnceLock::new())))
+            .collect();
+        Module {
+            tuning: Tuning::new(library.clone(), backend.model().map(|model| model.name.clone())),
+            library,
+            arena: Arena::new(image.variable(ARENA_SYMBOL)),
+            second_copies: Vec::new(),
+            virtual_tables: None,
+            image,
+            globals: Mutex::default(),
+            kernels,
+        }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<DeviceRange> {
+        self.image.variable(name)
+    }
+
+    pub fn global_block(&self, range: DeviceRange) -> Arc<Block> {
+        self.globals
+            .lock()
+            .entry(range.start)
+            .or_insert_with(|| Arc::new(Block::borrowed(range)))
+            .clone()
+    }
+
+    /// The block is one of its own variables.
+    pub fn has_global(&self, block: &Arc<Block>) -> bool {
+        self.globals.lock().get(&block.range.start).is_some_and(|own| Arc::ptr_eq(own, block))
+    }
+
+    pub fn has_kernel(&self, key: HostAddress) -> bool {
+        self.kernels.contains_key(&key)
+    }
+
+    pub fn kernel(&self, key: HostAddress, lanes: &Lanes) -> Result<&Kernel> {
+        let (symbol, kernel) = &self.kernels[&key];
+        once(kernel, || {
+            self.load_kernel(symbol, &mut *lanes.borrow()?)
+                .with_context(|| format!("cannot load the kernel {symbol}"))
+        })
+    }
+
+    /// `None` is the general variant.
+    pub fn function<'k>(&self, kernel: &'k Kernel, variant: Option<usize>) -> Result<&'k Function> {
+        let Summary { entry, variants, name, .. } = &kernel.summary;
+        once(&kernel.functions[variant.unwrap_or(variants.len())], || match variant {
+            Some(index) => self.load(&variants[index].entry, name, &describe(&variants[index])),
+            None => self.load(entry, name, GENERAL),
+        })
+    }
+
+    /// Loads a CUDA kernel's watcher at its first use.
+    pub fn watcher_in<'f>(
+        &self,
+        cell: &'f OnceLock<Function>,
+        symbol: &str,
+        kernel: &Kernel,
+    ) -> Result<&'f Function> {
+        once(cell, || self.load(symbol, &kernel.summary.name, "general, noting what it writes"))
+    }
+
+    pub fn checker_in<'f>(
+        &self,
+        cell: &'f OnceLock<Function>,
+        symbol: &str,
+        kernel: &Kernel,
+    ) -> Result<&'f Function> {
+        once(cell, || self.load(symbol, &kernel.summary.name, "general, checking its accesses"))
+    }
+
+    fn load(&self, symbol: &str, kernel: &str, variant: &str) -> Result<Function> {
+        let found = self.image.function(symbol)?;
+        let mut function =
+            found.with_context(|| format!("the device code has no function {symbol}"))?;
+        let names = || &*Box::leak(Box::new((kernel.to_owned(), variant.to_owned())));
+        function.names = timeline::is_watched().then(names);
+        Ok(function)
+    }
+
+    /// What can be said of a kernel that Clang built without the plugin.
+    fn summarise_plain(&self, symbol: &str, lane: &mut Lane) -> Result<Summary> {
+        const GENERIC: u8 = 1;
+        const SPMD: u8 = 2;
+        let function = self.image.function(symbol)?.context("it has no code for this device; compile every file with the same --offload-arch or --berth-device")?;
+        let environment = self
+            .variable(&format!("{symbol}_kernel_environment"))
+            .map(|range| lane.read(range))
+            .transpose()?;
+        let shape = |environment: Vec<u8>| {
+            let mode = *environment.get(2)?;
+            Some(Shape {
+                execution: if mode & SPMD != 0 { Execution::Spmd } else { Execution::Workers },
+                loop_on_threads: mode & GENERIC == 0,
+                threads_wanted: 0,
+                reduction_bytes: u32::from_le_bytes(environment.get(20..24)?.try_into().ok()?)
+                    .into(),
+                team_bytes: THREAD_BYTES * u64::from(function.max_threads),
+            })
+        };
+        Ok(Summary { shape: environment.and_then(shape), ..Summary::unknown(symbol) })
+    }
+
+    fn array_elements(&self, kind: &str) -> Vec<String> {
+        self.image.names_from(&format!("__{kind}_array_object_"))
+    }
+
+    pub fn has_array(&self, kind: &str) -> bool {
+        !self.array_elements(kind).is_empty()
+    }
+
+    /// Runs the constructors (`init`) or destructors (`fini`) of a GPU's globals, as LLVM lays them out.
+    pub fn run_array(&self, kind: &str, memory: &Arc<Memory>, lane: &mut Lane) -> Result<()> {
+        let mut names = self.array_elements(kind);
+        if names.is_empty() {
+            return Ok(());
+        }
+        names.sort_by_key(|name| {
+            name.rsplit('_').next().and_then(|priority| priority.parse::<u32>().ok())
+        });
+        let variable = |name: &str| {
+            self.variable(name).with_context(|| format!("the device code has no {name}"))
+        };
+        let mut functions = Vec::new();
+        for name in &names {
+            functions.extend(lane.read(variable(name)?)?);
+        }
+        let array = memory.lease(functions.len())?;
+        lane.write(&functions, array.range.start)?;
+        for (bound, offset) in [("start", 0), ("end", functions.len())] {
+            lane.write(
+                &(array.range.start + offset).0.to_ne_bytes(),
+                variable(&format!("__{kind}_array_{bound}"))?.start,
+            )?;
+        }
+        let runner = self
+            .image
+            .function(&format!("nvptx$device${kind}"))?
+            .context("the device code cannot run them")?;
+        lane.busy_queue()?.launch(&runner, Grid::default(), &[])?;
+        lane.finish()
+    }
+
+    /// Under unified shared memory, the host variables that the device code has pointers to.
+    pub fn shared_variables(&self) -> impl Iterator<Item = (HostAddress, &str)> {
+        let variables = self.library.variables.iter().filter(|_| unified::is_required());
+        variables.filter_map(|(pointer, name)| {
+            name.strip_suffix("_decl_tgt_ref_ptr")
+                .map(|name| (HostAddress(pointer.start.read_word()), name))
+        })
+    }
+
+    pub fn load_kernel(&self, symbol: &str, lane: &mut Lane) -> Result<Kernel> {
+        let summary = match self.variable(&summary_symbol(symbol)) {
+            Some(summary) => Summary::decode(&lane.read(summary)?)?,
+            None => self.summarise_plain(symbol, lane)?,
+        };
+        let kernel = self.kernel_of(summary, |table| lane.read(table))?;
+        self.check_copies(&kernel).map(|()| kernel)
+    }
+
+    /// No clause reaches a second copy, and no other library's kernel does.
+    fn check_copies(&self, kernel: &Kernel) -> Result<()> {
+        let summary = &kernel.summary;
+        for (copy, name) in &self.second_copies {
+            ensure!(
+                !summary.has_unseen_code && kernel.globals.iter().all(|(start, _)| start != copy),
+                "{} may use '{name}', which two libraries define, each with a device copy of its own; define it in one of them, or give each its own with -fvisibility=hidden",
+                summary.name
+            );
+        }
+        Ok(())
+    }
+
+    /// `read` gets the bytes of one of the image's variables.
+    pub fn kernel_of(
+        &self,
+        summary: Summary,
+        read: impl FnOnce(DeviceRange) -> Result<Vec<u8>>,
+    ) -> Result<Kernel> {
+        let has_globals =
+            summary.operands.iter().any(|one| matches!(one.source, Source::Global(_)));
+        let addresses = has_globals
+            .then(|| self.variable(&globals_symbol(&summary.entry)))
+            .flatten()
+            .map(read)
+            .transpose()?
+            .unwrap_or_default();
+        let addresses =
+            addresses.as_chunks().0.iter().map(|&word| DeviceAddress(usize::from_le_bytes(word)));
+        let operands =
+            summary.operands.iter().filter(|operand| matches!(operand.source, Source::Global(_)));
+        let globals = addresses.zip(operands).map(|(start, operand)| {
+            let sized = operand
+                .bytes
+                .map(|bytes| self.global_block(DeviceRange { start, bytes: bytes as usize }));
+            (start, sized.or_else(|| self.globals.lock().get(&start).cloned()))
+        });
+        let globals = globals.collect();
+        Ok(Kernel::new(summary, globals))
+    }
+}
+
+impl Kernel {
+    fn new(mut summary: Summary, globals: Vec<(DeviceAddress, Option<Arc<Block>>)>) -> Kernel {
+        let functions = (0..=summary.variants.len()).map(|_| OnceLock::new()).collect();
+        let unpacked = summary.unpacked.take();
+        let unpacked =
+            unpacked.map(|one| (one.fields, Kernel::new(one.summary, globals.clone()).into()));
+        Kernel { summary, globals, sweeps: RecentSweeps::default(), functions, unpacked }
+    }
+
+    pub fn unpacked(&self) -> Option<(&[Field], &Kernel)> {
+        let (fields, kernel) =
+            self.unpacked.as_ref().filter(|_| self.may_use(Optimisation::Unpack))?;
+        Some((fields, kernel))
+    }
+
+    #[inline]
+    pub fn may_use(&self, optimisation: Optimisation) -> bool {
+        settings::is_on_for(optimisation, &self.summary.name)
+    }
+}
+
+/// By the names of its optimisations.
+fn describe(variant: &Variant) -> String {
+    let placements = [
+        (Optimisation::ReadOnly, variant.apart != Apart::None),
+        (Optimisation::Constant, !variant.tables.is_empty()),
+        (Optimisation::Texture, !variant.textures.is_empty()),
+    ];
+    let placed = placements.iter().filter(|(_, has)| *has).map(|(placement, _)| placement);
+    let names: Vec<_> = placed.chain(&variant.optimisations).map(ToString::to_string).collect();
+    if names.is_empty() { "fast".into() } else { names.join(", ") }
+}
+
+/// Two threads may both make the value; one is kept.
+fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}

@@ -1,0 +1,38 @@
+//! Remembers a kernel's footprint as it was evaluated for the latest launches.
+
+use crate::short_lists::Words;
+use berth_sys::sweep::Sweep;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A loop of launches takes turns among a few sets of arguments.
+const REMEMBERED: usize = 8;
+
+/// One for each of a footprint's reaches. `None` is anywhere.
+pub type Sweeps = Arc<[Option<Sweep>]>;
+
+/// A kernel's latest sweeps, with the parameters and the iterations that they are for.
+#[derive(Default)]
+pub struct RecentSweeps(Mutex<VecDeque<(Words, Range<i64>, Sweeps)>>);
+
+impl RecentSweeps {
+    pub fn get_or_evaluate(
+        &self,
+        parameters: &Words,
+        iterations: Range<i64>,
+        evaluate: impl FnOnce() -> Sweeps,
+    ) -> Sweeps {
+        let mut recent = self.0.lock();
+        if let Some((.., sweeps)) =
+            recent.iter().find(|one| one.0 == *parameters && one.1 == iterations)
+        {
+            return sweeps.clone();
+        }
+        let sweeps = evaluate();
+        recent.truncate(REMEMBERED - 1);
+        recent.push_front((parameters.clone(), iterations, sweeps.clone()));
+        sweeps
+    }
+}

@@ -1,0 +1,64 @@
+//! The program's checked host code: turns its checks on and off.
+//!
+//! [`berth_summary::checks`] says how the compiler marks that code.
+
+pub mod filter;
+
+use crate::address::HostAddress;
+use crate::foreign::{self, Abilities};
+use crate::{code, os};
+use parking_lot::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
+use std::sync::{Arc, OnceLock};
+
+static TABLE: OnceLock<HostAddress> = OnceLock::new();
+static ARE_ON: AtomicBool = AtomicBool::new(false);
+/// The files that were loaded when the checks were last turned on.
+static FILES: Mutex<Option<Arc<Abilities>>> = Mutex::new(None);
+
+pub fn set_table(table: HostAddress) {
+    _ = TABLE.set(table);
+}
+
+#[inline]
+pub fn are_on() -> bool {
+    ARE_ON.load(Acquire)
+}
+
+/// Also for the files that were loaded since.
+pub fn turn_on() {
+    ARE_ON.store(true, Release);
+    store(TABLE.get().copied().unwrap_or_default());
+}
+
+pub fn turn_off() {
+    if ARE_ON.swap(false, Release) {
+        store(HostAddress(0));
+        filter::clear();
+    }
+}
+
+/// The child of a `fork` may find the loader's lock held, and has no thread that could unload a file.
+pub fn turn_off_in_child() {
+    let files = FILES.try_lock().filter(|_| ARE_ON.swap(false, Release));
+    files.iter().flat_map(|known| known.iter()).for_each(|known| store_in(known, HostAddress(0)));
+}
+
+fn store(table: HostAddress) {
+    let mut files = FILES.lock();
+    while !files
+        .as_ref()
+        .is_some_and(|known| os::while_loaded(known.loads, || store_in(known, table)))
+    {
+        *files = Some(foreign::abilities());
+    }
+}
+
+fn store_in(known: &Abilities, table: HostAddress) {
+    known
+        .files
+        .all
+        .iter()
+        .flat_map(|file| file.tables.iter().copied())
+        .for_each(|word| code::publish(word, table));
+}
