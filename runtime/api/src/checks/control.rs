@@ -137,6 +137,7 @@ pub(super) extern "C" fn return_to(line: Line, return_address: HostAddress) {
 }
 
 /// A lifted loop may have copied more than it uses, which another thread may have been writing.
+#[inline(always)]
 fn must_flush_at_release() -> bool {
     let has_company = || has_threads() || coherence::has_other_launchers();
     (coherence::has_foreign_code() && has_company()) || (coherence::has_mirrors() && has_threads())

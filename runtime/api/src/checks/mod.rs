@@ -56,12 +56,19 @@ impl Line {
     }
 
     /// For a check that had nothing to do.
+    #[inline(always)]
     fn count(self) {
         let count = UNCOUNTED.get() + 1;
         UNCOUNTED.set(count % BATCH);
         if count == BATCH {
-            self.run(|cause| coherence::count_checks(BATCH, cause));
+            self.count_batch();
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn count_batch(self) {
+        self.run(|cause| coherence::count_checks(BATCH, cause));
     }
 }
 

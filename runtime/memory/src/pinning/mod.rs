@@ -53,7 +53,7 @@ pub fn allocated(range: HostRange) {
 }
 
 /// Takes a block off the registry, and returns it if it is pinned.
-#[inline]
+#[inline(always)]
 fn remove(start: HostAddress) -> Option<HostRange> {
     let mut pinned = may_start_at(start).then_some(None)?;
     registry::remove(start, |block, slot| {

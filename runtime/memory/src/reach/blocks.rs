@@ -38,7 +38,7 @@ pub fn is_recording() -> bool {
 }
 
 /// It `is_new` unless it holds the program's values.
-#[inline]
+#[inline(always)]
 pub fn add(start: HostAddress, is_new: bool) {
     // A search must not come to read its own lists.
     if !is_recording() || start.0 == 0 || is_holder() {
