@@ -120,9 +120,9 @@ impl Construct<'_> {
         deferred: impl FnOnce(&mut Deferred, &[Item]) -> Result<()>,
         eager: impl FnOnce(&[Item]) -> Result<()>,
     ) -> Result<()> {
-        let turn = tuning::one_construct_at_a_time();
+        let alone = tuning::one_construct_at_a_time();
         let items = || self.entries.items().map(|items| self.with_rows(items));
-        if let Some(waits) = waits.filter(|_| turn.is_none() && coherence::is_host_checked())
+        if let Some(waits) = waits.filter(|_| alone.is_none() && coherence::is_host_checked())
             && let Some(mut state) = coherence::defer(device, waits)?
         {
             state.touch(&self.entries.pointers(), Touch::Read, Cause::Construct)?;
@@ -187,7 +187,7 @@ fn target(
     };
     let ran = construct.on_device(|device| {
         let module = &device.module_with(key)?;
-        let kernel = module.kernel(key, &device.lanes)?;
+        let kernel = module.kernel(key, &device.streams)?;
         let waits = waits_of(kernel, arguments.is_nowait()).filter(|_| is_marked);
         let target = Target { device, module, kernel, items: &[], request };
         let named = |error| blame::naming_kernel(error, &kernel.summary.name);

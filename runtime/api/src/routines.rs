@@ -85,19 +85,18 @@ pub(crate) fn copy(
         return Ok(());
     };
     let _eager = coherence::eager()?;
-    let mut lane = device.lanes.borrow()?;
+    let mut stream = device.streams.borrow()?;
     let mut copy = |direction, host, device| {
         Row::default().moved(direction, bytes);
-        lane.copy(direction, on_host(host), DeviceAddress(device)).map(drop)
+        stream.copy(direction, on_host(host), DeviceAddress(device)).map(drop)
     };
     match (target, source) {
-        (Some(_), Some(_)) => {
-            lane.copy_within(DeviceRange { start: DeviceAddress(from), bytes }, DeviceAddress(to))?
-        }
+        (Some(_), Some(_)) => stream
+            .copy_within(DeviceRange { start: DeviceAddress(from), bytes }, DeviceAddress(to))?,
         (Some(_), None) => copy(Direction::ToDevice, from, to)?,
         (None, _) => copy(Direction::ToHost, to, from)?,
     }
-    lane.finish()?;
+    stream.finish()?;
     // A kernel may have told the program the address of any block.
     if target.is_some_and(|device| device.allocation_at(DeviceAddress(to)).is_none()) {
         memory::mark_all_changed();

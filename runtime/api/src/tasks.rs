@@ -38,7 +38,7 @@ fn needs_helper(device: i64, key: HostAddress, may_defer: bool) -> Result<bool> 
         && coherence::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
     if key != HostAddress(0) {
         let module = device.module_with(key)?;
-        let kernel = module.kernel(key, &device.lanes)?;
+        let kernel = module.kernel(key, &device.streams)?;
         if kernel.summary.may_wait {
             return Ok(true);
         }

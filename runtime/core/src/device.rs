@@ -10,7 +10,7 @@ use crate::module::{Kernel, Module};
 use crate::{check, globals, virtual_tables};
 use anyhow::{Context, Result};
 use berth_backend::{Backend, Direction, Image};
-use berth_memory::copy::{BorrowedLane, Lanes};
+use berth_memory::copy::{BorrowedStream, Streams};
 use berth_memory::{Block, Kind, Memory};
 use berth_summary::{MapType, summary_symbol};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
@@ -30,9 +30,9 @@ pub struct Device {
     pub memory: Arc<Memory>,
     /// For the results of reductions, which then need no copy.
     pub host_memory: Arc<Memory>,
-    pub lanes: Lanes,
+    pub streams: Streams,
     table: Mutex<Table>,
-    settled: Condvar,
+    transferred: Condvar,
     modules: RwLock<Vec<Arc<Module>>>,
     /// The next library to load, while a thread links its image.
     unlinked: Mutex<Option<Unlinked>>,
@@ -55,10 +55,10 @@ impl Device {
             device_count,
             memory: Memory::new(backend.clone(), Kind::Device, device_count),
             host_memory: Memory::new(backend.clone(), Kind::Host, device_count),
-            lanes: Lanes::new(backend.clone()),
+            streams: Streams::new(backend.clone()),
             backend,
             table: Mutex::default(),
-            settled: Condvar::new(),
+            transferred: Condvar::new(),
             modules: RwLock::default(),
             unlinked: Mutex::default(),
             loaded_generation: AtomicUsize::new(0),
@@ -87,7 +87,7 @@ impl Device {
         let mut table = self.table_for(items);
         let (plan, _) = table.enter(items, note_created, |_, item| self.block_for(item))?;
         let addresses = self.addresses_for(&table, items);
-        self.carry_out(table, &plan, &mut self.lanes.borrow()?)?;
+        self.carry_out(table, &plan, &mut self.streams.borrow()?)?;
         Ok(addresses)
     }
 
@@ -107,13 +107,13 @@ impl Device {
     pub fn exit(&self, items: &[Item]) -> Result<()> {
         let mut table = self.table_for(items);
         let plan = table.exit(items, None)?;
-        self.carry_out(table, &plan, &mut self.lanes.borrow()?)
+        self.carry_out(table, &plan, &mut self.streams.borrow()?)
     }
 
     pub fn update(&self, items: &[Item]) -> Result<()> {
         let table = self.table_for(items);
         let plan = table.update(items)?;
-        self.carry_out(table, &plan, &mut self.lanes.borrow()?)
+        self.carry_out(table, &plan, &mut self.streams.borrow()?)
     }
 
     /// Under unified shared memory, turns the items that need no device copy into plain addresses.
@@ -141,7 +141,7 @@ impl Device {
     /// Locks the table, once no mapping that the items need is being filled or drained.
     pub fn table_for(&self, items: &[Item]) -> MutexGuard<'_, Table> {
         let mut table = self.table.lock();
-        self.settled.wait_while(&mut table, |table| table.must_wait(items));
+        self.transferred.wait_while(&mut table, |table| table.must_wait(items));
         table
     }
 
@@ -150,18 +150,18 @@ impl Device {
         &self,
         mut table: MutexGuard<Table>,
         plan: &Plan,
-        lane: &mut BorrowedLane,
+        stream: &mut BorrowedStream,
     ) -> Result<()> {
         check::mappings::note_plan(plan);
         if plan.transfers.is_empty() && plan.patches.is_empty() {
             return Ok(());
         }
-        table.unsettle(&plan.unsettled);
+        table.begin_transfer(&plan.in_transfer);
         drop(table);
-        copy_at_once(plan, lane)?;
-        if !plan.unsettled.is_empty() {
-            self.table.lock().settle(&plan.unsettled);
-            self.settled.notify_all();
+        copy_at_once(plan, stream)?;
+        if !plan.in_transfer.is_empty() {
+            self.table.lock().end_transfer(&plan.in_transfer);
+            self.transferred.notify_all();
         }
         Ok(())
     }
@@ -249,7 +249,7 @@ impl Device {
         let has_it = |module: &&Arc<Module>| module.variable(&summary_symbol(symbol)).is_some();
         let module = self.modules.read().iter().find(has_it).cloned();
         let load = |module: Arc<Module>| {
-            Ok((module.clone(), module.load_kernel(symbol, &mut *self.lanes.borrow()?)?))
+            Ok((module.clone(), module.load_kernel(symbol, &mut *self.streams.borrow()?)?))
         };
         module.map(load).transpose()
     }
@@ -298,27 +298,27 @@ impl Device {
 
     fn load(&self, mut module: Module, all: &[Arc<Library>]) -> Result<Module> {
         let library = &module.library.clone();
-        let mut lane = self.lanes.borrow()?;
+        let mut stream = self.streams.borrow()?;
         if let Some(identity) = module.variable("__berth_device") {
             let numbers = [self.number as i32, self.device_count as i32, os::default_teams()];
             let numbers = numbers.map(i32::to_ne_bytes);
-            lane.write(numbers.as_flattened(), identity.start)?;
+            stream.write(numbers.as_flattened(), identity.start)?;
         }
         globals::check_imports(library, all)?;
-        module.second_copies = globals::map(&module, &mut self.table.lock(), &mut lane)?;
-        module.virtual_tables = virtual_tables::install(&module, all, &self.memory, &mut lane)?;
+        module.second_copies = globals::map(&module, &mut self.table.lock(), &mut stream)?;
+        module.virtual_tables = virtual_tables::install(&module, all, &self.memory, &mut stream)?;
         // A pointer to such a function is then translated like a pointer to mapped data.
         for &(start, ref name) in &library.functions {
             let Some(pointer) = module.variable(name) else { continue };
-            let address = usize::from_le_bytes(lane.read(pointer)?.as_slice().try_into()?);
+            let address = usize::from_le_bytes(stream.read(pointer)?.as_slice().try_into()?);
             let block = Block::borrowed(DeviceRange { start: DeviceAddress(address), bytes: 1 });
             self.table
                 .lock()
                 .insert(Mapping::permanent(HostRange { start, bytes: 1 }, block.into()));
         }
-        lane.finish()?;
+        stream.finish()?;
         module
-            .run_array("init", &self.memory, &mut lane)
+            .run_array("init", &self.memory, &mut stream)
             .context("a constructor of a device variable failed")?;
         Ok(module)
     }
@@ -337,24 +337,24 @@ impl Device {
         let Some(module) = module.filter(has_work) else { return Ok(()) };
         let _eager = flush()?;
         module
-            .run_array("fini", &self.memory, &mut *self.lanes.borrow()?)
+            .run_array("fini", &self.memory, &mut *self.streams.borrow()?)
             .context("a destructor of a device variable failed")
     }
 }
 
 /// Makes a plan's copies, and waits for them.
-pub fn copy_at_once(plan: &Plan, lane: &mut BorrowedLane) -> Result<()> {
+pub fn copy_at_once(plan: &Plan, stream: &mut BorrowedStream) -> Result<()> {
     let _alone = check::alone();
     let kept: Vec<_> = plan.kept_pointers.iter().map(|pointer| pointer.read_word()).collect();
     for one in &plan.transfers {
         one.row.asked(one.direction, one.host.bytes);
         one.count();
         if !one.make_on_host() {
-            lane.copy(one.direction, one.host, one.device)?;
+            stream.copy(one.direction, one.host, one.device)?;
         }
     }
-    plan.write_patches(lane)?;
-    lane.finish()?;
+    plan.write_patches(stream)?;
+    stream.finish()?;
     plan.kept_pointers.iter().zip(kept).for_each(|(pointer, value)| pointer.write_word(value));
     let uploads = plan.transfers.iter().filter(|one| one.direction == Direction::ToDevice);
     let changed =

@@ -5,7 +5,7 @@ use crate::mapping::{Mapping, Table};
 use crate::module::Module;
 use anyhow::{Result, bail, ensure};
 use berth_backend::{MACHINE_X86_64, machine_of};
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_memory::unified;
 use berth_summary::LOCAL_VARIABLE_MARK;
 use berth_sys::address::DeviceAddress;
@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub fn map(
     module: &Module,
     table: &mut Table,
-    lane: &mut Lane,
+    stream: &mut Stream,
 ) -> Result<Vec<(DeviceAddress, String)>> {
     let mut second_copies = Vec::new();
     for (host, name) in &module.library.variables {
@@ -35,7 +35,7 @@ pub fn map(
             device.bytes
         );
         if unified::is_required() && name.ends_with("_decl_tgt_ref_ptr") {
-            lane.write(&host.start.read_word().to_ne_bytes(), device.start)?;
+            stream.write(&host.start.read_word().to_ne_bytes(), device.start)?;
             continue;
         }
         let is_writable =

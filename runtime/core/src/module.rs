@@ -6,7 +6,7 @@ use crate::recent_sweeps::RecentSweeps;
 use crate::tuning::Tuning;
 use anyhow::{Context, Result, ensure};
 use berth_backend::{Backend, Function, GENERAL, Grid, Image};
-use berth_memory::copy::{Lane, Lanes};
+use berth_memory::copy::{Stream, Streams};
 use berth_memory::{Block, Lease, Memory, unified};
 use berth_report::timeline;
 use berth_summary::{
@@ -85,10 +85,10 @@ impl Module {
         self.kernels.contains_key(&key)
     }
 
-    pub fn kernel(&self, key: HostAddress, lanes: &Lanes) -> Result<&Kernel> {
+    pub fn kernel(&self, key: HostAddress, streams: &Streams) -> Result<&Kernel> {
         let (symbol, kernel) = &self.kernels[&key];
         once(kernel, || {
-            self.load_kernel(symbol, &mut *lanes.borrow()?)
+            self.load_kernel(symbol, &mut *streams.borrow()?)
                 .with_context(|| format!("cannot load the kernel {symbol}"))
         })
     }
@@ -131,13 +131,13 @@ impl Module {
     }
 
     /// What can be said of a kernel that Clang built without the plugin.
-    fn summarise_plain(&self, symbol: &str, lane: &mut Lane) -> Result<Summary> {
+    fn summarise_plain(&self, symbol: &str, stream: &mut Stream) -> Result<Summary> {
         const GENERIC: u8 = 1;
         const SPMD: u8 = 2;
         let function = self.image.function(symbol)?.context("it has no code for this device; compile every file with the same --offload-arch or --berth-device")?;
         let environment = self
             .variable(&format!("{symbol}_kernel_environment"))
-            .map(|range| lane.read(range))
+            .map(|range| stream.read(range))
             .transpose()?;
         let shape = |environment: Vec<u8>| {
             let mode = *environment.get(2)?;
@@ -162,7 +162,7 @@ impl Module {
     }
 
     /// Runs the constructors (`init`) or destructors (`fini`) of a GPU's globals, as LLVM lays them out.
-    pub fn run_array(&self, kind: &str, memory: &Arc<Memory>, lane: &mut Lane) -> Result<()> {
+    pub fn run_array(&self, kind: &str, memory: &Arc<Memory>, stream: &mut Stream) -> Result<()> {
         let mut names = self.array_elements(kind);
         if names.is_empty() {
             return Ok(());
@@ -175,12 +175,12 @@ impl Module {
         };
         let mut functions = Vec::new();
         for name in &names {
-            functions.extend(lane.read(variable(name)?)?);
+            functions.extend(stream.read(variable(name)?)?);
         }
         let array = memory.lease(functions.len())?;
-        lane.write(&functions, array.range.start)?;
+        stream.write(&functions, array.range.start)?;
         for (bound, offset) in [("start", 0), ("end", functions.len())] {
-            lane.write(
+            stream.write(
                 &(array.range.start + offset).0.to_ne_bytes(),
                 variable(&format!("__{kind}_array_{bound}"))?.start,
             )?;
@@ -189,8 +189,8 @@ impl Module {
             .image
             .function(&format!("nvptx$device${kind}"))?
             .context("the device code cannot run them")?;
-        lane.busy_queue()?.launch(&runner, Grid::default(), &[])?;
-        lane.finish()
+        stream.busy_queue()?.launch(&runner, Grid::default(), &[])?;
+        stream.finish()
     }
 
     /// Under unified shared memory, the host variables that the device code has pointers to.
@@ -202,12 +202,12 @@ impl Module {
         })
     }
 
-    pub fn load_kernel(&self, symbol: &str, lane: &mut Lane) -> Result<Kernel> {
+    pub fn load_kernel(&self, symbol: &str, stream: &mut Stream) -> Result<Kernel> {
         let summary = match self.variable(&summary_symbol(symbol)) {
-            Some(summary) => Summary::decode(&lane.read(summary)?)?,
-            None => self.summarise_plain(symbol, lane)?,
+            Some(summary) => Summary::decode(&stream.read(summary)?)?,
+            None => self.summarise_plain(symbol, stream)?,
         };
-        let kernel = self.kernel_of(summary, |table| lane.read(table))?;
+        let kernel = self.kernel_of(summary, |table| stream.read(table))?;
         self.check_copies(&kernel).map(|()| kernel)
     }
 

@@ -2,7 +2,7 @@
 
 use crate::library::Library;
 use anyhow::{Context, Result};
-use berth_summary::{Cache, Optimisation, Summary, Tuned, Wish, size_class};
+use berth_summary::{Cache, Optimisation, Preference, Summary, Tuned, size_class};
 use berth_sys::settings;
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use std::collections::HashSet;
@@ -23,7 +23,7 @@ static CACHE: LazyLock<Cache> = LazyLock::new(|| {
 
 /// The best way that the trials of one launch have found.
 pub struct Outcome {
-    pub wish: Wish,
+    pub preference: Preference,
     pub description: String,
     pub default_seconds: f64,
     pub seconds: f64,
@@ -41,8 +41,8 @@ pub struct Tuning {
 /// A trial puts back what it overwrote, so no other construct may run meanwhile.
 #[inline]
 pub fn one_construct_at_a_time() -> Option<ReentrantMutexGuard<'static, ()>> {
-    static TURN: ReentrantMutex<()> = ReentrantMutex::new(());
-    settings::get().tuning_log.as_ref().map(|_| TURN.lock())
+    static LOCK: ReentrantMutex<()> = ReentrantMutex::new(());
+    settings::get().tuning_log.as_ref().map(|_| LOCK.lock())
 }
 
 fn program() -> String {
@@ -54,11 +54,11 @@ impl Tuning {
         Tuning { library, gpu, found: OnceLock::new(), tried: Mutex::default() }
     }
 
-    pub fn wish(&self, kernel: &Summary, trip_count: u64) -> Option<&Wish> {
+    pub fn preference(&self, kernel: &Summary, trip_count: u64) -> Option<&Preference> {
         let mut found = self.found.get_or_init(|| self.find()).iter();
         let tuned =
             found.find(|one| one.size == size_class(trip_count) && one.entry == kernel.entry)?;
-        settings::is_on_for(Optimisation::Tuning, &kernel.name).then_some(&tuned.wish)
+        settings::is_on_for(Optimisation::Tuning, &kernel.name).then_some(&tuned.preference)
     }
 
     /// Under `berth tune`, true the first time that a kernel has a launch of this size.
@@ -71,7 +71,7 @@ impl Tuning {
         let Some((path, gpu)) = settings::get().tuning_log.as_ref().zip(self.gpu.clone()) else {
             return Ok(());
         };
-        let Outcome { wish, description, default_seconds, seconds } = outcome;
+        let Outcome { preference, description, default_seconds, seconds } = outcome;
         let (name, entry, size) =
             (kernel.name.clone(), kernel.entry.clone(), size_class(trip_count));
         let (program, code) = (program(), self.code());
@@ -82,7 +82,7 @@ impl Tuning {
             name,
             entry,
             size,
-            wish,
+            preference,
             description,
             default_seconds,
             seconds,

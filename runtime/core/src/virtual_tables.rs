@@ -6,7 +6,7 @@
 use crate::library::Library;
 use crate::module::Module;
 use anyhow::Result;
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_memory::{Lease, Memory};
 use berth_summary::VIRTUAL_TABLES_SYMBOL;
 use berth_sys::address::HostRange;
@@ -28,14 +28,14 @@ pub fn install(
     module: &Module,
     all: &[Arc<Library>],
     memory: &Arc<Memory>,
-    lane: &mut Lane,
+    stream: &mut Stream,
 ) -> Result<Option<Lease>> {
     let Some(variable) = module.variable(VIRTUAL_TABLES_SYMBOL) else { return Ok(None) };
     let span = |host: HostRange, device| Span { host: host.start.0, bytes: host.bytes, device };
     let mut spans = Vec::new();
     for (host, name) in &module.library.virtual_tables {
         if let Some(pointer) = module.variable(name) {
-            spans.push(span(*host, usize::from_le_bytes(lane.read(pointer)?[..].try_into()?)));
+            spans.push(span(*host, usize::from_le_bytes(stream.read(pointer)?[..].try_into()?)));
         }
     }
     // A library's key is a constant with addresses in it, as its virtual tables are.
@@ -47,7 +47,7 @@ pub fn install(
     let words = spans.iter().flat_map(|span| [span.host, span.bytes, span.device]);
     let bytes: Vec<_> = words.flat_map(usize::to_le_bytes).collect();
     let list = memory.lease(bytes.len())?;
-    lane.write(&bytes, list.range.start)?;
-    lane.write(&list.range.start.0.to_le_bytes(), variable.start)?;
+    stream.write(&bytes, list.range.start)?;
+    stream.write(&list.range.start.0.to_le_bytes(), variable.start)?;
     Ok(Some(list))
 }

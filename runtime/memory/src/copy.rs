@@ -30,13 +30,13 @@ const THREAD_BYTES: usize = 4 << 20;
 const HOST_ALIGNMENT: usize = 256;
 
 /// A device's queues. A construct has one to itself, so constructs of different threads overlap.
-pub struct Lanes {
+pub struct Streams {
     backend: Arc<dyn Backend>,
-    idle: Mutex<Vec<Lane>>,
+    idle: Mutex<Vec<Stream>>,
 }
 
 /// A queue, with the memory that its work passes through.
-pub struct Lane {
+pub struct Stream {
     queue: Box<dyn Queue>,
     /// In a watched run, what tells the queue which copy its next pieces belong to.
     copies: Option<Copies>,
@@ -52,26 +52,26 @@ pub struct Lane {
     has_work: bool,
 }
 
-/// Goes back to its [`Lanes`] when it is dropped.
-pub struct BorrowedLane<'a> {
-    lanes: &'a Lanes,
-    lane: Option<Lane>,
+/// Goes back to its [`Streams`] when it is dropped.
+pub struct BorrowedStream<'a> {
+    streams: &'a Streams,
+    stream: Option<Stream>,
 }
 
-impl Lanes {
-    pub fn new(backend: Arc<dyn Backend>) -> Lanes {
-        Lanes { backend, idle: Mutex::default() }
+impl Streams {
+    pub fn new(backend: Arc<dyn Backend>) -> Streams {
+        Streams { backend, idle: Mutex::default() }
     }
 
-    pub fn borrow(&self) -> Result<BorrowedLane<'_>> {
+    pub fn borrow(&self) -> Result<BorrowedStream<'_>> {
         let idle = self.idle.lock().pop();
-        let lane = idle.map_or_else(|| Lane::new(&self.backend), Ok)?;
-        Ok(BorrowedLane { lanes: self, lane: Some(lane) })
+        let stream = idle.map_or_else(|| Stream::new(&self.backend), Ok)?;
+        Ok(BorrowedStream { streams: self, stream: Some(stream) })
     }
 }
 
-impl BorrowedLane<'_> {
-    /// Makes the copy that was just counted, as [`BorrowedLane::copy_of`] does.
+impl BorrowedStream<'_> {
+    /// Makes the copy that was just counted, as [`BorrowedStream::copy_of`] does.
     pub fn copy(
         &mut self,
         direction: Direction,
@@ -82,7 +82,7 @@ impl BorrowedLane<'_> {
     }
 
     /// Copies the program's data, and tells whether the device itself will touch `host` for that.
-    /// The copy is complete after [`Lane::finish`].
+    /// The copy is complete after [`Stream::finish`].
     pub fn copy_of(
         &mut self,
         row: impl FnOnce() -> Row,
@@ -111,7 +111,7 @@ impl BorrowedLane<'_> {
 
     /// Tells whether the device can reach the memory.
     fn prepare(&self, host: HostRange) -> bool {
-        let backend = &self.lanes.backend;
+        let backend = &self.streams.backend;
         // A program may also map memory from cudaMalloc, which the host cannot read.
         if host.bytes < DIRECT_BYTES {
             backend.is_known(host)
@@ -135,13 +135,13 @@ impl BorrowedLane<'_> {
         self.enqueue(direction, host.part(head, host.bytes), device + head)
     }
 
-    /// Copies runs of a mirror's rows, as [`Lane::copy_together`] does.
+    /// Copies runs of a mirror's rows, as [`Stream::copy_together`] does.
     pub fn copy_runs(&mut self, runs: &[&[Transfer]]) -> Result<()> {
         let bytes = runs.iter().copied().flatten().map(|one| one.host.bytes).sum();
         report::BYTES_STAGED.add(bytes);
         report::ROWS_HANDLED.add(runs.iter().map(|run| run.len()).sum());
-        let copy = |lane: &mut Lane, runs: &[&[Transfer]]| {
-            runs.iter().try_for_each(|run| lane.copy_together(run))
+        let copy = |stream: &mut Stream, runs: &[&[Transfer]]| {
+            runs.iter().try_for_each(|run| stream.copy_together(run))
         };
         match threads_for(bytes) {
             Some(threads) => self.on_threads(runs.chunks(runs.len().div_ceil(threads)), copy),
@@ -159,29 +159,29 @@ impl BorrowedLane<'_> {
         device: DeviceAddress,
     ) -> Result<()> {
         report::BYTES_STAGED.add(host.bytes);
-        let stage = |lane: &mut Lane, part: HostRange| {
+        let stage = |stream: &mut Stream, part: HostRange| {
             let device = device + (part.start - host.start);
-            if let Some((row, copies)) = row.zip(lane.copies.as_ref()) {
+            if let Some((row, copies)) = row.zip(stream.copies.as_ref()) {
                 copies.expect(row.work(direction, part, true), device, part.bytes);
             }
-            lane.stage(direction, part, device)
+            stream.stage(direction, part, device)
         };
         let Some(threads) = threads_for(host.bytes) else { return stage(self, host) };
         self.on_threads(host.pieces(host.bytes.div_ceil(threads).next_multiple_of(os::PAGE)), stage)
     }
 
-    /// Copies each part on a thread and a lane of its own, after this lane's work, and waits for all.
+    /// Copies each part on a thread and a stream of its own, after this stream's work, and waits for all.
     fn on_threads<Part: Copy + Send>(
         &mut self,
         parts: impl Iterator<Item = Part>,
-        copy: impl Fn(&mut Lane, Part) -> Result<()> + Sync,
+        copy: impl Fn(&mut Stream, Part) -> Result<()> + Sync,
     ) -> Result<()> {
         self.finish()?;
-        let lanes = self.lanes;
+        let streams = self.streams;
         let copy_part = &|part| {
-            let mut lane = lanes.borrow()?;
-            copy(&mut lane, part)?;
-            lane.finish()
+            let mut stream = streams.borrow()?;
+            copy(&mut stream, part)?;
+            stream.finish()
         };
         std::thread::scope(|scope| {
             let spawn = |part| {
@@ -200,7 +200,7 @@ impl BorrowedLane<'_> {
     }
 }
 
-/// The transfers that one copy can make: packed rows that follow each other, and fit a lane's buffer.
+/// The transfers that one copy can make: packed rows that follow each other, and fit a stream's buffer.
 pub fn runs(transfers: &[Transfer]) -> impl Iterator<Item = &[Transfer]> {
     let mut first = None;
     transfers.chunk_by(move |one, next| {
@@ -222,11 +222,11 @@ fn threads_for(bytes: usize) -> Option<usize> {
         .filter(|&threads| threads > 1 && settings::is_on(Optimisation::ParallelCopy))
 }
 
-impl Lane {
-    fn new(backend: &Arc<dyn Backend>) -> Result<Lane> {
+impl Stream {
+    fn new(backend: &Arc<dyn Backend>) -> Result<Stream> {
         let buffer = PinnedBuffer::new(backend).context("cannot pin 16 MiB of host memory")?;
         let (queue, copies) = watched::watch(backend.new_queue()?, &**backend);
-        Ok(Lane {
+        Ok(Stream {
             queue,
             copies,
             scratch: None,
@@ -240,7 +240,7 @@ impl Lane {
     }
 
     /// Writes bytes of the runtime's own, which the report does not count. One that goes into what
-    /// an earlier copy writes needs a [`Lane::flush`] first.
+    /// an earlier copy writes needs a [`Stream::flush`] first.
     pub fn write(&mut self, bytes: &[u8], to: DeviceAddress) -> Result<()> {
         self.stage(Direction::ToDevice, HostRange::of(bytes), to)
     }
@@ -277,7 +277,7 @@ impl Lane {
         Ok(bytes)
     }
 
-    /// The queue, for work that [`Lane::finish`] must wait for.
+    /// The queue, for work that [`Stream::finish`] must wait for.
     #[inline]
     pub fn busy_queue(&mut self) -> Result<&mut dyn Queue> {
         self.flush()?;
@@ -361,25 +361,25 @@ impl Lane {
     }
 }
 
-impl Deref for BorrowedLane<'_> {
-    type Target = Lane;
+impl Deref for BorrowedStream<'_> {
+    type Target = Stream;
 
     #[inline]
-    fn deref(&self) -> &Lane {
-        self.lane.as_ref().expect("held until dropped")
+    fn deref(&self) -> &Stream {
+        self.stream.as_ref().expect("held until dropped")
     }
 }
 
-impl DerefMut for BorrowedLane<'_> {
+impl DerefMut for BorrowedStream<'_> {
     #[inline]
-    fn deref_mut(&mut self) -> &mut Lane {
-        self.lane.as_mut().expect("held until dropped")
+    fn deref_mut(&mut self) -> &mut Stream {
+        self.stream.as_mut().expect("held until dropped")
     }
 }
 
-impl Drop for BorrowedLane<'_> {
-    /// A lane with unfinished work is left after an error, and is not used again.
+impl Drop for BorrowedStream<'_> {
+    /// A stream with unfinished work is left after an error, and is not used again.
     fn drop(&mut self) {
-        self.lanes.idle.lock().extend(self.lane.take().filter(|lane| !lane.has_work));
+        self.streams.idle.lock().extend(self.stream.take().filter(|stream| !stream.has_work));
     }
 }

@@ -58,8 +58,8 @@ struct TrackState {
 pub enum Key {
     /// The driver's handle, and the thread if the handle stands for each thread's own stream.
     Stream(usize, Option<usize>),
-    /// A lane that has no handle.
-    Lane(usize),
+    /// A stream of the CPU device, which has no handle.
+    Numbered(usize),
     Thread(usize),
 }
 

@@ -1,6 +1,6 @@
-//! Stands in front of a lane's queue in a watched run, so that any other run pays nothing for it.
+//! Stands in front of a stream's queue in a watched run, so that any other run pays nothing for it.
 //!
-//! The queue sees only pieces: a copy may be cut into many, and many may go as one batch. So the lane
+//! The queue sees only pieces: a copy may be cut into many, and many may go as one batch. So the stream
 //! says first which copy the next pieces belong to.
 
 use crate::timeline::{self, Key, NOTICEABLE, TrackId, Work};
@@ -40,13 +40,13 @@ struct Watched {
 }
 
 pub fn watch(queue: Box<dyn Queue>, backend: &dyn Backend) -> (Box<dyn Queue>, Option<Copies>) {
-    static LANES: AtomicUsize = AtomicUsize::new(0);
+    static STREAMS: AtomicUsize = AtomicUsize::new(0);
     if !timeline::is_watched() {
         return (queue, None);
     }
-    // A CUDA kernel that is launched in the lane finds the track by the handle.
+    // A CUDA kernel that is launched in the stream finds the track by the handle.
     let key = match queue.handle() {
-        0 => Key::Lane(LANES.fetch_add(1, Relaxed)),
+        0 => Key::Numbered(STREAMS.fetch_add(1, Relaxed)),
         handle => Key::Stream(handle, None),
     };
     let (track, copies) = (TrackId::of("lane", backend, key), Copies::default());

@@ -19,7 +19,7 @@ pub use footprint::{Condition, Footprint, Reach, Term, Touch};
 pub use layout::{Axis, Layout, MOST_PLACES, Tiling, WARP};
 pub use map_type::MapType;
 pub use switches::{Disabled, Heap, Optimisation, Place, Variants};
-pub use tuning::{Cache, LOG_VARIABLE, Tuned, Wish, size_class};
+pub use tuning::{Cache, LOG_VARIABLE, Preference, Tuned, size_class};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};

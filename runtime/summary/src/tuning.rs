@@ -31,8 +31,9 @@ pub struct Tuned {
     pub entry: String,
     /// See [`size_class`].
     pub size: u32,
-    pub wish: Wish,
-    /// The wish in words.
+    #[serde(rename = "wish")]
+    pub preference: Preference,
+    /// The preference in words.
     pub description: String,
     pub default_seconds: f64,
     pub seconds: f64,
@@ -40,7 +41,7 @@ pub struct Tuned {
 
 /// What is left open is chosen as without tuning.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Wish {
+pub struct Preference {
     /// The symbol of a variant.
     pub variant: Option<String>,
     pub threads: Option<NonZeroU32>,
@@ -112,12 +113,12 @@ mod tests {
     #[test]
     fn format_1_opens_whole() {
         let cache = Cache::decode(FORMAT_1.as_bytes()).unwrap();
-        let wish = Wish {
+        let preference = Preference {
             variant: Some("k_fast1".into()),
             threads: NonZeroU32::new(128),
             tile: Some([5, 3]),
         };
-        assert_eq!(cache.kernels[0].wish, wish);
+        assert_eq!(cache.kernels[0].preference, preference);
     }
 
     #[test]

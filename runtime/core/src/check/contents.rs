@@ -1,12 +1,12 @@
 //! Copies of the blocks that a launch is given, and what two runs of a kernel on them show.
 
 use anyhow::Result;
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_sys::address::{DeviceAddress, DeviceRange};
 use rangemap::RangeSet;
 
-/// Equal stretches of this length are passed over at once.
-const STRETCH: usize = 1024;
+/// Equal chunks of this length are passed over at once.
+const CHUNK_BYTES: usize = 1024;
 
 pub type Spans = RangeSet<DeviceAddress>;
 
@@ -23,21 +23,21 @@ pub struct Run {
 impl Contents {
     pub fn read(
         ranges: impl IntoIterator<Item = DeviceRange>,
-        lane: &mut Lane,
+        stream: &mut Stream,
     ) -> Result<Contents> {
-        let read = |range| Ok((range, lane.read(range)?));
+        let read = |range| Ok((range, stream.read(range)?));
         ranges.into_iter().map(read).collect::<Result<_>>().map(Contents)
     }
 
-    pub fn read_again(&self, lane: &mut Lane) -> Result<Contents> {
-        Contents::read(self.0.iter().map(|(range, _)| *range), lane)
+    pub fn read_again(&self, stream: &mut Stream) -> Result<Contents> {
+        Contents::read(self.0.iter().map(|(range, _)| *range), stream)
     }
 
     /// Leaves alone the ranges that already hold this, since some may be constants.
-    pub fn write_over(&self, present: &Contents, lane: &mut Lane) -> Result<()> {
+    pub fn write_over(&self, present: &Contents, stream: &mut Stream) -> Result<()> {
         let mut changed = self.0.iter().zip(&present.0).filter(|(new, old)| new != old);
-        changed.try_for_each(|((range, bytes), _)| lane.write(bytes, range.start))?;
-        lane.finish()
+        changed.try_for_each(|((range, bytes), _)| stream.write(bytes, range.start))?;
+        stream.finish()
     }
 
     /// With other bytes in the spans. `change` gets each part's range and bytes.
@@ -55,10 +55,9 @@ impl Contents {
     fn differences(&self, other: &Contents) -> impl Iterator<Item = (DeviceAddress, [usize; 2])> {
         let pairs = self.0.iter().zip(&other.0).enumerate();
         pairs.flat_map(|(index, ((range, ours), (_, theirs)))| {
-            let stretches =
-                (0..ours.len()).step_by(STRETCH).map(|at| at..ours.len().min(at + STRETCH));
-            let unequal =
-                stretches.filter(|one| ours[one.clone()] != theirs[one.clone()]).flatten();
+            let chunks =
+                (0..ours.len()).step_by(CHUNK_BYTES).map(|at| at..ours.len().min(at + CHUNK_BYTES));
+            let unequal = chunks.filter(|one| ours[one.clone()] != theirs[one.clone()]).flatten();
             unequal
                 .filter(|&at| ours[at] != theirs[at])
                 .map(move |at| (range.start + at, [index, at]))

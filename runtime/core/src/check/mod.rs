@@ -9,7 +9,7 @@ pub mod mappings;
 
 use anyhow::{Error, Result, anyhow};
 use berth_memory::Block;
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_report::Row;
 use berth_sys::address::HostRange;
 use berth_sys::{os, settings};
@@ -30,16 +30,16 @@ pub fn is_on() -> bool {
 
 /// Keeps other threads' kernels and copies from changing the device's memory.
 pub fn alone() -> Option<MutexGuard<'static, ()>> {
-    static TURN: Mutex<()> = Mutex::new(());
-    is_on().then(|| TURN.lock())
+    static LOCK: Mutex<()> = Mutex::new(());
+    is_on().then(|| LOCK.lock())
 }
 
 /// Verifies that a block holds the same as these bytes of the host's.
-pub fn compare(host: HostRange, block: &Block, row: Row, lane: &mut Lane) -> Result<()> {
+pub fn compare(host: HostRange, block: &Block, row: Row, stream: &mut Stream) -> Result<()> {
     let (copy, mut original) = (block.copy_of(host), vec![0; host.bytes]);
     host.copy_into(&mut original);
     BYTES_COMPARED.fetch_add(host.bytes, Relaxed);
-    match contents::first_difference(&original, &lane.read(copy)?) {
+    match contents::first_difference(&original, &stream.read(copy)?) {
         None => Ok(()),
         Some(at) => Err(false_claim(format!(
             "a copy of '{}', which {} maps, is skipped, but the host and the device differ at byte {}",

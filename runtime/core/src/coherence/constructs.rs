@@ -189,8 +189,9 @@ impl Deferred {
         let (source, target) = (from.copy_of(part), to.copy_of(part));
         let uses = [Use::device(source, false), Use::device(target, true)];
         to.mark_changed();
-        let lane = self.schedule.lane_for(&uses);
-        self.schedule.run(lane, &uses, [from, to], |lane| lane.copy_within(source, target.start))
+        let stream = self.schedule.stream_for(&uses);
+        self.schedule
+            .run(stream, &uses, [from, to], |stream| stream.copy_within(source, target.start))
     }
 
     fn patch(&mut self, plan: &Plan) -> Result<()> {
@@ -205,9 +206,9 @@ impl Deferred {
             patch.block.mark_changed();
             uses.push(Use::device(range, true));
         }
-        let (lane, blocks) =
-            (self.schedule.lane_for(&uses), plan.patches.iter().map(|patch| &patch.block));
-        self.schedule.run(lane, &uses, blocks, |lane| plan.write_patches(lane))
+        let (stream, blocks) =
+            (self.schedule.stream_for(&uses), plan.patches.iter().map(|patch| &patch.block));
+        self.schedule.run(stream, &uses, blocks, |stream| plan.write_patches(stream))
     }
 
     /// Its uploads are no longer owed. It lives on while anything is linked to it.
@@ -251,13 +252,13 @@ impl Deferred {
         spans.into_iter().map(|span| span.end - span.start).sum()
     }
 
-    /// Uploads what is owed of these ranges, for a kernel in `lane`.
+    /// Uploads what is owed of these ranges, for a kernel in `stream`.
     pub fn supply<'t>(
         &mut self,
         touched: impl IntoIterator<Item = &'t Touched>,
-        lane: usize,
+        stream: usize,
     ) -> Result<()> {
-        self.upload(self.owed_uploads(touched), Some(lane))
+        self.upload(self.owed_uploads(touched), Some(stream))
     }
 
     /// Makes current what a kernel reads, and parts what it writes from the host's bytes. The
@@ -266,17 +267,17 @@ impl Deferred {
         &mut self,
         touched: &[Touched],
         copied_back: &RangeSet<HostAddress>,
-        lane: usize,
+        stream: usize,
     ) -> Result<()> {
         if self.directory.is_empty() {
             return Ok(());
         }
         let with = |touch| touched.iter().filter(move |one| one.touch == touch);
-        self.supply(with(Touch::Read), lane)?;
+        self.supply(with(Touch::Read), stream)?;
         for one in with(Touch::Overwrite) {
             self.part(self.linked(&one.block, one.range, |_| true), copied_back)?;
         }
-        self.supply(with(Touch::Write), lane)?;
+        self.supply(with(Touch::Write), stream)?;
         with(Touch::Write).try_for_each(|one| {
             self.part(self.linked(&one.block, one.range, |_| true), copied_back)
         })
@@ -287,10 +288,10 @@ impl Deferred {
         &mut self,
         writes: bool,
         copied_back: &RangeSet<HostAddress>,
-        lane: usize,
+        stream: usize,
     ) -> Result<()> {
         let owed = self.directory.take_owed_uploads();
-        self.upload(owed, Some(lane))?;
+        self.upload(owed, Some(stream))?;
         let written = if writes { self.directory.take_mapped() } else { Vec::new() };
         self.part(written, copied_back)
     }

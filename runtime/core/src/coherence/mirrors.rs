@@ -89,9 +89,9 @@ impl Deferred {
                 .chain([Use::device(mirror.range, true)])
                 .collect();
             mirror.mark_changed();
-            let lane = self.schedule.lane_for(&uses);
-            self.schedule.run(lane, &uses, sources.iter().chain([mirror]), |lane| {
-                lane.busy_queue()?.copy_many(&moves)
+            let stream = self.schedule.stream_for(&uses);
+            self.schedule.run(stream, &uses, sources.iter().chain([mirror]), |stream| {
+                stream.busy_queue()?.copy_many(&moves)
             })?;
         }
         self.upload(owed, None)

@@ -10,18 +10,18 @@ mod constructs;
 mod directory;
 mod eviction;
 mod host;
+mod last_uses;
 mod mirrors;
 pub mod requests;
 mod schedule;
 mod sharing;
-mod tickets;
-mod turn;
+mod step;
 mod verify;
 
 pub use host::Cause;
 pub use mirrors::SharedMemory;
 pub use sharing::note_overlay;
-pub use turn::Turn;
+pub use step::Step;
 
 use crate::device::Device;
 use anyhow::Result;
@@ -124,7 +124,7 @@ pub enum Waits {
 
 pub fn eager() -> Result<Eager> {
     let mut state = STATE.lock();
-    state.take_turn();
+    state.note_thread();
     state.eager += 1;
     wait_unlocked(&mut state, Deferred::all_work)?;
     state.flush(Cause::Eager)?;
@@ -186,7 +186,7 @@ pub fn flushes_beside_tasks() -> bool {
 pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>> {
     let is_beside_others = !os::is_main_thread() || os::in_parallel() != 0 || os::team_count() > 1;
     let mut state = STATE.lock();
-    state.take_turn();
+    state.note_thread();
     wait_unlocked(&mut state, |deferred| match deferred.schedule.is_nearly_full() {
         true => deferred.all_work(),
         false => Ok(Vec::new()),
@@ -194,7 +194,7 @@ pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>>
     if state.eager > 0 || (waits == Waits::Yes && state.to_go > 0) {
         return Ok(None);
     }
-    state.turn_to(device)?;
+    state.switch_to(device)?;
     state.spent = 0;
     state.has_tasks |= waits == Waits::AtJoin;
     state.has_kernels |= matches!(waits, Waits::AtClock | Waits::Yes);
@@ -338,7 +338,7 @@ impl Deferred {
     fn new(device: &'static Device) -> Result<Deferred> {
         Ok(Deferred {
             device,
-            schedule: Schedule::new(&device.lanes)?,
+            schedule: Schedule::new(&device.streams)?,
             directory: Directory::default(),
             private: PrivateMemory::new(),
             abilities: foreign::abilities(),
@@ -375,7 +375,7 @@ impl Deferred {
 }
 
 impl State {
-    fn take_turn(&mut self) {
+    fn note_thread(&mut self) {
         let thread = os::thread_identity();
         self.to_go = match self.last_thread.replace(thread) {
             Some(other) if other != thread => CONSTRUCTS_ALONE,
@@ -388,7 +388,7 @@ impl State {
         others.into_iter().flatten().chain(self.deferred.take()).collect()
     }
 
-    fn turn_to(&mut self, device: &'static Device) -> Result<()> {
+    fn switch_to(&mut self, device: &'static Device) -> Result<()> {
         let is_wanted = |deferred: &Deferred| std::ptr::eq(deferred.device, device);
         if !self.deferred.as_ref().is_some_and(is_wanted) {
             let is_known = self.deferred.iter().flat_map(Deferred::all).any(is_wanted);

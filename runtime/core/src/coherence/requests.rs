@@ -1,7 +1,7 @@
-//! The MPI requests that host code has started since it last settled, with the bytes that each receives.
+//! The MPI requests that host code has started since it last flushed, with the bytes that each receives.
 //!
 //! Those bytes belong to the host until the request's wait. Code that the compiler has not seen may reuse a
-//! handle, but only after settling, which forgets them all. Their bytes may then arrive at any time.
+//! handle, but only after a flush, which forgets them all. Their bytes may then arrive at any time.
 
 use berth_sys::address::{HostAddress, HostRange};
 use parking_lot::Mutex;

@@ -16,7 +16,7 @@ impl Deferred {
             requests::receiving_in(range).iter().map(|one| one.span()).collect();
         for (part, link) in self.directory.within(range, |link| link.holder == Holder::Both) {
             for host in arriving.gaps(&part.span()).map(HostRange::between) {
-                check::compare(host, &link.block, link.row, self.schedule.lane(0))?;
+                check::compare(host, &link.block, link.row, self.schedule.stream(0))?;
             }
         }
         Ok(())

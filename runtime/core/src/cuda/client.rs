@@ -2,7 +2,7 @@
 
 use super::directives::Empty;
 use super::kernel::Kernels;
-use crate::coherence::{self, Turn, Waits};
+use crate::coherence::{self, Step, Waits};
 use crate::device::Device;
 use crate::program;
 use anyhow::Result;
@@ -29,8 +29,8 @@ pub struct Client {
     pub empty: Empty,
     /// A kernel may have stored the device address of a mapped block.
     pub has_exposed_blocks: AtomicBool,
-    /// The latest launch went to a lane and not to a stream, and the program has made no unseen call since.
-    is_on_lanes: AtomicBool,
+    /// The latest launch went to a stream of the runtime's, and the program has made no unseen call since.
+    is_in_own_streams: AtomicBool,
 }
 
 /// For the calling thread's context, if it has one.
@@ -85,22 +85,22 @@ impl Client {
             kernels: Kernels::default(),
             empty: Empty::default(),
             has_exposed_blocks: false.into(),
-            is_on_lanes: false.into(),
+            is_in_own_streams: false.into(),
         })))
     }
 
-    pub fn take_turn(&self, may_defer: bool) -> Result<Turn> {
+    pub fn begin_step(&self, may_defer: bool) -> Result<Step> {
         if !berth_sys::checked::are_on() {
-            self.is_on_lanes.store(false, Relaxed);
+            self.is_in_own_streams.store(false, Relaxed);
         }
-        Turn::take(self.device, may_defer, Waits::Yes)
+        Step::begin(self.device, may_defer, Waits::Yes)
     }
 
-    /// A kernel in a lane stands for one in the default stream, which follows the program's other streams
-    /// and comes before them. A mark in the default stream, between the two kinds, keeps that order.
-    pub fn move_to(&self, lanes: bool) -> Result<()> {
-        if self.is_on_lanes.load(Relaxed) != lanes {
-            self.is_on_lanes.store(lanes, Relaxed);
+    /// A kernel in a stream of the runtime's stands for one in the default stream, which follows the program's
+    /// other streams and comes before them. A mark in the default stream, between the two kinds, keeps that order.
+    pub fn move_to(&self, own_streams: bool) -> Result<()> {
+        if self.is_in_own_streams.load(Relaxed) != own_streams {
+            self.is_in_own_streams.store(own_streams, Relaxed);
             ProgramStream::LEGACY.queue(self.context).mark()?;
         }
         Ok(())

@@ -3,7 +3,7 @@
 
 use super::client::Client;
 use super::site;
-use crate::coherence::{Cause, Turn};
+use crate::coherence::{Cause, Step};
 use crate::directive::{Directive, Named};
 use crate::mapping::{Item, Mapping, Table};
 use crate::uses::Use;
@@ -58,7 +58,7 @@ pub fn map(client: &Client, named: Named, bytes: usize, may_defer: bool) -> Resu
         client.empty.0.lock().push(directive);
         return Ok(());
     }
-    let (device, mut turn) = (client.device, client.take_turn(may_defer)?);
+    let (device, mut step) = (client.device, client.begin_step(may_defer)?);
     let (mut table, named) = (device.table_for(&[item]), &directive.named);
     if let Some(Mapping { host, directive, .. }) = table.overlapping(range) {
         let other = directive.as_ref().map_or("OpenMP data".into(), |one| {
@@ -70,9 +70,9 @@ pub fn map(client: &Client, named: Named, bytes: usize, may_defer: bool) -> Resu
             host.start
         );
     }
-    let block = match &mut turn {
-        Turn::Deferred(deferred) => deferred.block_for(&device.memory, &item, false),
-        Turn::Eager { .. } => device.block_for(&item),
+    let block = match &mut step {
+        Step::Deferred(deferred) => deferred.block_for(&device.memory, &item, false),
+        Step::Eager { .. } => device.block_for(&item),
     };
     let block = block.with_context(|| format!("cannot map {bytes} bytes of {named}"))?;
     table.insert(Mapping {
@@ -88,9 +88,9 @@ pub fn update(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
     let (range, directive) = find(client, named, "update", by_value)?;
     let mapped = device.table_for(&[]).holding(range.start).map(|mapping| mapping.block.clone());
     let Some(block) = mapped.filter(|_| range.bytes > 0) else { return Ok(()) };
-    let mut turn = client.take_turn(may_defer)?;
+    let mut step = client.begin_step(may_defer)?;
     let mut writes = directive.writes.lock();
-    if let Turn::Deferred(deferred) = &mut turn
+    if let Step::Deferred(deferred) = &mut step
         && writes.is_in_doubt()
     {
         deferred.schedule.wait_for(&[Use::device(block.range, false)])?;
@@ -98,11 +98,11 @@ pub fn update(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
             deferred.touch(&[range], Touch::Read, Cause::Construct)?;
         }
     }
-    let is_written = writes.take(&block, range, &mut *device.lanes.borrow()?);
+    let is_written = writes.take(&block, range, &mut *device.streams.borrow()?);
     let is_written =
         is_written.with_context(|| format!("cannot tell which way to update {named}"))?;
     let items = [named.item(range, if is_written { MapType::FROM } else { MapType::TO })];
-    turn.update(device, &items)
+    step.update(device, &items)
 }
 
 pub fn unmap(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
@@ -124,7 +124,7 @@ fn end(client: &Client, named: &Named, (range, directive): Found, may_defer: boo
         return Ok(());
     }
     let items = [named.item(range, MapType::DELETE)];
-    client.take_turn(may_defer)?.exit(client.device, &items)
+    client.begin_step(may_defer)?.exit(client.device, &items)
 }
 
 /// How well a map suits an item. `None` is not at all, and the greatest is best.

@@ -1,7 +1,7 @@
 //! A launch of a CUDA kernel, from the program's call to the order of its steps.
 //!
-//! One that uses no block of the runtime's goes straight to its stream. Any other takes a turn in the
-//! coherence layer, and has a place in one of the schedule's lanes.
+//! One that uses no block of the runtime's goes straight to its stream. Any other is a step in the
+//! coherence layer, and has a place in one of the schedule's streams.
 
 use super::bindings::{self, Bindings, Bound};
 use super::client::{self, Client};
@@ -12,7 +12,7 @@ use super::queueing::Queueing;
 use super::shortcut::{self, Stub};
 use super::site::Site;
 use super::{SUCCESS, Status, directives, watching};
-use crate::coherence::{Deferred, Turn, has_other_writers};
+use crate::coherence::{Deferred, Step, has_other_writers};
 use crate::lifted::places::make_current;
 use crate::short_lists::{Few, Words};
 use crate::uses::{Touched, Use};
@@ -21,7 +21,7 @@ use anyhow::{Context, Result, bail, ensure};
 use berth_backend::cuda_program::{Geometry, ProgramFunction, ProgramStream, beside_captures};
 use berth_backend::{GENERAL, Queue};
 use berth_memory::Block;
-use berth_memory::copy::{BorrowedLane, Lane};
+use berth_memory::copy::{BorrowedStream, Stream};
 use berth_memory::extents::heap;
 use berth_report as report;
 use berth_summary::{Access, Source, Touch};
@@ -154,14 +154,14 @@ fn with_host_pointers(
     let is_shared = !mirrored.is_empty() && (has_other_writers() || os::in_parallel() != 0);
     let compares = mapped.iter().any(|&(_, evidence)| evidence == Evidence::Comparison);
     let launch = Launch { queueing, mapped, mirrored: &mirrored };
-    match client
-        .take_turn(call.may_defer && launch::may_defer(&loaded.kernel) && !compares && !is_shared)?
-    {
-        Turn::Deferred(mut deferred) => {
+    match client.begin_step(
+        call.may_defer && launch::may_defer(&loaded.kernel) && !compares && !is_shared,
+    )? {
+        Step::Deferred(mut deferred) => {
             let status = launch.deferred(&mut deferred)?;
             deferred.keep_within_limit().map(|()| status)
         }
-        Turn::Eager { _alone } => launch.eager(is_shared),
+        Step::Eager { _alone } => launch.eager(is_shared),
     }
 }
 
@@ -236,22 +236,25 @@ impl Launch<'_> {
         let of_mirrors =
             self.mirrored.iter().zip(&mirrors).flat_map(|(one, mirror)| one.uses(mirror));
         uses.extend(of_mirrors.map(|(range, writes)| Use::device(range, writes)));
-        let is_on_lane = self.add_globals(&mut uses) && self.keeps_to_own_blocks();
-        let lane = deferred.schedule.lane_for(&uses);
-        deferred.prepare(&touched, &RangeSet::new(), lane)?;
-        if is_on_lane || call.stream != ProgramStream::LEGACY {
-            client.move_to(is_on_lane)?;
+        let is_in_own_stream = self.add_globals(&mut uses) && self.keeps_to_own_blocks();
+        let stream = deferred.schedule.stream_for(&uses);
+        deferred.prepare(&touched, &RangeSet::new(), stream)?;
+        if is_in_own_stream || call.stream != ProgramStream::LEGACY {
+            client.move_to(is_in_own_stream)?;
         }
-        let (watched, flags) = self.watched(deferred.schedule.lane(lane))?;
+        let (watched, flags) = self.watched(deferred.schedule.stream(stream))?;
         deferred.schedule.note_kernel(loaded.name());
         let mut status = SUCCESS;
-        deferred.schedule.run(lane, &uses, self.queueing.blocks.iter().chain(&flags), |lane| {
-            self.enqueue(lane, is_on_lane, &watched).map(|made| status = made)
-        })?;
+        deferred.schedule.run(
+            stream,
+            &uses,
+            self.queueing.blocks.iter().chain(&flags),
+            |stream| self.enqueue(stream, is_in_own_stream, &watched).map(|made| status = made),
+        )?;
         if touched.iter().any(|one| one.touch == Touch::Write)
             || self.mirrored.iter().any(|one| !one.written.is_empty())
         {
-            deferred.schedule.landmark(lane)?;
+            deferred.schedule.landmark(stream)?;
         }
         self.note_writes(status);
         for (one, mirror) in
@@ -265,25 +268,25 @@ impl Launch<'_> {
 
     fn eager(mut self, is_shared: bool) -> Result<Status> {
         let (device, loaded) = (self.queueing.client.device, self.queueing.loaded);
-        let lane = &mut device.lanes.borrow()?;
+        let stream = &mut device.streams.borrow()?;
         for (one, _) in
             self.mapped.iter().filter(|&&(_, evidence)| evidence == Evidence::Comparison)
         {
             one.directive.iter().try_for_each(|directive| {
-                directive.writes.lock().remember_bytes(&one.block, loaded.name(), lane)
+                directive.writes.lock().remember_bytes(&one.block, loaded.name(), stream)
             })?;
         }
-        let loans = self.mirrored.iter().map(|one| Loan::upload(one, device, lane, is_shared));
+        let loans = self.mirrored.iter().map(|one| Loan::upload(one, device, stream, is_shared));
         let loans: Vec<_> = loans.collect::<Result<_>>()?;
         for loan in &loans {
             loan.point_at(loaded, &mut self.queueing.parameters);
             self.queueing.blocks.push(loan.block.clone());
         }
-        let (watched, _flags) = self.watched(lane)?;
-        let status = self.enqueue(lane, false, &watched)?;
-        lane.finish().context(blame::FAILED)?;
+        let (watched, _flags) = self.watched(stream)?;
+        let status = self.enqueue(stream, false, &watched)?;
+        stream.finish().context(blame::FAILED)?;
         self.note_writes(status);
-        loans.iter().try_for_each(|loan| loan.give_back(lane))?;
+        loans.iter().try_for_each(|loan| loan.give_back(stream))?;
         Ok(status)
     }
 
@@ -319,7 +322,7 @@ impl Launch<'_> {
     }
 
     /// The watcher's words, or none if the launch needs no watcher; and the flags among them.
-    fn watched(&self, lane: &mut Lane) -> Result<(Words, Few<Arc<Block>>)> {
+    fn watched(&self, stream: &mut Stream) -> Result<(Words, Few<Arc<Block>>)> {
         let (mut words, mut flags) = (Words::new(), Few::new());
         if self.mapped.iter().all(|&(_, evidence)| evidence != Evidence::Watcher) {
             return Ok((words, flags));
@@ -340,18 +343,18 @@ impl Launch<'_> {
             let flag = directive
                 .writes
                 .lock()
-                .flag_for_watcher(&self.queueing.client.device.memory, lane)?;
+                .flag_for_watcher(&self.queueing.client.device.memory, stream)?;
             words.extend([block.range.start.0, block.range.bytes, flag.range.start.0]);
             flags.push(flag);
         }
         Ok((words, flags))
     }
 
-    /// In the program's stream, the kernel follows what is in the lane, and the lane then waits for it.
+    /// In the program's stream, the kernel follows what is in the runtime's, which then waits for it.
     fn enqueue(
         &self,
-        lane: &mut BorrowedLane,
-        is_on_lane: bool,
+        stream: &mut BorrowedStream,
+        is_in_own_stream: bool,
         watched: &[usize],
     ) -> Result<Status> {
         let Queueing { client, call, .. } = self.queueing;
@@ -373,14 +376,14 @@ impl Launch<'_> {
                 self.queueing.watcher(stream, watched)
             }
         };
-        let lane = lane.busy_queue()?;
-        if is_on_lane {
-            return launch(ProgramStream(lane.handle()));
+        let stream = stream.busy_queue()?;
+        if is_in_own_stream {
+            return launch(ProgramStream(stream.handle()));
         }
-        let mut stream = call.stream.queue(client.context);
-        stream.follow(&lane.mark()?)?;
+        let mut programs = call.stream.queue(client.context);
+        programs.follow(&stream.mark()?)?;
         let status = launch(call.stream)?;
-        lane.follow(&stream.mark()?)?;
+        stream.follow(&programs.mark()?)?;
         Ok(status)
     }
 

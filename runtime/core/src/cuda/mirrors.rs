@@ -10,7 +10,7 @@ use crate::lifted::places::{self, Place, Touches, Unknown};
 use anyhow::{Result, bail, ensure};
 use berth_backend::Direction;
 use berth_backend::cuda_program::Geometry;
-use berth_memory::copy::BorrowedLane;
+use berth_memory::copy::BorrowedStream;
 use berth_memory::extents::{self, Extent, Kind};
 use berth_memory::{Block, Pieces};
 use berth_report::Row;
@@ -237,7 +237,7 @@ impl Mirrored {
     }
 }
 
-/// For a deferred launch. Making a mirror may settle, so all are made before any is filled.
+/// For a deferred launch. Making a mirror may flush, so all are made before any is filled.
 pub fn fill(
     all: &[Mirrored],
     deferred: &mut Deferred,
@@ -265,7 +265,7 @@ impl<'a> Loan<'a> {
     pub fn upload(
         of: &'a Mirrored,
         device: &Device,
-        lane: &mut BorrowedLane,
+        stream: &mut BorrowedStream,
         is_shared: bool,
     ) -> Result<Loan<'a>> {
         let block = device.memory.block(of.piece.bytes, of.piece.start.0)?;
@@ -278,7 +278,7 @@ impl<'a> Loan<'a> {
                 range.copy_to(source.start);
             }
             of.row.moved(Direction::ToDevice, range.bytes);
-            lane.copy(Direction::ToDevice, source, block.copy_of(range).start)?;
+            stream.copy(Direction::ToDevice, source, block.copy_of(range).start)?;
         }
         Ok(Loan { of, block, before })
     }
@@ -287,13 +287,15 @@ impl<'a> Loan<'a> {
         self.of.point_at(self.block.range.start, loaded, parameters);
     }
 
-    pub fn give_back(&self, lane: &mut BorrowedLane) -> Result<()> {
+    pub fn give_back(&self, stream: &mut BorrowedStream) -> Result<()> {
         for &range in self.of.written.iter() {
             self.of.row.moved(Direction::ToHost, range.bytes);
             match &self.before {
-                None => _ = lane.copy(Direction::ToHost, range, self.block.copy_of(range).start)?,
+                None => {
+                    _ = stream.copy(Direction::ToHost, range, self.block.copy_of(range).start)?
+                }
                 Some(before) => {
-                    let after = lane.read(self.block.copy_of(range))?;
+                    let after = stream.read(self.block.copy_of(range))?;
                     store_changes(
                         &before[range.start - self.of.piece.start..],
                         &after,
@@ -302,7 +304,7 @@ impl<'a> Loan<'a> {
                 }
             }
         }
-        lane.finish()
+        stream.finish()
     }
 }
 

@@ -14,7 +14,7 @@ use berth_backend::cuda_program::ProgramStream;
 use berth_backend::{Function, Queue};
 use berth_memory::Block;
 use berth_report as report;
-use berth_summary::{Access, Operand, Source, Wish};
+use berth_summary::{Access, Operand, Preference, Source};
 use berth_sys::address::DeviceAddress;
 use std::sync::Arc;
 
@@ -62,7 +62,7 @@ impl Queueing<'_> {
             items: &[],
             request,
         };
-        let mut choice = launch::choose(&target, &facts, &Wish::default());
+        let mut choice = launch::choose(&target, &facts, &Preference::default());
         let Some(variant) = choice.variant else {
             return Ok(self.general(stream, choice.outcome.fallback));
         };

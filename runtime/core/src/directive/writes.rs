@@ -5,7 +5,7 @@
 //! there. So where nothing has changed and the host's bytes differ, the update stops the program.
 
 use anyhow::{Result, ensure};
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_memory::{Block, Memory};
 use berth_sys::address::{DeviceRange, HostRange};
 use std::sync::Arc;
@@ -26,11 +26,11 @@ pub struct Writes {
     has_contents: bool,
 }
 
-fn digest(range: DeviceRange, lane: &mut Lane) -> Result<u128> {
+fn digest(range: DeviceRange, stream: &mut Stream) -> Result<u128> {
     let mut hasher = Xxh3::new();
     range
         .pieces(PIECE_BYTES)
-        .try_for_each(|piece| lane.read(piece).map(|bytes| hasher.update(&bytes)))?;
+        .try_for_each(|piece| stream.read(piece).map(|bytes| hasher.update(&bytes)))?;
     Ok(hasher.digest128())
 }
 
@@ -44,23 +44,28 @@ fn digest_on_host(range: HostRange) -> u128 {
 }
 
 impl Writes {
-    /// A watcher of the block follows in this lane.
+    /// A watcher of the block follows in this stream.
     pub fn flag_for_watcher(
         &mut self,
         memory: &Arc<Memory>,
-        lane: &mut Lane,
+        stream: &mut Stream,
     ) -> Result<Arc<Block>> {
         if let Some(flag) = &self.flag {
             return Ok(flag.clone());
         }
         let flag = memory.block(FLAG_BYTES, 0)?;
-        lane.write(&[0; FLAG_BYTES], flag.range.start)?;
+        stream.write(&[0; FLAG_BYTES], flag.range.start)?;
         Ok(self.flag.insert(flag).clone())
     }
 
     /// To be called with nothing pending, before a launch with no watcher.
-    pub fn remember_bytes(&mut self, block: &Block, kernel: &str, lane: &mut Lane) -> Result<()> {
-        self.read_flag(lane)?;
+    pub fn remember_bytes(
+        &mut self,
+        block: &Block,
+        kernel: &str,
+        stream: &mut Stream,
+    ) -> Result<()> {
+        self.read_flag(stream)?;
         if self.is_sure || self.digest.is_some() {
             return Ok(());
         }
@@ -69,10 +74,10 @@ impl Writes {
             block
                 .range
                 .pieces(PIECE_BYTES)
-                .try_for_each(|piece| lane.write(&filler[..piece.bytes], piece.start))?;
-            lane.flush()?;
+                .try_for_each(|piece| stream.write(&filler[..piece.bytes], piece.start))?;
+            stream.flush()?;
         }
-        self.digest = Some((digest(block.range, lane)?, kernel.to_owned()));
+        self.digest = Some((digest(block.range, stream)?, kernel.to_owned()));
         Ok(())
     }
 
@@ -87,11 +92,11 @@ impl Writes {
     }
 
     /// For an update, after which the block has its contents and counts as not written.
-    pub fn take(&mut self, block: &Block, host: HostRange, lane: &mut Lane) -> Result<bool> {
-        self.read_flag(lane)?;
+    pub fn take(&mut self, block: &Block, host: HostRange, stream: &mut Stream) -> Result<bool> {
+        self.read_flag(stream)?;
         let mut is_written = self.is_sure;
         if let Some((before, kernel)) = self.digest.as_ref().filter(|_| !is_written) {
-            is_written = digest(block.range, lane)? != *before;
+            is_written = digest(block.range, stream)? != *before;
             ensure!(
                 is_written || digest_on_host(host) == *before,
                 "kernel {kernel} may have stored the values that were there, and the host has others; to copy to the device, remap it first; to have Berth watch the kernel, see its Direction remark"
@@ -101,9 +106,9 @@ impl Writes {
         Ok(is_written)
     }
 
-    fn read_flag(&mut self, lane: &mut Lane) -> Result<()> {
+    fn read_flag(&mut self, stream: &mut Stream) -> Result<()> {
         if let Some(flag) = self.flag.take().filter(|_| !self.is_sure) {
-            self.is_sure = lane.read(flag.range)? != [0; FLAG_BYTES];
+            self.is_sure = stream.read(flag.range)? != [0; FLAG_BYTES];
         }
         Ok(())
     }

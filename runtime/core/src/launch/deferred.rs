@@ -70,7 +70,7 @@ pub fn launch(
     let bounds = bounds(target, deferred, &facts).filter(|_| !reads_anywhere);
     let touched =
         footprint::touched(summary, &operands, bounds.as_ref().map(|all| (all, 0..all.iterations)));
-    let lane = deferred.schedule.lane_for(&uses(&touched));
+    let stream = deferred.schedule.stream_for(&uses(&touched));
 
     let mut linked = RangeSet::new();
     for block in operands.iter().filter(|_| check::is_on()).filter_map(|one| one.block.as_ref()) {
@@ -78,14 +78,14 @@ pub fn launch(
     }
 
     if reads_anywhere {
-        deferred.prepare_all(writes_anywhere, &copied_back, lane)?;
+        deferred.prepare_all(writes_anywhere, &copied_back, stream)?;
         deferred.schedule.wait()?;
     }
     // Whether a table in constant memory is current depends on the uploads into it.
     let is_table =
         |one: &&Touched| one.touch == Touch::Read && one.block.range.bytes <= TABLE_BYTES as usize;
     if summary.variants.iter().any(|variant| !variant.tables.is_empty()) {
-        deferred.supply(touched.iter().filter(is_table), lane)?;
+        deferred.supply(touched.iter().filter(is_table), stream)?;
     }
     let slices = bounds
         .as_ref()
@@ -94,14 +94,14 @@ pub fn launch(
     let mut choice = target.choose(&facts);
     let (function, grid) = target.function_and_grid(&facts, &choice)?;
     let scratch =
-        deferred.with_room(|deferred| target.scratch(deferred.schedule.lane(lane), grid))?;
+        deferred.with_room(|deferred| target.scratch(deferred.schedule.stream(stream), grid))?;
 
     let is_in_order = choice.is_in_order;
     let mut launch = |deferred: &mut Deferred, touched: &[Touched], slice: Option<Range<u32>>| {
-        deferred.prepare(touched, &copied_back, lane)?;
+        deferred.prepare(touched, &copied_back, stream)?;
         let watch = check::is_on().then(|| {
             deferred.schedule.wait()?;
-            Watch::begin(target, arguments, &facts, deferred.schedule.lane(lane))
+            Watch::begin(target, arguments, &facts, deferred.schedule.stream(stream))
         });
         let watch = watch.transpose()?;
         let mut uses = uses(touched);
@@ -111,16 +111,16 @@ pub fn launch(
         let grid = Grid { blocks: slice.map_or(grid.blocks, |blocks| blocks.len() as u32), ..grid };
         deferred.schedule.note_kernel(&summary.name);
         let blocks = arguments.iter().filter_map(|one| one.block.as_ref());
-        deferred.schedule.run(lane, &uses, blocks, |lane| {
-            choice.fill_tables(lane.busy_queue()?)?;
-            lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")
+        deferred.schedule.run(stream, &uses, blocks, |stream| {
+            choice.fill_tables(stream.busy_queue()?)?;
+            stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")
         })?;
         if let Some(watch) = watch {
             deferred.schedule.wait()?;
-            watch.end(&linked, deferred.schedule.lane(lane))?;
+            watch.end(&linked, deferred.schedule.stream(stream))?;
         }
         let is_large = |span: &Range<HostAddress>| span.end - span.start >= LARGE_BLOCK_BYTES;
-        if copied_back.iter().any(is_large) { deferred.schedule.landmark(lane) } else { Ok(()) }
+        if copied_back.iter().any(is_large) { deferred.schedule.landmark(stream) } else { Ok(()) }
     };
     let slicing = bounds
         .as_ref()
@@ -140,7 +140,7 @@ pub fn launch(
             }
         }
     }
-    // It may have touched managed memory or printed, which nothing announces.
+    // It may have touched managed memory or printed, which no host check covers.
     if reads_anywhere {
         deferred.schedule.wait()?;
     }

@@ -12,7 +12,7 @@ use crate::mapping::{Item, Plan};
 use crate::module::{Kernel, Module};
 use anyhow::{Context, Result};
 use berth_backend::Direction;
-use berth_memory::copy::BorrowedLane;
+use berth_memory::copy::BorrowedStream;
 use berth_memory::{Stamp, unified};
 use berth_report as report;
 use berth_summary::{MapType, Optimisation};
@@ -22,7 +22,7 @@ use rangemap::RangeSet;
 
 pub fn run(target: &Target) -> Result<()> {
     let Target { device, module, kernel, items, .. } = *target;
-    let lane = &mut device.lanes.borrow()?;
+    let stream = &mut device.streams.borrow()?;
     let mut table = device.table_for(items);
     let (uploads, entered) = table.enter(items, note_created, |index, item| {
         target.memory_for(index, item).block(item.range.bytes, item.range.start - item.base)
@@ -32,16 +32,16 @@ pub fn run(target: &Target) -> Result<()> {
         table.holding(host.start).is_some_and(|mapping| entered.has_created(mapping))
     };
     let fresh: Vec<_> = uploads.transfers.iter().filter(|one| is_fresh(one.host)).collect();
-    device.carry_out(table, &uploads, lane)?;
+    device.carry_out(table, &uploads, stream)?;
     let (mut arguments, private) =
         pending.finish(|bytes, offset| device.memory.block(bytes, offset))?;
-    copy_at_once(&private, lane)?;
+    copy_at_once(&private, stream)?;
     let fresh: Vec<_> =
         fresh.iter().filter_map(|one| Some((one.host, one.block.stamp()?))).collect();
 
     let reach = unified::reach(&*device.backend, shared_addresses(module, kernel, items))?;
     let launched = fields::unpack(target, &mut arguments, [&uploads, &private], |_| Ok(()))?;
-    launch(&Target { kernel: launched, ..*target }, &arguments, lane)?;
+    launch(&Target { kernel: launched, ..*target }, &arguments, stream)?;
     drop(reach);
 
     let mut table = device.table_for(items);
@@ -49,30 +49,30 @@ pub fn run(target: &Target) -> Result<()> {
     if kernel.may_use(Optimisation::CopyBack) {
         drop_unchanged(&mut downloads, &fresh);
     }
-    device.carry_out(table, &downloads, lane)
+    device.carry_out(table, &downloads, stream)
 }
 
-fn launch(target: &Target, arguments: &[Argument], lane: &mut BorrowedLane) -> Result<()> {
+fn launch(target: &Target, arguments: &[Argument], stream: &mut BorrowedStream) -> Result<()> {
     let Target { module, kernel, request, .. } = *target;
     let operands = arguments::operands(kernel, arguments)?;
     let facts = Facts::of(arguments, &operands);
     if module.tuning.is_due(&kernel.summary, request.trip_count)
-        && let Some(outcome) = trials::run(target, &facts, arguments, lane)?
+        && let Some(outcome) = trials::run(target, &facts, arguments, stream)?
     {
         module.tuning.log(&kernel.summary, request.trip_count, outcome)?;
     }
     let watch =
-        check::is_on().then(|| Watch::begin(target, arguments, &facts, lane)).transpose()?;
+        check::is_on().then(|| Watch::begin(target, arguments, &facts, stream)).transpose()?;
     let mut choice = target.choose(&facts);
     let (function, grid) = target.function_and_grid(&facts, &choice)?;
-    let words = choice.words(target.scratch(lane, grid)?, arguments);
-    choice.fill_tables(lane.busy_queue()?)?;
-    lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
-    lane.finish().with_context(|| match unified::is_required() {
+    let words = choice.words(target.scratch(stream, grid)?, arguments);
+    choice.fill_tables(stream.busy_queue()?)?;
+    stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
+    stream.finish().with_context(|| match unified::is_required() {
         true => format!("it failed on the device; {}", unified::LIMITS),
         false => FAILED.to_owned(),
     })?;
-    watch.map_or(Ok(()), |watch| watch.end(&RangeSet::new(), lane))?;
+    watch.map_or(Ok(()), |watch| watch.end(&RangeSet::new(), stream))?;
     target.mark_changes(&operands);
     report::count_launch(&kernel.summary.name, choice.outcome);
     Ok(())
@@ -107,7 +107,7 @@ fn shared_addresses<'a>(
 /// Drops each copy back of bytes that this construct uploaded into a mapping that it created and
 /// now removes, if nothing has changed the mapping since.
 fn drop_unchanged(downloads: &mut Plan, fresh: &[(HostRange, Stamp)]) {
-    let removed = &downloads.unsettled;
+    let removed = &downloads.in_transfer;
     downloads.transfers.retain(|one| {
         let is_unchanged = |&(uploaded, stamp): &(HostRange, Stamp)| {
             uploaded.contains(one.host) && one.block.stamp() == Some(stamp)

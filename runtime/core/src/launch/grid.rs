@@ -18,7 +18,7 @@ const TEAM_SCRATCH_BYTES: u64 = 1 << 30;
 pub struct Request {
     pub teams: Option<u32>,
     pub thread_limit: Option<u32>,
-    /// A bound that, unlike `thread_limit`, is no wish for that many.
+    /// A bound that, unlike `thread_limit`, does not ask for that many.
     pub most_threads: Option<u32>,
     /// Of the loop that is distributed among the teams; 0 if there is none.
     pub trip_count: u64,

@@ -25,9 +25,11 @@ use crate::module::{Kernel, Module};
 use crate::uses::Touched;
 use anyhow::{Context, Result};
 use berth_backend::{Function, Grid};
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_memory::{self as memory, Memory};
-use berth_summary::{Access, MOST_PLACES, MapType, Optimisation, SCRATCH_HEADER, Source, Wish};
+use berth_summary::{
+    Access, MOST_PLACES, MapType, Optimisation, Preference, SCRATCH_HEADER, Source,
+};
 use berth_sys::address::DeviceAddress;
 use footprint::Bounds;
 use std::sync::Arc;
@@ -62,8 +64,8 @@ impl<'a> Target<'a> {
 
     /// Follows what tuning has found, as far as this launch allows.
     fn choose(&self, facts: &Facts) -> Choice<'a> {
-        let tuned = self.module.tuning.wish(&self.kernel.summary, self.request.trip_count);
-        variant::choose(self, facts, tuned.unwrap_or(&Wish::default()))
+        let tuned = self.module.tuning.preference(&self.kernel.summary, self.request.trip_count);
+        variant::choose(self, facts, tuned.unwrap_or(&Preference::default()))
     }
 
     fn function_and_grid(&self, facts: &Facts, choice: &Choice) -> Result<(&'a Function, Grid)> {
@@ -94,28 +96,29 @@ impl<'a> Target<'a> {
     }
 
     /// The layout is `Launch` in the device runtime.
-    fn scratch(&self, lane: &mut Lane, grid: Grid) -> Result<DeviceAddress> {
+    fn scratch(&self, stream: &mut Stream, grid: Grid) -> Result<DeviceAddress> {
         let shape =
             self.kernel.summary.shape.filter(|shape| shape.reduction_bytes + shape.team_bytes > 0);
         let Some(shape) = shape else { return Ok(DeviceAddress(0)) };
         let teams = u64::from(grid.blocks);
         let records = (teams * shape.reduction_bytes).next_multiple_of(SCRATCH_HEADER);
         let bytes = (SCRATCH_HEADER + records + teams * shape.team_bytes) as usize;
-        if let Some(scratch) = lane.scratch.as_ref().filter(|scratch| scratch.range.bytes >= bytes)
+        if let Some(scratch) =
+            stream.scratch.as_ref().filter(|scratch| scratch.range.bytes >= bytes)
         {
             return Ok(scratch.range.start);
         }
-        if lane.scratch.is_some() {
-            lane.finish()?;
-            lane.scratch = None;
+        if stream.scratch.is_some() {
+            stream.finish()?;
+            stream.scratch = None;
         }
         let scratch = self
             .device
             .memory
             .lease(bytes)
             .with_context(|| format!("cannot get {bytes} bytes for {teams} teams"))?;
-        lane.write(&[0; SCRATCH_HEADER as usize], scratch.range.start)?;
-        Ok(lane.scratch.insert(scratch).range.start)
+        stream.write(&[0; SCRATCH_HEADER as usize], scratch.range.start)?;
+        Ok(stream.scratch.insert(scratch).range.start)
     }
 
     /// Whether the kernel may touch memory beyond its operands' blocks, and whether it may write there.
@@ -145,13 +148,13 @@ impl<'a> Target<'a> {
         &self,
         facts: &Facts,
         arguments: &[Argument],
-        lane: &mut Lane,
+        stream: &mut Stream,
     ) -> Result<()> {
         let general = Choice::default();
         let (function, grid) = self.function_and_grid(facts, &general)?;
-        let words = general.words(self.scratch(lane, grid)?, arguments);
-        lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
-        lane.finish().context(FAILED)
+        let words = general.words(self.scratch(stream, grid)?, arguments);
+        stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
+        stream.finish().context(FAILED)
     }
 
     /// To be called before anything reads what the kernel writes.

@@ -23,11 +23,11 @@ pub fn tiles(layout: &Layout) -> &'static [Tile] {
     }
 }
 
-/// Takes the first of the `wishes` that leaves few places empty, or else the last.
+/// Takes the first of the `preferences` that leaves few places empty, or else the last.
 pub fn plan(
     layout: &Layout,
     parameters: &[usize],
-    wishes: &[Tile],
+    preferences: &[Tile],
 ) -> Result<Tiling<usize>, Refusal> {
     const TOO_MANY: Refusal = "its loop is empty, or has 2^31 iterations";
     let count = |term: &berth_summary::Term| {
@@ -48,7 +48,7 @@ pub fn plan(
         let room = tiles.iter().product::<u64>() * ((across * down) << (width + height));
         ([width, height], tiles, room)
     };
-    let mut cuts = wishes.iter().map(cut);
+    let mut cuts = preferences.iter().map(cut);
     let last = cuts.clone().next_back();
     let ([width, height], tiles, room) =
         cuts.find(|&(.., room)| room <= iterations + iterations / 16).or(last).ok_or(TOO_MANY)?;

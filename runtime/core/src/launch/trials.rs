@@ -11,8 +11,8 @@ use crate::blame::FAILED;
 use crate::tuning::Outcome;
 use anyhow::{Context, Result};
 use berth_memory::Lease;
-use berth_memory::copy::Lane;
-use berth_summary::{Access, Execution, Variant, Wish};
+use berth_memory::copy::Stream;
+use berth_summary::{Access, Execution, Preference, Variant};
 use berth_sys::address::DeviceRange;
 use std::num::NonZeroU32;
 use std::time::Instant;
@@ -28,7 +28,7 @@ struct Trials<'a> {
     target: &'a Target<'a>,
     facts: &'a Facts<'a>,
     arguments: &'a [Argument],
-    lane: &'a mut Lane,
+    stream: &'a mut Stream,
     saved: Vec<(DeviceRange, Lease)>,
     best: Outcome,
 }
@@ -38,39 +38,41 @@ pub fn run(
     target: &Target,
     facts: &Facts,
     arguments: &[Argument],
-    lane: &mut Lane,
+    stream: &mut Stream,
 ) -> Result<Option<Outcome>> {
     let summary = &target.kernel.summary;
     let Some(shape) = summary.shape else { return Ok(None) };
     let Some(saved) = room_to_save(target, facts.operands) else { return Ok(None) };
-    saved.iter().try_for_each(|(range, copy)| lane.copy_within(*range, copy.range.start))?;
+    saved.iter().try_for_each(|(range, copy)| stream.copy_within(*range, copy.range.start))?;
     let best = Outcome {
-        wish: Wish::default(),
+        preference: Preference::default(),
         description: String::new(),
         default_seconds: 0.0,
         seconds: 0.0,
     };
-    let mut trials = Trials { target, facts, arguments, lane, saved, best };
-    let default = trials.time(&Wish::default())?.context("the default way is always open")?;
+    let mut trials = Trials { target, facts, arguments, stream, saved, best };
+    let default = trials.time(&Preference::default())?.context("the default way is always open")?;
     (trials.best.default_seconds, trials.best.seconds) = (default, default);
 
     let entries = summary.variants.iter().map(|variant| &variant.entry).chain([&summary.entry]);
     for entry in entries {
-        trials.consider(Wish { variant: Some(entry.clone()), ..Wish::default() })?;
+        trials.consider(Preference { variant: Some(entry.clone()), ..Preference::default() })?;
     }
     if shape.execution != Execution::Serial && target.request.thread_limit.is_none() {
         for threads in THREADS {
-            trials
-                .consider(Wish { threads: NonZeroU32::new(threads), ..trials.best.wish.clone() })?;
+            trials.consider(Preference {
+                threads: NonZeroU32::new(threads),
+                ..trials.best.preference.clone()
+            })?;
         }
     }
-    let variant = variant::choose(target, facts, &trials.best.wish)
+    let variant = variant::choose(target, facts, &trials.best.preference)
         .variant
         .map(|index| &summary.variants[index]);
     for &tile in variant.and_then(|one| one.layout.as_ref()).map_or(&[][..], tiling::tiles) {
-        trials.consider(Wish { tile: Some(tile), ..trials.best.wish.clone() })?;
+        trials.consider(Preference { tile: Some(tile), ..trials.best.preference.clone() })?;
     }
-    Ok(Some(Outcome { description: describe(&trials.best.wish, variant), ..trials.best }))
+    Ok(Some(Outcome { description: describe(&trials.best.preference, variant), ..trials.best }))
 }
 
 fn room_to_save(target: &Target, operands: &[Argument]) -> Option<Vec<(DeviceRange, Lease)>> {
@@ -88,53 +90,55 @@ fn room_to_save(target: &Target, operands: &[Argument]) -> Option<Vec<(DeviceRan
 }
 
 impl Trials<'_> {
-    fn consider(&mut self, wish: Wish) -> Result<()> {
+    fn consider(&mut self, preference: Preference) -> Result<()> {
         let to_beat = (WORTH_KEEPING * self.best.seconds).min(self.best.seconds - LEAST_GAIN);
-        if let Some(seconds) = self.time(&wish)?.filter(|&seconds| seconds < to_beat) {
-            (self.best.wish, self.best.seconds) = (wish, seconds);
+        if let Some(seconds) = self.time(&preference)?.filter(|&seconds| seconds < to_beat) {
+            (self.best.preference, self.best.seconds) = (preference, seconds);
         }
         Ok(())
     }
 
-    /// `None` if the wish cannot be met.
-    fn time(&mut self, wish: &Wish) -> Result<Option<f64>> {
-        let mut choice = variant::choose(self.target, self.facts, wish);
-        if !choice.is_as_wished {
+    /// `None` if the preference cannot be met.
+    fn time(&mut self, preference: &Preference) -> Result<Option<f64>> {
+        let mut choice = variant::choose(self.target, self.facts, preference);
+        if !choice.is_as_preferred {
             return Ok(None);
         }
         let (function, grid) = self.target.function_and_grid(self.facts, &choice)?;
-        let words = choice.words(self.target.scratch(self.lane, grid)?, self.arguments);
-        choice.fill_tables(self.lane.busy_queue()?)?;
+        let words = choice.words(self.target.scratch(self.stream, grid)?, self.arguments);
+        choice.fill_tables(self.stream.busy_queue()?)?;
         let mut least = f64::INFINITY;
         for _ in 0..RUNS {
-            self.lane.finish()?;
+            self.stream.finish()?;
             let start = Instant::now();
-            self.lane.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
-            self.lane.finish().context(FAILED)?;
+            self.stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
+            self.stream.finish().context(FAILED)?;
             least = least.min(start.elapsed().as_secs_f64());
             self.saved
                 .iter()
-                .try_for_each(|(range, copy)| self.lane.copy_within(copy.range, range.start))?;
+                .try_for_each(|(range, copy)| self.stream.copy_within(copy.range, range.start))?;
         }
-        self.lane.finish()?;
+        self.stream.finish()?;
         Ok(Some(least))
     }
 }
 
-fn describe(wish: &Wish, variant: Option<&Variant>) -> String {
+fn describe(preference: &Preference, variant: Option<&Variant>) -> String {
     let mut parts = Vec::new();
-    match variant.filter(|_| wish.variant.is_some()) {
+    match variant.filter(|_| preference.variant.is_some()) {
         Some(variant) => {
             let mut names: Vec<_> = variant.optimisations.iter().map(ToString::to_string).collect();
             names.extend((!variant.tables.is_empty()).then(|| "constant".into()));
             names.extend((!variant.textures.is_empty()).then(|| "texture".into()));
             parts.push(if names.is_empty() { "read-only".into() } else { names.join("+") });
         }
-        None => parts.extend(wish.variant.as_ref().map(|_| "the general variant".into())),
+        None => parts.extend(preference.variant.as_ref().map(|_| "the general variant".into())),
     }
-    parts.extend(wish.threads.map(|threads| format!("{threads} threads")));
+    parts.extend(preference.threads.map(|threads| format!("{threads} threads")));
     parts.extend(
-        wish.tile.map(|[width, height]| format!("tiles of {} by {}", 1 << width, 1 << height)),
+        preference
+            .tile
+            .map(|[width, height]| format!("tiles of {} by {}", 1 << width, 1 << height)),
     );
     if parts.is_empty() { "the default".into() } else { parts.join(", ") }
 }

@@ -12,8 +12,8 @@ use anyhow::Result;
 use berth_backend::{Grid, Queue};
 use berth_report as report;
 use berth_summary::{
-    Access, Apart, Layout, MOST_PLACES, Operand, Optimisation, TABLE_BYTES, Tiling, Variant, WARP,
-    Wish,
+    Access, Apart, Layout, MOST_PLACES, Operand, Optimisation, Preference, TABLE_BYTES, Tiling,
+    Variant, WARP,
 };
 use berth_sys::address::DeviceAddress;
 use std::ops::Range;
@@ -49,7 +49,7 @@ pub struct Choice<'m> {
     pub threads: Option<u32>,
     /// Thread numbers follow the source's order of iterations.
     pub is_in_order: bool,
-    pub is_as_wished: bool,
+    pub is_as_preferred: bool,
     pub outcome: report::Launch,
     /// Held until the kernel has finished, or until the schedule orders their next use after it.
     pub tables: Vec<Table<'m>>,
@@ -96,13 +96,14 @@ impl Choice<'_> {
     }
 }
 
-/// A wish that cannot be met is dropped whole.
-pub fn choose<'m>(target: &Target<'m>, facts: &Facts, wish: &Wish) -> Choice<'m> {
+/// A preference that cannot be met is dropped whole.
+pub fn choose<'m>(target: &Target<'m>, facts: &Facts, preference: &Preference) -> Choice<'m> {
     let summary = &target.kernel.summary;
-    let is_wished = |entry: &String| wish.variant.as_ref().is_none_or(|wished| wished == entry);
+    let is_preferred =
+        |entry: &String| preference.variant.as_ref().is_none_or(|preferred| preferred == entry);
     let is_eligible = |variant: &Variant| {
-        is_wished(&variant.entry)
-            && (wish.variant.is_some() || !variant.is_on_trial)
+        is_preferred(&variant.entry)
+            && (preference.variant.is_some() || !variant.is_on_trial)
             && is_allowed(target.kernel, variant)
     };
     let is_in_order =
@@ -113,7 +114,7 @@ pub fn choose<'m>(target: &Target<'m>, facts: &Facts, wish: &Wish) -> Choice<'m>
     for (index, variant) in summary.variants.iter().enumerate() {
         let holds = || variant.conditions.iter().all(|one| one.holds(&facts.parameters));
         if is_eligible(variant) && (is_in_order(variant) || !keeps_order) && holds() {
-            match check(target, facts, variant, wish, keeps_order) {
+            match check(target, facts, variant, preference, keeps_order) {
                 Ok(mut choice) => {
                     (choice.variant, choice.outcome.fallback) = (Some(index), fallback);
                     return choice;
@@ -122,16 +123,19 @@ pub fn choose<'m>(target: &Target<'m>, facts: &Facts, wish: &Wish) -> Choice<'m>
             }
         }
     }
-    if !is_wished(&summary.entry) || wish.tile.is_some() {
-        return Choice { is_as_wished: false, ..choose(target, facts, &Wish::default()) };
+    if !is_preferred(&summary.entry) || preference.tile.is_some() {
+        return Choice { is_as_preferred: false, ..choose(target, facts, &Preference::default()) };
     }
-    let outcome =
-        report::Launch { fallback, tuned: *wish != Wish::default(), ..Default::default() };
+    let outcome = report::Launch {
+        fallback,
+        tuned: *preference != Preference::default(),
+        ..Default::default()
+    };
     Choice {
         outcome,
-        threads: wish.threads.map(u32::from),
+        threads: preference.threads.map(u32::from),
         is_in_order: true,
-        is_as_wished: true,
+        is_as_preferred: true,
         ..Choice::default()
     }
 }
@@ -149,7 +153,7 @@ fn check<'m>(
     target: &Target<'m>,
     facts: &Facts,
     variant: &Variant,
-    wish: &Wish,
+    preference: &Preference,
     keeps_order: bool,
 ) -> Result<Choice<'m>, Option<Refusal>> {
     let Target { device, module, kernel, request, .. } = *target;
@@ -158,7 +162,7 @@ fn check<'m>(
     let tiling = variant
         .layout
         .as_ref()
-        .map(|layout| tile(target, facts, layout, wish, keeps_order))
+        .map(|layout| tile(target, facts, layout, preference, keeps_order))
         .transpose()?;
     let textures = textures(device, variant, operands)?;
     let is_large = |&index: &usize| {
@@ -168,7 +172,7 @@ fn check<'m>(
             })
     };
     let trips = request.trip_count as usize;
-    if wish.variant.is_none()
+    if preference.variant.is_none()
         && trips > 0
         && !is_busy(target, trips)
         && variant.tables.iter().any(is_large)
@@ -190,18 +194,18 @@ fn check<'m>(
         merged: has(Optimisation::Merge),
         staged: has(Optimisation::Stage),
         specialised: has(Optimisation::Specialise),
-        tuned: *wish != Wish::default(),
+        tuned: *preference != Preference::default(),
         ..Default::default()
     };
     let parameters = offsets.chain(textures).collect();
-    let (threads, is_in_order) = (wish.threads.map(u32::from), keeps_order);
+    let (threads, is_in_order) = (preference.threads.map(u32::from), keeps_order);
     Ok(Choice {
         variant: None,
         parameters,
         tiling,
         threads,
         is_in_order,
-        is_as_wished: true,
+        is_as_preferred: true,
         outcome,
         tables,
     })
@@ -211,11 +215,11 @@ fn tile(
     target: &Target,
     facts: &Facts,
     layout: &Layout,
-    wish: &Wish,
+    preference: &Preference,
     keeps_order: bool,
 ) -> Result<Tiling<usize>, Option<Refusal>> {
     let (request, tiles) = (target.request, tiling::tiles(layout));
-    let limits = [request.thread_limit, request.most_threads, wish.threads.map(u32::from)];
+    let limits = [request.thread_limit, request.most_threads, preference.threads.map(u32::from)];
     if layout.by_warps && limits.into_iter().flatten().any(|limit| limit % WARP != 0) {
         return Err(Some("its teams are not whole warps"));
     }
@@ -230,16 +234,16 @@ fn tile(
     if request.teams.is_some_and(|teams| u64::from(teams) * MOST_THREADS > MOST_PLACES) {
         return Err(Some("it has more than 2^21 teams"));
     }
-    let wishes = match wish.tile {
+    let preferences = match preference.tile {
         _ if keeps_order => &[tiling::FLAT],
         Some(tile) if tiles.contains(&tile) => &[tile],
         _ => tiles,
     };
     let is_plain = !layout.has_lockstep();
-    let tiling = tiling::plan(layout, &facts.parameters, wishes)
+    let tiling = tiling::plan(layout, &facts.parameters, preferences)
         .map_err(|refusal| is_plain.then_some(refusal))?;
     let is_worth_it =
-        layout.merged == [1, 1] || is_busy(target, tiling.end) || wish.variant.is_some();
+        layout.merged == [1, 1] || is_busy(target, tiling.end) || preference.variant.is_some();
     is_worth_it.then_some(tiling).ok_or(None)
 }
 

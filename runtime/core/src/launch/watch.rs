@@ -8,7 +8,7 @@ use crate::check::{self, false_claim, is_told, warn};
 use crate::uses::Touched;
 use anyhow::{Context, Result};
 use berth_memory::Block;
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_summary::{Access, Touch};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
 use parking_lot::MutexGuard;
@@ -33,7 +33,7 @@ pub struct Watch<'a> {
 
 /// Where a kernel runs again, and what its blocks hold there.
 struct Bench<'l> {
-    lane: &'l mut Lane,
+    stream: &'l mut Stream,
     present: Contents,
 }
 
@@ -43,7 +43,7 @@ impl<'a> Watch<'a> {
         target: &'a Target<'a>,
         arguments: &'a [Argument],
         facts: &'a Facts<'a>,
-        lane: &mut Lane,
+        stream: &mut Stream,
     ) -> Result<Watch<'a>> {
         let _alone = check::alone();
         let mut blocks = Vec::<(&Arc<Block>, &str)>::new();
@@ -57,7 +57,7 @@ impl<'a> Watch<'a> {
                 argument.block.as_ref().filter(is_new).map(|block| (block, &*operand.name)),
             );
         }
-        let before = Contents::read(blocks.iter().map(|(block, _)| block.range), lane)?;
+        let before = Contents::read(blocks.iter().map(|(block, _)| block.range), stream)?;
         Ok(Watch {
             target,
             arguments,
@@ -70,9 +70,9 @@ impl<'a> Watch<'a> {
     }
 
     /// The kernel has finished. At the `linked` addresses the host's memory need not be current.
-    pub fn end(self, linked: &RangeSet<HostAddress>, lane: &mut Lane) -> Result<()> {
-        let after = self.before.read_again(lane)?;
-        let bench = &mut Bench { lane, present: after.clone() };
+    pub fn end(self, linked: &RangeSet<HostAddress>, stream: &mut Stream) -> Result<()> {
+        let after = self.before.read_again(stream)?;
+        let bench = &mut Bench { stream, present: after.clone() };
         let (reads_anywhere, writes_anywhere) = self.target.reach(self.facts.operands);
         let written = self.spans(|touch| touch != Touch::Read);
         if !writes_anywhere
@@ -95,7 +95,7 @@ impl<'a> Watch<'a> {
                 warn(warning);
             }
         }
-        after.write_over(&bench.present, bench.lane)?;
+        after.write_over(&bench.present, bench.stream)?;
         let has_changed = |range: DeviceRange| {
             after.difference_in(&self.before, &Spans::from_iter([range.span()])).is_some()
         };
@@ -158,11 +158,11 @@ impl<'a> Watch<'a> {
         bench: &mut Bench,
     ) -> Result<Option<DeviceAddress>> {
         let mut run = |before: &Contents| -> Result<Contents> {
-            before.write_over(&bench.present, bench.lane)?;
-            self.target.run_general(self.facts, self.arguments, bench.lane).context(
+            before.write_over(&bench.present, bench.stream)?;
+            self.target.run_general(self.facts, self.arguments, bench.stream).context(
                 "BERTH_CHECK ran it again, with other values in bytes that hold nothing of the program's",
             )?;
-            bench.present = before.read_again(bench.lane)?;
+            bench.present = before.read_again(bench.stream)?;
             Ok(bench.present.clone())
         };
         let [one, other] = starts.map(|before| run(&before).map(|after| Run { before, after }));

@@ -172,10 +172,10 @@ impl Tables<'_> {
         let (bytes, memory) = (words.as_flattened().as_flattened(), &deferred.device.memory);
         let table = deferred.with_room(|_| memory.block(bytes.len(), 0))?;
         let uses = [Use::device(table.range, true)];
-        let lane = deferred.schedule.lane_for(&uses);
+        let stream = deferred.schedule.stream_for(&uses);
         deferred
             .schedule
-            .run(lane, &uses, [&table], |lane| lane.write(bytes, table.range.start))?;
+            .run(stream, &uses, [&table], |stream| stream.write(bytes, table.range.start))?;
         Row::default().moved(Direction::ToDevice, bytes.len());
         let value = table.range.start + (self.anchor - first).wrapping_mul(WORDS);
         Ok(Some((parameter, value, Holder::Table(table))))

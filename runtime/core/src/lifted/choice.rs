@@ -1,7 +1,7 @@
 //! Decides where a lifted loop runs.
 //!
 //! Every loop starts on the host, where it is timed for its [`History`]. The device is started, and
-//! the data moved, when the gain in sight pays for that. In sight are the rest of the loop, the
+//! the data moved, when the expected gain pays for that. That gain counts the rest of the loop, the
 //! rounds that the host's own loops have left, and about as much again as has been forgone so far.
 //! Loops share their data, so they move to the device together, and come back together if copies
 //! eat the gain.
@@ -25,10 +25,10 @@ pub const NO_CODE: &str = "the program has no device code for it";
 const BYTES_PER_SECOND: f64 = 16e9;
 const COPY_SECONDS: f64 = 1e-5;
 const ROW_SECONDS: f64 = 2e-6;
-/// The gain in sight must be this many times the start, which also slows the host and the program's
+/// The expected gain must be this many times the start, which also slows the host and the program's
 /// end.
 const START_MARGIN: f64 = 1.5;
-/// With this many times more in sight, the host waits for the start, which its own work would only
+/// With this many times more expected, the host waits for the start, which its own work would only
 /// slow.
 const CERTAIN: f64 = 4.0;
 const PAST_WEIGHT: f64 = 0.75;
@@ -172,12 +172,12 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
         Status::Ready(_) => 0.0,
         Status::Starting | Status::Absent(_) => return ready(status),
     };
-    let in_sight = {
+    let expected = {
         let outlook = OUTLOOK.lock();
         (gain + outlook.ahead.max(PAST_WEIGHT * (outlook.forgone - outlook.forgone_at_return)))
             / outlook.doubt
     };
-    if gain <= 0.0 || in_sight <= start + LEAST_GAIN_SECONDS {
+    if gain <= 0.0 || expected <= start + LEAST_GAIN_SECONDS {
         return Err(QUICKER_ON_HOST.into());
     } else if memory.history.has_no_code() {
         return Err(memory.history.note_refusal(NO_CODE.into()));
@@ -187,9 +187,9 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
         Err(Stop::Refused(reason)) => return Err(memory.history.note_refusal(reason)),
         Err(Stop::Failed(error)) => fatal::fail(&error),
     };
-    if in_sight <= start + copies {
+    if expected <= start + copies {
         return Err(QUICKER_ON_HOST.into());
-    } else if matches!(status, Status::Cold) && in_sight < CERTAIN * start + copies {
+    } else if matches!(status, Status::Cold) && expected < CERTAIN * start + copies {
         starter::start_aside();
         return ready(starter::status());
     }

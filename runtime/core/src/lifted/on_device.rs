@@ -131,7 +131,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
             }
         }));
     }
-    // A launch that needs room settles, and what it reads is then no longer linked.
+    // A launch that needs room flushes, and what it reads is then no longer linked.
     let is_still_filled = link_changes() == filled;
     for (found, group, row) in grouped().filter(|&(_, group, _)| is_changed(group)) {
         deferred.note_written(&mirrors[group], &found.written, row)?;

@@ -65,7 +65,7 @@ fn start(number: i32) {
 fn open_device(number: i32) -> Result<&'static Device> {
     program::check_presence()?;
     let device = program::device(number.into())?.context("the default device is the host")?;
-    drop(device.lanes.borrow()?);
+    drop(device.streams.borrow()?);
     Ok(device)
 }
 

@@ -78,9 +78,9 @@ impl Backup {
     fn transfer(&self, deferred: &mut Deferred, from: DeviceRange, to: DeviceRange) -> Result<()> {
         let uses = [Use::device(from, false), Use::device(to, true)];
         let piece = Piece { from: from.start.0, to: to.start.0, bytes: self.part.bytes };
-        let lane = deferred.schedule.lane_for(&uses);
-        deferred.schedule.run(lane, &uses, [&self.mirror, &self.copy], |lane| {
-            lane.busy_queue()?.copy_many(&[piece])
+        let stream = deferred.schedule.stream_for(&uses);
+        deferred.schedule.run(stream, &uses, [&self.mirror, &self.copy], |stream| {
+            stream.busy_queue()?.copy_many(&[piece])
         })
     }
 }

@@ -63,7 +63,7 @@ impl Table {
                     ..Mapping::permanent(item.range, block)
                 });
                 entered.created.insert(item.range.start);
-                plan.unsettled.push(item.range);
+                plan.in_transfer.push(item.range);
             }
         }
         for (_, item) in mapped() {
@@ -120,7 +120,7 @@ impl Table {
                 .then(|| self.remove(start))
                 .flatten()
             {
-                plan.unsettled.push(mapping.host);
+                plan.in_transfer.push(mapping.host);
                 plan.removed.push(mapping.block);
             }
         }

@@ -15,7 +15,7 @@ use crate::source_text::item_name;
 use anyhow::Result;
 use berth_backend::Direction;
 use berth_memory::Block;
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_memory::transfer::Transfer;
 use berth_report::Row;
 use berth_summary::MapType;
@@ -80,7 +80,7 @@ pub struct Plan {
     /// Attached pointers on the host, which must keep their values through the transfers.
     pub kept_pointers: Vec<HostAddress>,
     /// Mappings that are being filled or drained, which other constructs must wait for.
-    pub unsettled: Vec<HostRange>,
+    pub in_transfer: Vec<HostRange>,
     /// The memory of removed mappings, which is freed with the plan.
     pub removed: Vec<Arc<Block>>,
 }
@@ -109,13 +109,13 @@ impl Plan {
         transfers
     }
 
-    pub fn write_patches(&self, lane: &mut Lane) -> Result<()> {
-        lane.flush()?;
+    pub fn write_patches(&self, stream: &mut Stream) -> Result<()> {
+        stream.flush()?;
         let mut runs =
             self.patches.chunk_by(|one, next| one.slot + size_of::<usize>() == next.slot);
         runs.try_for_each(|run| {
             let values: Vec<_> = run.iter().flat_map(|patch| patch.value.0.to_ne_bytes()).collect();
-            lane.write(&values, run[0].slot)
+            stream.write(&values, run[0].slot)
         })
     }
 }

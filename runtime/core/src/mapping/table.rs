@@ -34,7 +34,7 @@ pub struct Mapping {
 #[derive(Default)]
 pub struct Table {
     pub(super) mappings: BTreeMap<HostAddress, Mapping>,
-    unsettled: Vec<HostRange>,
+    in_transfer: Vec<HostRange>,
 }
 
 impl Mapping {
@@ -134,21 +134,21 @@ impl Table {
                 item.pointer.map(HostAddress::slot),
             ]
         };
-        !self.unsettled.is_empty()
+        !self.in_transfer.is_empty()
             && (items
                 .iter()
                 .filter(|item| !item.kind.contains(MapType::LITERAL))
                 .flat_map(needed)
                 .flatten())
-            .any(|range| self.unsettled.iter().any(|busy| busy.overlaps(range)))
+            .any(|range| self.in_transfer.iter().any(|busy| busy.overlaps(range)))
     }
 
-    pub fn unsettle(&mut self, ranges: &[HostRange]) {
-        self.unsettled.extend(ranges);
+    pub fn begin_transfer(&mut self, ranges: &[HostRange]) {
+        self.in_transfer.extend(ranges);
     }
 
-    pub fn settle(&mut self, ranges: &[HostRange]) {
+    pub fn end_transfer(&mut self, ranges: &[HostRange]) {
         let ranges: std::collections::HashSet<_> = ranges.iter().map(|range| range.start).collect();
-        self.unsettled.retain(|busy| !ranges.contains(&busy.start));
+        self.in_transfer.retain(|busy| !ranges.contains(&busy.start));
     }
 }

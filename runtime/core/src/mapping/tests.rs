@@ -179,9 +179,9 @@ fn a_pointer_matches_a_section_from_its_base() {
 fn a_construct_waits_only_for_the_mappings_that_it_needs() {
     let mut table = Table::default();
     let (plan, _) = table.enter(&[item(&(8..16, MapType::TO))], |_, _| (), allocate).unwrap();
-    table.unsettle(&plan.unsettled);
+    table.begin_transfer(&plan.in_transfer);
     let waits = |table: &Table, bytes| table.must_wait(&[item(&(bytes, MapType::TO))]);
     assert!(waits(&table, 12..14) && waits(&table, 9..9) && !waits(&table, 16..20));
-    table.settle(&plan.unsettled);
+    table.end_transfer(&plan.in_transfer);
     assert!(!waits(&table, 12..14));
 }

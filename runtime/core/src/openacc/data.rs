@@ -1,11 +1,11 @@
 //! What a data clause or a routine does to one contiguous item (OpenACC 3.3, 2.7).
 
 use super::{Action, ROWS};
-use crate::coherence::{self, Turn, Waits};
+use crate::coherence::{self, Step, Waits};
 use crate::device::Device;
 use crate::mapping::{Item, Mapping, Table};
 use anyhow::{Result, bail, ensure};
-use berth_memory::copy::Lane;
+use berth_memory::copy::Stream;
 use berth_memory::{managed, pinning};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use std::iter::successors;
@@ -88,22 +88,22 @@ fn run_within_mapping(
         return Ok(false);
     }
     let zeroes = action.contains(Action::ZERO) && !action.contains(Action::EXIT) && !was_present;
-    let mut turn = Turn::take(device, may_defer && !zeroes, Waits::ForNothing)?;
+    let mut step = Step::begin(device, may_defer && !zeroes, Waits::ForNothing)?;
     if action.contains(Action::UPDATE) {
-        turn.update(device, &flat)?;
+        step.update(device, &flat)?;
     } else if action.contains(Action::EXIT) {
         if is_mapped && !device.table_for(&flat).is_counted(&item) {
             return Ok(false);
         }
         let is_final = action.contains(Action::FINALIZE);
-        turn.change(device, &[item], |table, plan| table.count_detachment(&item, is_final, plan))?;
-        turn.exit(device, &flat[..usize::from(is_mapped)])?;
+        step.change(device, &[item], |table, plan| table.count_detachment(&item, is_final, plan))?;
+        step.exit(device, &flat[..usize::from(is_mapped)])?;
     } else {
-        turn.enter(device, &flat[..usize::from(is_mapped)])?;
-        turn.change(device, &[item], |table, plan| table.count_attachment(&item, plan))?;
+        step.enter(device, &flat[..usize::from(is_mapped)])?;
+        step.change(device, &[item], |table, plan| table.count_attachment(&item, plan))?;
     }
     if zeroes {
-        clear(device, &[item.range], &mut *device.lanes.borrow()?)?;
+        clear(device, &[item.range], &mut *device.streams.borrow()?)?;
     }
     Ok(true)
 }
@@ -149,12 +149,12 @@ pub fn is_present(table: &Table, item: &Item, action: Action) -> Result<bool> {
 }
 
 /// Fills the device's copies of these ranges with zeros.
-pub fn clear(device: &Device, ranges: &[HostRange], lane: &mut Lane) -> Result<()> {
+pub fn clear(device: &Device, ranges: &[HostRange], stream: &mut Stream) -> Result<()> {
     let zeros = vec![0; ZEROS_BYTES];
     for piece in ranges.iter().flat_map(|range| range.pieces(ZEROS_BYTES)) {
         if let Some(mapping) = device.table_for(&[]).holding(piece.start) {
             let start = mapping.translate(piece.start);
-            lane.write(&zeros[..piece.bytes], start)?;
+            stream.write(&zeros[..piece.bytes], start)?;
             mapping.block.mark_changed();
             crate::check::mappings::note_filled(
                 &mapping.block,
@@ -162,7 +162,7 @@ pub fn clear(device: &Device, ranges: &[HostRange], lane: &mut Lane) -> Result<(
             );
         }
     }
-    lane.finish()
+    stream.finish()
 }
 
 /// Writes the device's value of a variable to `value`, if it has one.
@@ -173,6 +173,6 @@ pub fn read_if_present(device: &Device, variable: HostRange, value: HostAddress)
     };
     drop(table);
     let _alone = coherence::eager()?;
-    HostRange::of(&device.lanes.borrow()?.read(block.copy_of(variable))?).copy_to(value);
+    HostRange::of(&device.streams.borrow()?.read(block.copy_of(variable))?).copy_to(value);
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::device::Device;
 use crate::mapping::{Item, Mapping, Plan, Table};
 use anyhow::{Context, Result, ensure};
 use berth_backend::Direction;
-use berth_memory::copy::{BorrowedLane, runs};
+use berth_memory::copy::{BorrowedStream, runs};
 use berth_memory::transfer::Transfer;
 use berth_memory::{Packing, Pieces};
 use berth_summary::MapType;
@@ -59,14 +59,14 @@ pub fn run(device: &Device, root: Item, levels: &[Level], action: Action) -> Res
     };
     named.iter().for_each(|&piece| table.join_around(piece));
     // The table stays locked, since other threads would have to look through every row to wait.
-    let lane = &mut device.lanes.borrow()?;
-    copy(plan.transfers_around_pointers(), lane)?;
-    plan.write_patches(lane)?;
-    lane.finish()?;
+    let stream = &mut device.streams.borrow()?;
+    copy(plan.transfers_around_pointers(), stream)?;
+    plan.write_patches(stream)?;
+    stream.finish()?;
     plan.patches.iter().for_each(|patch| patch.block.mark_changed());
     drop(table);
     if action.contains(Action::ZERO) && !action.contains(Action::EXIT) {
-        data::clear(device, &tree.rows_among(&absent), lane)?;
+        data::clear(device, &tree.rows_among(&absent), stream)?;
     }
     Ok(true)
 }
@@ -183,7 +183,7 @@ impl<'a> Tree<'a> {
 }
 
 /// Rows that lie together in their packed block travel together.
-fn copy(mut transfers: Vec<Transfer>, lane: &mut BorrowedLane) -> Result<()> {
+fn copy(mut transfers: Vec<Transfer>, stream: &mut BorrowedStream) -> Result<()> {
     transfers.sort_by_key(|one| one.device);
     let mut joined: Vec<Transfer> = Vec::new();
     for one in transfers {
@@ -204,7 +204,7 @@ fn copy(mut transfers: Vec<Transfer>, lane: &mut BorrowedLane) -> Result<()> {
         run[0].row.moved(run[0].direction, run.iter().map(|one| one.host.bytes).sum());
     }
     for one in alone.into_iter().flatten() {
-        lane.copy(one.direction, one.host, one.device)?;
+        stream.copy(one.direction, one.host, one.device)?;
     }
-    lane.copy_runs(&together)
+    stream.copy_runs(&together)
 }

@@ -1,4 +1,4 @@
-//! The globals and the local variables that the host pass has announced.
+//! The globals and the local variables that the host pass has registered.
 
 use super::{Extent, Kind, heap};
 use berth_sys::address::{HostAddress, HostRange};
@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-/// Each with how many files have announced it.
+/// Each with how many files have registered it.
 static GLOBALS: RwLock<BTreeMap<HostAddress, (Extent, usize)>> = RwLock::new(BTreeMap::new());
 
 /// One thread's.

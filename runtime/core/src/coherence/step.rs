@@ -6,43 +6,43 @@ use crate::mapping::{Item, Plan, Table};
 use anyhow::Result;
 use berth_sys::settings;
 
-pub enum Turn {
+pub enum Step {
     Deferred(Deferring),
     Eager { _alone: Eager },
 }
 
-impl Turn {
+impl Step {
     /// `may_defer` needs the host pass's mark.
-    pub fn take(device: &'static Device, may_defer: bool, waits: Waits) -> Result<Turn> {
+    pub fn begin(device: &'static Device, may_defer: bool, waits: Waits) -> Result<Step> {
         let may_defer = may_defer
             && super::NEEDED_TO_DEFER.into_iter().all(settings::is_on)
             && super::is_host_checked();
         Ok(match may_defer.then(|| super::defer(device, waits)).transpose()?.flatten() {
-            Some(deferred) => Turn::Deferred(deferred),
-            None => Turn::Eager { _alone: super::eager()? },
+            Some(deferred) => Step::Deferred(deferred),
+            None => Step::Eager { _alone: super::eager()? },
         })
     }
 
     pub fn enter(&mut self, device: &Device, items: &[Item]) -> Result<()> {
         match self {
-            Turn::Deferred(deferred) => deferred.enter(items).map(drop),
-            Turn::Eager { .. } => device.enter(items).map(drop),
+            Step::Deferred(deferred) => deferred.enter(items).map(drop),
+            Step::Eager { .. } => device.enter(items).map(drop),
         }
     }
 
     pub fn exit(&mut self, device: &Device, items: &[Item]) -> Result<()> {
         match self {
-            Turn::Deferred(deferred) => {
+            Step::Deferred(deferred) => {
                 deferred.exit(items).and_then(|()| deferred.keep_within_limit())
             }
-            Turn::Eager { .. } => device.exit(items),
+            Step::Eager { .. } => device.exit(items),
         }
     }
 
     pub fn update(&mut self, device: &Device, items: &[Item]) -> Result<()> {
         match self {
-            Turn::Deferred(deferred) => deferred.update(items),
-            Turn::Eager { .. } => device.update(items),
+            Step::Deferred(deferred) => deferred.update(items),
+            Step::Eager { .. } => device.update(items),
         }
     }
 
@@ -56,11 +56,11 @@ impl Turn {
         let (mut table, mut plan) = (device.table_for(items), Plan::default());
         change(&mut table, &mut plan);
         match self {
-            Turn::Deferred(deferred) => {
+            Step::Deferred(deferred) => {
                 drop(table);
                 deferred.carry_out(&plan)
             }
-            Turn::Eager { .. } => device.carry_out(table, &plan, &mut device.lanes.borrow()?),
+            Step::Eager { .. } => device.carry_out(table, &plan, &mut device.streams.borrow()?),
         }
     }
 }
