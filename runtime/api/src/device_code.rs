@@ -4,7 +4,7 @@ use crate::abi::Text;
 use anyhow::anyhow;
 use berth_core::virtual_tables::Span;
 use berth_sys::fatal::fail;
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use std::ffi::c_void;
 use std::ptr::null;
 
@@ -63,7 +63,7 @@ unsafe extern "C" fn __berth_last_of_team(
     broadcast: Broadcast,
     barrier: Barrier,
 ) {
-    static COMPARING: Mutex<()> = Mutex::new(());
+    static COMPARING: Mutex<(), rank::LastAssignment> = Mutex::new(());
     unsafe extern "C" fn copy(to: *mut *mut Assignment, from: *const *mut Assignment) {
         // SAFETY: libomp passes what two threads gave it.
         unsafe { *to = *from }

@@ -4,7 +4,7 @@
 use crate::{Event, Function, Grid, Moment, Piece, Point, Queue};
 use anyhow::{Context, Result, ensure};
 use berth_sys::address::{HostAddress, HostRange};
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use berth_sys::lock::{Condvar, Mutex, MutexGuard, rank};
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock, mpsc};
@@ -19,9 +19,9 @@ pub struct LazyQueue(Arc<Backlog>);
 
 #[derive(Default)]
 struct Backlog {
-    steps: Mutex<Steps>,
+    steps: Mutex<Steps, rank::CpuSteps>,
     progress: Condvar,
-    runner: Mutex<Option<Runner>>,
+    runner: Mutex<Option<Runner>, rank::CpuRunner>,
 }
 
 #[derive(Default)]

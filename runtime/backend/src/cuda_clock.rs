@@ -6,7 +6,7 @@
 use crate::Moment;
 use crate::cuda_context::{Context, beside_captures};
 use berth_libcuda::sys::{self, CUresult, CUresult::*};
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ptr::null_mut;
 use std::sync::{Arc, Once};
@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_micros(200);
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
 
 /// By the ID of its context, which changes when a GPU is reset.
-static CLOCKS: Mutex<BTreeMap<u64, Clock>> = Mutex::new(BTreeMap::new());
+static CLOCKS: Mutex<BTreeMap<u64, Clock>, rank::GpuClocks> = Mutex::new(BTreeMap::new());
 
 struct Clock {
     /// It holds only anchors, and follows no other stream.

@@ -4,7 +4,7 @@ use crate::cuda_context::Context;
 use crate::{Event, Function, Grid, Moment, Piece, Point, Queue, cuda_clock};
 use anyhow::{Context as _, Result};
 use berth_libcuda::sys;
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use smallvec::SmallVec;
 use std::any::Any;
 use std::ffi::c_void;
@@ -58,7 +58,7 @@ impl Stream {
     /// A kernel gets more than 48 KiB only if it asks first.
     fn allow_shared_memory(&self, function: sys::CUfunction, bytes: u32) -> Result<()> {
         // The limit must not fall while another thread launches.
-        static RAISING: Mutex<()> = Mutex::new(());
+        static RAISING: Mutex<(), rank::SharedMemoryLimit> = Mutex::new(());
         let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         let (mut allowed, _alone) = (0, RAISING.lock());
         // SAFETY: the function is loaded, and the driver writes `allowed`.

@@ -6,8 +6,8 @@
 
 use berth_sys::address::HostAddress;
 use berth_sys::files::{self, Owner};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::os::{self, Next};
-use parking_lot::Mutex;
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
 
@@ -17,7 +17,7 @@ type Register = unsafe extern "C" fn(Handler, *mut c_void, *mut c_void) -> c_int
 const REGISTER: &CStr = c"__cxa_atexit";
 
 static NEXT: Next = Next::new(REGISTER);
-static HELD_BACK: Mutex<Vec<(Handler, usize)>> = Mutex::new(Vec::new());
+static HELD_BACK: Mutex<Vec<(Handler, usize)>, rank::ExitHandlers> = Mutex::new(Vec::new());
 
 thread_local! {
     static IS_STARTING_DRIVER: Cell<bool> = const { Cell::new(false) };

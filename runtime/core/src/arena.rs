@@ -9,7 +9,7 @@ use anyhow::Result;
 use berth_backend::{Piece, Queue};
 use berth_memory::{Block, Stamp};
 use berth_sys::address::{DeviceAddress, DeviceRange};
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use std::collections::BTreeMap;
 
 /// A table keeps its address's remainder by this, and so its alignment.
@@ -18,7 +18,7 @@ const ALIGNMENT: usize = 64;
 pub struct Arena {
     range: DeviceRange,
     /// By offset.
-    slots: Mutex<BTreeMap<usize, Slot>>,
+    slots: Mutex<BTreeMap<usize, Slot>, rank::Arena>,
 }
 
 struct Slot {

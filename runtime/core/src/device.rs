@@ -14,8 +14,8 @@ use berth_memory::copy::{BorrowedStream, Streams};
 use berth_memory::{Block, Kind, Memory};
 use berth_summary::{MapType, summary_symbol};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
+use berth_sys::lock::{Condvar, Mutex, MutexGuard, RwLock, rank};
 use berth_sys::os;
-use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
@@ -31,18 +31,18 @@ pub struct Device {
     /// For the results of reductions, which then need no copy.
     pub host_memory: Arc<Memory>,
     pub streams: Streams,
-    table: Mutex<Table>,
+    table: Mutex<Table, rank::Table>,
     transferred: Condvar,
-    modules: RwLock<Vec<Arc<Module>>>,
+    modules: RwLock<Vec<Arc<Module>>, rank::Modules>,
     /// The next library to load, while a thread links its image.
-    unlinked: Mutex<Option<Unlinked>>,
+    unlinked: Mutex<Option<Unlinked>, rank::Unlinked>,
     loaded_generation: AtomicUsize,
     /// From `omp_target_alloc`.
-    allocations: RwLock<BTreeMap<DeviceAddress, Arc<Block>>>,
+    allocations: RwLock<BTreeMap<DeviceAddress, Arc<Block>>, rank::Allocations>,
     /// The mappings whose device addresses the program has been given.
-    handed_out: RwLock<BTreeMap<DeviceAddress, Weak<Block>>>,
+    handed_out: RwLock<BTreeMap<DeviceAddress, Weak<Block>>, rank::HandedOut>,
     /// From `omp_target_associate_ptr`.
-    associated: Mutex<BTreeSet<HostAddress>>,
+    associated: Mutex<BTreeSet<HostAddress>, rank::Associated>,
     /// The program holds a device address that is outside the block it stands for.
     has_stray_address: AtomicBool,
     is_abandoned: AtomicBool,

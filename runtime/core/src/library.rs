@@ -2,9 +2,9 @@
 
 use berth_summary::{Summary, summary_symbol};
 use berth_sys::address::{HostAddress, HostRange};
+use berth_sys::lock::{RwLock, rank};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
-use parking_lot::RwLock;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -24,7 +24,7 @@ pub struct Library {
     pub virtual_tables: Vec<(HostRange, String)>,
 }
 
-static LIBRARIES: RwLock<Vec<Arc<Library>>> = RwLock::new(Vec::new());
+static LIBRARIES: RwLock<Vec<Arc<Library>>, rank::Libraries> = RwLock::new(Vec::new());
 /// Rises whenever `LIBRARIES` changes.
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 

@@ -14,8 +14,8 @@ use berth_summary::{
     Variant, globals_symbol, summary_symbol,
 };
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
-use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -29,7 +29,7 @@ pub struct Module {
     pub virtual_tables: Option<Lease>,
     image: Arc<dyn Image>,
     /// One block for each global, so that all kernels see each other's changes to it.
-    globals: Mutex<HashMap<DeviceAddress, Arc<Block>>>,
+    globals: Mutex<HashMap<DeviceAddress, Arc<Block>>, rank::ModuleGlobals>,
     /// By the address that the host launches it by: a kernel's symbol, and the kernel once loaded.
     kernels: HashMap<HostAddress, (String, OnceLock<Kernel>)>,
 }

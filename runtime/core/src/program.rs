@@ -10,9 +10,9 @@ use berth_backend::exit_order::starting_driver;
 use berth_backend::{Backend, Loss, MACHINE_CUDA, machine_of};
 use berth_memory::managed;
 use berth_sys::address::HostAddress;
+use berth_sys::lock::{Mutex, RwLock, rank};
 use berth_sys::settings::{self, Offload};
 use berth_sys::{fatal, nesting, os, pending};
-use parking_lot::{Mutex, RwLock};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -64,7 +64,8 @@ pub fn check_process() -> Result<(), Gone> {
 
 /// CUDA does not work in the child once its driver has started, nor the CPU device without its threads.
 extern "C" fn note_fork() {
-    let is_open = |slot: &RwLock<Option<_>>| slot.try_read().is_none_or(|device| device.is_some());
+    let is_open =
+        |slot: &RwLock<Option<_>, _>| slot.try_read().is_none_or(|device| device.is_some());
     let mut slots = DEVICES.get().into_iter().flat_map(|devices| &devices.slots);
     if slots.any(|slot| has_gpus() || is_open(slot)) {
         IS_FORKED.store(true, SeqCst);
@@ -74,8 +75,8 @@ extern "C" fn note_fork() {
 
 struct Devices {
     are_gpus: bool,
-    slots: Vec<RwLock<Option<&'static Device>>>,
-    opening: Mutex<()>,
+    slots: Vec<RwLock<Option<&'static Device>, rank::DeviceSlot>>,
+    opening: Mutex<(), rank::Opening>,
     /// Why there are none.
     absence: Option<String>,
 }

@@ -1,8 +1,8 @@
 //! Remembers a kernel's footprint as it was evaluated for the latest launches.
 
 use crate::short_lists::Words;
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::sweep::Sweep;
-use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ pub type Sweeps = Arc<[Option<Sweep>]>;
 
 /// A kernel's latest sweeps, with the parameters and the iterations that they are for.
 #[derive(Default)]
-pub struct RecentSweeps(Mutex<VecDeque<(Words, Range<i64>, Sweeps)>>);
+pub struct RecentSweeps(Mutex<VecDeque<(Words, Range<i64>, Sweeps)>, rank::RecentSweeps>);
 
 impl RecentSweeps {
     pub fn get_or_evaluate(

@@ -3,8 +3,8 @@
 use crate::library::Library;
 use anyhow::{Context, Result};
 use berth_summary::{Cache, Optimisation, Preference, Summary, Tuned, size_class};
+use berth_sys::lock::{Mutex, ReentrantMutex, ReentrantMutexGuard, rank};
 use berth_sys::settings;
-use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use std::collections::HashSet;
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -35,13 +35,13 @@ pub struct Tuning {
     gpu: Option<String>,
     found: OnceLock<Vec<&'static Tuned>>,
     /// Each kernel and size that this run has tried.
-    tried: Mutex<HashSet<(String, u32)>>,
+    tried: Mutex<HashSet<(String, u32)>, rank::TunedSizes>,
 }
 
 /// A trial puts back what it overwrote, so no other construct may run meanwhile.
 #[inline]
 pub fn one_construct_at_a_time() -> Option<ReentrantMutexGuard<'static, ()>> {
-    static LOCK: ReentrantMutex<()> = ReentrantMutex::new(());
+    static LOCK: ReentrantMutex<(), rank::TunedConstruct> = ReentrantMutex::new(());
     settings::get().tuning_log.as_ref().map(|_| LOCK.lock())
 }
 

@@ -7,7 +7,7 @@ use berth_backend::{Backend, Texture};
 use berth_report as report;
 use berth_summary::Texel;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
@@ -21,6 +21,8 @@ static CHANGED_ANYWHERE: AtomicU64 = AtomicU64::new(0);
 /// Two equal stamps are of one block, which did not change between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp(u64, u64);
+
+type Textures = Vec<(Texel, Box<dyn Texture>)>;
 
 pub struct Block {
     pub range: DeviceRange,
@@ -36,7 +38,7 @@ pub struct Block {
     /// It is not mapped, and counts against the limit on kept copies.
     kept: AtomicBool,
     /// Declared before the lease, so that they are destroyed first.
-    textures: Mutex<Vec<(Texel, Box<dyn Texture>)>>,
+    textures: Mutex<Textures, rank::Textures>,
     /// The packed block that it is a piece of.
     whole: Option<Arc<Block>>,
     /// Absent for a global of an image, or for memory that the program owns.

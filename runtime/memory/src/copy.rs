@@ -11,9 +11,9 @@ use berth_report::watched::{self, Copies};
 use berth_report::{self as report, Row};
 use berth_summary::Optimisation;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostRange};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::threads::copying_threads;
 use berth_sys::{os, settings};
-use parking_lot::Mutex;
 use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -32,7 +32,7 @@ const HOST_ALIGNMENT: usize = 256;
 /// A device's queues. A construct has one to itself, so constructs of different threads overlap.
 pub struct Streams {
     backend: Arc<dyn Backend>,
-    idle: Mutex<Vec<Stream>>,
+    idle: Mutex<Vec<Stream>, rank::IdleStreams>,
 }
 
 /// A queue, with the memory that its work passes through.

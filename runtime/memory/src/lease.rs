@@ -8,8 +8,8 @@ use berth_backend::{Allocation, Backend};
 use berth_report as report;
 use berth_summary::Optimisation;
 use berth_sys::address::{DeviceAddress, DeviceRange};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::{foreign, pending, ranks, settings};
-use parking_lot::Mutex;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -30,7 +30,7 @@ pub struct Memory {
     kind: Kind,
     /// How many devices the ranks of this machine spread over.
     device_count: usize,
-    pool: Mutex<Pool<Box<dyn Allocation>>>,
+    pool: Mutex<Pool<Box<dyn Allocation>>, rank::Pool>,
     /// In blocks that are no longer mapped.
     pub(crate) kept_bytes: AtomicUsize,
 }

@@ -9,12 +9,13 @@ use crate::{Kind, Lease, Memory, managed_chunks};
 use anyhow::{Context, Result};
 use berth_backend::Backend;
 use berth_sys::address::{HostAddress, HostRange};
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 static MEMORY: OnceLock<Arc<Memory>> = OnceLock::new();
-static BLOCKS: LazyLock<Mutex<HashMap<HostAddress, Lease>>> = LazyLock::new(Mutex::default);
+static BLOCKS: LazyLock<Mutex<HashMap<HostAddress, Lease>, rank::ManagedBlocks>> =
+    LazyLock::new(Mutex::default);
 
 #[inline]
 pub fn is_in_use() -> bool {

@@ -6,8 +6,8 @@
 use anyhow::{Result, ensure};
 use berth_backend::Backend;
 use berth_sys::address::{HostAddress, HostRange};
+use berth_sys::lock::{Mutex, MutexGuard, rank};
 use berth_sys::os;
-use parking_lot::{Mutex, MutexGuard};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// What is said when a kernel fails.
@@ -17,7 +17,7 @@ const LARGEST_REGION: usize = 1 << 30;
 
 static REQUIRED: AtomicBool = AtomicBool::new(false);
 /// Held while anything is pinned for a launch.
-static PINNING: Mutex<()> = Mutex::new(());
+static PINNING: Mutex<(), rank::UnifiedPins> = Mutex::new(());
 
 pub fn require() {
     REQUIRED.store(true, Relaxed);

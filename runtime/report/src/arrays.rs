@@ -5,8 +5,8 @@ use crate::source_line;
 use berth_backend::Direction;
 use berth_summary::record::Subject;
 use berth_summary::report::Array;
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
-use parking_lot::Mutex;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -18,8 +18,8 @@ const UNNAMED: &str = "unnamed data";
 pub struct Row(Option<u32>);
 
 /// Each with what forced its latest download, unless a clause has asked for one since.
-static ARRAYS: Mutex<Vec<(Array, Option<String>)>> = Mutex::new(Vec::new());
-static ROWS: Mutex<BTreeMap<(String, String), u32>> = Mutex::new(BTreeMap::new());
+static ARRAYS: Mutex<Vec<(Array, Option<String>)>, rank::Arrays> = Mutex::new(Vec::new());
+static ROWS: Mutex<BTreeMap<(String, String), u32>, rank::ArrayRows> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     static LATEST: Cell<Row> = const { Cell::new(Row(None)) };

@@ -1,8 +1,8 @@
 //! Counts copies, memory and launches.
 
 use berth_summary::report::Kernel;
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
-use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -25,7 +25,8 @@ pub static MAPPED: Level = Level::new();
 pub static HELD: Level = Level::new();
 pub static PINNED: Level = Level::new();
 
-pub(crate) static KERNELS: Mutex<BTreeMap<String, Kernel>> = Mutex::new(BTreeMap::new());
+pub(crate) static KERNELS: Mutex<BTreeMap<String, Kernel>, rank::KernelCounts> =
+    Mutex::new(BTreeMap::new());
 
 impl Counter {
     const fn new() -> Counter {

@@ -1,8 +1,8 @@
 //! For each parallel region that `--berth-auto` has looked at, where it ran and why.
 
 use berth_summary::report::Region;
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
-use parking_lot::Mutex;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -14,7 +14,7 @@ pub enum Where<'a> {
     Host(Cow<'a, str>),
 }
 
-static REGIONS: Mutex<BTreeMap<String, Region>> = Mutex::new(BTreeMap::new());
+static REGIONS: Mutex<BTreeMap<String, Region>, rank::Regions> = Mutex::new(BTreeMap::new());
 
 pub fn count(name: &str, place: Where) {
     if settings::get().report.is_some() {

@@ -1,7 +1,7 @@
 //! In a watched run, the line of source that each thread's work is put down to.
 
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::{os, settings};
-use parking_lot::Mutex;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
@@ -21,7 +21,8 @@ pub fn is_watched() -> bool {
 pub fn at_line(line: impl FnOnce() -> Option<String>) -> AtLine {
     #[cold]
     fn enter(line: Option<String>) -> Option<&'static str> {
-        static LINES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+        static LINES: Mutex<BTreeSet<&'static str>, rank::SourceLines> =
+            Mutex::new(BTreeSet::new());
         let mut lines = LINES.lock();
         let line =
             line.map(|line| lines.get(line.as_str()).copied().unwrap_or_else(|| line.leak()));

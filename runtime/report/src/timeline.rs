@@ -10,8 +10,8 @@ use crate::record::Record;
 use crate::totals;
 use berth_backend::{Backend, Moment, Queue, nvtx};
 use berth_summary::record::{Device, Event, Kind, State, Subject, Track};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::{os, settings};
-use parking_lot::Mutex;
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -25,7 +25,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// Shorter work on the host is no event, unless it is a wait for a queue.
 pub const NOTICEABLE: Duration = Duration::from_micros(20);
 
-static TIMELINE: LazyLock<Option<Mutex<Timeline>>> = LazyLock::new(|| {
+static TIMELINE: LazyLock<Option<Mutex<Timeline, rank::Timeline>>> = LazyLock::new(|| {
     let record = Record::create(settings::get().profile_folder.as_ref()?);
     Some(Mutex::new(Timeline { record, tracks: Vec::new(), by_key: BTreeMap::new(), unread: 0 }))
 });

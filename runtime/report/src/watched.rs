@@ -11,7 +11,7 @@ use berth_backend::{
 };
 use berth_summary::record::{Kind, Launch, Subject};
 use berth_sys::address::{DeviceAddress, HostRange};
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -23,7 +23,7 @@ pub const OTHER_COPY: &str = "a copy within the device, or of Berth's own data";
 
 /// The copies whose last piece is not yet in the queue, in order.
 #[derive(Clone, Default)]
-pub struct Copies(Arc<Mutex<VecDeque<Expected>>>);
+pub struct Copies(Arc<Mutex<VecDeque<Expected>, rank::ExpectedCopies>>);
 
 struct Expected {
     work: Work,

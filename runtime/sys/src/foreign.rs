@@ -4,8 +4,8 @@
 
 use crate::address::HostAddress;
 use crate::files::{self, File, Files, Openings, Owner};
+use crate::lock::{Mutex, rank};
 use crate::{code, os};
-use parking_lot::Mutex;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -105,7 +105,7 @@ const BASIC_OPERATORS: [&CStr; 8] = [
     c"_ZdaPvSt11align_val_t",
 ];
 
-static KNOWN: Mutex<Known> =
+static KNOWN: Mutex<Known, rank::KnownFiles> =
     Mutex::new(Known { opened: Openings::new(), wrapped: Vec::new(), changes: 0, latest: None });
 static HAS_PRIVATE_BINDINGS: AtomicBool = AtomicBool::new(false);
 

@@ -1,11 +1,11 @@
 //! The environment variables, read once at the first use of the runtime.
 
 use crate::environment::variable;
+use crate::lock::{RwLock, rank};
 use crate::{fatal, os, ranks};
 use anyhow::{Context, Result, anyhow, bail};
 use berth_summary::record::{DEFAULT_EVENTS, EVENTS_VARIABLE, FOLDER_VARIABLE};
 use berth_summary::{Disabled, LOG_VARIABLE, Optimisation};
-use parking_lot::RwLock;
 use std::env;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -65,7 +65,7 @@ static SETTINGS: LazyLock<Settings> =
     LazyLock::new(|| Settings::read().unwrap_or_else(|error| fatal::fail(&error)));
 
 /// From `--berth-disable`, as objects are loaded.
-static COMPILED_OUT: OnceLock<RwLock<Disabled>> = OnceLock::new();
+static COMPILED_OUT: OnceLock<RwLock<Disabled, rank::CompiledOut>> = OnceLock::new();
 
 #[inline]
 pub fn get() -> &'static Settings {

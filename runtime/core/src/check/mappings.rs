@@ -10,8 +10,8 @@ use berth_backend::Direction;
 use berth_memory::Block;
 use berth_summary::Touch;
 use berth_sys::address::{DeviceRange, HostAddress, HostRange};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::os;
-use parking_lot::Mutex;
 use rangemap::RangeSet;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -46,7 +46,7 @@ pub struct Doubt {
     pub is_whole: bool,
 }
 
-static SHADOWS: Mutex<BTreeMap<usize, Shadow>> = Mutex::new(BTreeMap::new());
+static SHADOWS: Mutex<BTreeMap<usize, Shadow>, rank::Shadows> = Mutex::new(BTreeMap::new());
 
 fn key(block: &Arc<Block>) -> usize {
     Arc::as_ptr(block) as usize

@@ -12,8 +12,8 @@ use berth_memory::Block;
 use berth_memory::copy::Stream;
 use berth_report::Row;
 use berth_sys::address::HostRange;
+use berth_sys::lock::{Mutex, MutexGuard, rank};
 use berth_sys::{os, settings};
-use parking_lot::{Mutex, MutexGuard};
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -22,7 +22,7 @@ static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 /// Those that could not be run again, so that only their stores were verified.
 static UNREPEATED: AtomicUsize = AtomicUsize::new(0);
 static BYTES_COMPARED: AtomicUsize = AtomicUsize::new(0);
-static WARNINGS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+static WARNINGS: Mutex<BTreeSet<String>, rank::Warnings> = Mutex::new(BTreeSet::new());
 
 pub fn is_on() -> bool {
     settings::get().is_checked
@@ -30,7 +30,7 @@ pub fn is_on() -> bool {
 
 /// Keeps other threads' kernels and copies from changing the device's memory.
 pub fn alone() -> Option<MutexGuard<'static, ()>> {
-    static LOCK: Mutex<()> = Mutex::new(());
+    static LOCK: Mutex<(), rank::CheckedWork> = Mutex::new(());
     is_on().then(|| LOCK.lock())
 }
 

@@ -33,10 +33,10 @@ use berth_summary::{Optimisation, Touch};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::files::Files;
 use berth_sys::foreign::{self, Abilities};
+use berth_sys::lock::{MappedMutexGuard, Mutex, MutexGuard, rank};
 use berth_sys::pending::{self, has_work};
 use berth_sys::{checked, code, mpi, os, providers, signals, threads, throws};
 use directory::Directory;
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use schedule::Schedule;
 use sharing::PrivateMemory;
 use std::sync::Arc;
@@ -89,7 +89,7 @@ struct State {
     has_kernels: bool,
 }
 
-static STATE: Mutex<State> = Mutex::new(State {
+static STATE: Mutex<State, rank::Coherence> = Mutex::new(State {
     deferred: None,
     eager: 0,
     last_thread: None,
@@ -360,7 +360,7 @@ impl Deferred {
 
     /// Foreign code may have run, and loaded files.
     fn start_work(&mut self) {
-        static LATEST: Mutex<Option<Arc<Abilities>>> = Mutex::new(None);
+        static LATEST: Mutex<Option<Arc<Abilities>>, rank::LatestFiles> = Mutex::new(None);
         let now = foreign::abilities();
         if LATEST.lock().replace(now.clone()).is_none_or(|earlier| !Arc::ptr_eq(&earlier, &now)) {
             providers::forget_answers();

@@ -4,16 +4,18 @@
 //! handle, but only after a flush, which forgets them all. Their bytes may then arrive at any time.
 
 use berth_sys::address::{HostAddress, HostRange};
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use rangemap::RangeSet;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A handle stays after its wait, since MPI may give one to several requests that are complete at once.
-static RECEIVING: Mutex<BTreeMap<usize, RangeSet<HostAddress>>> = Mutex::new(BTreeMap::new());
+static RECEIVING: Mutex<BTreeMap<usize, RangeSet<HostAddress>>, rank::Receiving> =
+    Mutex::new(BTreeMap::new());
 /// What forgotten requests receive, until a later request for the same bytes completes.
-static UNCLAIMED: LazyLock<Mutex<RangeSet<HostAddress>>> = LazyLock::new(Mutex::default);
+static UNCLAIMED: LazyLock<Mutex<RangeSet<HostAddress>, rank::Unclaimed>> =
+    LazyLock::new(Mutex::default);
 /// The host's checks stay on meanwhile.
 static ARE_KNOWN: AtomicBool = AtomicBool::new(false);
 

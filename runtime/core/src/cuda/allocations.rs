@@ -8,8 +8,8 @@ use berth_backend::cuda_program::{allocation_at, current_context};
 use berth_memory::Block;
 use berth_summary::Optimisation;
 use berth_sys::address::{DeviceAddress, DeviceRange};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
-use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// No block is aligned to less.
@@ -19,7 +19,7 @@ const COSTLY_MULTIPLE: usize = 1 << 20;
 const MOST_COSTLY: usize = 64;
 
 /// Some of these may be freed by now.
-static COSTLY: Mutex<Vec<DeviceRange>> = Mutex::new(Vec::new());
+static COSTLY: Mutex<Vec<DeviceRange>, rank::CostlyPadding> = Mutex::new(Vec::new());
 
 pub fn wants_padding(bytes: usize) -> bool {
     let may_touch =

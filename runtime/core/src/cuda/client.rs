@@ -9,7 +9,7 @@ use anyhow::Result;
 use berth_backend::Queue;
 use berth_backend::cuda::Context;
 use berth_backend::cuda_program::{Current, ProgramStream, current_context};
-use parking_lot::{Mutex, RwLock};
+use berth_sys::lock::{Mutex, RwLock, rank};
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -17,10 +17,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub type Start = extern "C" fn() -> *const c_char;
 
 /// One for each loaded file that has the wrappers.
-pub static STARTS: Mutex<Vec<Start>> = Mutex::new(Vec::new());
+pub static STARTS: Mutex<Vec<Start>, rank::CudaStarts> = Mutex::new(Vec::new());
 
 /// `None` for a context that the program made itself, which is left alone.
-static CLIENTS: RwLock<Vec<(Current, Option<&'static Client>)>> = RwLock::new(Vec::new());
+static CLIENTS: RwLock<Vec<(Current, Option<&'static Client>)>, rank::CudaClients> =
+    RwLock::new(Vec::new());
 
 pub struct Client {
     pub device: &'static Device,

@@ -10,7 +10,7 @@ use crate::uses::Use;
 use anyhow::{Context, Result, bail, ensure};
 use berth_summary::{MapType, Touch};
 use berth_sys::address::{HostAddress, HostRange};
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -19,7 +19,7 @@ static MAPS: AtomicU64 = AtomicU64::new(0);
 
 /// The maps of no bytes, which the table cannot hold.
 #[derive(Default)]
-pub struct Empty(Mutex<Vec<Arc<Directive>>>);
+pub struct Empty(Mutex<Vec<Arc<Directive>>, rank::EmptyMaps>);
 
 /// The program has a file with directives.
 pub fn note_use() {

@@ -8,21 +8,21 @@ use berth_backend::cuda_program::{ProgramFunction, ProgramImage, beside_captures
 use berth_backend::{Event, Function};
 use berth_summary::cuda::{Pointer, Signature};
 use berth_summary::{Summary, summary_symbol};
-use parking_lot::{Mutex, RwLock};
+use berth_sys::lock::{Mutex, RwLock, rank};
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Default)]
 pub struct Kernels {
-    by_function: RwLock<HashMap<ProgramFunction, &'static Loaded>>,
-    images: Mutex<HashMap<ProgramImage, &'static Image>>,
+    by_function: RwLock<HashMap<ProgramFunction, &'static Loaded>, rank::CudaKernels>,
+    images: Mutex<HashMap<ProgramImage, &'static Image>, rank::CudaImages>,
 }
 
 pub struct Image {
     pub module: Module,
     /// The stream that last read a table in the arena, and the end of that kernel. No other stream may
     /// use the arena until then.
-    pub arena_user: Mutex<Option<(u64, Event)>>,
+    pub arena_user: Mutex<Option<(u64, Event)>, rank::ArenaUser>,
 }
 
 pub struct Loaded {

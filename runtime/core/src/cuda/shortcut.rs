@@ -8,8 +8,8 @@ use super::{SUCCESS, Status, directives};
 use berth_backend::cuda_program::{Geometry, ProgramStream};
 use berth_backend::cuda_stopwatch::Stopwatch;
 use berth_memory::extents::heap;
+use berth_sys::lock::{Mutex, RwLock, rank};
 use berth_sys::settings;
-use parking_lot::{Mutex, RwLock};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -35,9 +35,9 @@ pub struct Pace {
 
 /// A timed launch that may not have ended, and its threads.
 #[derive(Default)]
-pub struct Timing(Mutex<Option<(Stopwatch, u64)>>);
+pub struct Timing(Mutex<Option<(Stopwatch, u64)>, rank::CudaTiming>);
 
-static PACES: RwLock<BTreeMap<Stub, &'static Pace>> = RwLock::new(BTreeMap::new());
+static PACES: RwLock<BTreeMap<Stub, &'static Pace>, rank::CudaPaces> = RwLock::new(BTreeMap::new());
 
 /// No launch takes host pointers, and none is counted.
 #[inline]

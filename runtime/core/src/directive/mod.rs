@@ -3,7 +3,7 @@
 mod writes;
 
 use berth_sys::address::HostAddress;
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 use std::fmt;
 use writes::Writes;
 
@@ -24,7 +24,7 @@ pub struct Directive {
     pub named: Named,
     /// Rises with each `map`.
     pub number: u64,
-    pub writes: Mutex<Writes>,
+    pub writes: Mutex<Writes, rank::DirectiveWrites>,
 }
 
 impl fmt::Display for Named {

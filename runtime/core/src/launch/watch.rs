@@ -11,7 +11,7 @@ use berth_memory::Block;
 use berth_memory::copy::Stream;
 use berth_summary::{Access, Touch};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
-use parking_lot::MutexGuard;
+use berth_sys::lock::MutexGuard;
 use rangemap::RangeSet;
 use std::sync::Arc;
 

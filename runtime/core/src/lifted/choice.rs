@@ -15,8 +15,8 @@ use crate::device::Device;
 use berth_report as report;
 use berth_summary::lifted::Locks;
 use berth_sys::fatal;
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings::{self, Auto};
-use parking_lot::Mutex;
 
 pub const QUICKER_ON_HOST: &str =
     "the device would not have been quicker, with its copies and its start";
@@ -57,7 +57,7 @@ struct Outlook {
     doubt: f64,
 }
 
-static OUTLOOK: Mutex<Outlook> = Mutex::new(Outlook {
+static OUTLOOK: Mutex<Outlook, rank::Outlook> = Mutex::new(Outlook {
     is_on_device: false,
     forgone: 0.0,
     forgone_at_return: 0.0,

@@ -34,11 +34,11 @@ use berth_memory::unified;
 use berth_report::regions::{self, Where};
 use berth_report::timeline;
 use berth_summary::lifted::{COUNTS, FIRST, Loop, Region};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::os;
 use berth_sys::settings::{self, Auto};
 use choice::Pace;
 use history::History;
-use parking_lot::Mutex;
 use std::borrow::Cow;
 use std::cell::Cell;
 use survey::Stop;
@@ -50,8 +50,8 @@ pub type Reason = Cow<'static, str>;
 /// One region of the program's code.
 pub struct Site {
     region: Region,
-    pace: Mutex<Pace>,
-    loops: Vec<Mutex<Memory>>,
+    pace: Mutex<Pace, rank::LiftedPace>,
+    loops: Vec<Mutex<Memory, rank::LiftedLoop>>,
 }
 
 /// What earlier runs of a loop leave for later ones.

@@ -3,14 +3,14 @@
 use crate::device::Device;
 use crate::program;
 use anyhow::{Context, Result};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::pending;
-use parking_lot::Mutex;
 use std::sync::OnceLock;
 use std::thread::JoinHandle;
 
 /// The device, or why there is none.
 static OUTCOME: OnceLock<Result<&'static Device, String>> = OnceLock::new();
-static THREAD: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
+static THREAD: Mutex<Option<JoinHandle<()>>, rank::Starter> = Mutex::new(None);
 
 #[derive(Clone, Copy)]
 pub enum Status {

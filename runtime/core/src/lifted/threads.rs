@@ -10,8 +10,8 @@ use crate::coherence::{self, Cause};
 use anyhow::Result;
 use berth_summary::lifted::RECORD;
 use berth_sys::address::{HostAddress, HostRange};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::os;
-use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -74,14 +74,14 @@ pub struct Run<'a> {
     /// Where the host's part ends.
     kept: AtomicUsize,
     started: Instant,
-    judge: Mutex<&'a mut Judge<'a>>,
+    judge: Mutex<&'a mut Judge<'a>, rank::LiftedJudge>,
     /// Claims are short, so that none holds up the device.
     may_end_soon: AtomicBool,
     code: Code,
     libomp: &'static Libomp,
     record_bytes: usize,
     /// Of each thread's reduction, as aligned as the host's code wants them.
-    records: Mutex<BTreeMap<i32, Vec<u128>>>,
+    records: Mutex<BTreeMap<i32, Vec<u128>>, rank::LiftedRecords>,
 }
 
 /// Returns the round of the outermost loop at which the host stopped, and the seconds that it took.

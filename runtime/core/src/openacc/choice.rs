@@ -3,8 +3,8 @@
 use crate::device::Device;
 use crate::program;
 use anyhow::{Result, bail, ensure};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::{environment, fatal};
-use parking_lot::Mutex;
 use std::cell::Cell;
 use std::sync::LazyLock;
 
@@ -23,7 +23,7 @@ struct Choice {
 static FIRST: LazyLock<Choice> =
     LazyLock::new(|| Choice::of_variables().unwrap_or_else(|error| fatal::fail(&error)));
 /// The first thread that chooses also does so for those that never do.
-static SHARED: Mutex<Option<(usize, Choice)>> = Mutex::new(None);
+static SHARED: Mutex<Option<(usize, Choice)>, rank::OpenAccChoice> = Mutex::new(None);
 
 thread_local! {
     static OWN: Cell<Option<Choice>> = const { Cell::new(None) };

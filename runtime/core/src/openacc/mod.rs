@@ -9,10 +9,10 @@ pub mod rows;
 pub mod streams;
 
 use berth_summary::MapType;
-use parking_lot::Mutex;
+use berth_sys::lock::{Mutex, rank};
 
 /// Held from the split of a mapping of rows until it is joined again. It comes before every other lock.
-static ROWS: Mutex<()> = Mutex::new(());
+static ROWS: Mutex<(), rank::OpenAccRows> = Mutex::new(());
 
 bitflags::bitflags! {
     /// What a clause does to one of its items. `berth/openacc.h` has the same numbers. With neither

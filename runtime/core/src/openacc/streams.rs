@@ -6,14 +6,15 @@
 use super::choice;
 use anyhow::Result;
 use berth_backend::Queue;
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::{os, pending, threads};
-use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// By the numbers of the device and the queue.
-static STREAMS: Mutex<BTreeMap<(usize, i32), usize>> = Mutex::new(BTreeMap::new());
+static STREAMS: Mutex<BTreeMap<(usize, i32), usize>, rank::OpenAccQueues> =
+    Mutex::new(BTreeMap::new());
 static HAS_STREAMS: AtomicBool = AtomicBool::new(false);
 
 /// 0 where there is no GPU.

@@ -2,13 +2,14 @@
 
 use super::{Extent, Kind, heap};
 use berth_sys::address::{HostAddress, HostRange};
+use berth_sys::lock::{RwLock, rank};
 use berth_sys::os;
-use parking_lot::RwLock;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 /// Each with how many files have registered it.
-static GLOBALS: RwLock<BTreeMap<HostAddress, (Extent, usize)>> = RwLock::new(BTreeMap::new());
+static GLOBALS: RwLock<BTreeMap<HostAddress, (Extent, usize)>, rank::GlobalExtents> =
+    RwLock::new(BTreeMap::new());
 
 /// One thread's.
 struct Locals {

@@ -2,15 +2,15 @@
 
 use berth_backend::{Allocation, Backend};
 use berth_sys::address::{DeviceAddress, HostRange};
+use berth_sys::lock::{Mutex, rank};
 use berth_sys::os::{HUGE_PAGE, Pages};
-use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// The driver takes little longer to pin this many buffers than one.
 const BUFFERS_PER_SLAB: usize = 8;
 
 /// Each serves only the device that pinned it, since a reset of that one ends the pin.
-static SPARE: Mutex<Vec<PinnedBuffer>> = Mutex::new(Vec::new());
+static SPARE: Mutex<Vec<PinnedBuffer>, rank::SpareBuffers> = Mutex::new(Vec::new());
 
 struct Slab {
     backend: Arc<dyn Backend>,

@@ -4,8 +4,8 @@
 //! wait for kernels, as the driver does when it ends a pin.
 
 use berth_sys::address::{HostAddress, HostRange};
+use berth_sys::lock::{Condvar, Mutex, rank};
 use berth_sys::os;
-use parking_lot::{Condvar, Mutex};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ struct Queue {
     is_closed: bool,
 }
 
-static QUEUE: Mutex<Queue> =
+static QUEUE: Mutex<Queue, rank::Unpinning> =
     Mutex::new(Queue { blocks: VecDeque::new(), has_thread: false, is_closed: false });
 static CHANGED: Condvar = Condvar::new();
 

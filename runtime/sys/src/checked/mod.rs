@@ -6,15 +6,15 @@ pub mod filter;
 
 use crate::address::HostAddress;
 use crate::foreign::{self, Abilities};
+use crate::lock::{Mutex, rank};
 use crate::{code, os};
-use parking_lot::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, OnceLock};
 
 static TABLE: OnceLock<HostAddress> = OnceLock::new();
 static ARE_ON: AtomicBool = AtomicBool::new(false);
 /// The files that were loaded when the checks were last turned on.
-static FILES: Mutex<Option<Arc<Abilities>>> = Mutex::new(None);
+static FILES: Mutex<Option<Arc<Abilities>>, rank::CheckedFiles> = Mutex::new(None);
 
 pub fn set_table(table: HostAddress) {
     _ = TABLE.set(table);
