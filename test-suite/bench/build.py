@@ -62,6 +62,10 @@ def compilers(options: argparse.Namespace) -> dict[str, Command]:
     return builds
 
 
+def openacc_compiler(options: argparse.Namespace) -> Command:
+    return ["-fopenacc" if word == "-fopenmp" else word for word in compilers(options)["berth"]]
+
+
 def cuda_runtime() -> Path:
     return min(CUDA.glob("lib*/libcudart.so.*"))
 
@@ -144,7 +148,6 @@ def openacc_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     folder /= "openacc"
     folder.mkdir(exist_ok=True)
     openmp = compilers(options)["berth"]
-    openacc = ["-fopenacc" if word == "-fopenmp" else word for word in openmp]
     jobs: list[Command] = []
     for source in sorted(WORKLOADS.glob("openacc/*.c")):
         if options.only and source.stem not in options.only:
@@ -153,7 +156,7 @@ def openacc_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
         lifted: Command = ["--berth-auto", WORKLOADS / "plain" / source.name]
         builds: dict[str, Command] = {
             "openmp": [*openmp, *([offloading] if offloading.exists() else lifted)],
-            "openacc": [*openacc, source],
+            "openacc": [*openacc_compiler(options), source],
         }
         if options.gcc:
             builds["gcc"] = [GCC, "-O3", "-s", "-fopenacc", *GCC_OFFLOAD, source]
@@ -162,12 +165,25 @@ def openacc_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     return jobs
 
 
+def style_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
+    """Each style of host code. Every file is compiled on its own."""
+    folder /= "styles"
+    folder.mkdir(exist_ok=True)
+    styles = WORKLOADS / "styles"
+    berth = [*compilers(options)["berth"], styles / "time_hosts.c", styles / "elsewhere.c"]
+    return [
+        [*berth, source, "-lstdc++", "-o", folder / source.stem]
+        for source in sorted(styles.glob("hosts/*"))
+    ]
+
+
 def probe_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     jobs: list[Command] = [
         [*compilers(options)["berth"], probe, *PROBE, "-o", folder / probe.stem]
         for probe in HERE.glob("*.c")
     ]
     jobs.append([*PLAIN, HERE / "host_speed.c", *PROBE, "-o", folder / "host_speed_plain"])
+    jobs.append([*openacc_compiler(options), HERE / "chains.c", "-o", folder / "chains_openacc"])
     return jobs
 
 
@@ -177,6 +193,7 @@ SECTIONS = {
     "lifted": lifted_jobs,
     "memcuda": memcuda_jobs,
     "openacc": openacc_jobs,
+    "styles": style_jobs,
     "probes": probe_jobs,
 }
 

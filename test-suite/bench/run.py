@@ -48,6 +48,7 @@ SECTIONS = {
     "lifted": "lifted",
     "memcuda": "memcuda",
     "openacc": "openacc",
+    "styles": "styles",
     "probes": "copy_rate",
 }
 
@@ -62,7 +63,7 @@ class Runs:
 
     def add(self, printed: dict[str, float]) -> None:
         self.region.append(printed["region"])
-        self.total.append(printed["total"])
+        self.total.append(printed.get("total", printed["region"]))
         self.checksum = printed["checksum"]
 
     def median(self, figure: str) -> float:
@@ -294,10 +295,36 @@ def print_variants(results: Results, variants: list[str]) -> None:
     print_table(title, [["", *variants], *rows])
 
 
+def bytes_moved(program: Path) -> int:
+    with tempfile.NamedTemporaryFile(suffix=".json") as report:
+        figures_of(program, "berth", "", BERTH_REPORT=report.name)
+        totals = json.load(report)["totals"]
+    return int(totals["bytes_to_device"] + totals["bytes_to_host"])
+
+
+def print_styles(count: int) -> None:
+    folder = BENCH / "styles"
+    names = sorted(program.name for program in folder.iterdir())
+    runs = measure("styles", names, count, lambda name: figures_of(folder / name, "berth"))
+    rows = [
+        [
+            name,
+            f"{bytes_moved(folder / name) / 2**20:.0f}",
+            runs[name].cell("region"),
+            f"{runs[name].median('region') / runs['plain'].median('region'):.2f}",
+        ]
+        for name in names
+    ]
+    print_table("Styles of host code", [["", "MiB moved", "median ms (spread)", "/plain"], *rows])
+
+
 def print_probes() -> None:
     print(flush=True)
     for probe in ("copy_rate", "mapping_cost"):
         subprocess.check_call([BENCH / probe], env=environment("berth", ""))
+    for probe in ("chains", "chains_openacc"):
+        times = figures_of(BENCH / probe, "berth")
+        print(f"{probe}: together over serial {times['together'] / times['serial']:.2f}")
     for title, berth, other in [
         ("overlap off", "pipeline_time", ("pipeline_time", "overlap")),
         ("coalesce off", "kernel_shapes", ("kernel_shapes", "coalesce")),
@@ -375,6 +402,8 @@ def main() -> None:
             results |= print_memcuda(options.runs)
         if "openacc" in options.section:
             results |= print_openacc(options)
+        if "styles" in options.section:
+            print_styles(options.runs)
         if "probes" in options.section:
             print_probes()
     finally:
