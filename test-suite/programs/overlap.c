@@ -70,7 +70,10 @@ int main(void) {
   for (int i = 0; i < N; i++)
     in[i] = i;
   void (*volatile tests[])(int *, int *) = {element_wise, stencil, gathers, asks_for_its_team, chains};
-  for (int i = 0; i < 5; i++)
+  for (int i = 0; i < 5; i++) {
     tests[i](in, out);
+    // The next kernel has its input to wait for.
+    __asm__ volatile("" ::: "memory");
+  }
   rows();
 }
