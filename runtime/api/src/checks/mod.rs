@@ -39,6 +39,7 @@ impl Line {
     }
 
     /// Does nothing in code that the runtime or the driver runs, which may be what the runtime waits for.
+    #[inline(never)]
     fn run(self, check: impl FnOnce(Cause) -> Result<()>) {
         // SAFETY: the line is a constant C string.
         let cause = Cause::Line(unsafe { CStr::from_ptr(self.0) });
