@@ -54,7 +54,7 @@ def imports(source: Path) -> dict[str, set[str]]:
 def main() -> int:
     runtime = Path(__file__).parent.parent / "runtime"
     status = 0
-    for source in sorted(set(runtime.glob("*/src")) - {runtime / "summary/src"}):
+    for source in sorted(runtime.glob("*/src")):
         try:
             graphlib.TopologicalSorter(imports(source)).prepare()
         except graphlib.CycleError as error:

@@ -4,7 +4,7 @@
 //! constants take. The arena gets the rest, so placing a table can never make a link fail.
 
 use anyhow::{Context, Result, ensure};
-use berth_summary::{ARENA_SYMBOL, CONSTANT_BYTES};
+use berth_abi::{ARENA_SYMBOL, CONSTANT_BYTES};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 use std::ffi::{OsStr, OsString};

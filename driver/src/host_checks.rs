@@ -5,7 +5,7 @@ use crate::arguments::Request;
 use crate::flags::{for_plugin, joined};
 use crate::options::Options;
 use crate::toolchain::{Clang, Home};
-use berth_summary::checks::{AT_LINK_SYMBOL, Coverage, MAGIC};
+use berth_abi::checks::{AT_LINK_SYMBOL, Coverage, MAGIC};
 use bstr::ByteSlice;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};

@@ -1,7 +1,7 @@
 //! The `--berth-` options.
 
 use anyhow::{Result, anyhow};
-use berth_summary::{Disabled, Heap, Place, Variants};
+use berth_abi::{Disabled, Heap, Place, Variants};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser, ValueEnum};
 use std::ffi::OsString;

@@ -1,7 +1,7 @@
 //! `berth tune`: runs a program while its runtime tries each launch, and keeps what that found.
 
 use anyhow::{Context, Result, bail, ensure};
-use berth_summary::{Cache, LOG_VARIABLE, Tuned};
+use berth_abi::{Cache, LOG_VARIABLE, Tuned};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;

@@ -2,8 +2,8 @@
 
 use crate::llvm::{Module, Value, demangled};
 use anyhow::Result;
-use berth_summary::cuda::Signature;
-use berth_summary::{Field, Footprint, Shape, Term};
+use berth_abi::cuda::Signature;
+use berth_abi::{Field, Footprint, Shape, Term};
 use serde::{Deserialize, Serialize};
 
 pub const TARGET_INIT: &str = "__kmpc_target_init";

@@ -1,8 +1,8 @@
 //! The plugin's command-line options, which the driver sets.
 
 use anyhow::{Context, Result};
-use berth_summary::checks::Coverage;
-use berth_summary::{Disabled, Heap, Place, Variants};
+use berth_abi::checks::Coverage;
+use berth_abi::{Disabled, Heap, Place, Variants};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 

@@ -12,8 +12,8 @@ mod trace;
 mod units;
 
 use anyhow::{Context, Result, ensure};
-use berth_summary::record::{DEFAULT_EVENTS, EVENTS_VARIABLE, FOLDER_VARIABLE};
-use berth_summary::report::with_rank;
+use berth_abi::record::{DEFAULT_EVENTS, EVENTS_VARIABLE, FOLDER_VARIABLE};
+use berth_abi::report::with_rank;
 use run::Run;
 use signal_hook::consts::{SIGINT, SIGQUIT};
 use std::ffi::OsString;

@@ -6,7 +6,7 @@ use crate::run::{Process, Run};
 use crate::units::{bytes, count, time};
 use crate::{MOST_EVENTS, tables};
 use anyhow::Result;
-use berth_summary::record::{Kind, Subject};
+use berth_abi::record::{Kind, Subject};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde::Serialize;
 

@@ -2,7 +2,7 @@
 
 use crate::units::count;
 use anyhow::{Context, Result, ensure};
-use berth_summary::record::{Event, Header, Kind, Line, State, Subject, Track, VERSION};
+use berth_abi::record::{Event, Header, Kind, Line, State, Subject, Track, VERSION};
 use serde::Deserialize;
 use std::cmp::Reverse;
 use std::collections::HashMap;

@@ -2,8 +2,8 @@
 
 use crate::run::{Process, Run, is_copy};
 use crate::units::{bytes, count, time};
-use berth_summary::record::{Kind, Subject};
-use berth_summary::report::Array;
+use berth_abi::record::{Kind, Subject};
+use berth_abi::report::Array;
 use maud::{Markup, html};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};

@@ -3,7 +3,7 @@
 
 use crate::run::{Run, is_copy};
 use anyhow::Result;
-use berth_summary::record::{Event, Subject};
+use berth_abi::record::{Event, Subject};
 use serde_json::{Value, json};
 use std::io::Write;
 

@@ -1,6 +1,7 @@
 //! `berth-cc`, and `berth-c++` when it is called by a name that ends in `++`.
 
 use anyhow::{Context, Result};
+use berth_abi::Heap;
 use berth_driver::dependencies::Dependencies;
 use berth_driver::fingerprint;
 use berth_driver::flags::{Flags, joined, may_be_unused};
@@ -8,7 +9,6 @@ use berth_driver::host_checks::HostChecks;
 use berth_driver::invocation::Invocation;
 use berth_driver::options::Options;
 use berth_driver::toolchain::Home;
-use berth_summary::Heap;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;

@@ -1,7 +1,7 @@
 //! The bytes that a plain load, store or memory intrinsic touches.
 
 use crate::llvm::{Module, Opcode, Value};
-use berth_summary::Touch;
+use berth_abi::Touch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Access {

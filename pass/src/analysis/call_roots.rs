@@ -2,7 +2,7 @@
 //! where those are known.
 
 use crate::llvm::{Module, Opcode, Value};
-use berth_summary::checks::{Links, MOST_ROOTS, NO_POINTERS};
+use berth_abi::checks::{Links, MOST_ROOTS, NO_POINTERS};
 use std::cmp::Ordering;
 
 /// The starts of the mangled names in `std`.

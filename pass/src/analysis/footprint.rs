@@ -7,7 +7,7 @@
 use super::accesses::{self, Access};
 use crate::kernel::pointer_parameters;
 use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Opcode, Predicate, Value};
-use berth_summary::{Condition, Reach, Term, Touch};
+use berth_abi::{Condition, Reach, Term, Touch};
 use std::collections::HashSet;
 
 pub const ITERATION: &str = "berth.iteration";

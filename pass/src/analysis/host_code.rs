@@ -10,7 +10,7 @@ use super::host_library::{self, Effect, mpi};
 use super::private_memory::PrivateMemory;
 use super::transfers::is_construct;
 use crate::llvm::{Module, Opcode, Value};
-use berth_summary::Touch;
+use berth_abi::Touch;
 use std::collections::{HashMap, HashSet};
 
 /// Metadata on the `llvm.stacksave` at the start of a function with arrays of variable length.

@@ -10,8 +10,8 @@ mod threads;
 use super::library::{self, PINNING_MALLOC};
 use super::prototype;
 use crate::llvm::Value;
-use berth_summary::Touch;
-use berth_summary::checks::Provider;
+use berth_abi::Touch;
+use berth_abi::checks::Provider;
 
 /// The numbers are indices of a call's operands.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 
 use super::nest::{Nest, address, moved};
 use crate::llvm::{Evolution, Kind, Module, Opcode, Value};
-use berth_summary::WARP;
+use berth_abi::WARP;
 use std::collections::HashSet;
 
 /// Memory moves in pieces of this size.

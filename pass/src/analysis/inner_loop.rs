@@ -8,7 +8,7 @@ use super::accumulators;
 use super::footprint::Model;
 use super::nest::{Nest, address, is_inert, is_read_only, moved};
 use crate::llvm::{Evolution, Kind, Loop, Module, Value};
-use berth_summary::Term;
+use berth_abi::Term;
 use std::collections::{HashMap, HashSet};
 
 /// What lies around the loop is repeated for every round, so it has to be short.

@@ -10,7 +10,7 @@ use super::reads::Reads;
 use crate::kernel::pointer_parameters;
 use crate::llvm::{Module, Opcode, Value, space};
 use crate::remarks::variable_name;
-use berth_summary::{Access, Operand, Source};
+use berth_abi::{Access, Operand, Source};
 use std::collections::HashMap;
 
 /// Metadata on the accesses with which one thread stores a reduction's result.

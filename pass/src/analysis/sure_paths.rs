@@ -4,7 +4,7 @@
 
 use super::footprint::Model;
 use crate::llvm::{Loops, Module, Opcode, Value};
-use berth_summary::{Condition, Term};
+use berth_abi::{Condition, Term};
 use std::cell::Cell;
 use std::collections::HashMap;
 

@@ -4,8 +4,8 @@
 
 use super::accesses::Access;
 use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Opcode, Value};
-use berth_summary::Touch;
-use berth_summary::checks::SWEEP_LOOPS;
+use berth_abi::Touch;
+use berth_abi::checks::SWEEP_LOOPS;
 
 /// An object up to this size is taken whole, where the address in it is not known.
 const SMALL_OBJECT_BYTES: u64 = 16 << 10;

@@ -7,7 +7,7 @@ pub mod launches;
 
 use super::points_to::{Object, PointsTo, Targets};
 use crate::llvm::{Module, Value};
-use berth_summary::MapType;
+use berth_abi::MapType;
 use std::collections::HashSet;
 
 /// Byte offsets in Clang's `__tgt_kernel_arguments`.

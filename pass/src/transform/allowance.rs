@@ -3,7 +3,7 @@
 
 use crate::analysis::nest::Nest;
 use crate::options::Options;
-use berth_summary::Variants;
+use berth_abi::Variants;
 use std::cell::Cell;
 
 /// A few seconds' worth, and a little more with every kernel.

@@ -10,7 +10,7 @@ use crate::analysis::operands::Classified;
 use crate::kernel::{Kernel, is_cuda, is_cuda_device_code};
 use crate::llvm::{Builder, Module, Opcode, Value, compiler_arguments, space};
 use crate::remarks::Id;
-use berth_summary::{ARENA_SYMBOL, CONSTANT_BYTES, TABLE_BYTES};
+use berth_abi::{ARENA_SYMBOL, CONSTANT_BYTES, TABLE_BYTES};
 
 const ALIGNMENT: u64 = 64;
 

@@ -12,7 +12,7 @@ use crate::kernel::{is_device_code, kernels, parent_of, symbol_in_object};
 use crate::llvm::{Module, Opcode, Value, host_code};
 use crate::options::Options;
 use anyhow::Result;
-use berth_summary::LOCAL_VARIABLE_MARK;
+use berth_abi::LOCAL_VARIABLE_MARK;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 

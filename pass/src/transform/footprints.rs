@@ -12,7 +12,7 @@ use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{Id, variable_name};
 use anyhow::Result;
-use berth_summary::{Footprint, Optimisation, Touch};
+use berth_abi::{Footprint, Optimisation, Touch};
 use std::collections::HashSet;
 
 const ITERATION_MARK: &str = "berth.iteration";

@@ -8,7 +8,7 @@ use crate::kernel::{Kernel, TEAMS_REDUCE};
 use crate::llvm::{Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::Id;
-use berth_summary::Optimisation;
+use berth_abi::Optimisation;
 
 pub fn choose(
     module: &Module,

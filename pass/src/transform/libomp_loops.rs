@@ -4,7 +4,7 @@ use crate::analysis::clang_loops;
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
 use crate::options::Options;
 use anyhow::Result;
-use berth_summary::lifted::schedules::{
+use berth_abi::lifted::schedules::{
     DYNAMIC, MONOTONIC, NONMONOTONIC, STATIC_CHUNKED, is_runtime, unmodified,
 };
 

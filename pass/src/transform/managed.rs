@@ -9,7 +9,7 @@ use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id};
 use anyhow::Result;
-use berth_summary::{Heap, REQUIRES_UNIFIED_MEMORY};
+use berth_abi::{Heap, REQUIRES_UNIFIED_MEMORY};
 
 const PAGE_BYTES: u64 = 4096;
 

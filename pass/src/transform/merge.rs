@@ -8,7 +8,7 @@ use crate::analysis::indices::Indices;
 use crate::analysis::lockstep;
 use crate::analysis::nest::{GHOSTS, Nest, moved};
 use crate::llvm::{Builder, Module, Opcode, Value, space};
-use berth_summary::WARP;
+use berth_abi::WARP;
 use std::collections::{HashMap, HashSet};
 
 /// The distance between members along the first two axes.

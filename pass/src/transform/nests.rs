@@ -15,7 +15,7 @@ use crate::llvm::{Builder, Loops, Module, Opcode, Type, Value, parallel_call};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::{Execution, MOST_PLACES, Optimisation, Term};
+use berth_abi::{Execution, MOST_PLACES, Optimisation, Term};
 use std::collections::HashSet;
 
 /// Takes a digit's number, and the iterations that one round of the loop around that digit's has.

@@ -13,7 +13,7 @@ use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id, variable_name};
 use anyhow::Result;
-use berth_summary::{Optimisation, PIN_BYTES};
+use berth_abi::{Optimisation, PIN_BYTES};
 
 const PAGE_BYTES: u64 = 4096;
 const LOCALS: Calls = Calls {

@@ -12,7 +12,7 @@ use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::{Access, Apart, Execution, Optimisation, Place, Texture, Variant, Variants};
+use berth_abi::{Access, Apart, Execution, Optimisation, Place, Texture, Variant, Variants};
 use std::collections::HashMap;
 
 /// Lets LLVM use what the variant knows, before it unrolls and vectorises.

@@ -8,7 +8,7 @@ use crate::llvm::{Builder, Module, Opcode, Update, Value, space};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::Optimisation;
+use berth_abi::Optimisation;
 
 /// For OpenMP's kernels that get no variants.
 pub fn run(module: &Module, options: &Options) -> Result<()> {

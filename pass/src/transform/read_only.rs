@@ -1,7 +1,7 @@
 //! Sends loads down the read-only path, `ld.global.nc`, and tells LLVM that no store can change them.
 
 use crate::llvm::{Builder, Module, Opcode, Value, space};
-use berth_summary::Source;
+use berth_abi::Source;
 
 pub fn declare_disjoint(variant: Value, source: Source) {
     if let Source::Parameter(index) = source {

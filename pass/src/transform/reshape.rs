@@ -15,7 +15,7 @@ use crate::llvm::{Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{Id, variable_name};
 use anyhow::{Context, Result};
-use berth_summary::{Apart, Layout, Optimisation, Term, Tiling, Variant};
+use berth_abi::{Apart, Layout, Optimisation, Term, Tiling, Variant};
 
 /// An unrolled window's members share most of their loads.
 const WINDOW_BUDGET: Budget = Budget { instructions: 4000, loads: 500 };

@@ -5,7 +5,7 @@ use crate::analysis::footprint::Model;
 use crate::analysis::nest::Nest;
 use crate::llvm::{Builder, Loop, Module, Opcode, Value};
 use anyhow::Result;
-use berth_summary::{Condition, Term};
+use berth_abi::{Condition, Term};
 
 const WIDTHS: [i64; 4] = [3, 5, 7, 9];
 /// Of an iteration once its window is unrolled.

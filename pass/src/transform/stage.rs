@@ -14,7 +14,7 @@ use crate::analysis::inner_loop::stride;
 use crate::analysis::nest::{Nest, address, is_read_only};
 use crate::kernel::THREAD_BOUND;
 use crate::llvm::{Builder, Evolution, Loop, Loops, Module, Opcode, Predicate, Value, space};
-use berth_summary::{Condition, MOST_PLACES, Term, WARP};
+use berth_abi::{Condition, MOST_PLACES, Term, WARP};
 
 const SHARED_BYTES: u64 = 44 << 10;
 /// The warps in a block, where there are tiles of rows and where there are none.

@@ -6,7 +6,7 @@ use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::{
+use berth_abi::{
     Access, Field, Summary, Unpacked, VERSION, Variant, globals_symbol, summary_symbol,
 };
 use std::hash::{DefaultHasher, Hash, Hasher};

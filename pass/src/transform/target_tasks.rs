@@ -3,7 +3,7 @@
 use crate::llvm::{Builder, Module, Predicate, Value};
 use crate::options::Options;
 use anyhow::Result;
-use berth_summary::Optimisation;
+use berth_abi::Optimisation;
 
 const ENTRY: usize = 5;
 const DEVICE: usize = 6;

@@ -12,7 +12,7 @@ use crate::llvm::{Module, Value, parallel_call};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::{Execution, Optimisation, Shape};
+use berth_abi::{Execution, Optimisation, Shape};
 
 /// A lone thread keeps variables up to this size in its frame.
 const SERIAL_FRAME_BYTES: u64 = 1024;

@@ -5,7 +5,7 @@ use crate::analysis::operands::Classified;
 use crate::kernel::Kernel;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::remarks::Id;
-use berth_summary::{Texel, Texture};
+use berth_abi::{Texel, Texture};
 use std::collections::BTreeMap;
 
 /// A texture has one type, so each array gets the one that it is read as most often.

@@ -4,7 +4,7 @@
 use super::merge::SPACING;
 use crate::analysis::nest::{GHOSTS, Nest};
 use crate::llvm::{Builder, Module, Opcode, Predicate, Value};
-use berth_summary::{Axis, Layout, Tiling, WARP};
+use berth_abi::{Axis, Layout, Tiling, WARP};
 
 /// The threads of a reduction take many places each, and issue the loads for so many together.
 const REDUCTION_UNROLL: u32 = 4;

@@ -10,7 +10,7 @@ use crate::kernel::{Kernel, kernels};
 use crate::llvm::{Builder, Module, Value};
 use crate::options::Options;
 use anyhow::Result;
-use berth_summary::THREAD_BYTES;
+use berth_abi::THREAD_BYTES;
 
 const FIND_STATE: &str = "__berth_thread";
 /// Removes the paths for other kinds of kernel, and then the arrays that only those needed.

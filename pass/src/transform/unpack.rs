@@ -8,7 +8,7 @@
 use crate::kernel::is_cuda;
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
 use crate::remarks::variable_name;
-use berth_summary::Field;
+use berth_abi::Field;
 
 const MOST_FIELDS: usize = 96;
 

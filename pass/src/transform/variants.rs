@@ -15,7 +15,7 @@ use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_summary::{Access, Apart, Field, Optimisation, Source, Term, Variant};
+use berth_abi::{Access, Apart, Field, Optimisation, Source, Term, Variant};
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let allowance = Allowance::new(options);

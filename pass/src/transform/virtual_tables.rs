@@ -7,7 +7,7 @@ use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::options::Options;
 use crate::remarks::line_of;
 use anyhow::{Context, Result};
-use berth_summary::VIRTUAL_TABLES_SYMBOL;
+use berth_abi::VIRTUAL_TABLES_SYMBOL;
 
 const LOOK_UP: &str = "__berth_virtual_table";
 

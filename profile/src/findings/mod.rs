@@ -6,8 +6,8 @@
 use crate::remedies;
 use crate::run::{Process, Run};
 use crate::units::{bytes, count, time};
-use berth_summary::PIN_BYTES;
-use berth_summary::record::{Event, Kind, Subject};
+use berth_abi::PIN_BYTES;
+use berth_abi::record::{Event, Kind, Subject};
 use rangemap::RangeSet;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

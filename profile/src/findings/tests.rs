@@ -1,8 +1,8 @@
 //! Each finding, from a run that has it and one that does not.
 
 use super::*;
-use berth_summary::record::{Device, Header, Launch, State, Track};
-use berth_summary::report::Kernel;
+use berth_abi::record::{Device, Header, Launch, State, Track};
+use berth_abi::report::Kernel;
 
 const MIB: usize = 1 << 20;
 

@@ -2,11 +2,11 @@
 
 use crate::map_entry::Mapper;
 use anyhow::{Result, ensure};
+use berth_abi::REQUIRES_UNIFIED_MEMORY;
 use berth_backend::Grid;
 use berth_core::library::Library;
 use berth_core::source_text::unless_unknown;
 use berth_memory::unified;
-use berth_summary::REQUIRES_UNIFIED_MEMORY;
 use berth_sys::address::{HostAddress, HostRange};
 use std::ffi::{CStr, c_char};
 use std::slice;

@@ -7,10 +7,10 @@
 //! the allocator that the program uses, which need not be this one.
 
 use crate::or_fail;
+use berth_abi::PIN_BYTES;
 use berth_memory::extents::heap;
 use berth_memory::reach::blocks;
 use berth_memory::{managed, pinning};
-use berth_summary::PIN_BYTES;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os::{self, HUGE_PAGE};
 use std::ffi::{CStr, c_int, c_void};

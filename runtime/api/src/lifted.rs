@@ -2,10 +2,10 @@
 
 use crate::or_fail;
 use anyhow::Result;
+use berth_abi::lifted::Region;
 use berth_core::lifted::threads::{Chunk, Code, Run};
 use berth_core::lifted::{self, Rounds, Site, environment, libomp, starter};
 use berth_memory::extents::{Extent, Kind, heap, variables};
-use berth_summary::lifted::Region;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os;
 use std::cell::Cell;

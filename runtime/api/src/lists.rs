@@ -6,7 +6,7 @@
 //! a section whose size no object can have.
 
 use crate::map_entry::Entry;
-use berth_summary::MapType;
+use berth_abi::MapType;
 use berth_sys::address::{HostAddress, HostRange};
 use std::ffi::c_char;
 

@@ -4,9 +4,9 @@
 
 use crate::or_fail;
 use anyhow::{Result, ensure};
+use berth_abi::checks::Provider;
 use berth_core::program;
 use berth_memory::managed;
-use berth_summary::checks::Provider;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::{foreign, providers};
 use std::ffi::c_int;

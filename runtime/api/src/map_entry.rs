@@ -1,6 +1,6 @@
 //! One item of a construct, as Clang and its mappers pass it.
 
-use berth_summary::MapType;
+use berth_abi::MapType;
 use berth_sys::address::HostAddress;
 use std::ffi::c_char;
 

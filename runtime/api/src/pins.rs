@@ -4,9 +4,9 @@
 //! [`crate::allocator`], the registry never hears of them and they are ordinary memory.
 
 use crate::or_fail;
+use berth_abi::Optimisation;
 use berth_memory::extents::heap;
 use berth_memory::pinning::{self, stack};
-use berth_summary::Optimisation;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os::HUGE_PAGE;
 use berth_sys::{providers, settings};
@@ -47,7 +47,7 @@ extern "C" fn __berth_pin_global(start: HostAddress, bytes: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_pin_stack(start: HostAddress, bytes: usize) {
-    if bytes >= berth_summary::PIN_BYTES as usize {
+    if bytes >= berth_abi::PIN_BYTES as usize {
         stack::add(HostRange { start, bytes });
     }
 }

@@ -11,8 +11,8 @@ use crate::{
     machine_of,
 };
 use anyhow::{Context as _, Result, bail};
+use berth_abi::Texel;
 use berth_libcuda::sys::{self, CUdevice_attribute::*, CUresult::*};
-use berth_summary::Texel;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};

@@ -13,8 +13,8 @@ pub mod exit_order;
 pub mod nvtx;
 
 use anyhow::Result;
-use berth_summary::Texel;
-use berth_summary::record::Kind;
+use berth_abi::Texel;
+use berth_abi::record::Kind;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use std::any::Any;
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! The device code that the program has registered.
 
-use berth_summary::{Summary, summary_symbol};
+use berth_abi::{Summary, summary_symbol};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::lock::{RwLock, rank};
 use object::read::elf::ElfFile64;

@@ -5,14 +5,14 @@ use crate::library::Library;
 use crate::recent_sweeps::RecentSweeps;
 use crate::tuning::Tuning;
 use anyhow::{Context, Result, ensure};
+use berth_abi::{
+    ARENA_SYMBOL, Apart, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
+    Variant, globals_symbol, summary_symbol,
+};
 use berth_backend::{Backend, Function, GENERAL, Grid, Image};
 use berth_memory::copy::{Stream, Streams};
 use berth_memory::{Block, Lease, Memory, unified};
 use berth_report::timeline;
-use berth_summary::{
-    ARENA_SYMBOL, Apart, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
-    Variant, globals_symbol, summary_symbol,
-};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;

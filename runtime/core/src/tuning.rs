@@ -2,7 +2,7 @@
 
 use crate::library::Library;
 use anyhow::{Context, Result};
-use berth_summary::{Cache, Optimisation, Preference, Summary, Tuned, size_class};
+use berth_abi::{Cache, Optimisation, Preference, Summary, Tuned, size_class};
 use berth_sys::lock::{Mutex, ReentrantMutex, ReentrantMutexGuard, rank};
 use berth_sys::settings;
 use std::collections::HashSet;

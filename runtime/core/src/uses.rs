@@ -1,9 +1,9 @@
 //! The memory that a piece of queued work reads and writes.
 
+use berth_abi::Touch;
 use berth_backend::Direction;
 use berth_memory::Block;
 use berth_memory::transfer::Transfer;
-use berth_summary::Touch;
 use berth_sys::address::{DeviceRange, HostRange};
 use std::ops::Range;
 use std::sync::Arc;

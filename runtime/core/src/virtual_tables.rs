@@ -6,9 +6,9 @@
 use crate::library::Library;
 use crate::module::Module;
 use anyhow::Result;
+use berth_abi::VIRTUAL_TABLES_SYMBOL;
 use berth_memory::copy::Stream;
 use berth_memory::{Lease, Memory};
-use berth_summary::VIRTUAL_TABLES_SYMBOL;
 use berth_sys::address::HostRange;
 use berth_sys::os;
 use std::sync::Arc;

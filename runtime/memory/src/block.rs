@@ -3,9 +3,9 @@
 use crate::pool::ALIGNMENT;
 use crate::{Lease, Memory, Packing};
 use anyhow::Result;
+use berth_abi::Texel;
 use berth_backend::{Backend, Texture};
 use berth_report as report;
-use berth_summary::Texel;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use berth_sys::lock::{Mutex, rank};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};

@@ -2,9 +2,9 @@
 
 use crate::counters::{BYTES_TO_DEVICE, BYTES_TO_HOST, COPIES};
 use crate::source_line;
+use berth_abi::record::Subject;
+use berth_abi::report::Array;
 use berth_backend::Direction;
-use berth_summary::record::Subject;
-use berth_summary::report::Array;
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
 use std::cell::Cell;

@@ -1,6 +1,6 @@
 //! Counts copies, memory and launches.
 
-use berth_summary::report::Kernel;
+use berth_abi::report::Kernel;
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
 use std::collections::BTreeMap;

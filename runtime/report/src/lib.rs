@@ -54,7 +54,7 @@ fn path_of_rank(path: &Path, rank: Option<u32>) -> PathBuf {
     let is_stream =
         path.parent().is_some_and(|folder| ["/dev", "/dev/fd"].map(Path::new).contains(&folder));
     match rank.filter(|_| !is_stream) {
-        Some(rank) => berth_summary::report::with_rank(path, rank),
+        Some(rank) => berth_abi::report::with_rank(path, rank),
         None => path.to_owned(),
     }
 }

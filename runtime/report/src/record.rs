@@ -1,7 +1,7 @@
 //! Writes this process's record for `berth profile`, as the program runs.
 
 use anyhow::{Context, Result};
-use berth_summary::record::{Event, Header, Line, State, Subject, Track, VERSION};
+use berth_abi::record::{Event, Header, Line, State, Subject, Track, VERSION};
 use berth_sys::ranks;
 use std::collections::HashMap;
 use std::fs::File;

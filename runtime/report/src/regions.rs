@@ -1,6 +1,6 @@
 //! For each parallel region that `--berth-auto` has looked at, where it ran and why.
 
-use berth_summary::report::Region;
+use berth_abi::report::Region;
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
 use std::borrow::Cow;

@@ -8,8 +8,8 @@ pub use crate::source_line::{AtLine, at_line, is_watched, line};
 
 use crate::record::Record;
 use crate::totals;
+use berth_abi::record::{Device, Event, Kind, State, Subject, Track};
 use berth_backend::{Backend, Moment, Queue, nvtx};
-use berth_summary::record::{Device, Event, Kind, State, Subject, Track};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::{os, settings};
 use std::cell::Cell;

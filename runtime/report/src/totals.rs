@@ -5,7 +5,7 @@ use crate::counters::{
     PINNED,
 };
 use crate::{arrays, regions};
-use berth_summary::report::{Array, Kernel, Report, VERSION};
+use berth_abi::report::{Array, Kernel, Report, VERSION};
 use berth_sys::ranks;
 use std::collections::BTreeMap;
 use std::fmt::Write;

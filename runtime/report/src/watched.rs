@@ -6,10 +6,10 @@
 use crate::timeline::{self, Key, NOTICEABLE, TrackId, Work};
 use crate::{PINNED, Row};
 use anyhow::Result;
+use berth_abi::record::{Kind, Launch, Subject};
 use berth_backend::{
     Backend, Direction, Event, Function, Grid, Moment, Piece, Queue, deliver, nvtx,
 };
-use berth_summary::record::{Kind, Launch, Subject};
 use berth_sys::address::{DeviceAddress, HostRange};
 use berth_sys::lock::{Mutex, rank};
 use std::cell::Cell;

@@ -2,7 +2,7 @@
 
 use crate::address::HostAddress;
 use crate::os;
-use berth_summary::checks::{MAGIC, PREFIX_BYTES};
+use berth_abi::checks::{MAGIC, PREFIX_BYTES};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 

@@ -5,7 +5,7 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::os;
-use berth_summary::checks::{NOTE_OWNER, Note};
+use berth_abi::checks::{NOTE_OWNER, Note};
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 

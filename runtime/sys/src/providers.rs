@@ -3,7 +3,7 @@
 use crate::address::HostAddress;
 use crate::files::Owner;
 use crate::{foreign, mpi, os};
-use berth_summary::checks::Provider;
+use berth_abi::checks::Provider;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const SLOT_BITS: u32 = 8;

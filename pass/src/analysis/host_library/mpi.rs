@@ -6,7 +6,7 @@
 use super::Effect::{self, Each, Fixed, Message, Operation, Requests};
 use crate::analysis::prototype;
 use crate::llvm::Value;
-use berth_summary::Touch::{self, Read, Write};
+use berth_abi::Touch::{self, Read, Write};
 
 /// No MPI has a larger `MPI_Status`.
 const STATUS_BYTES: u64 = 32;

@@ -4,7 +4,7 @@
 use super::Effect::{self, Fixed, Join, Synchronise};
 use super::Entry;
 use crate::llvm::Value;
-use berth_summary::Touch::{Read, Write};
+use berth_abi::Touch::{Read, Write};
 
 /// The sizes of glibc's objects.
 const MUTEX: u64 = 40;

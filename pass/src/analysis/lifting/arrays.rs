@@ -7,8 +7,8 @@
 use super::marks::{BARRIER, Marked};
 use super::{Lifting, Refusal, is_atomic, read_pointer, source_name, written_pointer};
 use crate::llvm::{Evolution, Kind, Loops, Opcode, Value};
-use berth_summary::Access;
-use berth_summary::lifted::{Array, COUNTS, Pointer, Rows, Slots};
+use berth_abi::Access;
+use berth_abi::lifted::{Array, COUNTS, Pointer, Rows, Slots};
 use std::collections::{HashMap, HashSet};
 
 /// A load of a row's pointer.

@@ -17,7 +17,7 @@ use super::updates::{
 };
 use super::{Lifting, Refusal, derived_from, read_pointer, source_name, written_pointer};
 use crate::llvm::{Loop, Loops, Module, Opcode, Predicate, Value};
-use berth_summary::Access;
+use berth_abi::Access;
 use std::collections::HashSet;
 
 /// A note on a reduction's function, that any number of threads may bring its starts along.

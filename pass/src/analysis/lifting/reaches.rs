@@ -10,8 +10,8 @@ use super::updates::{OPERATORS, Operator};
 use super::{accessed_bytes, closure, derives_pointer, is_atomic, read_pointer, written_pointer};
 use crate::analysis::footprint::Model;
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
-use berth_summary::lifted::{COLLAPSED_COUNTERS, COUNTS, FIRST, Guard, Reach, Role};
-use berth_summary::{Condition, Term, Touch};
+use berth_abi::lifted::{COLLAPSED_COUNTERS, COUNTS, FIRST, Guard, Reach, Role};
+use berth_abi::{Condition, Term, Touch};
 use std::collections::{HashMap, HashSet};
 
 /// Past this many an access gets no address, which bounds the description and the work of a launch.

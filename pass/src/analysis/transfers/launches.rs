@@ -6,8 +6,8 @@ use super::{KERNEL_MAP_TYPES, KERNEL_POINTERS, LIFTED_LOOP, STUB, is_cuda_launch
 use crate::analysis::points_to::{Object, PointsTo, Targets};
 use crate::llvm::{Module, Value, demangled};
 use crate::remarks::variable_name;
-use berth_summary::lifted::{Loop, Region};
-use berth_summary::{MapType, Term};
+use berth_abi::lifted::{Loop, Region};
+use berth_abi::{MapType, Term};
 
 /// A byte offset in Clang's `__tgt_kernel_arguments`.
 const KERNEL_MAP_NAMES: i64 = 40;

@@ -10,7 +10,7 @@ use crate::kernel::Kernel;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::transform::summarise::with_hash;
 use anyhow::Result;
-use berth_summary::cuda::Signature;
+use berth_abi::cuda::Signature;
 
 const MESSAGE: &str = "a host pointer points into the array that it is used for, as --berth-auto needs here; \
                        pass the array's start, and subtract the lower bound from the index";

@@ -11,8 +11,8 @@ use crate::llvm::{Builder, Loop, Loops, Module, Value};
 use crate::remarks::Id;
 use crate::transform::footprints::{MERGE, SIMPLIFY};
 use anyhow::Result;
-use berth_summary::Term;
-use berth_summary::cuda::{Pointer, REGISTERS, SIZES, Signature};
+use berth_abi::Term;
+use berth_abi::cuda::{Pointer, REGISTERS, SIZES, Signature};
 use std::collections::HashSet;
 
 /// With the number of a word, it names a call that stands beside each store through that word.

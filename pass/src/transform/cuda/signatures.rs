@@ -14,8 +14,8 @@ use crate::remarks::{Id, variable_name};
 use crate::transform::flatten::inline_all;
 use crate::transform::unpack;
 use anyhow::Result;
-use berth_summary::cuda::{Pointer, Signature};
-use berth_summary::{Access, Field, Source};
+use berth_abi::cuda::{Pointer, Signature};
+use berth_abi::{Access, Field, Source};
 use std::collections::HashMap;
 
 const WORD_BYTES: u64 = 8;

@@ -13,7 +13,7 @@ use crate::remarks::Id;
 use crate::transform::summarise::{self, Account};
 use crate::transform::{placement, unpack};
 use anyhow::Result;
-use berth_summary::{Access, Apart, Optimisation, Variant};
+use berth_abi::{Access, Apart, Optimisation, Variant};
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let waiting = functions_containing(module, may_wait_for_writer);

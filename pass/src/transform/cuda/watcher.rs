@@ -10,7 +10,7 @@ use crate::kernel::Kernel;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::transform::summarise::with_hash;
 use anyhow::Result;
-use berth_summary::cuda::Signature;
+use berth_abi::cuda::Signature;
 use std::collections::HashMap;
 
 /// A block's start, its size and its flag.

@@ -7,8 +7,8 @@ use crate::analysis::host_code::Need;
 use crate::analysis::host_library::{Effect, mpi};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::remarks::line_of;
-use berth_summary::Touch;
-use berth_summary::checks::Check;
+use berth_abi::Touch;
+use berth_abi::checks::Check;
 use std::collections::HashMap;
 use std::iter::successors;
 

@@ -6,7 +6,7 @@
 use crate::analysis::accesses::Access;
 use crate::analysis::host_code::{Need, Step};
 use crate::llvm::{Module, Opcode, Value};
-use berth_summary::Touch;
+use berth_abi::Touch;
 use std::collections::{HashMap, HashSet};
 
 /// Reads that are this close share a check.

@@ -10,8 +10,8 @@ use crate::analysis::host_library::Effect;
 use crate::analysis::sweeps::{self, Sweep};
 use crate::llvm::{Builder, Evolution, Kind, Loop, Loops, Module, Value};
 use anyhow::Result;
-use berth_summary::Touch;
-use berth_summary::checks::{Check, SWEEP_LOOPS};
+use berth_abi::Touch;
+use berth_abi::checks::{Check, SWEEP_LOOPS};
 use std::collections::{HashMap, HashSet};
 
 /// Returns the steps that are left, and the checks that it has put before loops.

@@ -2,7 +2,7 @@
 //! word, and the bytes before each function.
 
 use crate::llvm::{Module, Value, space};
-use berth_summary::checks::{MAGIC, NOTE_OWNER, NOTE_SECTION, Note, PREFIX_BYTES, TABLE_SYMBOL};
+use berth_abi::checks::{MAGIC, NOTE_OWNER, NOTE_SECTION, Note, PREFIX_BYTES, TABLE_SYMBOL};
 
 const NOTE_ALIGNMENT: usize = 4;
 

@@ -21,8 +21,8 @@ use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::options::Options;
 use crate::remarks::{self, Id};
 use anyhow::Result;
-use berth_summary::Optimisation;
-use berth_summary::checks::{AT_LINK_SYMBOL, Coverage, TABLE_SYMBOL};
+use berth_abi::Optimisation;
+use berth_abi::checks::{AT_LINK_SYMBOL, Coverage, TABLE_SYMBOL};
 use emit::Emitter;
 use std::collections::HashSet;
 

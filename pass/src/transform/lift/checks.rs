@@ -11,7 +11,7 @@ use crate::analysis::lifting::marks::Marked;
 use crate::analysis::lifting::portable::{sets_errno, stand_in};
 use crate::analysis::lifting::{accessed_bytes, derived_from, read_pointer, written_pointer};
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
-use berth_summary::lifted::{Checks, Fault, LIMIT_WORDS, Loop, Reach};
+use berth_abi::lifted::{Checks, Fault, LIMIT_WORDS, Loop, Reach};
 use std::collections::{HashMap, HashSet};
 
 /// Takes whether a check has failed, and its [`Fault`].

@@ -5,7 +5,7 @@ use crate::analysis::lifting::marks::{Marked, Traits};
 use crate::analysis::nest;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use crate::transform::nests;
-use berth_summary::lifted::{COUNTS, FIRST};
+use berth_abi::lifted::{COUNTS, FIRST};
 
 /// The runtime's `Chunk`: the first iteration, the end, and words of its own.
 const CHUNK_BYTES: u64 = 40;

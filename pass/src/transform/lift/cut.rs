@@ -1,4 +1,4 @@
-//! Makes a function of a stretch. Its parameters are a kernel's, as [`berth_summary::lifted`] has
+//! Makes a function of a stretch. Its parameters are a kernel's, as [`berth_abi::lifted`] has
 //! them, and it has its own copy of each private variable that it writes.
 
 use super::serial::SIMPLIFY;
@@ -6,7 +6,7 @@ use crate::analysis::lifting::marks::{self, Marked, NEXT};
 use crate::analysis::lifting::stretch::{Start, Stretch};
 use crate::analysis::lifting::{Lifting, Refusal, source_name};
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
-use berth_summary::lifted::{COUNTS, RECORD};
+use berth_abi::lifted::{COUNTS, RECORD};
 use std::collections::HashMap;
 
 pub struct Cut {

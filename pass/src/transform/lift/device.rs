@@ -9,8 +9,8 @@ use crate::kernel::{Kernel, NestNote};
 use crate::llvm::{Builder, Module, Opcode, Value, compiler_option, host_code};
 use crate::options::Options;
 use anyhow::{Context, Result};
-use berth_summary::lifted::{COUNTS, Loop, RECORD};
-use berth_summary::{Execution, Optimisation, Shape, Term};
+use berth_abi::lifted::{COUNTS, Loop, RECORD};
+use berth_abi::{Execution, Optimisation, Shape, Term};
 use std::path::Path;
 
 /// Rows keep their addresses' remainders by this, and no more.

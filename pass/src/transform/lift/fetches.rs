@@ -9,7 +9,7 @@ use super::serial::SIMPLIFY;
 use crate::analysis::footprint::Model;
 use crate::analysis::lifting::{derived_from, read_pointer, source_name, written_pointer};
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
-use berth_summary::lifted::Fetch;
+use berth_abi::lifted::Fetch;
 use std::collections::{HashMap, HashSet};
 
 /// Each round follows one more pointer.

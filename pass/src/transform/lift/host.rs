@@ -9,7 +9,7 @@ use crate::kernel;
 use crate::llvm::{Builder, Module, Predicate, Value, space};
 use crate::remarks::{self, Id};
 use anyhow::Result;
-use berth_summary::lifted::{COUNTS, Region, VERSION};
+use berth_abi::lifted::{COUNTS, Region, VERSION};
 use std::collections::HashSet;
 
 /// What `-ffast-math` leaves on a function. It also links in code that flushes subnormal numbers.

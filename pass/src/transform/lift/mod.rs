@@ -26,8 +26,8 @@ use crate::kernel::{self, is_device_code, is_in_target_region};
 use crate::llvm::{Loops, Module, Value};
 use crate::options::Options;
 use anyhow::Result;
-use berth_summary::lifted::schedules::{MONOTONIC, NONMONOTONIC};
-use berth_summary::lifted::{Locks, Loop};
+use berth_abi::lifted::schedules::{MONOTONIC, NONMONOTONIC};
+use berth_abi::lifted::{Locks, Loop};
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 

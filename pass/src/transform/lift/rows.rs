@@ -3,7 +3,7 @@
 
 use crate::analysis::lifting::arrays::RowLoad;
 use crate::llvm::{Builder, Module, Opcode, Value};
-use berth_summary::lifted::{Array, Table};
+use berth_abi::lifted::{Array, Table};
 use std::collections::HashMap;
 
 /// The instructions that stand for a load of a row's pointer.

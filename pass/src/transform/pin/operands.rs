@@ -8,7 +8,7 @@ use crate::analysis::transfers::{has_directives, launches};
 use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id, line_of, variable_name};
-use berth_summary::{Heap, PIN_BYTES};
+use berth_abi::{Heap, PIN_BYTES};
 use std::collections::{BTreeSet, HashSet};
 
 /// Each with its reason.

@@ -1,11 +1,11 @@
 //! The checks where control or news may pass to foreign code: calls, returns, exceptions and other threads.
 
 use super::{Line, flush};
+use berth_abi::Touch;
+use berth_abi::checks::{Links, MOST_ROOTS, NO_POINTERS, Provider};
 use berth_core::coherence;
 use berth_core::short_lists::Few;
 use berth_memory::reach::{self, Root};
-use berth_summary::Touch;
-use berth_summary::checks::{Links, MOST_ROOTS, NO_POINTERS, Provider};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::files::{self, Files, Owner};
 use berth_sys::threads::has_threads;

@@ -2,8 +2,8 @@
 
 use super::control::if_provided;
 use super::{Line, flush};
-use berth_summary::Touch;
-use berth_summary::checks::SWEEP_LOOPS;
+use berth_abi::Touch;
+use berth_abi::checks::SWEEP_LOOPS;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::{checked, os};
 

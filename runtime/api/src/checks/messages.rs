@@ -2,9 +2,9 @@
 
 use super::control::if_provided;
 use super::{Line, flush};
+use berth_abi::Touch;
 use berth_core::coherence::{self, Cause, requests};
 use berth_core::uses::Use;
-use berth_summary::Touch;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::mpi;
 use std::cell::Cell;

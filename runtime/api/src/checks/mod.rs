@@ -11,9 +11,9 @@ pub(crate) use control::{call, release};
 
 use crate::or_fail;
 use anyhow::{Result, ensure};
+use berth_abi::Touch;
+use berth_abi::checks::{Check, NOTE_SECTION};
 use berth_core::coherence::{self, Cause};
-use berth_summary::Touch;
-use berth_summary::checks::{Check, NOTE_SECTION};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::checked::{self, filter};
 use berth_sys::nesting::is_in_runtime;

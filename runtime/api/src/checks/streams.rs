@@ -4,8 +4,8 @@
 
 use super::control::{self, if_provided};
 use super::{Line, flush};
-use berth_summary::Touch;
-use berth_summary::checks::Provider;
+use berth_abi::Touch;
+use berth_abi::checks::Provider;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::{foreign, os};
 use std::ffi::c_void;

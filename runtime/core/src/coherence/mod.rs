@@ -25,11 +25,11 @@ pub use step::Step;
 
 use crate::device::Device;
 use anyhow::Result;
+use berth_abi::checks::Links;
+use berth_abi::{Optimisation, Touch};
 use berth_backend::Event;
 use berth_memory::pinning;
 use berth_memory::reach::{Outcome, Root, Search};
-use berth_summary::checks::Links;
-use berth_summary::{Optimisation, Touch};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::files::Files;
 use berth_sys::foreign::{self, Abilities};

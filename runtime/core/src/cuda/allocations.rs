@@ -4,9 +4,9 @@
 //! kernel may count back from an end. So a block gets one byte more where its size would allow a
 //! neighbour that close.
 
+use berth_abi::Optimisation;
 use berth_backend::cuda_program::{allocation_at, current_context};
 use berth_memory::Block;
-use berth_summary::Optimisation;
 use berth_sys::address::{DeviceAddress, DeviceRange};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;

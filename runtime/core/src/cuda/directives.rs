@@ -8,7 +8,7 @@ use crate::directive::{Directive, Named};
 use crate::mapping::{Item, Mapping, Table};
 use crate::uses::Use;
 use anyhow::{Context, Result, bail, ensure};
-use berth_summary::{MapType, Touch};
+use berth_abi::{MapType, Touch};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::lock::{Mutex, rank};
 use std::sync::Arc;

@@ -8,14 +8,14 @@ use crate::device::Device;
 use crate::launch;
 use crate::lifted::places::{self, Place, Touches, Unknown};
 use anyhow::{Result, bail, ensure};
+use berth_abi::cuda::{Pointer, Signature};
+use berth_abi::{Access, Optimisation, Reach, Touch};
 use berth_backend::Direction;
 use berth_backend::cuda_program::Geometry;
 use berth_memory::copy::BorrowedStream;
 use berth_memory::extents::{self, Extent, Kind};
 use berth_memory::{Block, Pieces};
 use berth_report::Row;
-use berth_summary::cuda::{Pointer, Signature};
-use berth_summary::{Access, Optimisation, Reach, Touch};
 use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
 use std::sync::Arc;
 

@@ -1,9 +1,9 @@
 //! A copy of the values of one launch's parameters, in which pointers can be replaced.
 
 use crate::short_lists::Words;
+use berth_abi::cuda::{Pointer, SIZES, Signature};
+use berth_abi::{Condition, Field};
 use berth_backend::cuda_program::Geometry;
-use berth_summary::cuda::{Pointer, SIZES, Signature};
-use berth_summary::{Condition, Field};
 use berth_sys::address::{HostAddress, HostRange};
 use smallvec::SmallVec;
 

@@ -9,12 +9,12 @@ use super::{SUCCESS, Status, allocations, watching};
 use crate::launch::{self, Argument, Facts, Request, Target};
 use crate::short_lists::{Few, Words};
 use anyhow::{Context, Result};
+use berth_abi::{Access, Operand, Preference, Source};
 use berth_backend::cuda::has_happened;
 use berth_backend::cuda_program::ProgramStream;
 use berth_backend::{Function, Queue};
 use berth_memory::Block;
 use berth_report as report;
-use berth_summary::{Access, Operand, Preference, Source};
 use berth_sys::address::DeviceAddress;
 use std::sync::Arc;
 

@@ -3,11 +3,11 @@
 use super::client::{self, Client};
 use super::site::Site;
 use super::{SUCCESS, Status};
+use berth_abi::record::{Kind, Launch, Subject};
 use berth_backend::Direction;
 use berth_backend::cuda_program::{Geometry, ProgramStream};
 use berth_report::timeline::{self, Key, TrackId, Work};
 use berth_report::watched::{self, OTHER_COPY};
-use berth_summary::record::{Kind, Launch, Subject};
 use berth_sys::address::HostRange;
 use berth_sys::os;
 use std::time::Duration;

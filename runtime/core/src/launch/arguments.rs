@@ -5,10 +5,10 @@ use crate::mapping::{Item, Patch, Plan, Table};
 use crate::module::Kernel;
 use crate::short_lists::{Few, Words};
 use anyhow::{Context, Result};
+use berth_abi::{MapType, Source};
 use berth_backend::Direction;
 use berth_memory::Block;
 use berth_memory::transfer::Transfer;
-use berth_summary::{MapType, Source};
 use berth_sys::address::{DeviceAddress, HostAddress};
 use std::sync::Arc;
 

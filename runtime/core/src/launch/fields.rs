@@ -7,7 +7,7 @@ use crate::mapping::{Patch, Plan};
 use crate::module::Kernel;
 use crate::short_lists::Few;
 use anyhow::Result;
-use berth_summary::Field;
+use berth_abi::Field;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostRange};
 
 /// Where a field's value on the device comes from.

@@ -6,7 +6,7 @@ use crate::module::Kernel;
 use crate::recent_sweeps::{RecentSweeps, Sweeps};
 use crate::short_lists::{Few, Words};
 use crate::uses::Touched;
-use berth_summary::{Access, Footprint, Reach, Source, Summary, Touch};
+use berth_abi::{Access, Footprint, Reach, Source, Summary, Touch};
 use berth_sys::address::{DeviceAddress, DeviceRange};
 use berth_sys::sweep::Sweep;
 use std::ops::Range;

@@ -1,8 +1,8 @@
 //! How many blocks and threads a GPU kernel is launched with.
 
 use anyhow::{Result, ensure};
+use berth_abi::{Execution, Shape, WARP};
 use berth_backend::{Function, Grid};
-use berth_summary::{Execution, Shape, WARP};
 
 const LOOP_THREADS: u32 = 256;
 /// For a team with code of its own, during which most of its threads wait.

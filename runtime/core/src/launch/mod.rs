@@ -24,12 +24,10 @@ use crate::mapping::Item;
 use crate::module::{Kernel, Module};
 use crate::uses::Touched;
 use anyhow::{Context, Result};
+use berth_abi::{Access, MOST_PLACES, MapType, Optimisation, Preference, SCRATCH_HEADER, Source};
 use berth_backend::{Function, Grid};
 use berth_memory::copy::Stream;
 use berth_memory::{self as memory, Memory};
-use berth_summary::{
-    Access, MOST_PLACES, MapType, Optimisation, Preference, SCRATCH_HEADER, Source,
-};
 use berth_sys::address::DeviceAddress;
 use footprint::Bounds;
 use std::sync::Arc;
@@ -179,7 +177,7 @@ fn operand_for<'k>(
     kernel: &'k Kernel,
     items: &[Item],
     index: usize,
-) -> Option<&'k berth_summary::Operand> {
+) -> Option<&'k berth_abi::Operand> {
     let is_parameter = |item: &&Item| item.kind.contains(MapType::KERNEL_PARAMETER);
     items.get(index).filter(is_parameter)?;
     let source = Source::Parameter(items[..=index].iter().filter(is_parameter).count());

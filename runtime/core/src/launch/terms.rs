@@ -4,7 +4,7 @@
 //! division, with which Clang takes a collapsed loop apart, splits a digit in two. Every term is then
 //! linear in the digits, or is given up.
 
-use berth_summary::Term;
+use berth_abi::Term;
 use berth_sys::sweep::Sweep;
 use std::ops::Range;
 

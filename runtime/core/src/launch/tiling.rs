@@ -2,7 +2,7 @@
 
 use super::variant::Refusal;
 use crate::short_lists::Few;
-use berth_summary::{Axis, Layout, MOST_PLACES, Tiling, WARP};
+use berth_abi::{Axis, Layout, MOST_PLACES, Tiling, WARP};
 
 /// A tile's width and height, as powers of two.
 pub type Tile = [u32; 2];
@@ -30,7 +30,7 @@ pub fn plan(
     preferences: &[Tile],
 ) -> Result<Tiling<usize>, Refusal> {
     const TOO_MANY: Refusal = "its loop is empty, or has 2^31 iterations";
-    let count = |term: &berth_summary::Term| {
+    let count = |term: &berth_abi::Term| {
         u64::try_from(term.value(parameters)?).ok().filter(|&count| count > 0)
     };
     let counts: Few<_> = layout.counts.iter().map(count).collect::<Option<_>>().ok_or(TOO_MANY)?;
@@ -81,7 +81,7 @@ fn axis(count: usize, tiles: usize) -> Axis<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use berth_summary::Term;
+    use berth_abi::Term;
 
     fn planned(counts: &[i64], merged: [u32; 2]) -> Result<Tiling<usize>, Refusal> {
         let counts = counts.iter().copied().map(Term::Constant).collect();

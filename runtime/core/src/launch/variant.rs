@@ -9,12 +9,12 @@ use crate::device::Device;
 use crate::module::{Kernel, Module};
 use crate::short_lists::Words;
 use anyhow::Result;
-use berth_backend::{Grid, Queue};
-use berth_report as report;
-use berth_summary::{
+use berth_abi::{
     Access, Apart, Layout, MOST_PLACES, Operand, Optimisation, Preference, TABLE_BYTES, Tiling,
     Variant, WARP,
 };
+use berth_backend::{Grid, Queue};
+use berth_report as report;
 use berth_sys::address::DeviceAddress;
 use std::ops::Range;
 
@@ -327,8 +327,8 @@ fn tables<'m>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use berth_abi::Source;
     use berth_memory::Block;
-    use berth_summary::Source;
     use berth_sys::address::DeviceRange;
     use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 //! What is not linear becomes a variable of its own, with the least and the greatest value that it
 //! may have. So a formula always covers the term's values, and a [`Space`] says whether it has others.
 
-use berth_summary::{Condition, Term};
+use berth_abi::{Condition, Term};
 use std::cmp::Ordering;
 
 pub const VARIABLES: usize = 10;

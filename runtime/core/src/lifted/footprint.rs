@@ -2,8 +2,8 @@
 
 use super::Work;
 use super::affine::{Affine, Space};
-use berth_summary::Touch;
-use berth_summary::lifted::{COLLAPSED_COUNTERS, COUNTS, Reach};
+use berth_abi::Touch;
+use berth_abi::lifted::{COLLAPSED_COUNTERS, COUNTS, Reach};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::sweep::Sweep;
 use std::ops::Range;

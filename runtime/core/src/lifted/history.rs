@@ -4,8 +4,8 @@
 use super::starter::{self, Status};
 use super::{Reason, Work};
 use crate::library;
-use berth_summary::Summary;
-use berth_summary::lifted::Locks;
+use berth_abi::Summary;
+use berth_abi::lifted::Locks;
 use berth_sys::settings::{self, Auto};
 
 /// A launch, and one that the host waits for.

@@ -7,8 +7,8 @@
 use super::affine::VARIABLES;
 use super::footprint::{Addresses, Formula};
 use super::survey::Found;
-use berth_summary::Touch;
-use berth_summary::lifted::{Loop, Reach, Role};
+use berth_abi::Touch;
+use berth_abi::lifted::{Loop, Reach, Role};
 use smallvec::SmallVec;
 use std::collections::HashMap;
 

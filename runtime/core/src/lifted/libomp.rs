@@ -1,7 +1,7 @@
 //! What lifted loops ask of libomp: the size of a team, a loop's schedule, and its chunks.
 
 use anyhow::{Context, Result};
-use berth_summary::lifted::schedules::{
+use berth_abi::lifted::schedules::{
     self, AUTO, DYNAMIC, GUIDED, GUIDED_SIMD, MONOTONIC, STATIC, STATIC_CHUNKED,
 };
 use berth_sys::address::HostAddress;

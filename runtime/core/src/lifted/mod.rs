@@ -30,10 +30,10 @@ mod trial;
 pub use choice::{Rounds, note_round};
 
 use anyhow::Result;
+use berth_abi::lifted::{COUNTS, FIRST, Loop, Region};
 use berth_memory::unified;
 use berth_report::regions::{self, Where};
 use berth_report::timeline;
-use berth_summary::lifted::{COUNTS, FIRST, Loop, Region};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::os;
 use berth_sys::settings::{self, Auto};

@@ -7,8 +7,8 @@
 use super::Reason;
 use crate::coherence;
 use anyhow::Result;
+use berth_abi::Touch;
 use berth_memory::extents::{self, Extent, Kind};
-use berth_summary::Touch;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os;
 

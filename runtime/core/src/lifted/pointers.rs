@@ -7,8 +7,8 @@
 use super::Work;
 use super::footprint::{self, Addresses, Formula};
 use super::places::{self, Place, Touches, Unknown};
+use berth_abi::lifted::Pointer;
 use berth_memory::extents::{self, Extent};
-use berth_summary::lifted::Pointer;
 use berth_sys::address::HostAddress;
 use std::cell::LazyCell;
 use std::ops::Range;
@@ -135,7 +135,7 @@ pub fn of_row(
     }
     match places::holding_all(hull) {
         Some(extent) => {
-            let touches = Some(vec![(hull, berth_summary::Touch::Read)]);
+            let touches = Some(vec![(hull, berth_abi::Touch::Read)]);
             Ok((Some(Place { touches, ..Place::whole(pointer, extent) }), false))
         }
         None => Ok((places::guess(pointer)?, true)),

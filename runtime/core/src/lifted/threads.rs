@@ -8,7 +8,7 @@ use super::libomp::{self, Libomp, Schedule};
 use super::{Work, environment};
 use crate::coherence::{self, Cause};
 use anyhow::Result;
-use berth_summary::lifted::RECORD;
+use berth_abi::lifted::RECORD;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::os;

@@ -4,9 +4,9 @@ use crate::coherence::Deferred;
 use crate::launch::Argument;
 use crate::uses::Use;
 use anyhow::{Context, Result};
+use berth_abi::lifted::Fault;
 use berth_backend::Piece;
 use berth_memory::{Block, Pieces};
-use berth_summary::lifted::Fault;
 use berth_sys::address::{DeviceRange, HostAddress};
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! OpenACC's attach and detach actions (OpenACC 3.3, 2.7.2), for an item with a `pointer`.
 
 use super::{Item, Patch, Plan, Table};
-use berth_summary::MapType;
+use berth_abi::MapType;
 use berth_sys::address::DeviceAddress;
 
 impl Table {

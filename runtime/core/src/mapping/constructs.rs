@@ -4,10 +4,10 @@
 
 use super::{Item, Mapping, Patch, Plan, Table};
 use anyhow::{Context, Result, bail, ensure};
+use berth_abi::MapType;
 use berth_backend::Direction;
 use berth_memory::Block;
 use berth_memory::transfer::Transfer;
-use berth_summary::MapType;
 use berth_sys::address::{DeviceAddress, HostAddress};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -13,12 +13,12 @@ pub use table::{Mapping, Table};
 
 use crate::source_text::item_name;
 use anyhow::Result;
+use berth_abi::MapType;
 use berth_backend::Direction;
 use berth_memory::Block;
 use berth_memory::copy::Stream;
 use berth_memory::transfer::Transfer;
 use berth_report::Row;
-use berth_summary::MapType;
 use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
 use rangemap::RangeSet;
 use std::ffi::CStr;

@@ -2,8 +2,8 @@
 
 use super::Item;
 use crate::directive::Directive;
+use berth_abi::MapType;
 use berth_memory::{Block, Pieces};
-use berth_summary::MapType;
 use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -8,7 +8,7 @@ pub mod data;
 pub mod rows;
 pub mod streams;
 
-use berth_summary::MapType;
+use berth_abi::MapType;
 use berth_sys::lock::{Mutex, rank};
 
 /// Held from the split of a mapping of rows until it is joined again. It comes before every other lock.

@@ -9,11 +9,11 @@ use crate::coherence;
 use crate::device::Device;
 use crate::mapping::{Item, Mapping, Plan, Table};
 use anyhow::{Context, Result, ensure};
+use berth_abi::MapType;
 use berth_backend::Direction;
 use berth_memory::copy::{BorrowedStream, runs};
 use berth_memory::transfer::Transfer;
 use berth_memory::{Packing, Pieces};
-use berth_summary::MapType;
 use berth_sys::address::{HostAddress, HostRange};
 use std::sync::Arc;
 

@@ -5,7 +5,7 @@
 
 use super::starts::Starts;
 use crate::pinning;
-use berth_summary::PIN_BYTES;
+use berth_abi::PIN_BYTES;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::files::{self, Owner};
 use berth_sys::{foreign, os};

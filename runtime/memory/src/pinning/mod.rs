@@ -13,9 +13,9 @@ pub use buffer::PinnedBuffer;
 pub use registry::may_start_at;
 
 use crate::unified;
+use berth_abi::{Optimisation, PIN_BYTES};
 use berth_backend::Backend;
 use berth_report as report;
-use berth_summary::{Optimisation, PIN_BYTES};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::threads::copying_threads;
 use berth_sys::{foreign, os, settings};

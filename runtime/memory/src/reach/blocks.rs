@@ -4,7 +4,7 @@
 //! next search, to which the older blocks are then unknown.
 
 use crate::extents::starts::Starts;
-use berth_summary::PIN_BYTES;
+use berth_abi::PIN_BYTES;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::{checked, os};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};

@@ -9,7 +9,7 @@ mod libraries;
 
 pub use libraries::{is_searched, look_up_streams};
 
-use berth_summary::checks::Links;
+use berth_abi::checks::Links;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::checked::filter;
 use berth_sys::files::{File, Files, Owner};

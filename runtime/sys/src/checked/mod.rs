@@ -1,6 +1,6 @@
 //! The program's checked host code: turns its checks on and off.
 //!
-//! [`berth_summary::checks`] says how the compiler marks that code.
+//! [`berth_abi::checks`] says how the compiler marks that code.
 
 pub mod filter;
 
