@@ -1,6 +1,6 @@
 // Work that is put off never outlives a task's or a thread's memory, and never hides from unchecked code.
 // RUN: %build %cc -O2 %s -o %t && %cc -O0 %s -o %t.unoptimised
-// RUN: %run %t && %t.unoptimised
+// RUN: %run timeout 60 %t && timeout 60 %t.unoptimised
 #define N 4000
 #include "Inputs/kernels.h"
 #include <pthread.h>
@@ -38,7 +38,7 @@ static void region_in_task(void) {
 #pragma omp taskwait
 }
 
-static void teams_on_former_member(void) {
+static void host_teams_in_regions(void) {
   for (int round = 0; round < 3; round++) {
 #pragma omp teams num_teams(2)
     shared[omp_get_team_num()] = 0;
@@ -46,6 +46,15 @@ static void teams_on_former_member(void) {
 #pragma omp target teams distribute if (target : 0)
     for (int i = 0; i < 1; i++)
       EXPECT(shared[i], 0);
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    {
+      int sum = 0;
+#pragma omp target teams distribute num_teams(1) reduction(+ : sum) if (target : 0)
+      for (int i = 0; i < 10; i++)
+        sum += i;
+      EXPECT(sum, 45);
+    }
   }
 }
 
@@ -85,7 +94,7 @@ static void freed_at_thread_exit(void) {
 int main(void) {
   private_of_undeferred_task();
   region_in_task();
-  teams_on_former_member();
+  host_teams_in_regions();
   thread_of_timer();
   freed_at_thread_exit();
 }

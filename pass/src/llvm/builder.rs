@@ -292,6 +292,19 @@ impl<'m> Builder<'m> {
         Value(unsafe { shim::berthIfThen(condition.0, self.before.0, false) })
     }
 
+    /// `condition ? make() : otherwise`, where `make` builds its value in a block of its own.
+    pub fn value_if(
+        self,
+        condition: Value,
+        otherwise: Value,
+        make: impl FnOnce(Builder) -> Value,
+    ) -> Value {
+        let (module, before) = (self.module, self.before);
+        let made = make(Builder::before(module, self.if_then(condition)));
+        let incoming = [(made, made.block()), (otherwise, made.block().predecessors()[0])];
+        Builder::before(module, before).phi(made.type_of(), &incoming)
+    }
+
     /// As [`Self::if_then`], with the body out of the way.
     pub fn if_rarely(self, condition: Value) -> Value {
         // SAFETY: the values are live, and the builder, whose block is split, is used up.

@@ -1,6 +1,7 @@
 //! Corrects loop schedules and teams where libomp runs them: on the CPU device, and on the host.
 
 use crate::analysis::clang_loops;
+use crate::kernel::is_device_code;
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
 use crate::options::Options;
 use anyhow::Result;
@@ -24,8 +25,11 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
                 step_one_by_one(module, call);
             } else if name.starts_with("__kmpc_dispatch_init_") && has_last_value {
                 forbid_stealing(module, call);
-            } else if name == "__kmpc_fork_teams" && !sizes_teams {
-                ask_for_default_teams(module, call);
+            } else if name == "__kmpc_fork_teams" && !is_device_code(module) {
+                if !sizes_teams {
+                    ask_for_default_teams(module, call);
+                }
+                reduce_alone_in_one_team(module, call.operand(2));
             }
         }
     }
@@ -94,6 +98,29 @@ fn ask_for_default_teams(module: &Module, fork: Value) {
     let (builder, at) = (Builder::before(module, fork), fork.operand(0));
     let thread = builder.call_named("__kmpc_global_thread_num", module.integer(32), &[at]);
     builder.call_void("__kmpc_push_num_teams", &[at, thread, module.int(0), module.int(0)]);
+}
+
+/// For one team within a parallel region, libomp has the reduction wait for that region's threads. A thread that is
+/// alone needs no help to add its part.
+fn reduce_alone_in_one_team(module: &Module, teams: Value) {
+    let callees = teams.call_sites().into_iter().filter_map(Value::callee);
+    let with_debugging = callees.filter(|callee| callee.name().contains("_debug__"));
+    for call in with_debugging.chain([teams]).flat_map(Value::call_sites) {
+        let name = call.callee_name();
+        if name.starts_with("__kmpc_reduce") || name.starts_with("__kmpc_end_reduce") {
+            let builder = Builder::before(module, call);
+            let [teams, threads] = ["omp_get_num_teams", "omp_get_num_threads"]
+                .map(|query| builder.call_named(query, module.integer(32), &[]));
+            let has_company =
+                builder.compare(Predicate::LLVMIntNE, builder.add(teams, threads), module.int(2));
+            match name.starts_with("__kmpc_reduce") {
+                true => call.replace_with(
+                    builder.value_if(has_company, module.int(1), |then| then.copy(call)),
+                ),
+                false => call.move_before(builder.if_then(has_company)),
+            }
+        }
+    }
 }
 
 /// Under a nonmonotonic schedule, the thread that ran the last iteration may go on to steal earlier

@@ -22,25 +22,14 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         let [is_helped, is_plain] = [Predicate::LLVMIntNE, Predicate::LLVMIntEQ]
             .map(|how| builder.compare(how, answer, module.int(0)));
         let helped =
-            only_if(module, call, is_helped, module.pointer().zero(), |then| then.copy(call));
-        let task = only_if(module, call, is_plain, helped, |then| {
+            Builder::before(module, call)
+                .value_if(is_helped, module.pointer().zero(), |then| then.copy(call));
+        let task = Builder::before(module, call).value_if(is_plain, helped, |then| {
             then.call_named("__kmpc_omp_task_alloc", module.pointer(), &call.arguments()[..DEVICE])
         });
         call.replace_with(task);
     }
     Ok(())
-}
-
-fn only_if(
-    module: &Module,
-    before: Value,
-    condition: Value,
-    otherwise: Value,
-    make: impl FnOnce(Builder) -> Value,
-) -> Value {
-    let made = make(Builder::before(module, Builder::before(module, before).if_then(condition)));
-    let incoming = [(made, made.block()), (otherwise, made.block().predecessors()[0])];
-    Builder::before(module, before).phi(module.pointer(), &incoming)
 }
 
 /// Where nothing is inlined, the launch is one call below the task's entry.

@@ -33,6 +33,8 @@ pub struct Gpu {
 impl Gpu {
     pub fn open(ordinal: usize, heap_bytes: Option<usize>) -> Result<Gpu> {
         let context = Context::retain(ordinal)?;
+        sys::look_up_all();
+        std::sync::LazyLock::force(&crate::cuda_stream::HAS_COPY_BATCH);
         if let Some(bytes) = heap_bytes {
             // SAFETY: it takes no pointer.
             let set =

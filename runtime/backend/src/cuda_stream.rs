@@ -14,7 +14,8 @@ use std::sync::{Arc, LazyLock};
 /// `CUmemcpyAttributes`: sources are read in the stream's order, with no hints and no flags.
 const IN_STREAM_ORDER: [u32; 6] = [1, 0, 0, 0, 0, 0];
 
-static HAS_COPY_BATCH: LazyLock<bool> = LazyLock::new(|| sys::has("cuMemcpyBatchAsync_v2"));
+pub(crate) static HAS_COPY_BATCH: LazyLock<bool> =
+    LazyLock::new(|| sys::has("cuMemcpyBatchAsync_v2"));
 
 struct Mark {
     context: Context,

@@ -4,7 +4,7 @@
 //! offload. Handlers run last to first, so the destructor of a global that was made before then
 //! would find no device. This stands in front of `__cxa_atexit`, and holds the driver's back.
 
-use berth_sys::address::HostAddress;
+use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::files::{self, Owner};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::os::{self, Next};
@@ -59,7 +59,11 @@ pub unsafe extern "C" fn register(
     argument: *mut c_void,
     file: *mut c_void,
 ) -> c_int {
-    if IS_STARTING_DRIVER.get() && files::is_in(HostAddress(handler as usize), Owner::CudaDriver) {
+    // The driver's other libraries may be unloaded, and their handlers with them.
+    let is_drivers = |(path, range): (String, HostRange)| {
+        range.holds(HostAddress(handler as usize)) && os::file_name(&path).starts_with("libcuda.so")
+    };
+    if IS_STARTING_DRIVER.get() && os::loaded_files().into_iter().any(is_drivers) {
         HELD_BACK.lock().push((handler, argument as usize));
         return 0;
     }

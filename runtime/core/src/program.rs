@@ -235,6 +235,7 @@ pub fn gpu(number: usize) -> Result<Option<&'static Device>> {
 
 pub fn open(is_gpu: bool, number: usize) -> Result<Arc<dyn Backend>> {
     let settings = settings::get();
+    os::prepare_threads();
     Ok(match is_gpu {
         true => Arc::new(starting_driver(|| Gpu::open(number, settings.device_heap))?),
         false => Arc::new(Cpu::new(settings.cpu_memory.unwrap_or_else(os::usable_memory))),

@@ -1,4 +1,4 @@
-//! The driver's types, and every entry point that Berth calls. Each is looked up at its first call.
+//! The driver's types, and every entry point that Berth calls. Each is looked up at its first call, or sooner.
 //! One that the driver lacks returns `CUDA_ERROR_NOT_SUPPORTED`.
 
 #![allow(non_upper_case_globals)]
@@ -28,8 +28,13 @@ macro_rules! entry_points {
                 // SAFETY: cuda.h gives the function this type.
                 unsafe { find(stringify!($name)) }.unwrap_or(missing as _)
             });
-        )*
-    )*};
+        )*)*
+
+        /// Looks them all up now, so that no later call waits for the loader's lock.
+        pub fn look_up_all() {
+            $($(LazyLock::force(&$name);)*)*
+        }
+    };
 }
 
 entry_points! {

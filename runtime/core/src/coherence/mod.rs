@@ -301,10 +301,7 @@ pub fn post(handle: usize, receives: &[HostRange]) {
 
 /// A file with constructs has been loaded. Tells whether its word for the table of checks can be found.
 pub fn note_checked_file(word: HostAddress) -> bool {
-    let _state = STATE.lock();
-    if checked::are_on() {
-        checked::turn_on();
-    }
+    checked::tell_files();
     foreign::abilities().files.all.iter().any(|file| file.tables.contains(&word))
 }
 

@@ -25,15 +25,14 @@ pub fn are_on() -> bool {
     ARE_ON.load(Acquire)
 }
 
-/// Also for the files that were loaded since.
 pub fn turn_on() {
     ARE_ON.store(true, Release);
-    store(TABLE.get().copied().unwrap_or_default());
+    tell_files();
 }
 
 pub fn turn_off() {
     if ARE_ON.swap(false, Release) {
-        store(HostAddress(0));
+        tell_files();
         filter::clear();
     }
 }
@@ -44,8 +43,11 @@ pub fn turn_off_in_child() {
     files.iter().flat_map(|known| known.iter()).for_each(|known| store_in(known, HostAddress(0)));
 }
 
-fn store(table: HostAddress) {
+/// Brings every loaded file's word up to date. A constructor may call this, since no holder of the lock waits for the
+/// loader's.
+pub fn tell_files() {
     let mut files = FILES.lock();
+    let table = TABLE.get().copied().filter(|_| are_on()).unwrap_or_default();
     while !files
         .as_ref()
         .is_some_and(|known| os::while_loaded(known.loads, || store_in(known, table)))

@@ -269,6 +269,12 @@ pub fn signal_handlers() -> impl Iterator<Item = HostAddress> {
     (1..=libc::SIGRTMAX()).map(handler).filter(|&one| one > libc::SIG_IGN).map(HostAddress)
 }
 
+/// Rust asks the loader for a symbol when it starts its first thread. That must not happen under one of the
+/// runtime's locks, for which a library's constructor may be waiting.
+pub fn prepare_threads() {
+    spawn_without_signals("berth-first", || {});
+}
+
 /// Starts a thread on which none of the program's signal handlers runs. Tells whether it could.
 pub fn spawn_without_signals(name: &str, run: fn()) -> bool {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
