@@ -16,6 +16,8 @@ pub mod requests;
 mod schedule;
 mod sharing;
 mod step;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 pub use host::Cause;
