@@ -35,6 +35,12 @@ async function kernelPoints(page) {
 }
 
 /** @param {Page} page */
+async function picture(page) {
+  await drawn(page);
+  return page.locator("canvas").evaluate((/** @type {HTMLCanvasElement} */ all) => all.toDataURL());
+}
+
+/** @param {Page} page */
 async function view(page) {
   await drawn(page);
   const [length, whole] = (await page.locator("#view").innerText()).split(" of ");
@@ -74,10 +80,13 @@ async function useSmall(page) {
   await page.mouse.dblclick(point.x, point.y);
   const fitted = await kernelPoints(page);
   assert.ok(fitted.length > 400, "a double click fits the kernel");
+  // A long first kernel leaves the view no room to move.
+  await page.keyboard.press("+");
+  const still = await picture(page);
   await page.mouse.down();
   await page.mouse.move(point.x + 50, point.y);
   await page.mouse.up();
-  assert.notDeepEqual(await kernelPoints(page), fitted, "a drag moves the view");
+  assert.ok((await picture(page)) !== still, "a drag moves the view");
   const before = await view(page);
   await page.keyboard.press("-");
   assert.notEqual((await view(page)).length, before.length);
