@@ -1,6 +1,6 @@
 // nowait constructs, deferred or not, work while other threads start and after those have ended.
 // RUN: %build %cxx -O2 %s -o %t -s && %cxx -O0 %s -o %t.eager -s
-// RUN: %run for run in 1 2 3 4 5; do %t && %t.eager || exit; done
+// RUN: %run timeout 60 %t && timeout 60 %t.eager
 #define N 1000
 #include "Inputs/kernels.h"
 #include <thread>

@@ -10,7 +10,7 @@ use berth_core::coherence::{self, Cause, Waits};
 use berth_core::program;
 use berth_sys::address::HostAddress;
 use berth_sys::threads::{has_helpers, has_threads, note_helpers};
-use berth_sys::{os, settings};
+use berth_sys::{foreign, os, settings};
 
 /// The key is that of the task's kernel, or null.
 #[unsafe(no_mangle)]
@@ -28,9 +28,10 @@ extern "C" fn __berth_needs_helper(device: i64, key: HostAddress, may_defer: u32
 }
 
 fn needs_helper(device: i64, key: HostAddress, may_defer: bool) -> Result<bool> {
+    let may_start_threads = foreign::abilities().starts_threads;
     crate::constructs::note_offloading();
     let Some(device) = program::device_for_construct(device)? else {
-        return Ok(true);
+        return Ok(!may_start_threads);
     };
     let mut only_queues = may_defer
         && os::level() == 0
@@ -46,7 +47,7 @@ fn needs_helper(device: i64, key: HostAddress, may_defer: bool) -> Result<bool> 
     }
     // libomp crashes if a team starts while it starts its helpers, and the CPU device's kernels are teams.
     let is_cpu = device.backend.model().is_none();
-    if only_queues || (is_cpu && os::in_parallel() != 0) {
+    if only_queues || may_start_threads || (is_cpu && os::in_parallel() != 0) {
         return Ok(false);
     } else if is_cpu {
         coherence::flush(Cause::Eager)?;

@@ -65,6 +65,7 @@ const LATER_CALLS: [&str; 7] = [
     "getaddrinfo_a",
     "clone",
 ];
+const THREAD_STARTS: [&str; 3] = ["pthread_create", "thrd_create", "_ZNSt6thread15_M_start_thread"];
 const THREAD_DESTRUCTORS: [&str; 4] =
     ["pthread_key_create", "tss_create", "__cxa_thread_atexit", "__cxa_thread_atexit_impl"];
 const EXCEPTION_TESTS: [&str; 2] = ["fetestexcept", "fetestexceptflag"];
@@ -153,6 +154,7 @@ pub struct Abilities {
     pub jumps: bool,
     /// It may delay a task, or have the C library start a thread.
     pub runs_code_later: bool,
+    pub starts_threads: bool,
     /// The C library may call one of its own functions on the program's memory when a thread ends.
     pub destroys_at_thread_exit: bool,
     pub hooks_into_c: bool,
@@ -304,6 +306,8 @@ impl Abilities {
             jumps: import(&JUMPS),
             runs_code_later: files
                 .import(|name| LATER_CALLS.iter().any(|start| name.starts_with(start))),
+            starts_threads: files
+                .import(|name| THREAD_STARTS.iter().any(|start| name.starts_with(start))),
             destroys_at_thread_exit: import(&THREAD_DESTRUCTORS),
             hooks_into_c: import(&HOOKS_IN_C),
             defeats_search: import(&LOANS) || import(&HEAP_CHANGES),
