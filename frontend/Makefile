@@ -22,9 +22,11 @@ $(BUILD)/%.o: openacc/%.cpp $(BUILD)/clang.pch
 	$(LLVM)/bin/clang++ $(CXXFLAGS) -MD -MP -include-pch $(BUILD)/clang.pch -c $< -o $@
 
 # Without -c, a Clang whose configuration has linker flags, as conda's has, would link too.
+# An update of the system gives its headers new times, and mostly the same contents.
 $(BUILD)/clang.pch: openacc/clang.h Makefile $(COMPILER) $(LLVM)/bin/clang++
 	mkdir -p $(BUILD)
-	$(LLVM)/bin/clang++ $(CXXFLAGS) -fpch-instantiate-templates -Wno-pragma-once-outside-header -c -x c++-header $< -o $@
+	$(LLVM)/bin/clang++ $(CXXFLAGS) -fpch-instantiate-templates -Xclang -fno-pch-timestamp \
+	  -Wno-pragma-once-outside-header -c -x c++-header $< -o $@
 
 -include $(OBJECTS:.o=.d)
 

@@ -21,14 +21,16 @@ const DEVICE_BYTES: usize = 48 << 10;
 
 /// `None` is a value that no program may rely on.
 type Values = Vec<Option<usize>>;
+/// The words that are mapped, and the device's value for each word of the array.
+type Mapping = (Range<usize>, Values);
 
 struct World {
     random: Rng,
     deferred: Deferred,
     starts: [HostAddress; ARRAYS],
     host: [Values; ARRAYS],
-    /// For each device and array, the words that are mapped, and a value for each word of the array.
-    mapped: [[Option<(Range<usize>, Values)>; ARRAYS]; 2],
+    /// For each device and array.
+    mapped: [[Option<Mapping>; ARRAYS]; 2],
     reads: usize,
 }
 
