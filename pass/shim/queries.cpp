@@ -171,11 +171,7 @@ bool berthHasCycle(Function *F) {
 
 bool berthIsInterposable(GlobalValue *Global) { return Global->isInterposable(); }
 
-// A call from this module runs this definition, or one that does the same.
-bool berthIsBoundHere(GlobalValue *Global) {
-  return Global->isDSOLocal() || Global->hasLinkOnceODRLinkage() || Global->hasWeakODRLinkage() ||
-         Global->hasAvailableExternallyLinkage();
-}
+bool berthIsBoundHere(GlobalValue *Global) { return Global->isDSOLocal(); }
 
 bool berthIsDiscardable(GlobalValue *Global) { return Global->isDiscardableIfUnused(); }
 

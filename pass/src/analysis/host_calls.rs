@@ -64,9 +64,11 @@ impl HostCalls {
         } else if let Some(effects) = host_library::checked_effects(call) {
             effects.contains(&Effect::Synchronise)
         } else if let Some(callee) = call.callee() {
-            let is_own = self.checked.contains(&callee)
-                && callee.is_bound_here()
-                && (self.has_openmp || !callee.is_inline());
+            let runs_this_body = || match callee.is_inline() {
+                true => self.has_openmp,
+                false => callee.is_bound_here(),
+            };
+            let is_own = self.checked.contains(&callee) && runs_this_body();
             !(callee.is_intrinsic() || (is_own && self.is_quiet(callee)))
         } else {
             host_library::facet_of(call).is_none()

@@ -53,8 +53,18 @@ impl<'m> Builder<'m> {
     }
 
     pub fn call(&self, function: Value, arguments: &[Value]) -> Value {
+        self.call_as(function.value_type(), function, arguments)
+    }
+
+    fn signature(&self, result: Type, arguments: &[Value]) -> Type {
+        let mut types: Vec<_> = arguments.iter().map(|argument| argument.type_of().0).collect();
+        // SAFETY: the types are live.
+        Type(unsafe { LLVMFunctionType(result.0, types.as_mut_ptr(), types.len() as u32, 0) })
+    }
+
+    fn call_as(&self, signature: Type, function: Value, arguments: &[Value]) -> Value {
         let mut all: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
-        let (signature, count) = (function.value_type().0, all.len() as u32);
+        let (signature, count) = (signature.0, all.len() as u32);
         // SAFETY: the builder has a position, and the values are live.
         Value(unsafe {
             LLVMBuildCall2(self.raw(), signature, function.0, all.as_mut_ptr(), count, UNNAMED)
@@ -73,19 +83,11 @@ impl<'m> Builder<'m> {
 
     /// Calls through a pointer to a function that throws nothing, has no result and keeps most registers.
     pub fn call_cold(&self, function: Value, arguments: &[Value]) {
-        let mut types: Vec<_> = arguments.iter().map(|argument| argument.type_of().0).collect();
-        let mut all: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
-        let (count, convention) =
-            (all.len() as u32, llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv);
-        // SAFETY: the builder has a position, and the values are live.
-        let call = unsafe {
-            let signature = LLVMFunctionType(self.module.void().0, types.as_mut_ptr(), count, 0);
-            let call =
-                LLVMBuildCall2(self.raw(), signature, function.0, all.as_mut_ptr(), count, UNNAMED);
-            LLVMSetInstructionCallConv(call, convention as u32);
-            call
-        };
-        Value(call).add_attribute("nounwind");
+        let call = self.call_as(self.signature(self.module.void(), arguments), function, arguments);
+        let convention = llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv;
+        // SAFETY: it is a call.
+        unsafe { LLVMSetInstructionCallConv(call.0, convention as u32) };
+        call.add_attribute("nounwind");
     }
 
     /// Inline assembly that has effects and no result.
@@ -105,18 +107,15 @@ impl<'m> Builder<'m> {
         constraints: &str,
         arguments: &[Value],
     ) -> Value {
-        let mut types: Vec<_> = arguments.iter().map(|argument| argument.type_of().0).collect();
-        let mut all: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
-        let (count, dialect) = (all.len() as u32, LLVMInlineAsmDialect::LLVMInlineAsmDialectATT);
+        let signature = self.signature(result, arguments);
+        let dialect = LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
         let [(text, length), (constraints, size)] =
             [text, constraints].map(|one| (one.as_ptr().cast(), one.len()));
-        // SAFETY: the builder has a position, the values are live, and LLVM copies both strings.
-        unsafe {
-            let signature = LLVMFunctionType(result.0, types.as_mut_ptr(), count, 0);
-            let code =
-                LLVMGetInlineAsm(signature, text, length, constraints, size, 1, 0, dialect, 0);
-            Value(LLVMBuildCall2(self.raw(), signature, code, all.as_mut_ptr(), count, UNNAMED))
-        }
+        // SAFETY: the type is live, and LLVM copies both strings.
+        let code = unsafe {
+            LLVMGetInlineAsm(signature.0, text, length, constraints, size, 1, 0, dialect, 0)
+        };
+        self.call_as(signature, Value(code), arguments)
     }
 
     pub fn alloca(&self, bytes: u64, alignment: u64) -> Value {

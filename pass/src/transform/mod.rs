@@ -1,8 +1,8 @@
 //! Transforms, one to a file. [`crate::pipeline`] has their order.
 
 pub mod allocated_locals;
-mod allowance;
 pub mod atomic_fences;
+mod compile_budget;
 mod constant;
 pub mod constructors;
 pub mod cuda;

@@ -2,7 +2,7 @@
 //!
 //! The plain one has a thread for each iteration, and suits any size. The launch checks the others.
 
-use super::allowance::Allowance;
+use super::compile_budget::CompileBudget;
 use super::merge::{self, BUDGET, Budget, Members, UNMERGED};
 use super::placement::CLEAN_UP;
 use super::specialise::{self, Guess};
@@ -26,7 +26,7 @@ pub struct Reshaper<'a> {
     pub module: &'a Module,
     pub options: &'a Options,
     pub kernel: &'a Kernel,
-    pub allowance: &'a Allowance,
+    pub compile_budget: &'a CompileBudget,
     /// Remarks are for one placement only.
     pub explains: bool,
 }
@@ -70,7 +70,7 @@ impl Reshaper<'_> {
         may_specialise: bool,
     ) -> Result<Vec<(Value, Variant)>> {
         let placed = self.lay_out(function, variant, counts.to_vec())?;
-        let (mut drafts, staged) = match self.allowance.is_left() {
+        let (mut drafts, staged) = match self.compile_budget.is_left() {
             true => self.costly_shapes(&placed, may_specialise)?,
             false => {
                 let message = "it is not merged, staged or specialised, because the file has many such kernels";
@@ -106,7 +106,7 @@ impl Reshaper<'_> {
             drafts.push(draft);
         }
         for draft in &drafts {
-            self.allowance.spend(&nest_of(draft.function)?);
+            self.compile_budget.spend(&nest_of(draft.function)?);
         }
         Ok((drafts, staged))
     }

@@ -3,7 +3,7 @@
 //! They are made from the kernel's [nest](crate::analysis::nest) where it has one, and else from the
 //! kernel itself. Each placement is then given each shape that suits it.
 
-use super::allowance::Allowance;
+use super::compile_budget::CompileBudget;
 use super::reshape::{Lost, Reshaper};
 use super::summarise::{self, Account};
 use super::{nests, placement, posted_atomics};
@@ -18,9 +18,9 @@ use anyhow::Result;
 use berth_abi::{Access, Apart, Field, Optimisation, Source, Term, Variant};
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
-    let allowance = Allowance::new(options);
+    let compile_budget = CompileBudget::new(options);
     for kernel in kernels(module) {
-        allowance.add_kernel();
+        compile_budget.add_kernel();
         let classification = classify(module, kernel.function);
         kernel.mark_summarised();
         let nest = usable_nest(module, &kernel, &classification)?;
@@ -33,7 +33,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
                         module,
                         options,
                         kernel: &kernel,
-                        allowance: &allowance,
+                        compile_budget: &compile_budget,
                         explains: true,
                     },
                     nest,

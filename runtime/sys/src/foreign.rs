@@ -271,6 +271,9 @@ impl Abilities {
     fn of(files: Files, wrapped: Vec<HostAddress>, loads: u64) -> Abilities {
         let has_wrappers = |file: &File| holds_any(file, &wrapped);
         let import = |names: &[&str]| files.import(|name| names.contains(&name));
+        let import_starting = |starts: &[&str]| {
+            files.import(|name| starts.iter().any(|start| name.starts_with(start)))
+        };
         let is_blind = !hooks().openings;
         let is_cudas = |file: &File| matches!(file.owner, Owner::CudaRuntime | Owner::CudaLibrary);
         let cuda_openings = || files.opened.iter().filter(|(_, name)| is_cuda_file(name));
@@ -304,17 +307,14 @@ impl Abilities {
                 || cuda_openings().next().is_some()
                 || files.all.iter().any(is_cuda_user),
             jumps: import(&JUMPS),
-            runs_code_later: files
-                .import(|name| LATER_CALLS.iter().any(|start| name.starts_with(start))),
-            starts_threads: files
-                .import(|name| THREAD_STARTS.iter().any(|start| name.starts_with(start))),
+            runs_code_later: import_starting(&LATER_CALLS),
+            starts_threads: import_starting(&THREAD_STARTS),
             destroys_at_thread_exit: import(&THREAD_DESTRUCTORS),
             hooks_into_c: import(&HOOKS_IN_C),
             defeats_search: import(&LOANS) || import(&HEAP_CHANGES),
             tests_exceptions: import(&EXCEPTION_TESTS),
             reads_errno: import(&ERRNO_READERS),
-            writes_in_background: files
-                .import(|name| BACKGROUND_WRITES.iter().any(|start| name.starts_with(start))),
+            writes_in_background: import_starting(&BACKGROUND_WRITES),
             loads_mpi: files.all.iter().any(|file| file.owner == Owner::Mpi)
                 || mpi(&["mpi_init", "mpi_irecv"]),
             // A reduction that does not block runs its operation within any later call.

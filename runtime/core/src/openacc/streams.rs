@@ -4,6 +4,7 @@
 //! runtime then waits for the whole device before it goes on, which holds even if the stream has been destroyed.
 
 use super::choice;
+use crate::device::Device;
 use anyhow::Result;
 use berth_backend::Queue;
 use berth_sys::lock::{Mutex, rank};
@@ -17,12 +18,17 @@ static STREAMS: Mutex<BTreeMap<(usize, i32), usize>, rank::OpenAccQueues> =
     Mutex::new(BTreeMap::new());
 static HAS_STREAMS: AtomicBool = AtomicBool::new(false);
 
+/// The thread's device, if it has streams.
+fn start_using() -> Result<Option<&'static Device>> {
+    let gpu = choice::device()?.filter(|device| device.backend.model().is_some());
+    Ok(gpu.inspect(|_| HAS_STREAMS.store(true, Relaxed)))
+}
+
 /// 0 where there is no GPU.
 pub fn get(queue: i32) -> Result<usize> {
-    let Some(device) = choice::device()?.filter(|device| device.backend.model().is_some()) else {
+    let Some(device) = start_using()? else {
         return Ok(0);
     };
-    HAS_STREAMS.store(true, Relaxed);
     Ok(match STREAMS.lock().entry((device.number, queue)) {
         Entry::Occupied(known) => *known.get(),
         Entry::Vacant(new) => {
@@ -34,10 +40,9 @@ pub fn get(queue: i32) -> Result<usize> {
 
 /// Tells whether the device has streams.
 pub fn set(queue: i32, stream: usize) -> Result<bool> {
-    let Some(device) = choice::device()?.filter(|device| device.backend.model().is_some()) else {
+    let Some(device) = start_using()? else {
         return Ok(false);
     };
-    HAS_STREAMS.store(true, Relaxed);
     STREAMS.lock().insert((device.number, queue), stream);
     Ok(true)
 }

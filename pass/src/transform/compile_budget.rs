@@ -13,11 +13,11 @@ const FOR_A_KERNEL: usize = 20;
 const UNROLLED: usize = 4;
 
 /// In instructions.
-pub struct Allowance(Cell<usize>);
+pub struct CompileBudget(Cell<usize>);
 
-impl Allowance {
-    pub fn new(options: &Options) -> Allowance {
-        Allowance(Cell::new(if options.variants == Variants::All {
+impl CompileBudget {
+    pub fn new(options: &Options) -> CompileBudget {
+        CompileBudget(Cell::new(if options.variants == Variants::All {
             usize::MAX
         } else {
             FOR_A_FILE
