@@ -27,7 +27,7 @@ static CHANGED: Condvar = Condvar::new();
 pub fn start() -> bool {
     let mut queue = QUEUE.lock();
     if !queue.has_thread {
-        queue.has_thread = os::spawn_without_signals("berth-unpin", run);
+        queue.has_thread = os::spawn_without_signals("berth-unpin", run).is_some();
         // The driver has started, so this comes before it shuts down.
         os::at_exit(close);
     }

@@ -12,6 +12,7 @@ use rangemap::RangeSet;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::sync::LazyLock;
+use std::thread::JoinHandle;
 
 pub const PAGE: usize = 4 << 10;
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -272,11 +273,12 @@ pub fn signal_handlers() -> impl Iterator<Item = HostAddress> {
 /// Rust asks the loader for a symbol when it starts its first thread. That must not happen under one of the
 /// runtime's locks, for which a library's constructor may be waiting.
 pub fn prepare_threads() {
-    spawn_without_signals("berth-first", || {});
+    // Without the join, ThreadSanitizer takes the end of the thread for a race.
+    _ = spawn_without_signals("berth-first", || {}).map(JoinHandle::join);
 }
 
-/// Starts a thread on which none of the program's signal handlers runs. Tells whether it could.
-pub fn spawn_without_signals(name: &str, run: fn()) -> bool {
+/// Starts a thread on which none of the program's signal handlers runs.
+pub fn spawn_without_signals(name: &str, run: fn()) -> Option<JoinHandle<()>> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled in before it is read.
     unsafe {
@@ -284,7 +286,7 @@ pub fn spawn_without_signals(name: &str, run: fn()) -> bool {
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
         let thread = std::thread::Builder::new().name(name.into()).spawn(run);
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
-        thread.is_ok()
+        thread.ok()
     }
 }
 
