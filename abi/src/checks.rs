@@ -2,17 +2,19 @@
 //!
 //! Checked code imports nothing, so it links and runs where there is no runtime. Each executable and shared
 //! library has one hidden word, [`TABLE_SYMBOL`]. The runtime finds it through an ELF note, and stores there
-//! the address of a table of [`Check`]s while work is pending. Otherwise it is null.
+//! the address of a table of [`Check`]s while work is pending. Otherwise it is null. A second word, [`WATCH_SYMBOL`], has
+//! that address while the runtime watches the calls of foreign code.
 
 use strum::{Display, EnumString};
 
 pub const TABLE_SYMBOL: &str = "__berth_checks";
+pub const WATCH_SYMBOL: &str = "__berth_watch";
 pub const NOTE_SECTION: &str = ".note.berth";
 pub const NOTE_OWNER: &str = "Berth";
 
 /// The eight bytes before a checked function. The eight before those hold the distance from the function to
 /// its file's [`TABLE_SYMBOL`]. A change to anything in this file needs a new value, and new [`Note`] numbers.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"\xcc\xccBerth1");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"\xcc\xccBerth2");
 pub const PREFIX_BYTES: usize = 16;
 
 /// A variable that asks the linker's pass to add the checks to its module.
@@ -21,8 +23,10 @@ pub const AT_LINK_SYMBOL: &str = "berth.at_link";
 /// The most nested loops that [`Check::Sweep`] describes.
 pub const SWEEP_LOOPS: usize = 3;
 
-/// The most arguments that [`Check::Library`] hands on.
+/// The most arguments that [`Check::Library`] and [`Check::Expose`] hand on.
 pub const MOST_ROOTS: usize = 7;
+/// In place of their count, says that a call's arguments or its result cannot be followed.
+pub const UNKNOWN_ROOTS: u32 = u32::MAX;
 /// In place of an object's size, says that the callee follows no pointer in the object.
 pub const NO_POINTERS: u32 = u32::MAX;
 
@@ -30,12 +34,18 @@ pub const NO_POINTERS: u32 = u32::MAX;
 #[repr(u32)]
 pub enum Note {
     /// Holds the distance from the note to [`TABLE_SYMBOL`].
-    Table = 0x101,
+    Table = 0x111,
     /// The compiler left a function of this file without checks.
     Unchecked,
-    /// The driver found that all the objects of this file's link were Berth's. `runtime/wrappers/whole.s`
-    /// has this number too.
+    /// The driver found that all the objects of this file's link were Berth's. `runtime/wrappers/Makefile`
+    /// has this number and the next.
     Whole,
+    /// The driver found that the link's other objects were [isolated](crate::isolation).
+    Isolated,
+    /// Holds the distance from the note to [`WATCH_SYMBOL`].
+    Watch,
+    /// Holds the hashes of the symbols that an object uses other than in watched calls.
+    Unwatched,
 }
 
 /// The functions of the table, in its order. Each takes `file:line` first, returns nothing, and has LLVM's
@@ -66,6 +76,8 @@ pub enum Check {
     Requests,
     Posted,
     Completed,
+    Expose,
+    Exposed,
 }
 
 /// Which words of an object the callee of a [`Check::Library`] may follow.

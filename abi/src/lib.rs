@@ -7,6 +7,7 @@
 pub mod checks;
 pub mod cuda;
 mod footprint;
+pub mod isolation;
 mod layout;
 pub mod lifted;
 mod map_type;

@@ -1,8 +1,9 @@
 //! The flags that add host access checks to any file, whether it offloads or not, and that tell the runtime
-//! when a link has no other code.
+//! when a link has no other code, or none that can reach the program's unseen.
 
 use crate::arguments::Request;
 use crate::flags::{for_plugin, joined};
+use crate::isolation::Isolation;
 use crate::options::Options;
 use crate::toolchain::{Clang, Home};
 use berth_abi::checks::{AT_LINK_SYMBOL, Coverage, MAGIC};
@@ -32,12 +33,19 @@ const SYSTEM_FILES: [&str; 12] = [
 pub struct HostChecks {
     coverage: Coverage,
     plugin: PathBuf,
-    whole: PathBuf,
+    support: PathBuf,
+}
+
+/// What the checks need to know of a link's inputs.
+#[derive(Default)]
+pub struct Objects {
+    checked: Checked,
+    isolation: Isolation,
 }
 
 /// How far the functions of a link's inputs have checks. The later is the worse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Checked {
+enum Checked {
     #[default]
     All,
     /// If the linker runs the pass.
@@ -54,11 +62,7 @@ impl HostChecks {
             true if has_lld() => Coverage::AtLink,
             true => Coverage::Launching,
         };
-        HostChecks {
-            coverage,
-            plugin: home.plugin(clang.llvm),
-            whole: home.support().join("whole.o"),
-        }
+        HostChecks { coverage, plugin: home.plugin(clang.llvm), support: home.support() }
     }
 
     pub fn compile(&self, options: &Options) -> Vec<OsString> {
@@ -89,20 +93,31 @@ impl HostChecks {
         }
     }
 
-    /// The object that says so, if all the code of a link is checked.
-    pub fn vouch(&self, inputs: Checked) -> Option<[OsString; 2]> {
+    /// The object that says so, if all the code of a link is checked or the rest is isolated.
+    pub fn vouch(&self, inputs: &Objects) -> Option<[OsString; 2]> {
         let worst = if self.coverage == Coverage::AtLink { Checked::AtLink } else { Checked::All };
-        (inputs <= worst).then(|| ["-Xlinker".into(), self.whole.clone().into()])
+        let note = match inputs.checked <= worst {
+            true => "whole.o",
+            false => inputs.isolation.holds().then_some("isolated.o")?,
+        };
+        Some(["-Xlinker".into(), self.support.join(note).into()])
+    }
+}
+
+impl Objects {
+    /// The object is this file, or a member of it.
+    pub fn add(&mut self, file: &Path, object: &[u8]) {
+        let name = file.file_name().unwrap_or_default().as_bytes();
+        if !SYSTEM_FILES.iter().any(|start| name.starts_with_str(start)) {
+            let checked = Checked::of(object);
+            self.checked = self.checked.max(checked);
+            self.isolation.add(object, checked == Checked::All);
+        }
     }
 }
 
 impl Checked {
-    /// Of an object, which is this file or a member of it.
-    pub fn of(file: &Path, object: &[u8]) -> Checked {
-        let name = file.file_name().unwrap_or_default().as_bytes();
-        if SYSTEM_FILES.iter().any(|start| name.starts_with_str(start)) {
-            return Checked::All;
-        }
+    fn of(object: &[u8]) -> Checked {
         match ElfFile64::<Endianness>::parse(object) {
             Ok(elf) if has_only_checked_code(&elf) => Checked::All,
             Err(_) if object.contains_str(AT_LINK_SYMBOL) => Checked::AtLink,

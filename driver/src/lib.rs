@@ -13,6 +13,7 @@ pub mod fingerprint;
 pub mod flags;
 pub mod host_checks;
 pub mod invocation;
+mod isolation;
 pub mod link_wrapper;
 pub mod linked;
 pub mod manual;

@@ -4,7 +4,7 @@
 //! It may find more than the linker takes, but no less. A file that cannot be read is the linker's to report.
 
 use crate::flags::joined;
-use crate::host_checks::Checked;
+use crate::host_checks::Objects;
 use crate::response_file::path_after;
 use bstr::ByteSlice;
 use object::read::archive::ArchiveFile;
@@ -52,7 +52,7 @@ pub struct Linked {
     pub is_sanitized: bool,
     /// Some device code is in a file other than an object that an argument names.
     pub is_indirect: bool,
-    pub checked: Checked,
+    pub objects: Objects,
     /// Those with device code, by each path that leads to one.
     pub archives: BTreeSet<PathBuf>,
 }
@@ -182,9 +182,7 @@ impl Search {
 
     /// Tells whether the object has device code that is still to be linked.
     fn note(&mut self, file: &Path, object: &[u8], is_indirect: bool) -> bool {
-        if self.found.checked != Checked::NotAll {
-            self.found.checked = self.found.checked.max(Checked::of(file, object));
-        }
+        self.found.objects.add(file, object);
         let (has, has_code) = (|sign: &str| object.contains_str(sign), has_device_code(object));
         self.found.cuda |= CUDA_SIGNS.into_iter().any(has);
         self.found.openmp |= has_code && OPENMP_SIGNS.into_iter().any(has);

@@ -6,7 +6,7 @@ CFLAGS := -std=gnu23 -O2 -fPIC -fvisibility=protected -Wall -Wextra -Werror
 OBJECTS := $(OUT)/cuda-wrappers.o $(OUT)/pages-wrappers.o
 
 .PHONY: all lint
-all: $(OBJECTS) $(OBJECTS:.o=.options) $(OUT)/whole.o
+all: $(OBJECTS) $(OBJECTS:.o=.options) $(OUT)/whole.o $(OUT)/isolated.o
 
 $(OUT)/%.options: $(OUT)/%.o
 	$(LLVM)/bin/llvm-nm --format=just-symbols $< | sed -n 's/^__wrap_/-Wl,--wrap=/p' >$@
@@ -14,8 +14,10 @@ $(OUT)/%.options: $(OUT)/%.o
 $(OUT)/%-wrappers.o: %.c Makefile
 	$(LLVM)/bin/clang $(CFLAGS) -c $< -o $@
 
-$(OUT)/whole.o: whole.s
-	$(LLVM)/bin/clang -c $< -o $@
+$(OUT)/whole.o: KIND := 0x113
+$(OUT)/isolated.o: KIND := 0x114
+$(OUT)/whole.o $(OUT)/isolated.o: note.s Makefile
+	$(LLVM)/bin/clang -Wa,-defsym,KIND=$(KIND) -c $< -o $@
 
 lint:
 	clang-tidy-22 --quiet *.c -- $(CFLAGS)

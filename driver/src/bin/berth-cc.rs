@@ -81,7 +81,7 @@ fn flags(home: &Home, invocation: &mut Invocation) -> Result<(Vec<OsString>, Vec
     }
     if plan.link.is_some() && plan.is_for_x86_64_linux() && !request.links_partly && !plan.assembles
     {
-        first.extend(host.vouch(linked.checked).into_iter().flatten());
+        first.extend(host.vouch(&linked.objects).into_iter().flatten());
     }
     first.extend(fingerprint::flags(home, invocation, &[&first[..], &last].concat())?);
     Ok((may_be_unused(first).collect(), may_be_unused(last).collect()))

@@ -1,20 +1,18 @@
-//! The arguments through which the C or the C++ library could reach the program's memory, with their objects' sizes
-//! where those are known.
+//! The arguments through which code without checks could reach the program's memory, with their objects' sizes where
+//! those are known.
 
+use super::host_library;
+use super::transfers::is_construct;
 use crate::llvm::{Module, Opcode, Value};
 use berth_abi::checks::{Links, MOST_ROOTS, NO_POINTERS};
+use berth_abi::isolation::{breaks_isolation, is_among, is_unbounded};
 use std::cmp::Ordering;
 
 /// The starts of the mangled names in `std`.
 const STANDARD: [&str; 5] = ["_ZSt", "_ZNS", "_ZNKS", "_ZNRS", "_ZNOS"];
-/// These use a pointer from an earlier call, run other code or processes, change the address space or the stack, or
-/// may do anything at all. A star stands for any text.
-const UNBOUNDED: &str = "strtok hsearch *getopt* argp_* *obstack* \
-    fork _Fork vfork clone daemon forkpty system popen posix_spawn* wordexp exec* fexecve \
-    exit quick_exit pthread_exit thrd_exit abort err errx verr verrx error error_at_line \
-    dl* __cxa_finalize __cxa_end_catch __cxa_rethrow *once* \
-    brk sbrk mmap* munmap mremap remap_file_pages *mprotect pkey_* *madvise shmat shmdt \
-    *context raise *kill killpg sig* pthread_sig* pthread_cancel pthread_testcancel syscall ioctl prctl ptrace";
+/// These run other processes, or code that the program has handed over earlier.
+const RUNNING: &str = "system popen posix_spawn* wordexp exec* fexecve exit quick_exit abort err errx verr verrx \
+    error error_at_line __cxa_finalize __cxa_end_catch *once*";
 /// These write buffers that the C library keeps, on the heap or for each thread, and has shown to the program.
 const WITH_BUFFERS: &str = "*ent getpw* getgr* getsp* getsg* gethostby* getnet* getserv* getproto* getrpc* \
     getalias* getfs* getut* gettty* *usershell getpass ttyname fcvt qfcvt inet_ntoa \
@@ -45,39 +43,66 @@ pub struct Roots {
 /// `None` if the callee is not such a library's, or its arguments cannot be told.
 pub fn of(module: &Module, call: Value) -> Option<Roots> {
     let name = call.callee().filter(|callee| callee.is_declaration())?.name();
-    let is_standard = STANDARD.iter().any(|start| name.starts_with(start));
-    (is_standard || !name.starts_with("_Z")).then_some(())?;
+    let is_refused = || {
+        name.starts_with("_Z")
+            || is_unbounded(&name)
+            || [RUNNING, WITH_BUFFERS].iter().any(|patterns| is_among(patterns, &name))
+    };
+    (is_standard(&name) || !is_refused()).then_some(())?;
     let nodes = ON_NODES.iter().find(|(start, ..)| name.starts_with(start));
-    let mut refused = UNBOUNDED.split_whitespace().chain(WITH_BUFFERS.split_whitespace());
-    (is_standard || !refused.any(|pattern| matches(pattern, &name))).then_some(())?;
     let of_string = StringMember::of(call, &name);
+    let bytes_at = |index| match nodes {
+        Some(&(.., new)) => Some(if new == Some(index) { NO_POINTERS } else { 0 }),
+        None => of_string.as_ref()?.bytes_at(index),
+    };
+    let links = nodes.map_or(Links::Any, |&(_, links, _)| links);
+    Some(Roots { words: words(module, call, bytes_at)?, links })
+}
+
+/// The runtime is shown the call's arguments and its result, should the callee be foreign code.
+pub fn is_watched(call: Value) -> bool {
+    call.callee().is_some_and(|callee| {
+        let name = callee.name();
+        callee.is_declaration()
+            && !(callee.is_intrinsic() || is_standard(&name) || breaks_isolation(&name))
+            && !is_construct(call)
+            // A function that touches no memory may still return an address.
+            && (host_library::checked_effects(call).is_none()
+ || (!call.accesses_memory() && call.type_of().can_hold_pointer()))
+    })
+}
+
+/// `None` if an argument or the result may hold an address, and is not one word.
+pub fn of_any_callee(module: &Module, call: Value) -> Option<Roots> {
+    let result = call.type_of();
+    let is_word = result.is_pointer() || result.integer_bits() == Some(64);
+    (is_word || !result.can_hold_pointer()).then_some(())?;
+    Some(Roots { words: words(module, call, |_| None)?, links: Links::Any })
+}
+
+fn is_standard(name: &str) -> bool {
+    STANDARD.iter().any(|start| name.starts_with(start))
+}
+
+/// `bytes_at` has what the callee's name says of the pointer at an index.
+fn words(
+    module: &Module,
+    call: Value,
+    bytes_at: impl Fn(usize) -> Option<u32>,
+) -> Option<Vec<(Value, u32)>> {
     let mut words = Vec::new();
     for (index, argument) in call.arguments().into_iter().enumerate() {
         let of = argument.type_of();
-        if nodes.is_some_and(|&(.., new)| new == Some(index)) {
-            words.push((argument, NO_POINTERS));
-        } else if of.is_pointer() && nodes.is_none() {
-            match of_string.as_ref().and_then(|member| member.bytes_at(index)) {
-                Some(bytes) => words.push((argument, bytes)),
-                None => words.extend(root_at(module, argument)),
-            }
-        } else if of.is_pointer() || (of.integer_bits() == Some(64) && !argument.is_integer()) {
+        if of.is_pointer() {
+            let named = bytes_at(index).map(|bytes| (argument, bytes));
+            words.extend(named.or_else(|| root_at(module, argument)));
+        } else if of.integer_bits() == Some(64) && !argument.is_integer() {
             words.push((argument, 0));
         } else if !of.is_floating_point() && of.integer_bits().is_none_or(|bits| bits > 64) {
             return None;
         }
     }
-    let links = nodes.map_or(Links::Any, |&(_, links, _)| links);
-    (words.len() <= MOST_ROOTS).then_some(Roots { words, links })
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
-        (Some(_), Some(_)) => name.contains(pattern.trim_matches('*')),
-        (Some(end), None) => name.ends_with(end),
-        (None, Some(start)) => name.starts_with(start),
-        (None, None) => name == pattern,
-    }
+    (words.len() <= MOST_ROOTS).then_some(words)
 }
 
 /// What the mangled name of a member of `std::string` says of its pointers.

@@ -84,6 +84,16 @@ impl Module {
         all.filter(|function| !function.is_declaration()).collect()
     }
 
+    /// The functions and variables whose definitions are elsewhere.
+    pub fn external_symbols(&self) -> Vec<Value> {
+        let functions = self.inner.get_functions().map(|function| function.as_global_value());
+        let is_external = |global: &inkwell::values::GlobalValue| {
+            global.is_declaration() || global.get_linkage() == Linkage::AvailableExternally
+        };
+        let external = functions.chain(self.inner.get_globals()).filter(is_external);
+        external.map(|global| Value(global.as_value_ref())).collect()
+    }
+
     pub fn variables(&self) -> Vec<Value> {
         self.inner.get_globals().map(|variable| Value(variable.as_value_ref())).collect()
     }

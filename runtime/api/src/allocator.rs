@@ -10,11 +10,11 @@ use crate::or_fail;
 use berth_abi::PIN_BYTES;
 use berth_memory::extents::heap;
 use berth_memory::reach::blocks;
-use berth_memory::{managed, pinning};
+use berth_memory::{interest, managed, pinning};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os::{self, HUGE_PAGE};
 use std::ffi::{CStr, c_int, c_void};
-use std::mem::transmute;
+use std::mem::{offset_of, transmute};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 type Pointer = *mut c_void;
@@ -83,10 +83,6 @@ macro_rules! with_caller {
 
 pub(crate) use with_caller;
 
-fn is_watched() -> bool {
-    heap::is_watched() | blocks::is_recording()
-}
-
 /// The block `is_new` unless it holds an earlier one's values.
 fn noted(memory: Pointer, bytes: usize, is_new: bool, caller: HostAddress) -> Pointer {
     let block = HostRange { start: HostAddress(memory as usize), bytes };
@@ -102,32 +98,41 @@ fn noted(memory: Pointer, bytes: usize, is_new: bool, caller: HostAddress) -> Po
     memory
 }
 
-/// Defines an allocation function that returns `$bytes` of new memory.
+/// Defines an allocation function that returns `$bytes` of new memory. Its assembly leaves their count in `rax`,
+/// and for a small block that nothing watches it only jumps on.
 macro_rules! allocating {
-    ($($name:ident($($parameter:ident),*; $register:literal) => $bytes:expr;)*) => {$(
-        with_caller! {
-            fn $name($($parameter: usize),*; caller in $register) -> Pointer {
-                #[inline(never)]
-                extern "C" fn watched($($parameter: usize,)* caller: HostAddress) -> Pointer {
-                    // SAFETY: it takes no pointer.
-                    noted(unsafe { NEXT.$name($($parameter),*) }, $bytes, true, caller)
-                }
-                if $bytes >= PIN_BYTES as usize || is_watched() {
-                    return watched($($parameter,)* caller);
-                }
+    ($($name:ident($($parameter:ident),*; $register:literal) => $bytes:expr, $count:literal;)*) => {$(
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name($($parameter: usize),*) -> Pointer {
+            extern "C" fn watched($($parameter: usize,)* caller: HostAddress) -> Pointer {
                 // SAFETY: it takes no pointer.
-                unsafe { NEXT.$name($($parameter),*) }
+                noted(unsafe { NEXT.$name($($parameter),*) }, $bytes, true, caller)
             }
+            std::arch::naked_asm!(
+                $count,
+                "or rax, [rip + {interest}]",
+                "cmp rax, {large}",
+                "jae 2f",
+                "jmp [rip + {next} + {offset}]",
+                concat!("2: mov ", $register, ", [rsp]"),
+                "jmp {watched}",
+                interest = sym interest::ALL,
+                large = const PIN_BYTES,
+                next = sym NEXT,
+                offset = const offset_of!(Allocator, $name),
+                watched = sym watched,
+            )
         }
     )*};
 }
 
 allocating! {
-    malloc(bytes; "rsi") => bytes;
-    calloc(count, bytes; "rdx") => count.wrapping_mul(bytes);
-    aligned_alloc(alignment, bytes; "rdx") => bytes;
-    memalign(alignment, bytes; "rdx") => bytes;
-    valloc(bytes; "rsi") => bytes;
+    malloc(bytes; "rsi") => bytes, "mov rax, rdi";
+    calloc(count, bytes; "rdx") => count.wrapping_mul(bytes), "mov rax, rdi; imul rax, rsi";
+    aligned_alloc(alignment, bytes; "rdx") => bytes, "mov rax, rsi";
+    memalign(alignment, bytes; "rdx") => bytes, "mov rax, rsi";
+    valloc(bytes; "rsi") => bytes, "mov rax, rdi";
 }
 
 with_caller! {
@@ -180,13 +185,26 @@ unsafe fn move_pinned(memory: Pointer, bytes: usize, caller: HostAddress) -> Poi
     }
 }
 
+/// It only jumps on, unless small blocks are watched or a large one may start there.
 #[unsafe(no_mangle)]
-#[inline(never)]
+#[unsafe(naked)]
 unsafe extern "C" fn free(memory: Pointer) {
-    let is_known =
-        managed::is_in_use() || is_watched() || pinning::may_start_at(HostAddress(memory as usize));
-    // SAFETY: the program made this very call.
-    unsafe { if is_known { free_watched(memory) } else { NEXT.free(memory) } }
+    std::arch::naked_asm!(
+        "imul eax, edi, {factor}",
+        "shr eax, {shift}",
+        "lea rcx, [rip + {taken}]",
+        "movzx eax, byte ptr [rcx + rax]",
+        "or rax, [rip + {interest}]",
+        "jnz {watched}",
+        "jmp [rip + {next} + {offset}]",
+        factor = const pinning::HASH_FACTOR as i32,
+        shift = const u32::BITS - pinning::BUCKET_BITS,
+        taken = sym pinning::TAKEN,
+        interest = sym interest::ALL,
+        watched = sym free_watched,
+        next = sym NEXT,
+        offset = const offset_of!(Allocator, free),
+    )
 }
 
 #[inline(never)]

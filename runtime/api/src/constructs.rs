@@ -9,15 +9,15 @@ use crate::lists::Call;
 use crate::map_entry::Mapper;
 use crate::or_fail;
 use anyhow::{Result, ensure};
-use berth_abi::{Summary, Touch};
+use berth_abi::Summary;
 use berth_backend::exit_order;
-use berth_core::coherence::{self, Cause, Deferred, Waits};
+use berth_core::coherence::{self, Step, Waits};
 use berth_core::device::Device;
 use berth_core::launch::{self, Request, Target};
 use berth_core::lifted::starter;
 use berth_core::mapping::Item;
 use berth_core::module::Kernel;
-use berth_core::{blame, library, program, tuning};
+use berth_core::{blame, library, program};
 use berth_memory::unified;
 use berth_report::{self as report, Row};
 use berth_sys::address::{DeviceAddress, HostAddress};
@@ -112,29 +112,21 @@ impl Construct<'_> {
         })
     }
 
-    /// Runs one of its two forms. With no `waits` it is the eager one.
+    /// With no `waits` it is eager.
     fn run(
         &self,
         device: &'static Device,
         waits: Option<Waits>,
-        deferred: impl FnOnce(&mut Deferred, &[Item]) -> Result<()>,
-        eager: impl FnOnce(&[Item]) -> Result<()>,
+        body: impl FnOnce(&mut Step, &[Item]) -> Result<()>,
     ) -> Result<()> {
-        let alone = tuning::one_construct_at_a_time();
-        let items = || self.entries.items().map(|items| self.with_rows(items));
-        if let Some(waits) = waits.filter(|_| alone.is_none() && coherence::is_host_checked())
-            && let Some(mut state) = coherence::defer(device, waits)?
-        {
-            state.touch(&self.entries.pointers(), Touch::Read, Cause::Construct)?;
-            deferred(&mut state, &items()?)?;
-            return state.keep_within_limit();
-        }
-        let _eager = coherence::eager()?;
-        let mut items = items()?;
+        let mut step = Step::begin(device, waits)?;
+        step.make_current(&self.entries.pointers())?;
+        let mut items = self.with_rows(self.entries.items()?);
         if unified::is_required() {
             device.share_host_memory(&mut items);
         }
-        eager(&items)
+        body(&mut step, &items)?;
+        step.end()
     }
 
     fn with_rows<'i>(&self, mut items: Vec<Item<'i>>) -> Vec<Item<'i>> {
@@ -189,13 +181,10 @@ fn target(
         let module = &device.module_with(key)?;
         let kernel = module.kernel(key, &device.streams)?;
         let waits = waits_of(kernel, arguments.is_nowait()).filter(|_| is_marked);
-        let target = Target { device, module, kernel, items: &[], request };
-        let named = |error| blame::naming_kernel(error, &kernel.summary.name);
-        let deferred = |state: &mut Deferred, items: &[Item]| {
-            launch::deferred::run(&Target { items, ..target }, state).map_err(named)
-        };
-        let eager = |items: &[Item]| launch::eager::run(&Target { items, ..target }).map_err(named);
-        construct.run(device, waits, deferred, eager)
+        construct.run(device, waits, |step, items| {
+            launch::construct::run(&Target { device, module, kernel, items, request }, step)
+                .map_err(|error| blame::naming_kernel(error, &kernel.summary.name))
+        })
     });
     if ran { RAN_ON_DEVICE } else { RUN_ON_HOST }
 }
@@ -226,7 +215,7 @@ target_construct!(__tgt_target_kernel: false, __berth_target_kernel: true);
 
 /// As `target_construct`, for a data construct.
 macro_rules! data_construct {
-    ($($name:ident: $is_marked:literal),* => $call:expr, $deferred:expr, $eager:expr) => {$(
+    ($($name:ident: $is_marked:literal),* => $call:expr, $body:expr) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(
             at: Option<&Ident>,
@@ -245,8 +234,7 @@ macro_rules! data_construct {
             let only_releases = matches!($call, Call::End) && !entries.copies_back();
             let construct = Construct { at, device, entries, only_releases };
             construct.on_device(|device| {
-                let may_defer = $is_marked && coherence::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
-                construct.run(device, may_defer.then_some(Waits::ForNothing), |state, items| $deferred(state, items, clauses), |items| $eager(device, items, clauses))
+                construct.run(device, $is_marked.then_some(Waits::ForNothing), |step, items| $body(step, items, clauses))
             });
         }
     )*};
@@ -257,23 +245,21 @@ data_construct!(
     __tgt_target_data_begin_nowait_mapper: false,
     __berth_target_data_begin_mapper: true,
     __berth_target_data_begin_nowait_mapper: true
-    => Call::Begin,
-    |state, items, clauses| Deferred::enter(state, items).map(|found| hand_out(found, clauses)),
-    |device, items, clauses| Device::enter(device, items).map(|found| hand_out(found, clauses))
+    => Call::Begin, |step, items, clauses| Step::enter(step, items).map(|found| hand_out(found, clauses))
 );
 data_construct!(
     __tgt_target_data_end_mapper: false,
     __tgt_target_data_end_nowait_mapper: false,
     __berth_target_data_end_mapper: true,
     __berth_target_data_end_nowait_mapper: true
-    => Call::End, |state, items, _| Deferred::exit(state, items), |device, items, _| Device::exit(device, items)
+    => Call::End, |step, items, _| Step::exit(step, items)
 );
 data_construct!(
     __tgt_target_data_update_mapper: false,
     __tgt_target_data_update_nowait_mapper: false,
     __berth_target_data_update_mapper: true,
     __berth_target_data_update_nowait_mapper: true
-    => Call::Update, |state, items, _| Deferred::update(state, items), |device, items, _| Device::update(device, items)
+    => Call::Update, |step, items, _| Step::update(step, items)
 );
 
 /// Clang reads the addresses that `use_device_ptr` asks for from the array of bases.

@@ -4,7 +4,7 @@
 
 use crate::{checks, loader, signals, threads};
 use berth_memory::reach;
-use berth_sys::{foreign, os};
+use berth_sys::{checked, foreign, os};
 
 #[used]
 #[unsafe(link_section = ".init_array.00050")]
@@ -16,7 +16,10 @@ extern "C" fn start() {
     threads::look_up_all();
     checks::start();
     match foreign::hooks().heap {
-        true => reach::look_up_streams(),
+        true => {
+            reach::look_up_streams();
+            checked::start_watching();
+        }
         false => reach::blocks::stop(),
     }
     os::in_forked_child(reach::blocks::after_fork);

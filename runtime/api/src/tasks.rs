@@ -10,7 +10,7 @@ use berth_core::coherence::{self, Cause, Waits};
 use berth_core::program;
 use berth_sys::address::HostAddress;
 use berth_sys::threads::{has_helpers, has_threads, note_helpers};
-use berth_sys::{foreign, os, settings};
+use berth_sys::{foreign, os};
 
 /// The key is that of the task's kernel, or null.
 #[unsafe(no_mangle)]
@@ -33,10 +33,7 @@ fn needs_helper(device: i64, key: HostAddress, may_defer: bool) -> Result<bool> 
     let Some(device) = program::device_for_construct(device)? else {
         return Ok(!may_start_threads);
     };
-    let mut only_queues = may_defer
-        && os::level() == 0
-        && coherence::is_host_checked()
-        && coherence::NEEDED_TO_DEFER.into_iter().all(settings::is_on);
+    let mut only_queues = may_defer && os::level() == 0 && coherence::may_defer();
     if key != HostAddress(0) {
         let module = device.module_with(key)?;
         let kernel = module.kernel(key, &device.streams)?;

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use berth_abi::{MapType, summary_symbol};
 use berth_backend::{Backend, Direction, Image};
 use berth_memory::copy::{BorrowedStream, Streams};
-use berth_memory::{Block, Kind, Memory};
+use berth_memory::{Block, Kind, Memory, OutOfMemory};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use berth_sys::lock::{Condvar, Mutex, MutexGuard, RwLock, rank};
 use berth_sys::os;
@@ -83,11 +83,15 @@ impl Device {
 
     /// `target data` and `target enter data`. Returns the index and device address of each item of
     /// a `use_device_ptr` or `use_device_addr` clause; one that is not present keeps its own.
-    pub fn enter(&self, items: &[Item]) -> Result<Vec<(usize, DeviceAddress)>> {
+    pub fn enter(
+        &self,
+        items: &[Item],
+        stream: &mut BorrowedStream,
+    ) -> Result<Vec<(usize, DeviceAddress)>> {
         let mut table = self.table_for(items);
         let (plan, _) = table.enter(items, note_created, |_, item| self.block_for(item))?;
         let addresses = self.addresses_for(&table, items);
-        self.carry_out(table, &plan, &mut self.streams.borrow()?)?;
+        self.carry_out(table, &plan, stream)?;
         Ok(addresses)
     }
 
@@ -102,18 +106,6 @@ impl Device {
             .enumerate()
             .filter(|(_, item)| item.kind.contains(MapType::RETURN_ADDRESS));
         asking.map(|(index, item)| (index, address_of(item))).collect()
-    }
-
-    pub fn exit(&self, items: &[Item]) -> Result<()> {
-        let mut table = self.table_for(items);
-        let plan = table.exit(items, None)?;
-        self.carry_out(table, &plan, &mut self.streams.borrow()?)
-    }
-
-    pub fn update(&self, items: &[Item]) -> Result<()> {
-        let table = self.table_for(items);
-        let plan = table.update(items)?;
-        self.carry_out(table, &plan, &mut self.streams.borrow()?)
     }
 
     /// Under unified shared memory, turns the items that need no device copy into plain addresses.
@@ -187,7 +179,12 @@ impl Device {
         flush: impl FnOnce() -> Result<Guard>,
     ) -> Result<DeviceAddress> {
         let allocate = || self.memory.block(bytes, 0);
-        let block = allocate().or_else(|_| flush().and_then(|_no_kept_blocks| allocate()))?;
+        let block = match allocate() {
+            Err(error) if error.is::<OutOfMemory>() => {
+                flush().and_then(|_no_kept_blocks| allocate())
+            }
+            outcome => outcome,
+        }?;
         block.expose();
         let start = block.range.start;
         self.allocations.write().insert(start, block);
@@ -344,6 +341,9 @@ impl Device {
 
 /// Makes a plan's copies, and waits for them.
 pub fn copy_at_once(plan: &Plan, stream: &mut BorrowedStream) -> Result<()> {
+    if plan.is_empty() {
+        return Ok(());
+    }
     let _alone = check::alone();
     let kept: Vec<_> = plan.kept_pointers.iter().map(|pointer| pointer.read_word()).collect();
     for one in &plan.transfers {

@@ -41,7 +41,7 @@ pub struct Tuning {
 /// A trial puts back what it overwrote, so no other construct may run meanwhile.
 #[inline]
 pub fn one_construct_at_a_time() -> Option<ReentrantMutexGuard<'static, ()>> {
-    static LOCK: ReentrantMutex<(), rank::TunedConstruct> = ReentrantMutex::new(());
+    static LOCK: ReentrantMutex<(), rank::TunedStep> = ReentrantMutex::new(());
     settings::get().tuning_log.as_ref().map(|_| LOCK.lock())
 }
 

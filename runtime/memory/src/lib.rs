@@ -6,6 +6,7 @@
 mod block;
 pub mod copy;
 pub mod extents;
+pub mod interest;
 mod lease;
 pub mod managed;
 mod managed_chunks;

@@ -5,6 +5,7 @@
 
 pub use crate::managed_chunks::ALIGNMENT;
 
+use crate::interest::Interest;
 use crate::{Kind, Lease, Memory, managed_chunks};
 use anyhow::{Context, Result};
 use berth_backend::Backend;
@@ -18,13 +19,8 @@ static BLOCKS: LazyLock<Mutex<HashMap<HostAddress, Lease>, rank::ManagedBlocks>>
     LazyLock::new(Mutex::default);
 
 #[inline]
-pub fn is_in_use() -> bool {
-    MEMORY.get().is_some()
-}
-
-#[inline]
 pub fn owns(address: HostAddress) -> bool {
-    is_in_use() && managed_chunks::hold(address)
+    Interest::Managed.holds() && managed_chunks::hold(address)
 }
 
 /// `None` if there is no device, so that ordinary memory will do. `alignment` is a power of two.
@@ -40,6 +36,7 @@ pub fn allocate(
             let Some((backend, device_count)) = device()? else {
                 return Ok(None);
             };
+            Interest::Managed.begin();
             MEMORY.get_or_init(|| Memory::new(backend, Kind::Managed, device_count))
         }
     };

@@ -72,6 +72,8 @@ pub struct File {
     pub owner: Owner,
     /// Its words for the table of checks. It has several if a tool has made an object's symbols local.
     pub tables: Vec<HostAddress>,
+    /// Those for watched calls.
+    pub watches: Vec<HostAddress>,
     /// It has no other code.
     pub is_all_checked: bool,
     pub plain_data: Vec<HostRange>,
@@ -92,8 +94,7 @@ pub struct Files {
 
 /// The address is in this known library. It takes no survey of the files.
 pub fn is_in(address: HostAddress, owner: Owner) -> bool {
-    let holder = os::loaded_files().into_iter().find(|(_, range)| range.holds(address));
-    holder.and_then(|(path, _)| known_owner(&path)) == Some(owner)
+    os::path_at(address).and_then(|path| known_owner(&path)) == Some(owner)
 }
 
 /// Where a known library keeps the address of a function that it imports.
@@ -155,8 +156,9 @@ impl Files {
                     start.0.wrapping_add(usize::from_le_bytes(*distance.first_chunk()?)),
                 ))
             };
-            let tables =
-                notes(Note::Table).filter_map(word).collect::<BTreeSet<_>>().into_iter().collect();
+            let [tables, watches] = [Note::Table, Note::Watch].map(|kind| {
+                notes(kind).filter_map(word).collect::<BTreeSet<_>>().into_iter().collect()
+            });
             let is_all_checked =
                 notes(Note::Whole).next().is_some() && notes(Note::Unchecked).next().is_none();
             let (path, plain_data) = (path.to_owned(), dynamic.plain_data().collect());
@@ -165,6 +167,7 @@ impl Files {
                 range,
                 owner,
                 tables,
+                watches,
                 is_all_checked,
                 plain_data,
                 code: dynamic.code().collect(),
@@ -221,6 +224,10 @@ impl Files {
 }
 
 impl File {
+    pub fn needs(&self, library: &str) -> bool {
+        self.needed.iter().any(|name| name.starts_with(library))
+    }
+
     pub fn imports(&self, wanted: impl Fn(&str) -> bool) -> bool {
         self.owner == Owner::Program && self.imported.iter().any(|name| wanted(name))
     }

@@ -12,6 +12,7 @@ pub mod environment;
 pub mod fatal;
 pub mod files;
 pub mod foreign;
+pub mod isolation;
 pub mod lock;
 #[allow(unsafe_code)]
 pub mod mpi;

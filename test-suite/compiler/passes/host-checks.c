@@ -83,7 +83,13 @@ static __attribute__((noinline)) int local(int *a, int n) { return a[n] * a[2 * 
 // CHECK: %check.stdout.
 // CHECK: @PLT{{.*}}(ptr {{.*}}@elsewhere)
 // CHECK: %check.library.
-// CHECK: %check.call.{{.*}}, ptr %{{[a-z0-9]+}})
+// CHECK: load atomic {{.*}}@__berth_watch
+// CHECK: %check.expose.
+// CHECK: call {{.*}}@elsewhere(
+// CHECK: %check.exposed.
+// CHECK: %check.call.{{.*}}, ptr %{{[a-z0-9]+}}, i32 0)
+// CHECK-NOT: %check.expose
+// CHECK: ret void
 void calls(int *a, int n, void (*pointer)(void)) {
   printf("%d\n", local(a, n));
   elsewhere();

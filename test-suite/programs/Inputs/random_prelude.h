@@ -124,7 +124,7 @@ template <int N> struct Record {
 /* These functions get the bytes that mark checked code, and no checks. */
 #define PREFIX "unchecked_"
 __asm__(".pushsection .text; .irp name, foreign, foreign_view, recall;"
-        ".quad __berth_checks - \\name; .ascii \"\\xcc\\xcc\", \"Berth1\";"
+        ".quad __berth_checks - \\name; .ascii \"\\xcc\\xcc\", \"Berth2\";"
         ".globl \\name; \\name: jmp unchecked_\\name; .endr; .popsection");
 #else
 #define PREFIX ""

@@ -31,7 +31,7 @@ pub struct Unguarded {
 /// A place where work is pending.
 pub struct Checks<'e, 'm> {
     emitter: &'e mut Emitter<'m>,
-    builder: Builder<'m>,
+    pub builder: Builder<'m>,
     table: Value,
     /// Instructions that come after this place, with their copies here.
     copies: HashMap<Value, Value>,
@@ -60,7 +60,7 @@ impl<'m> Emitter<'m> {
     pub fn unguarded(&mut self, before: Value, fill: impl FnOnce(&mut Checks)) -> Unguarded {
         let builder = Builder::before(self.module, before);
         let (table, is_pending) = self.is_pending(&builder);
-        fill(&mut Checks { emitter: self, builder, table, copies: HashMap::new(), to_copy: None });
+        fill(&mut self.checks(builder, table));
         // What is later put before `before` must not count as a check.
         let end = Builder::before(self.module, before).copy(is_pending);
         Unguarded { is_pending, end }
@@ -76,6 +76,10 @@ impl<'m> Emitter<'m> {
     fn guarded(&mut self, builder: Builder) -> Checks<'_, 'm> {
         let (table, is_pending) = self.is_pending(&builder);
         let builder = Builder::before(self.module, builder.if_rarely(is_pending));
+        self.checks(builder, table)
+    }
+
+    pub fn checks(&mut self, builder: Builder<'m>, table: Value) -> Checks<'_, 'm> {
         Checks { emitter: self, builder, table, copies: HashMap::new(), to_copy: None }
     }
 
@@ -107,14 +111,6 @@ impl<'m> Emitter<'m> {
                     Member::Other(need) => checks.meet(at, need),
                 }
             }
-        }
-    }
-
-    /// Clears a variable where its lifetime starts, lest a search follow what an earlier one left there.
-    pub fn clear(&mut self, variable: Value, bytes: u64) {
-        let starts = |user: &Value| user.callee_name().starts_with("llvm.lifetime.start");
-        for start in variable.users().into_iter().filter(starts) {
-            self.guarded(Builder::after(self.module, start)).builder.clear_bytes(variable, bytes);
         }
     }
 
@@ -184,7 +180,10 @@ impl Checks<'_, '_> {
             Need::Post(_) => return,
             Need::Facet(facet) => (Check::Facet, Some(facet)),
             Need::Stack(boundary) => (Check::Stack, Some(boundary)),
-            Need::Call => (Check::Call, Some(self.callee_of(at))),
+            Need::Call => {
+                let arguments = [self.callee_of(at), module.int(call_roots::is_watched(at).into())];
+                return self.call(Check::Call, at, &arguments);
+            }
             Need::Return => {
                 let caller = &[module.int(0)];
                 let caller =
@@ -197,7 +196,7 @@ impl Checks<'_, '_> {
         self.call(check, at, argument.as_slice());
     }
 
-    fn callee_of(&mut self, call: Value) -> Value {
+    pub fn callee_of(&mut self, call: Value) -> Value {
         let callee = call.called_operand();
         match callee.is_function() && callee.is_declaration() {
             true => self.builder.call_target(callee),
@@ -209,7 +208,8 @@ impl Checks<'_, '_> {
         let module = self.emitter.module;
         let Roots { words, links } = call_roots::of(module, call).expect("it needs this check");
         let sizes = words.iter().map(|&(_, bytes)| bytes);
-        let numbers = [words.len() as u32, links as u32].into_iter().chain(sizes).collect();
+        let header = [words.len() as u32, links as u32, call_roots::is_watched(call).into()];
+        let numbers = header.into_iter().chain(sizes).collect();
         let define = |numbers: &Vec<u32>| {
             let fields: Vec<_> = numbers.iter().map(|&number| module.int(number)).collect();
             module.define_constant("berth.shape", module.constant_structure(&fields))

@@ -2,15 +2,18 @@
 //! word, and the bytes before each function.
 
 use crate::llvm::{Module, Value, space};
-use berth_abi::checks::{MAGIC, NOTE_OWNER, NOTE_SECTION, Note, PREFIX_BYTES, TABLE_SYMBOL};
+use berth_abi::checks::{MAGIC, NOTE_OWNER, NOTE_SECTION, Note, PREFIX_BYTES};
+use std::collections::BTreeSet;
 
 const NOTE_ALIGNMENT: usize = 4;
 
-pub fn define_table(module: &Module) -> Value {
-    let table = module.define_variable(TABLE_SYMBOL, module.pointer().zero(), space::GENERIC);
+/// A word for the table's address, with the note that leads to it.
+pub fn define_word(module: &Module, name: &str, kind: Note) -> Value {
+    let table = module.define_variable(name, module.pointer().zero(), space::GENERIC);
     table.set_alignment(8);
     table.share_within_file();
     table.hide_from_sanitizers();
+    add_note(module, kind, |note| note.map_or(module.size(0), |note| module.distance(note, table)));
     table
 }
 
@@ -22,24 +25,28 @@ pub fn add_prefix(module: &Module, function: Value, table: Value) {
     function.set_prefix(module.packed_structure(&fields));
 }
 
-pub fn add_notes(module: &Module, table: Option<Value>, is_whole: bool) {
-    if table.is_some() {
-        add_note(module, Note::Table, table);
-    }
-    if !is_whole {
-        add_note(module, Note::Unchecked, None);
+pub fn note_unchecked(module: &Module) {
+    add_note(module, Note::Unchecked, |_| module.size(0));
+}
+
+pub fn note_unwatched(module: &Module, hashes: &BTreeSet<u32>) {
+    let hashes: Vec<_> = hashes.iter().map(|&hash| module.int(hash)).collect();
+    if !hashes.is_empty() {
+        add_note(module, Note::Unwatched, |_| module.packed_structure(&hashes));
     }
 }
 
-fn add_note(module: &Module, kind: Note, target: Option<Value>) {
+/// `contents` is given the note itself, once there is one.
+fn add_note(module: &Module, kind: Note, contents: impl Fn(Option<Value>) -> Value) {
     let length = NOTE_OWNER.len() + 1;
     let padded = format!("{NOTE_OWNER:\0<0$}", length.next_multiple_of(NOTE_ALIGNMENT));
-    let with = |distance| {
-        let [length, bytes, kind] = [length as u32, 8, kind as u32].map(|word| module.int(word));
-        module.packed_structure(&[length, bytes, kind, module.text(&padded, false), distance])
+    let with = |contents: Value| {
+        let header = [length as u32, module.size_of(contents.type_of()) as u32, kind as u32];
+        let [length, bytes, kind] = header.map(|word| module.int(word));
+        module.packed_structure(&[length, bytes, kind, module.text(&padded, false), contents])
     };
-    let note = module.define_constant("berth.note", with(module.size(0)));
-    note.set_initializer(with(target.map_or(module.size(0), |to| module.distance(note, to))));
+    let note = module.define_constant("berth.note", with(contents(None)));
+    note.set_initializer(with(contents(Some(note))));
     note.set_alignment(NOTE_ALIGNMENT as u64);
     note.set_section(NOTE_SECTION);
     note.hide_from_sanitizers();

@@ -8,6 +8,7 @@ mod emit;
 mod groups;
 mod loops;
 mod marks;
+mod watching;
 
 use crate::analysis::call_graph::functions_reaching;
 use crate::analysis::call_roots;
@@ -22,9 +23,10 @@ use crate::options::Options;
 use crate::remarks::{self, Id};
 use anyhow::Result;
 use berth_abi::Optimisation;
-use berth_abi::checks::{AT_LINK_SYMBOL, Coverage, TABLE_SYMBOL};
+use berth_abi::checks::{AT_LINK_SYMBOL, Coverage, Note, TABLE_SYMBOL, WATCH_SYMBOL};
 use emit::Emitter;
 use std::collections::HashSet;
+use watching::Watcher;
 
 const CLEARED_BYTES: u64 = 4096;
 
@@ -32,7 +34,7 @@ const CLEARED_BYTES: u64 = 4096;
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let Some(coverage) = options.checks.filter(|_| module.is_x86_64_linux()) else { return Ok(()) };
     if options.disabled.for_program(Optimisation::Keep) {
-        marks::add_notes(module, None, false);
+        marks::note_unchecked(module);
         return Ok(());
     }
     let takes_host_pointers = options.auto || has_directives(module);
@@ -78,24 +80,27 @@ fn add_checks(module: &Module, wanted: impl IntoIterator<Item = Value>) -> Resul
     let checked: HashSet<_> =
         wanted.into_iter().filter(|&function| !is_refused(function)).collect();
     let mut functions = module.defined_functions();
-    let is_whole = functions.len() == checked.len() && !module.has_assembly();
+    if functions.len() != checked.len() || module.has_assembly() {
+        marks::note_unchecked(module);
+    }
+    marks::note_unwatched(module, &watching::unwatched(module, &checked));
     functions.retain(|function| checked.contains(function));
     if functions.is_empty() {
-        marks::add_notes(module, None, is_whole);
         return Ok(());
     }
     let (calls, private) = (HostCalls::of(module, checked), PrivateMemory::default());
     let has_constructs = functions.iter().flat_map(|all| all.call_sites()).any(is_construct);
-    let table = marks::define_table(module);
+    let table = marks::define_word(module, TABLE_SYMBOL, Note::Table);
+    let mut watcher = Watcher::new(module, marks::define_word(module, WATCH_SYMBOL, Note::Watch));
     let mut emitter = Emitter::new(module, table, has_constructs);
     // A check of a callee takes its address.
     let callers: Vec<_> = functions.iter().map(|&function| calls.caller_of(function)).collect();
     for (function, caller) in functions.into_iter().zip(callers) {
         let code = HostCode { module, calls: &calls, private: &private, function, caller };
-        change(&code, &mut emitter)?;
+        change(&code, &mut emitter, &watcher)?;
+        watcher.watch(function, &mut emitter);
         marks::add_prefix(module, function, table);
     }
-    marks::add_notes(module, Some(table), is_whole);
     if has_constructs {
         let builder = Builder::at_start(module, module.define_constructor("berth.register_checks"));
         marks::add_prefix(
@@ -107,7 +112,7 @@ fn add_checks(module: &Module, wanted: impl IntoIterator<Item = Value>) -> Resul
     Ok(())
 }
 
-fn change(code: &HostCode, emitter: &mut Emitter) -> Result<()> {
+fn change(code: &HostCode, emitter: &mut Emitter, watcher: &Watcher) -> Result<()> {
     let HostCode { module, function, .. } = *code;
     let instructions = function.instructions();
     code.private.add_arguments_of_runtime(&instructions);
@@ -132,7 +137,7 @@ fn change(code: &HostCode, emitter: &mut Emitter) -> Result<()> {
     // From the end, since a guard moves the rest of its block.
     groups.iter().rev().for_each(|group| emitter.emit_group(group));
     hoisted.into_iter().for_each(|checks| emitter.guard(checks));
-    searched.into_iter().for_each(|(variable, bytes)| emitter.clear(variable, bytes));
+    searched.into_iter().for_each(|(variable, bytes)| watcher.clear(variable, bytes, emitter));
     for call in constructs {
         let (form, callee) = (deferring_form(call), call.callee().expect("a direct call"));
         call.set_callee(module.declare_like(&form.expect("a construct"), callee));
@@ -140,11 +145,16 @@ fn change(code: &HostCode, emitter: &mut Emitter) -> Result<()> {
     Ok(())
 }
 
-/// The small variables that a library may be given, with their sizes.
+/// The small variables that code without checks may be given, with their sizes.
 fn searched_variables(module: &Module, steps: &[Step]) -> Vec<(Value, u64)> {
-    let calls = steps.iter().filter(|step| step.needs.contains(&Need::Library));
-    let roots =
-        calls.filter_map(|step| call_roots::of(module, step.at)).flat_map(|roots| roots.words);
+    let roots_of = |step: &Step| match step.needs.last() {
+        Some(Need::Library) => call_roots::of(module, step.at),
+        Some(Need::Call) if call_roots::is_watched(step.at) => {
+            call_roots::of_any_callee(module, step.at)
+        }
+        _ => None,
+    };
+    let roots = steps.iter().filter_map(roots_of).flat_map(|roots| roots.words);
     let (objects, mut seen) = (roots.map(|(word, _)| word.underlying_object()), HashSet::new());
     let variables = objects.filter(|&object| object.is(Opcode::LLVMAlloca) && seen.insert(object));
     let sized = variables.filter_map(|variable| Some((variable, module.size_of_object(variable)?)));

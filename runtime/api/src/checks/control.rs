@@ -56,7 +56,7 @@ fn runs_checked_code(callee: HostAddress) -> bool {
 }
 
 /// The function that a call will run. The loader binds a stub only at its first call.
-fn destination(callee: HostAddress, files: &Files) -> HostAddress {
+pub(super) fn destination(callee: HostAddress, files: &Files) -> HostAddress {
     let file = files.at(callee).filter(|file| file.owner == Owner::Program);
     let Some((file, slot)) = file.zip(code::slot_of_stub(callee)) else { return callee };
     let bound = HostAddress(slot.read_word());
@@ -65,18 +65,45 @@ fn destination(callee: HostAddress, files: &Files) -> HostAddress {
     may_be_lazy.then(|| os::symbol(&files::name_in_slot(slot)?)).flatten().unwrap_or(bound)
 }
 
-pub(crate) extern "C" fn call(line: Line, callee: HostAddress) {
+pub(super) fn is_foreign(function: HostAddress, files: &Files) -> bool {
+    files.is_programs(function) && code::word_of(function).is_none()
+}
+
+/// The function checks its own accesses, or the check of a watched call follows and flushes what it reaches.
+fn needs_no_flush(function: HostAddress, is_watched: u32, files: &Files) -> bool {
+    code::is_checked(function)
+        || (is_watched != 0 && coherence::reach::is_watching() && is_foreign(function, files))
+}
+
+pub(crate) fn call(line: Line, callee: HostAddress) {
+    call_at(line, callee, 0);
+}
+
+pub(super) extern "C" fn call_at(line: Line, callee: HostAddress, is_watched: u32) {
     if runs_checked_code(callee) {
         return line.count();
     }
-    line.run(|cause| match code::is_checked(destination(callee, &foreign::abilities().files)) {
-        true => Ok(()),
-        false => coherence::flush(cause),
+    line.run(|cause| {
+        let files = &foreign::abilities().files;
+        match needs_no_flush(destination(callee, files), is_watched, files) {
+            true => Ok(()),
+            false => coherence::flush(cause),
+        }
     });
 }
 
+/// Each size is that of the object which starts at its word, or 0.
+pub(super) fn roots_of(words: [HostAddress; MOST_ROOTS], sizes: &[u32]) -> Few<Root> {
+    let root = |(start, &bytes): (_, &u32)| match bytes {
+        0 => Root::Word(start),
+        NO_POINTERS => Root::Leaf(start),
+        _ => Root::Object(HostRange { start, bytes: bytes as usize }),
+    };
+    words.into_iter().zip(sizes).map(root).collect()
+}
+
 /// As [`call`], for a callee that may be the C or the C++ library's. The `shape` has the count of the words, the
-/// [`Links`], and for each word the size of the object that starts there or 0.
+/// [`Links`], whether the call is watched, and the words' sizes.
 pub(super) unsafe extern "C" fn library(
     line: Line,
     callee: HostAddress,
@@ -93,19 +120,15 @@ pub(super) unsafe extern "C" fn library(
         return line.count();
     }
     // SAFETY: the host pass has made the shape.
-    let (links, sizes) = unsafe {
-        (*shape.add(1).cast::<Links>(), std::slice::from_raw_parts(shape.add(2), *shape as usize))
+    let (links, is_watched, sizes) = unsafe {
+        let sizes = std::slice::from_raw_parts(shape.add(3), *shape as usize);
+        (*shape.add(1).cast::<Links>(), *shape.add(2), sizes)
     };
-    let words: [_; MOST_ROOTS] = [word_0, word_1, word_2, word_3, word_4, word_5, word_6];
-    let root = |(start, &bytes): (_, &u32)| match bytes {
-        0 => Root::Word(start),
-        NO_POINTERS => Root::Leaf(start),
-        _ => Root::Object(HostRange { start, bytes: bytes as usize }),
-    };
+    let words = [word_0, word_1, word_2, word_3, word_4, word_5, word_6];
     line.run(|cause| {
         let abilities = foreign::abilities();
         let callee = destination(callee, &abilities.files);
-        if code::is_checked(callee) {
+        if needs_no_flush(callee, is_watched, &abilities.files) {
             return Ok(());
         } else if must_flush_at_release()
             || throws::unwinder() == 0
@@ -113,8 +136,7 @@ pub(super) unsafe extern "C" fn library(
         {
             return coherence::flush(cause);
         }
-        let roots: Few<_> = words.into_iter().zip(sizes).map(root).collect();
-        coherence::flush_reached(&roots, links, &abilities.files, cause)
+        coherence::reach::before_library(&roots_of(words, sizes), links, &abilities.files, cause)
     });
 }
 

@@ -3,6 +3,7 @@
 //! These sit between any two statements of the program, so they keep `errno`.
 
 mod control;
+mod foreign;
 mod memory;
 mod messages;
 mod streams;
@@ -106,7 +107,7 @@ extern "C" fn __berth_register_checks(word: HostAddress) {
     })
 }
 
-/// Defines the table. Each entry keeps the registers that `preserve_most` asks for, and hands on the four
+/// Defines the table. Each entry keeps the registers that `preserve_most` asks for, and hands on the six
 /// words that some have on the stack.
 macro_rules! table {
     ($($check:ident => $function:path,)*) => {
@@ -121,7 +122,8 @@ macro_rules! table {
                     ".cfi_def_cfa_register rbp",
                     "push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10",
                     ".if {}",
-                    "push [rbp + 40]; push [rbp + 32]; push [rbp + 24]; push [rbp + 16]",
+                    "push [rbp + 56]; push [rbp + 48]",
+"push [rbp + 40]; push [rbp + 32]; push [rbp + 24]; push [rbp + 16]",
                     ".endif",
                     "call {}",
                     "lea rsp, [rbp - 64]",
@@ -129,7 +131,7 @@ macro_rules! table {
                     ".cfi_def_cfa rsp, 8",
                     "ret",
                     ".cfi_endproc",
-                    const matches!(Check::$check, Check::Sweep | Check::Library) as u8,
+                    const matches!(Check::$check, Check::Sweep | Check::Library | Check::Expose) as u8,
                     sym $function,
                 )
             }
@@ -139,7 +141,7 @@ macro_rules! table {
         const _: () = {
             let mut index = 0;
             $(assert!(Check::$check as usize == index); index += 1;)*
-            assert!(index == Check::Completed as usize + 1);
+            assert!(index == Check::Exposed as usize + 1);
         };
     };
 }
@@ -150,7 +152,7 @@ table! {
     String => memory::string,
     Block => memory::block,
     Stack => memory::stack,
-    Call => control::call,
+    Call => control::call_at,
     Library => control::library,
     Return => control::return_to,
     Release => control::release,
@@ -168,6 +170,8 @@ table! {
     Requests => messages::requests,
     Posted => messages::__berth_posted,
     Completed => messages::completed,
+    Expose => foreign::expose,
+    Exposed => foreign::exposed,
 }
 
 pub(crate) fn start() {

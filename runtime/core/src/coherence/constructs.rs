@@ -45,16 +45,6 @@ impl Deferred {
         Ok(addresses)
     }
 
-    pub fn exit(&mut self, items: &[Item]) -> Result<()> {
-        let plan = self.device.table_for(items).exit(items, None)?;
-        self.carry_out(&plan)
-    }
-
-    pub fn update(&mut self, items: &[Item]) -> Result<()> {
-        let plan = self.device.table_for(items).update(items)?;
-        self.carry_out(&plan)
-    }
-
     /// The block for a new mapping: the kept copy of the same bytes, if `reuses`, or else a new one.
     pub fn block_for(
         &mut self,

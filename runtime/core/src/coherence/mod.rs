@@ -12,6 +12,7 @@ mod eviction;
 mod host;
 mod last_uses;
 mod mirrors;
+pub mod reach;
 pub mod requests;
 mod schedule;
 mod sharing;
@@ -23,17 +24,14 @@ mod verify;
 pub use host::Cause;
 pub use mirrors::SharedMemory;
 pub use sharing::note_overlay;
-pub use step::Step;
+pub use step::{NEEDED_TO_DEFER, Step, Submission, may_defer};
 
 use crate::device::Device;
 use anyhow::Result;
-use berth_abi::checks::Links;
-use berth_abi::{Optimisation, Touch};
+use berth_abi::Touch;
 use berth_backend::Event;
 use berth_memory::pinning;
-use berth_memory::reach::{Outcome, Root, Search};
 use berth_sys::address::{HostAddress, HostRange};
-use berth_sys::files::Files;
 use berth_sys::foreign::{self, Abilities};
 use berth_sys::lock::{MappedMutexGuard, Mutex, MutexGuard, rank};
 use berth_sys::pending::{self, has_work};
@@ -45,8 +43,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-pub const NEEDED_TO_DEFER: [Optimisation; 2] = [Optimisation::Keep, Optimisation::CopyBack];
-
 /// After another thread's construct, a thread counts as alone once it has made this many in a row.
 const CONSTRUCTS_ALONE: u32 = 4;
 /// Host code runs slowly while it checks each access, and at full speed once all is flushed. So it flushes when
@@ -55,11 +51,6 @@ const CONSTRUCTS_ALONE: u32 = 4;
 const FLUSH_COST: usize = 12_000;
 const BYTES_PER_CHECK: usize = 330;
 const LOCKED_CHECK_COST: usize = 6;
-const SEARCHED_PER_CHECK: usize = 16;
-/// One search may cost a part of what a flush would.
-const LEAST_SEARCH_BYTES: usize = 64 << 10;
-const BYTES_PER_SEARCHED: usize = 64;
-const MOST_SEARCHES: usize = 16;
 
 /// What is put off on one device.
 pub struct Deferred {
@@ -110,7 +101,7 @@ static FLUSHES_BESIDE_TASKS: AtomicBool = AtomicBool::new(false);
 /// While this lives, nothing is put off.
 pub struct Eager(());
 
-pub type Deferring = MappedMutexGuard<'static, Deferred>;
+type Deferring = MappedMutexGuard<'static, Deferred>;
 
 /// When the host has to wait for a construct's kernel, if it touches none of its data.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,7 +127,7 @@ pub fn eager() -> Result<Eager> {
 /// Whether the host's accesses from here on are all checked: not under unified memory, beside a signal handler,
 /// or where the runtime's own allocations run checked code.
 #[inline]
-pub fn is_host_checked() -> bool {
+fn is_host_checked() -> bool {
     !berth_memory::unified::is_required()
         && !may_be_interrupted()
         && !foreign::hooks().has_checked_allocator
@@ -185,7 +176,7 @@ pub fn flushes_beside_tasks() -> bool {
 }
 
 /// `None` beside an eager construct, and for one that `waits` while other threads offload.
-pub fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>> {
+fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>> {
     let is_beside_others = !os::is_main_thread() || os::in_parallel() != 0 || os::team_count() > 1;
     let mut state = STATE.lock();
     state.note_thread();
@@ -234,27 +225,6 @@ pub fn flush(cause: Cause) -> Result<()> {
     let mut state = STATE.lock();
     wait_unlocked(&mut state, Deferred::all_work)?;
     state.flush(cause)
-}
-
-/// Before a call that reaches only what these roots lead to. It may read a clock, so it also waits.
-pub fn flush_reached(roots: &[Root], links: Links, files: &Files, cause: Cause) -> Result<()> {
-    let (budget, mut current) =
-        (LEAST_SEARCH_BYTES + linked_bytes() / BYTES_PER_SEARCHED, Vec::new());
-    while current.len() < MOST_SEARCHES {
-        match (Search { files, links, current: &current, budget }).from(roots) {
-            Outcome::Current(bytes) => {
-                return wait().and_then(|()| {
-                    count_checks(bytes / SEARCHED_PER_CHECK + LOCKED_CHECK_COST, cause)
-                });
-            }
-            Outcome::Needs(range) => {
-                touch(&[range], Touch::Write, cause)?;
-                current.push(range);
-            }
-            Outcome::Anything => break,
-        }
-    }
-    flush(cause)
 }
 
 /// The program is about to wait for its tasks.

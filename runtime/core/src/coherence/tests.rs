@@ -90,10 +90,14 @@ impl World {
         }
         match present {
             None => drop(self.deferred.enter(&items)?),
-            Some(_) if is_update => self.deferred.update(&items)?,
+            Some(_) if is_update => {
+                let plan = self.deferred.device.table_for(&items).update(&items)?;
+                self.deferred.carry_out(&plan)?;
+            }
             Some(_) => {
                 *mapping = None;
-                self.deferred.exit(&items)?;
+                let plan = self.deferred.device.table_for(&items).exit(&items, None)?;
+                self.deferred.carry_out(&plan)?;
             }
         }
         self.deferred.keep_within_limit()

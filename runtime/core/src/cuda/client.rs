@@ -94,7 +94,7 @@ impl Client {
         if !berth_sys::checked::are_on() {
             self.is_in_own_streams.store(false, Relaxed);
         }
-        Step::begin(self.device, may_defer, Waits::Yes)
+        Step::begin(self.device, may_defer.then_some(Waits::Yes))
     }
 
     /// A kernel in a stream of the runtime's stands for one in the default stream, which follows the program's

@@ -3,7 +3,7 @@
 
 use super::client::Client;
 use super::site;
-use crate::coherence::{Cause, Step};
+use crate::coherence::Cause;
 use crate::directive::{Directive, Named};
 use crate::mapping::{Item, Mapping, Table};
 use crate::uses::Use;
@@ -70,10 +70,7 @@ pub fn map(client: &Client, named: Named, bytes: usize, may_defer: bool) -> Resu
             host.start
         );
     }
-    let block = match &mut step {
-        Step::Deferred(deferred) => deferred.block_for(&device.memory, &item, false),
-        Step::Eager { .. } => device.block_for(&item),
-    };
+    let block = step.block_for(&device.memory, &item, false);
     let block = block.with_context(|| format!("cannot map {bytes} bytes of {named}"))?;
     table.insert(Mapping {
         references: Some(1),
@@ -90,7 +87,7 @@ pub fn update(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
     let Some(block) = mapped.filter(|_| range.bytes > 0) else { return Ok(()) };
     let mut step = client.begin_step(may_defer)?;
     let mut writes = directive.writes.lock();
-    if let Step::Deferred(deferred) = &mut step
+    if let Some(deferred) = step.deferred()
         && writes.is_in_doubt()
     {
         deferred.schedule.wait_for(&[Use::device(block.range, false)])?;
@@ -102,7 +99,7 @@ pub fn update(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
     let is_written =
         is_written.with_context(|| format!("cannot tell which way to update {named}"))?;
     let items = [named.item(range, if is_written { MapType::FROM } else { MapType::TO })];
-    step.update(device, &items)
+    step.update(&items)
 }
 
 pub fn unmap(client: &Client, named: &Named, may_defer: bool) -> Result<()> {
@@ -124,7 +121,9 @@ fn end(client: &Client, named: &Named, (range, directive): Found, may_defer: boo
         return Ok(());
     }
     let items = [named.item(range, MapType::DELETE)];
-    client.begin_step(may_defer)?.exit(client.device, &items)
+    let mut step = client.begin_step(may_defer)?;
+    step.exit(&items)?;
+    step.end()
 }
 
 /// How well a map suits an item. `None` is not at all, and the greatest is best.

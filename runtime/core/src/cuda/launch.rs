@@ -12,12 +12,12 @@ use super::queueing::Queueing;
 use super::shortcut::{self, Stub};
 use super::site::Site;
 use super::{SUCCESS, Status, directives, watching};
-use crate::coherence::{Deferred, Step, has_other_writers};
+use crate::coherence::{Step, Submission, has_other_writers};
 use crate::lifted::places::make_current;
 use crate::short_lists::{Few, Words};
 use crate::uses::{Touched, Use};
 use crate::{blame, launch};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use berth_abi::{Access, Source, Touch};
 use berth_backend::cuda_program::{Geometry, ProgramFunction, ProgramStream, beside_captures};
 use berth_backend::{GENERAL, Queue};
@@ -154,15 +154,10 @@ fn with_host_pointers(
     let is_shared = !mirrored.is_empty() && (has_other_writers() || os::in_parallel() != 0);
     let compares = mapped.iter().any(|&(_, evidence)| evidence == Evidence::Comparison);
     let launch = Launch { queueing, mapped, mirrored: &mirrored };
-    match client.begin_step(
-        call.may_defer && launch::may_defer(&loaded.kernel) && !compares && !is_shared,
-    )? {
-        Step::Deferred(mut deferred) => {
-            let status = launch.deferred(&mut deferred)?;
-            deferred.keep_within_limit().map(|()| status)
-        }
-        Step::Eager { _alone } => launch.eager(is_shared),
-    }
+    let may_defer = call.may_defer && launch::may_defer(&loaded.kernel) && !compares && !is_shared;
+    let mut step = client.begin_step(may_defer)?;
+    let status = launch.run(&mut step, is_shared)?;
+    step.end().map(|()| status)
 }
 
 /// A structure may hold pointers that are for the host alone.
@@ -215,11 +210,17 @@ fn evidence(queueing: &Queueing, mapped: Few<Bound>, is_checked: bool) -> Few<(B
     mapped.iter().map(|one| (one.clone(), evidence(one))).collect()
 }
 
-impl Launch<'_> {
-    fn deferred(mut self, deferred: &mut Deferred) -> Result<Status> {
+impl<'a> Launch<'a> {
+    /// A deferred step has mirrors of the host's memory, and an eager one borrows its bytes for the launch.
+    fn run(mut self, step: &mut Step, is_shared: bool) -> Result<Status> {
         let Queueing { client, loaded, call, .. } = self.queueing;
-        let mirrors =
-            mirrors::fill(self.mirrored, deferred, loaded, &mut self.queueing.parameters)?;
+        let (mirrors, loans) = match step.deferred() {
+            Some(deferred) => {
+                let parameters = &mut self.queueing.parameters;
+                (mirrors::fill(self.mirrored, deferred, loaded, parameters)?, Vec::new())
+            }
+            None => (Default::default(), self.borrow(step.stream(0), is_shared)?),
+        };
         self.queueing.blocks.extend(mirrors.iter().cloned());
         let whole =
             |block: &Arc<Block>, touch| Touched { block: block.clone(), range: block.range, touch };
@@ -236,39 +237,40 @@ impl Launch<'_> {
         let of_mirrors =
             self.mirrored.iter().zip(&mirrors).flat_map(|(one, mirror)| one.uses(mirror));
         uses.extend(of_mirrors.map(|(range, writes)| Use::device(range, writes)));
-        let is_in_own_stream = self.add_globals(&mut uses) && self.keeps_to_own_blocks();
-        let stream = deferred.schedule.stream_for(&uses);
-        deferred.prepare(&touched, &RangeSet::new(), stream)?;
-        if is_in_own_stream || call.stream != ProgramStream::LEGACY {
+        let is_deferred = step.deferred().is_some();
+        let is_in_own_stream =
+            is_deferred && self.add_globals(&mut uses) && self.keeps_to_own_blocks();
+        let stream = step.stream_for(&uses);
+        step.prepare(&touched, &RangeSet::new(), stream)?;
+        if is_deferred && (is_in_own_stream || call.stream != ProgramStream::LEGACY) {
             client.move_to(is_in_own_stream)?;
         }
-        let (watched, flags) = self.watched(deferred.schedule.stream(stream))?;
-        deferred.schedule.note_kernel(loaded.name());
+        let (watched, flags) = self.watched(step.stream(stream))?;
         let mut status = SUCCESS;
-        deferred.schedule.run(
-            stream,
-            &uses,
+        step.submit(
+            Submission { name: loaded.name(), stream, uses: &uses },
             self.queueing.blocks.iter().chain(&flags),
             |stream| self.enqueue(stream, is_in_own_stream, &watched).map(|made| status = made),
         )?;
-        if touched.iter().any(|one| one.touch == Touch::Write)
-            || self.mirrored.iter().any(|one| !one.written.is_empty())
-        {
-            deferred.schedule.landmark(stream)?;
+        let written =
+            || self.mirrored.iter().zip(&mirrors).filter(|(one, _)| !one.written.is_empty());
+        if touched.iter().any(|one| one.touch == Touch::Write) || written().next().is_some() {
+            step.landmark(stream)?;
         }
         self.note_writes(status);
-        for (one, mirror) in
-            self.mirrored.iter().zip(&mirrors).filter(|(one, _)| !one.written.is_empty())
-        {
-            mirror.mark_changed();
-            one.note_written(mirror, deferred)?;
+        if let Some(deferred) = step.deferred() {
+            for (mirrored, mirror) in written() {
+                mirror.mark_changed();
+                mirrored.note_written(mirror, deferred)?;
+            }
         }
+        loans.iter().try_for_each(|loan| loan.give_back(step.stream(stream)))?;
         Ok(status)
     }
 
-    fn eager(mut self, is_shared: bool) -> Result<Status> {
+    /// Also remembers the bytes of the blocks that will be compared.
+    fn borrow(&mut self, stream: &mut BorrowedStream, is_shared: bool) -> Result<Vec<Loan<'a>>> {
         let (device, loaded) = (self.queueing.client.device, self.queueing.loaded);
-        let stream = &mut device.streams.borrow()?;
         for (one, _) in
             self.mapped.iter().filter(|&&(_, evidence)| evidence == Evidence::Comparison)
         {
@@ -282,12 +284,7 @@ impl Launch<'_> {
             loan.point_at(loaded, &mut self.queueing.parameters);
             self.queueing.blocks.push(loan.block.clone());
         }
-        let (watched, _flags) = self.watched(stream)?;
-        let status = self.enqueue(stream, false, &watched)?;
-        stream.finish().context(blame::FAILED)?;
-        self.note_writes(status);
-        loans.iter().try_for_each(|loan| loan.give_back(stream))?;
-        Ok(status)
+        Ok(loans)
     }
 
     /// Tells whether the extents of all the globals that the kernel uses are known.

@@ -1,11 +1,11 @@
-//! A `target` construct, and what its [`eager`] and its [`deferred`] form share.
+//! The launch of a kernel, from a [`construct`]'s items to the variant and the grid that run.
 
 mod arguments;
-pub mod deferred;
-pub mod eager;
+pub mod construct;
 mod fields;
 mod footprint;
 mod grid;
+pub mod kernel;
 mod terms;
 mod tiling;
 mod trials;

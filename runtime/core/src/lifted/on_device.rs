@@ -6,7 +6,7 @@ use super::survey::{Found, Run, Stop, Survey};
 use super::trial::Trial;
 use super::{Memory, Reason, Work, choice};
 use crate::blame;
-use crate::coherence::{self, Cause, SharedMemory, Waits};
+use crate::coherence::{self, Cause, SharedMemory, Step, Waits};
 use crate::device::Device;
 use crate::launch::{self, Argument, Request, Target};
 use crate::mapping::Plan;
@@ -64,10 +64,11 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
         words[checks.watches_errno] = watches_errno.into();
         add_limits(work, survey, &mut words);
     }
-    let may_defer = work.may_defer && coherence::is_host_checked();
-    let mut deferred = coherence::defer(device, Waits::Yes)?
+    let may_defer = work.may_defer && coherence::may_defer();
+    let mut step = Step::begin_deferred(device, Waits::Yes)?
         .ok_or(Stop::Refused("another thread uses the device".into()))?;
-    let mirrors = arrange(&mut deferred, work.of, survey, is_checked).map_err(stop_for)?;
+    let deferred = step.deferred().expect("it began so");
+    let mirrors = arrange(deferred, work.of, survey, is_checked).map_err(stop_for)?;
     let Survey { arrays, arrangement: Some(arrangement), .. } = survey else {
         unreachable!("just arranged")
     };
@@ -107,7 +108,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
         || mirrors.iter().map(|mirror| Some(mirror.link_changes())).collect::<Vec<_>>();
     let filled = link_changes();
     let written = grouped().map(|(found, group, _)| (&mirrors[group], &found.written));
-    let trial = checks.map(|_| Trial::begin(&mut deferred, written)).transpose();
+    let trial = checks.map(|_| Trial::begin(deferred, written)).transpose();
     let trial = trial.map_err(stop_for)?;
     for (checks, trial) in checks.iter().zip(&trial) {
         arguments[checks.faults] = trial.flags();
@@ -118,11 +119,12 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
         .is_timed()
         .then(|| deferred.schedule.wait().map(|()| Instant::now()))
         .transpose()?;
-    launch::deferred::launch(&target, &mut deferred, &arguments[1..], &Plan::default())?;
+    launch::kernel::launch(&target, &mut step, &arguments[1..], &Plan::default())?;
+    let deferred = step.deferred().expect("it began so");
     let seconds = started
         .map(|started| deferred.schedule.wait().map(|()| started.elapsed().as_secs_f64()))
         .transpose()?;
-    if let Some(fault) = trial.map(|trial| trial.end(&mut deferred)).transpose()?.flatten() {
+    if let Some(fault) = trial.map(|trial| trial.end(deferred)).transpose()?.flatten() {
         arrangement.links.fill(None);
         return Err(Stop::Refused(match fault {
             Fault::OutOfLimits => "a pointer leads out of the block that it points into".into(),
@@ -150,7 +152,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     }
     choice::after_device(work, &mut memory.history, seconds);
     match may_defer && launch::may_defer(kernel) {
-        true => Ok(deferred.keep_within_limit()?),
+        true => Ok(step.end()?),
         false => Ok(deferred.flush(Cause::Eager)?),
     }
 }

@@ -88,24 +88,24 @@ fn run_within_mapping(
         return Ok(false);
     }
     let zeroes = action.contains(Action::ZERO) && !action.contains(Action::EXIT) && !was_present;
-    let mut step = Step::begin(device, may_defer && !zeroes, Waits::ForNothing)?;
+    let mut step = Step::begin(device, (may_defer && !zeroes).then_some(Waits::ForNothing))?;
     if action.contains(Action::UPDATE) {
-        step.update(device, &flat)?;
+        step.update(&flat)?;
     } else if action.contains(Action::EXIT) {
         if is_mapped && !device.table_for(&flat).is_counted(&item) {
             return Ok(false);
         }
         let is_final = action.contains(Action::FINALIZE);
-        step.change(device, &[item], |table, plan| table.count_detachment(&item, is_final, plan))?;
-        step.exit(device, &flat[..usize::from(is_mapped)])?;
+        step.change(&[item], |table, plan| table.count_detachment(&item, is_final, plan))?;
+        step.exit(&flat[..usize::from(is_mapped)])?;
     } else {
-        step.enter(device, &flat[..usize::from(is_mapped)])?;
-        step.change(device, &[item], |table, plan| table.count_attachment(&item, plan))?;
+        step.enter(&flat[..usize::from(is_mapped)])?;
+        step.change(&[item], |table, plan| table.count_attachment(&item, plan))?;
     }
     if zeroes {
-        clear(device, &[item.range], &mut *device.streams.borrow()?)?;
+        clear(device, &[item.range], step.stream(0))?;
     }
-    Ok(true)
+    step.end().map(|()| true)
 }
 
 /// Ends what only `enter data` and the routines keep on the device, and copies nothing.

@@ -4,6 +4,7 @@
 //! with no check, so a stale pointer must never bring one to the device.
 
 use super::starts::Starts;
+use crate::interest::Interest;
 use crate::pinning;
 use berth_abi::PIN_BYTES;
 use berth_sys::address::{HostAddress, HostRange};
@@ -45,13 +46,14 @@ pub fn watch_files() {
             start.store(code.start.0, Relaxed);
             end.store(code.end().0, Relaxed);
             FILE_COUNT.store(count + 1, Release);
+            Interest::Extents.begin();
         }
     }
 }
 
 #[inline]
 pub fn is_watched() -> bool {
-    FILE_COUNT.load(Relaxed) > 0
+    Interest::Extents.holds()
 }
 
 /// The address is in the program's own code.

@@ -10,7 +10,7 @@ mod release;
 pub mod stack;
 
 pub use buffer::PinnedBuffer;
-pub use registry::may_start_at;
+pub use registry::{BUCKET_BITS, HASH_FACTOR, TAKEN};
 
 use crate::unified;
 use berth_abi::{Optimisation, PIN_BYTES};
@@ -19,7 +19,7 @@ use berth_report as report;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::threads::copying_threads;
 use berth_sys::{foreign, os, settings};
-use registry::{Slot, State};
+use registry::{Slot, State, may_start_at};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

@@ -7,7 +7,8 @@ use berth_sys::address::{HostAddress, HostRange};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
-const BUCKET_BITS: u32 = 9;
+pub const BUCKET_BITS: u32 = 9;
+pub const HASH_FACTOR: u32 = 0x9e37_79b9;
 const BUCKET: usize = 8;
 const SLOTS: usize = BUCKET << BUCKET_BITS;
 const EMPTY: usize = 0;
@@ -37,7 +38,7 @@ struct Starts([AtomicUsize; SLOTS]);
 
 static STARTS: Starts = Starts([const { AtomicUsize::new(EMPTY) }; SLOTS]);
 /// How many of each bucket's slots are taken.
-static TAKEN: [AtomicU8; 1 << BUCKET_BITS] = [const { AtomicU8::new(0) }; 1 << BUCKET_BITS];
+pub static TAKEN: [AtomicU8; 1 << BUCKET_BITS] = [const { AtomicU8::new(0) }; 1 << BUCKET_BITS];
 static DETAILS: [Slot; SLOTS] = [const {
     Slot {
         bytes: AtomicUsize::new(0),
@@ -47,9 +48,10 @@ static DETAILS: [Slot; SLOTS] = [const {
     }
 }; SLOTS];
 
+/// The hook in front of `free` has this in assembly.
 #[inline]
 fn hash(start: HostAddress) -> usize {
-    ((start.0 as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - BUCKET_BITS)) as usize
+    ((start.0 as u32).wrapping_mul(HASH_FACTOR) >> (u32::BITS - BUCKET_BITS)) as usize
 }
 
 #[inline]

@@ -4,6 +4,7 @@
 //! next search, to which the older blocks are then unknown.
 
 use crate::extents::starts::Starts;
+use crate::interest::Interest;
 use berth_abi::PIN_BYTES;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::{checked, os};
@@ -16,7 +17,6 @@ const ALLOCATIONS_FOR_SEARCH: isize = 1 << 19;
 const CLEARED_BYTES: usize = 16 << 10;
 
 static STARTS: Starts = Starts::new();
-static IS_RECORDING: AtomicBool = AtomicBool::new(true);
 static HAS_GAPS: AtomicBool = AtomicBool::new(false);
 static ALLOCATIONS_LEFT: AtomicIsize = AtomicIsize::new(ALLOCATIONS_FOR_SEARCH);
 /// The thread that holds [`Blocks`], or 0.
@@ -33,8 +33,8 @@ pub enum Found {
 }
 
 #[inline]
-pub fn is_recording() -> bool {
-    IS_RECORDING.load(Relaxed)
+fn is_recording() -> bool {
+    Interest::Search.holds()
 }
 
 /// It `is_new` unless it holds the program's values.
@@ -44,7 +44,7 @@ pub fn add(start: HostAddress, is_new: bool) {
     if !is_recording() || start.0 == 0 || is_holder() {
         return;
     }
-    if is_new && checked::are_on() {
+    if is_new && (checked::are_on() || checked::is_watching()) {
         let block = HostRange { start, bytes: os::usable_bytes(start) };
         if block.bytes <= CLEARED_BYTES {
             block.clear();
@@ -68,7 +68,7 @@ fn is_holder() -> bool {
 
 pub fn stop() {
     HAS_GAPS.store(true, Relaxed);
-    IS_RECORDING.store(false, SeqCst);
+    Interest::Search.end();
 }
 
 #[inline]
@@ -94,7 +94,7 @@ impl Blocks {
     pub fn for_search() -> Option<Blocks> {
         let held = Blocks::hold()?;
         ALLOCATIONS_LEFT.store(ALLOCATIONS_FOR_SEARCH, Relaxed);
-        if !IS_RECORDING.swap(true, SeqCst) {
+        if Interest::Search.begin() {
             STARTS.clear();
         }
         Some(held)

@@ -1,13 +1,15 @@
-//! Finds the memory that a call of the C or the C++ library can reach, so that no other is flushed.
+//! Finds the memory that a call of code without checks can reach, so that no other is flushed.
 //!
 //! The search follows every word that could be a pointer, from the call's arguments on, as a conservative collector
 //! does. It gives up at memory of unknown extent, at code, at the program's virtual tables, and when it would cost
 //! more than a flush. docs/coherence.md has the argument that this is sound.
 
 pub mod blocks;
+mod exposed;
 mod libraries;
 
-pub use libraries::{is_searched, look_up_streams};
+pub use exposed::Exposed;
+pub use libraries::{is_bounded_for_foreign_code, is_searched, look_up_streams};
 
 use berth_abi::checks::Links;
 use berth_sys::address::{HostAddress, HostRange};
@@ -57,19 +59,32 @@ struct Places {
     frames: Option<HostRange>,
 }
 
-impl Search<'_> {
-    pub fn from(&self, roots: &[Root]) -> Outcome {
+impl Places {
+    fn for_search(follow: impl FnOnce(&Places) -> Option<Outcome>) -> Outcome {
         // The first question about each of these frees memory, which another thread cannot while this one searches.
         let (start, frames) = (os::break_start(), os::frames());
         let search = |start| {
             let (heap, blocks) =
                 (HostRange::between(start..os::break_end()), Blocks::for_search()?);
-            self.follow(roots, &Places { blocks, heap, frames })
+            follow(&Places { blocks, heap, frames })
         };
         start.and_then(search).unwrap_or(Outcome::Anything)
     }
+}
 
-    fn follow(&self, roots: &[Root], places: &Places) -> Option<Outcome> {
+impl Search<'_> {
+    pub fn from(&self, roots: &[Root]) -> Outcome {
+        Places::for_search(|places| self.follow(roots, places, None))
+    }
+
+    /// For foreign code, `exposed` gets the start of each block. Such code may add any offset to a pointer that
+    /// lies beside a block.
+    fn follow(
+        &self,
+        roots: &[Root],
+        places: &Places,
+        mut exposed: Option<&mut Vec<HostAddress>>,
+    ) -> Option<Outcome> {
         let is_librarys = |file: &&File| matches!(file.owner, Owner::C | Owner::Cxx);
         let copied = self.files.all.iter().flat_map(|file| file.copied.iter().copied());
         let mut own_state =
@@ -91,10 +106,15 @@ impl Search<'_> {
                 Root::Word(word) if !ADDRESSES.contains(&word.0) || reached.contains(&word) => {
                     continue;
                 }
-                Root::Word(word) => match self.object_at(word, places) {
-                    Found::Block(block) => block,
-                    Found::Nothing => HostRange { start: word, bytes: 0 },
-                    Found::Unknown => return None,
+                Root::Word(word) => match (self.object_at(word, places), &mut exposed) {
+                    (Found::Block(block), Some(starts)) => {
+                        starts.push(block.holds(word).then_some(block.start)?);
+                        block
+                    }
+                    (Found::Block(block), None) => block,
+                    (Found::Nothing, Some(_)) if places.heap.holds(word) => return None,
+                    (Found::Nothing, _) => HostRange { start: word, bytes: 0 },
+                    (Found::Unknown, _) => return None,
                 },
             };
             cost += BYTES_PER_POINTER + object.bytes;

@@ -7,12 +7,13 @@ pub mod filter;
 use crate::address::HostAddress;
 use crate::foreign::{self, Abilities};
 use crate::lock::{Mutex, rank};
-use crate::{code, os};
+use crate::{code, isolation, os};
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, OnceLock};
 
 static TABLE: OnceLock<HostAddress> = OnceLock::new();
 static ARE_ON: AtomicBool = AtomicBool::new(false);
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 /// The files that were loaded when the checks were last turned on.
 static FILES: Mutex<Option<Arc<Abilities>>, rank::CheckedFiles> = Mutex::new(None);
 
@@ -35,6 +36,32 @@ pub fn turn_off() {
         tell_files();
         filter::clear();
     }
+}
+
+/// Every call of foreign code so far has been shown to the runtime, and later ones will be.
+#[inline]
+pub fn is_watching() -> bool {
+    IS_WATCHING.load(Acquire)
+}
+
+/// As the runtime is loaded, if the process has foreign code and all of that is isolated.
+pub fn start_watching() {
+    if foreign::hooks().openings && isolation::holds(&foreign::abilities().files) {
+        IS_WATCHING.store(true, Release);
+        tell_watches(TABLE.get().copied().unwrap_or_default());
+    }
+}
+
+pub fn stop_watching() {
+    if IS_WATCHING.swap(false, Release) {
+        tell_watches(HostAddress(0));
+    }
+}
+
+/// The program opens and closes no file while its calls are watched.
+fn tell_watches(table: HostAddress) {
+    let files = &foreign::abilities().files.all;
+    files.iter().flat_map(|file| &file.watches).for_each(|&word| code::publish(word, table));
 }
 
 /// The child of a `fork` may find the loader's lock held, and has no thread that could unload a file.

@@ -5,11 +5,16 @@
 
 mod held;
 pub mod rank;
+mod turns;
+
+#[cfg(feature = "turns")]
+pub use turns::give_way_with;
 
 use held::Held;
 use rank::Rank;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 #[must_use]
@@ -34,6 +39,7 @@ impl<T, R: Rank> Mutex<T, R> {
 
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
+        turns::wait_until(|| !self.0.is_locked());
         Guard { held: Held::waiting::<R>(), inner: self.0.lock() }
     }
 
@@ -82,6 +88,7 @@ impl<T, R: Rank> RwLock<T, R> {
 
     #[inline]
     pub fn read(&self) -> RwLockReadGuard<'_, T> {
+        turns::wait_until(|| !self.0.is_locked_exclusive());
         Guard { held: Held::waiting::<R>(), inner: self.0.read() }
     }
 
@@ -92,27 +99,41 @@ impl<T, R: Rank> RwLock<T, R> {
 
     #[inline]
     pub fn write(&self) -> RwLockWriteGuard<'_, T> {
+        turns::wait_until(|| !self.0.is_locked());
         Guard { held: Held::waiting::<R>(), inner: self.0.write() }
     }
 }
 
 /// A wait takes the guard's lock again, and so has that lock's rank.
 #[derive(Default)]
-pub struct Condvar(parking_lot::Condvar);
+pub struct Condvar {
+    inner: parking_lot::Condvar,
+    /// Counted only while threads take turns.
+    notifications: AtomicUsize,
+}
 
 impl Condvar {
     pub const fn new() -> Condvar {
-        Condvar(parking_lot::Condvar::new())
+        Condvar { inner: parking_lot::Condvar::new(), notifications: AtomicUsize::new(0) }
     }
 
     #[inline]
     pub fn notify_all(&self) {
-        self.0.notify_all();
+        if turns::are_taken() {
+            self.notifications.fetch_add(1, Relaxed);
+        }
+        self.inner.notify_all();
     }
 
     #[inline]
-    pub fn wait_while<T>(&self, guard: &mut MutexGuard<T>, waits: impl FnMut(&mut T) -> bool) {
-        guard.held.released(|| self.0.wait_while(&mut guard.inner, waits));
+    pub fn wait_while<T>(&self, guard: &mut MutexGuard<T>, mut waits: impl FnMut(&mut T) -> bool) {
+        while turns::are_taken() && waits(guard) {
+            let seen = self.notifications.load(Relaxed);
+            MutexGuard::unlocked(guard, || {
+                turns::wait_until(|| self.notifications.load(Relaxed) != seen)
+            });
+        }
+        guard.held.released(|| self.inner.wait_while(&mut guard.inner, waits));
     }
 
     #[inline]
@@ -122,7 +143,7 @@ impl Condvar {
         waits: impl FnMut(&mut T) -> bool,
         most: Duration,
     ) {
-        guard.held.released(|| self.0.wait_while_for(&mut guard.inner, waits, most));
+        guard.held.released(|| self.inner.wait_while_for(&mut guard.inner, waits, most));
     }
 }
 
@@ -141,7 +162,12 @@ impl<'a, T> MutexGuard<'a, T> {
 
     #[inline]
     pub fn unlocked<U>(guard: &mut Self, body: impl FnOnce() -> U) -> U {
-        parking_lot::MutexGuard::unlocked(&mut guard.inner, || guard.held.released(body))
+        let mutex = parking_lot::MutexGuard::mutex(&guard.inner);
+        parking_lot::MutexGuard::unlocked(&mut guard.inner, || {
+            let result = guard.held.released(body);
+            turns::wait_until(|| !mutex.is_locked());
+            result
+        })
     }
 }
 

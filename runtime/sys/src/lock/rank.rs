@@ -26,11 +26,12 @@ macro_rules! ranks {
 }
 
 ranks! {
+    /// The memory that foreign code has been given. No thread waits for it.
+    Exposure,
+
     // Held around a whole construct.
     /// What a lifted loop's earlier runs have left. No thread waits for it.
     LiftedLoop,
-    /// The one construct that may run under `berth tune`.
-    TunedConstruct,
     /// A CUDA kernel's stopwatch. No thread waits for it.
     CudaTiming,
     /// What decides whether the host hands a loop over.
@@ -51,6 +52,8 @@ ranks! {
     DeviceSlot,
 
     // A device's data and code.
+    /// The one step that may run under `berth tune`.
+    TunedStep,
     /// Every device's directory and schedule.
     Coherence,
     /// The pins of a launch under unified shared memory.

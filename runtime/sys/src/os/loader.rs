@@ -21,7 +21,7 @@ pub fn symbol(name: &CStr) -> Option<HostAddress> {
 
 /// Looks in a file that is loaded, and in what that needs. The executable's path is empty, and stands for
 /// all the files that every library sees.
-fn symbol_in(path: &str, name: &CStr) -> Option<HostAddress> {
+pub fn symbol_in(path: &str, name: &CStr) -> Option<HostAddress> {
     let path = CString::new(path).ok()?;
     // SAFETY: it loads nothing, and the handle is closed after its one use.
     unsafe {
@@ -79,6 +79,11 @@ pub fn is_defined_elsewhere(name: &CStr) -> bool {
 /// The address is in the code or the variables of the executable or of a library.
 pub fn is_in_file(address: HostAddress) -> bool {
     loaded_files().iter().any(|(_, range)| range.holds(address))
+}
+
+/// Empty for the executable.
+pub fn path_at(address: HostAddress) -> Option<String> {
+    loaded_files().into_iter().find(|(_, range)| range.holds(address)).map(|(path, _)| path)
 }
 
 pub fn file_name(path: &str) -> &str {

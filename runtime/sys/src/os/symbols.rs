@@ -91,6 +91,11 @@ impl<'f> Dynamic<'f> {
         self.relocated(is_import).map(|(name, place)| (name, place.start))
     }
 
+    /// All symbols that the loader looks up for it.
+    pub fn named(&self) -> impl Iterator<Item = &'f CStr> {
+        self.relocated(|_, _| true).map(|(name, _)| name)
+    }
+
     /// The functions that the loader may bind at their first calls, with their words.
     pub fn lazy_calls(&self) -> impl Iterator<Item = (&'f CStr, HostRange)> {
         self.relocated(|kind, _| kind == elf::R_X86_64_JUMP_SLOT)

@@ -1,18 +1,17 @@
-//! A deferred `target` construct: its kernel is queued after the uploads that it needs, and no more.
+//! The launch of a construct's or a lifted loop's kernel, after the uploads that it needs and no more.
 
 use super::arguments::{self, Argument};
 use super::footprint::{self, Bounds};
 use super::variant::Facts;
 use super::watch::Watch;
-use super::{Target, fields, grid};
+use super::{Target, grid, trials};
 use crate::check;
-use crate::check::mappings::note_created;
-use crate::coherence::{Cause, Deferred};
+use crate::coherence::{Deferred, Step, Submission};
 use crate::mapping::Plan;
 use crate::short_lists::Few;
 use crate::uses::{Touched, Use};
 use anyhow::{Context, Result};
-use berth_abi::{Execution, MapType, Optimisation, TABLE_BYTES, Touch};
+use berth_abi::{Execution, Optimisation, TABLE_BYTES, Touch};
 use berth_backend::Grid;
 use berth_report as report;
 use berth_sys::address::HostAddress;
@@ -26,82 +25,63 @@ const LARGE_BLOCK_BYTES: usize = 256 << 10;
 const SLICE_BYTES: usize = 4 << 20;
 const SLICES: RangeInclusive<usize> = 4..=32;
 
-pub fn run(target: &Target, deferred: &mut Deferred) -> Result<()> {
-    let Target { device, items, .. } = *target;
-    let mut table = device.table_for(items);
-    let entry = (!table.has_all(items)).then(|| {
-        table.enter(items, note_created, |index, item| {
-            let reuses = item.kind.intersects(MapType::TO | MapType::FROM);
-            deferred.block_for(target.memory_for(index, item), item, reuses)
-        })
-    });
-    let entry = entry.transpose()?;
-    let pending = arguments::resolve(device, &table, items);
-    let (uploads, downloads) = match entry {
-        Some((uploads, entered)) => (uploads, table.exit(items, Some(&entered))?),
-        None => Default::default(),
-    };
-    drop(table);
-
-    deferred.carry_out(&uploads)?;
-    let (mut arguments, private) = pending
-        .finish(|bytes, offset| deferred.with_room(|_| device.memory.block(bytes, offset)))?;
-    deferred.carry_out(&private)?;
-    let kernel = fields::unpack(target, &mut arguments, [&uploads, &private], |ranges| {
-        deferred.touch(ranges, Touch::Read, Cause::Construct)
-    })?;
-    launch(&Target { kernel, ..*target }, deferred, &arguments, &downloads)?;
-    deferred.carry_out(&downloads)
-}
-
+/// The construct makes the `downloads` afterwards.
 pub fn launch(
     target: &Target,
-    deferred: &mut Deferred,
+    step: &mut Step,
     arguments: &[Argument],
     downloads: &Plan,
 ) -> Result<()> {
-    let kernel = target.kernel;
+    let Target { module, kernel, request, .. } = *target;
     let summary = &kernel.summary;
     let operands = arguments::operands(kernel, arguments)?;
     let mut facts = Facts::of(arguments, &operands);
+    if step.deferred().is_none()
+        && module.tuning.is_due(summary, request.trip_count)
+        && let Some(outcome) = trials::run(target, &facts, arguments, step.stream(0))?
+    {
+        module.tuning.log(summary, request.trip_count, outcome)?;
+    }
     let (reads_anywhere, writes_anywhere) = target.reach(&operands);
     let copied_back: RangeSet<HostAddress> =
         downloads.transfers_around_pointers().iter().map(|one| one.host.span()).collect();
-    let bounds = bounds(target, deferred, &facts).filter(|_| !reads_anywhere);
+    let bounds =
+        step.deferred().filter(|_| !reads_anywhere).and_then(|state| bounds(target, state, &facts));
     let touched =
         footprint::touched(summary, &operands, bounds.as_ref().map(|all| (all, 0..all.iterations)));
-    let stream = deferred.schedule.stream_for(&uses(&touched));
+    let stream = step.stream_for(&uses(&touched));
 
-    let mut linked = RangeSet::new();
-    for block in operands.iter().filter(|_| check::is_on()).filter_map(|one| one.block.as_ref()) {
-        linked.extend(deferred.verify_block(block)?);
+    let (mut linked, mut slices) = (RangeSet::new(), None);
+    if let Some(deferred) = step.deferred() {
+        let checked = operands.iter().filter(|_| check::is_on());
+        for block in checked.filter_map(|operand| operand.block.as_ref()) {
+            linked.extend(deferred.verify_block(block)?);
+        }
+        if reads_anywhere {
+            deferred.prepare_all(writes_anywhere, &copied_back, stream)?;
+            deferred.schedule.wait()?;
+        }
+        // Whether a table in constant memory is current depends on the uploads into it.
+        let is_table = |read: &&Touched| {
+            read.touch == Touch::Read && read.block.range.bytes <= TABLE_BYTES as usize
+        };
+        if summary.variants.iter().any(|variant| !variant.tables.is_empty()) {
+            deferred.supply(touched.iter().filter(is_table), stream)?;
+        }
+        let count = |bounds| slice_count(target, deferred, bounds, &operands, &touched);
+        slices = bounds.as_ref().and_then(count);
     }
-
-    if reads_anywhere {
-        deferred.prepare_all(writes_anywhere, &copied_back, stream)?;
-        deferred.schedule.wait()?;
-    }
-    // Whether a table in constant memory is current depends on the uploads into it.
-    let is_table =
-        |one: &&Touched| one.touch == Touch::Read && one.block.range.bytes <= TABLE_BYTES as usize;
-    if summary.variants.iter().any(|variant| !variant.tables.is_empty()) {
-        deferred.supply(touched.iter().filter(is_table), stream)?;
-    }
-    let slices = bounds
-        .as_ref()
-        .and_then(|bounds| slice_count(target, deferred, bounds, &operands, &touched));
     facts.wants_order = slices.is_some();
     let mut choice = target.choose(&facts);
     let (function, grid) = target.function_and_grid(&facts, &choice)?;
-    let scratch =
-        deferred.with_room(|deferred| target.scratch(deferred.schedule.stream(stream), grid))?;
+    let scratch = step.with_room(stream, |stream| target.scratch(stream, grid))?;
 
     let is_in_order = choice.is_in_order;
-    let mut launch = |deferred: &mut Deferred, touched: &[Touched], slice: Option<Range<u32>>| {
-        deferred.prepare(touched, &copied_back, stream)?;
+    let mut launch = |step: &mut Step, touched: &[Touched], slice: Option<Range<u32>>| {
+        step.prepare(touched, &copied_back, stream)?;
         let watch = check::is_on().then(|| {
-            deferred.schedule.wait()?;
-            Watch::begin(target, arguments, &facts, deferred.schedule.stream(stream))
+            step.wait()?;
+            Watch::begin(target, arguments, &facts, step.stream(stream))
         });
         let watch = watch.transpose()?;
         let mut uses = uses(touched);
@@ -109,25 +89,24 @@ pub fn launch(
         let first = slice.clone().map_or(scratch, |blocks| choice.narrow(blocks, grid));
         let words = choice.words(first, arguments);
         let grid = Grid { blocks: slice.map_or(grid.blocks, |blocks| blocks.len() as u32), ..grid };
-        deferred.schedule.note_kernel(&summary.name);
         let blocks = arguments.iter().filter_map(|one| one.block.as_ref());
-        deferred.schedule.run(stream, &uses, blocks, |stream| {
+        step.submit(Submission { name: &summary.name, stream, uses: &uses }, blocks, |stream| {
             choice.fill_tables(stream.busy_queue()?)?;
             stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")
         })?;
         if let Some(watch) = watch {
-            deferred.schedule.wait()?;
-            watch.end(&linked, deferred.schedule.stream(stream))?;
+            step.wait()?;
+            watch.end(&linked, step.stream(stream))?;
         }
         let is_large = |span: &Range<HostAddress>| span.end - span.start >= LARGE_BLOCK_BYTES;
-        if copied_back.iter().any(is_large) { deferred.schedule.landmark(stream) } else { Ok(()) }
+        if copied_back.iter().any(is_large) { step.landmark(stream) } else { Ok(()) }
     };
     let slicing = bounds
         .as_ref()
         .zip(slices)
         .filter(|(bounds, _)| is_in_order && has_thread_for_each(bounds, grid));
     match slicing {
-        None => launch(deferred, &touched, None)?,
+        None => launch(step, &touched, None)?,
         Some((bounds, slices)) => {
             let blocks = grid.blocks.div_ceil(slices);
             for first in (0..grid.blocks).step_by(blocks as usize) {
@@ -136,13 +115,13 @@ pub fn launch(
                     |block| (i64::from(block) * i64::from(grid.threads)).min(bounds.iterations);
                 let iterations = iteration(slice.start)..iteration(slice.end);
                 let touched = footprint::touched(summary, &operands, Some((bounds, iterations)));
-                launch(deferred, &touched, Some(slice))?;
+                launch(step, &touched, Some(slice))?;
             }
         }
     }
     // It may have touched managed memory or printed, which no host check covers.
     if reads_anywhere {
-        deferred.schedule.wait()?;
+        step.wait()?;
     }
     target.mark_changes(&operands);
     report::count_launch(

@@ -1,8 +1,8 @@
-# The note with which the driver tells the runtime that every object of a link has host access checks.
-# abi/src/checks.rs defines it.
+# A note with which the driver tells the runtime about the objects of a link. abi/src/checks.rs defines
+# each KIND.
   .section .note.berth, "a", @note
   .balign 4
-  .long 6, 8, 0x103
+  .long 6, 8, KIND
   .asciz "Berth"
   .balign 4
   .quad 0
