@@ -127,14 +127,17 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
     version = llvm_version(lit_config)
     sources, tools = SUITE / "programs", [outputs / "bin"]
     configure(config, version, name, sources, outputs / "tests" / device, tools)
-    config.available_features.add(device)
+    # The simulator is a GPU, without NVIDIA's driver.
+    kind = "cpu" if device == "cpu" else "gpu"
+    config.available_features |= {device, kind, *(["nvidia"] if device == "gpu" else [])}
     config.unsupported = run and device == "gpu" and not has_gpu()
+    config.unsupported |= device == "sim" and version != "22"
     config.environment["OMP_TARGET_OFFLOAD"] = "mandatory"
     config.environment["BERTH_TUNING"] = str(outputs / "no-tuning.json")
     libraries = [str(outputs / "lib"), os.environ.get("LD_LIBRARY_PATH")]
     if bundle and run:
         config.environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
-    architecture = lit_config.params.get("arch")
+    architecture = lit_config.params.get("arch") if device == "gpu" else None
     target = f"--offload-arch={architecture}" if architecture else f"--berth-device={device}"
     cublas = find_cublas()
     if cublas or not run:
@@ -161,5 +164,5 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         ("%report", "env BERTH_REPORT=1"),
         ("%moves", shlex.join([sys.executable, str(SUITE / "programs/Inputs/moves.py")])),
         ("%lifted", shlex.join([sys.executable, str(SUITE / "programs/Inputs/same_lifted.py")])),
-        ("%kind", device.upper()),
+        ("%kind", kind.upper()),
     ]

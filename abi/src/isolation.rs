@@ -14,9 +14,10 @@ const UNBOUNDED: &str = "strtok hsearch *getopt* argp_* *obstack* fork _Fork vfo
 /// These start threads, leave frames, or return a pointer that other code has stored.
 const SHARING: &str = "pthread_create thrd_create _ZNSt6thread* *longjmp* pthread_getspecific tss_get epoll_* \
     process_vm_* __cxa_get_globals* _ZSt17current_exception* _ZSt*_handler*";
-/// The libraries that keep the program's pointers or work on a device, and the linker's other names for a function.
+/// The libraries that keep the program's pointers or work on a device, and the names that the linker defines.
 const LIBRARIES: &str = "MPI_* PMPI_* mpi_* pmpi_* shmem_* __kmpc_* GOMP_* GOACC_* omp_* acc_* __tgt_* \
-    __berth_* berth_* cu* __cuda* __wrap_* __real_*";
+    __berth_* berth_* cuda* __cuda* cublas* cufft* curand* cuCtx* cuMem* cuLaunch* cuStream* \
+    __wrap_* __real_* __start_* __stop_* __bss_start __data_start data_start _edata _end";
 
 /// Even a function of the C library's may reach more than its arguments lead to.
 pub fn is_unbounded(name: &str) -> bool {

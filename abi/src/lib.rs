@@ -13,6 +13,7 @@ pub mod lifted;
 mod map_type;
 pub mod record;
 pub mod report;
+pub mod simulator;
 mod switches;
 mod tuning;
 

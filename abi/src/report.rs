@@ -42,6 +42,11 @@ pub struct Kernel {
     /// By what they ran with, such as `merged`.
     pub shapes: Counts,
     pub fallbacks: Counts,
+    /// Only the simulator counts these two, over all launches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threads: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sectors: Option<usize>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -1,14 +1,15 @@
-//! Stands in for nvlink, to define the arena that kernels keep their tables in.
+//! Stands in for nvlink, to define the arena that kernels keep their tables in, and to make the simulator's image.
 //!
 //! An image has 64 KiB of constant memory, and only the link knows how much of it the user's own
 //! constants take. The arena gets the rest, so placing a table can never make a link fail.
 
+use crate::response_file::path_after;
+use crate::simulator_link;
 use anyhow::{Context, Result, ensure};
 use berth_abi::{ARENA_SYMBOL, CONSTANT_BYTES};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
@@ -16,36 +17,46 @@ const ARENA_ALIGNMENT: u64 = 64;
 /// Where ptxas puts a program's own constants.
 const CONSTANT_SECTION: &str = ".nv.constant3";
 
-pub fn run(arguments: Vec<OsString>) -> Result<ExitStatus> {
-    let cuda_of = |argument: &OsString| {
-        argument
-            .as_bytes()
-            .strip_prefix(b"--berth-cuda=")
-            .map(|path| PathBuf::from(OsStr::from_bytes(path)))
+pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
+    let mut take = |option: &str| {
+        let taken =
+            arguments.extract_if(.., |argument| path_after(option, argument).is_some()).last();
+        let path = taken.and_then(|argument| Some(path_after(option, &argument)?.to_owned()));
+        path.with_context(|| format!("{option} is missing; link with berth-cc"))
     };
-    let tools = arguments
-        .iter()
-        .find_map(cuda_of)
-        .context("--berth-cuda is missing; link with berth-cc")?
-        .join("bin");
-    let mut arguments: Vec<_> =
-        arguments.into_iter().filter(|argument| cuda_of(argument).is_none()).collect();
+    let (tools, clang) = (take("--berth-cuda=")?.join("bin"), take("--berth-clang="));
 
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let output = value_of("-o", &arguments);
-    let inputs = arguments
-        .iter()
-        .filter(|&argument| Some(argument) != output)
-        .filter_map(|argument| std::fs::read(argument).ok());
-    if let Some(bytes) = arena_bytes(inputs) {
+    let output = value_of("-o", &arguments).cloned();
+    let inputs = arguments.iter().filter(|&argument| Some(argument) != output.as_ref());
+    let inputs: Vec<_> = inputs.flat_map(std::fs::read).collect();
+    let cubins: Vec<_> = inputs.iter().flat_map(|input| object::File::parse(&**input)).collect();
+    let arena_bytes = arena_bytes(&cubins);
+    if let Some(bytes) = arena_bytes {
         let architecture = value_of("-arch", &arguments).context("nvlink was given no -arch")?;
         arguments.insert(0, assemble_arena(&tools, architecture, bytes, folder.path())?.into());
     }
-    let nvlink = tools.join("nvlink");
-    Command::new(&nvlink)
-        .args(arguments)
-        .status()
-        .with_context(|| format!("cannot run {}", nvlink.display()))
+    let mut nvlink = Command::new(tools.join("nvlink"));
+    let cannot_run = || format!("cannot run {}", tools.join("nvlink").display());
+    nvlink.args(arguments);
+    let parts: Vec<_> = cubins.iter().filter_map(simulator_link::ir_in).collect();
+    if parts.is_empty() {
+        return nvlink.status().with_context(cannot_run);
+    }
+    ensure!(
+        parts.len() == cubins.len(),
+        "part of the program has no code for the simulator; compile and link all of it with --berth-device=sim, or none"
+    );
+    let linked = nvlink.arg("-v").output().with_context(cannot_run)?;
+    let listing = String::from_utf8_lossy(&linked.stderr);
+    let messages = listing.lines().filter(|line| !line.starts_with(simulator_link::INFORMATION));
+    messages.for_each(|line| eprintln!("{line}"));
+    if !linked.status.success() {
+        return Ok(linked.status);
+    }
+    let link =
+        simulator_link::Link { clang: &clang?, parts: &parts, arena_bytes, listing: &listing };
+    link.run(folder.path(), &output.context("nvlink was given no -o")?)
 }
 
 fn value_of<'a>(option: &str, arguments: &'a [OsString]) -> Option<&'a OsString> {
@@ -53,10 +64,9 @@ fn value_of<'a>(option: &str, arguments: &'a [OsString]) -> Option<&'a OsString>
 }
 
 /// `None` if no kernel has a table.
-fn arena_bytes(inputs: impl Iterator<Item = Vec<u8>>) -> Option<u64> {
+fn arena_bytes(cubins: &[object::File]) -> Option<u64> {
     let (mut taken, mut alignment, mut is_wanted) = (0_u64, ARENA_ALIGNMENT, false);
-    for input in inputs {
-        let Ok(cubin) = object::File::parse(&*input) else { continue };
+    for cubin in cubins {
         is_wanted |= cubin
             .symbols()
             .any(|symbol| symbol.is_undefined() && symbol.name() == Ok(ARENA_SYMBOL));

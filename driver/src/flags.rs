@@ -62,9 +62,16 @@ impl Flags {
         let llvm = clang.llvm;
         home.check(llvm)?;
         ensure!(
-            !request.cuda || options.device == Device::Gpu,
+            !request.cuda || options.device != Device::Cpu,
             "the CPU device cannot run CUDA kernels; leave out --berth-device=cpu"
         );
+        if options.device == Device::Sim {
+            llvm.check_simulator()?;
+            ensure!(
+                !request.cuda,
+                "the simulator cannot run CUDA kernels; leave out --berth-device=sim"
+            );
+        }
         ensure!(
             !(options.static_runtime && request.links_library),
             "a shared library cannot hold the runtime, since a process has one; give --berth-static-runtime only to a program's link"
@@ -72,7 +79,7 @@ impl Flags {
         let local =
             || toolchain::local_architectures().ok().and_then(Result::ok).unwrap_or_default();
         let (device, target) = choose_target(options.device, request, local)?;
-        let cuda = (device == Device::Gpu)
+        let cuda = (device != Device::Cpu)
             .then(|| toolchain::find_cuda(home, request.cuda_path.as_deref()))
             .transpose()?;
         llvm.check_request(request, cuda.as_deref())?;
@@ -80,7 +87,7 @@ impl Flags {
         let mut flags = Flags {
             offload: found.offload(),
             compile: found.compile(options),
-            link: found.link(options),
+            link: found.link(options, clang),
         };
         let host = HostChecks::find(home, clang, request);
         flags.compile.splice(0..0, host.compile(options));
@@ -132,7 +139,7 @@ fn choose_target(
     let cpu_targets = targets.iter().filter(|triple| triple.starts_with("x86_64")).count();
     if device == Device::Cpu || cpu_targets > 0 {
         ensure!(
-            cpu_targets == targets.len(),
+            cpu_targets == targets.len() && device != Device::Sim,
             "a program is for GPUs or for the CPU device, not both; leave out -fopenmp-targets"
         );
         let named = targets.is_empty().then(|| format!("-fopenmp-targets={CPU_TRIPLE}"));
@@ -153,7 +160,8 @@ fn choose_target(
         let named = targets.is_empty().then(|| format!("-fopenmp-targets={GPU_TRIPLE}"));
         return Ok((Device::Gpu, named.into_iter().collect()));
     }
-    let local = Some(local())
+    let local = (device == Device::Gpu)
+        .then(local)
         .filter(|names| !names.is_empty())
         .map_or(DEFAULT_ARCHITECTURE.into(), |names| names.join(","));
     Ok((Device::Gpu, vec![format!("--offload-arch={local}")]))
@@ -191,7 +199,10 @@ impl Found<'_> {
         let heap = options.heap.map(|heap| joined("-berth-memory=", heap.to_string()));
         let auto = options.auto.then(|| "-berth-auto".into());
         let gpu = self.cuda.as_ref().and(self.llvm.gpu_option()).map(OsString::from);
-        for option in [Some(runtime), place, variants, heap, auto, gpu].into_iter().flatten() {
+        let simulate = (options.device == Device::Sim).then(|| "-berth-simulate".into());
+        for option in
+            [Some(runtime), place, variants, heap, auto, gpu, simulate].into_iter().flatten()
+        {
             flags.extend(for_plugin(option));
         }
         flags
@@ -213,7 +224,7 @@ impl Found<'_> {
         ]
     }
 
-    fn link(&self, options: &Options) -> Vec<OsString> {
+    fn link(&self, options: &Options, clang: &Clang) -> Vec<OsString> {
         let (home, support) = (self.home, self.home.support());
         let device_runtime = home.support_for(self.llvm);
         let runtime = if options.static_runtime { support.join("static") } else { home.0.clone() };
@@ -244,11 +255,14 @@ impl Found<'_> {
                 joined("--cuda-path=", &support),
                 joined("--ptxas-path=", cuda.join("bin")),
                 joined("--berth-cuda=", cuda),
+                joined("--berth-clang=", &clang.program),
             ];
             let option = self.llvm.gpu_option().map(|option| joined("--plugin-opt=", option));
-            flags.extend(
-                self.llvm.for_device_linker(GPU_TRIPLE, for_nvlink.into_iter().chain(option)),
-            );
+            // The simulator also needs the IR of what is optimised at the link.
+            let plugin = (options.device == Device::Sim)
+                .then(|| joined("--plugin-opt=-load-pass-plugin=", home.plugin(self.llvm)));
+            let for_nvlink = for_nvlink.into_iter().chain(option).chain(plugin);
+            flags.extend(self.llvm.for_device_linker(GPU_TRIPLE, for_nvlink));
         }
         flags
     }

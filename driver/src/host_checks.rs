@@ -32,6 +32,7 @@ const SYSTEM_FILES: [&str; 12] = [
 
 pub struct HostChecks {
     coverage: Coverage,
+    uses_lld: bool,
     plugin: PathBuf,
     support: PathBuf,
 }
@@ -62,7 +63,9 @@ impl HostChecks {
             true if has_lld() => Coverage::AtLink,
             true => Coverage::Launching,
         };
-        HostChecks { coverage, plugin: home.plugin(clang.llvm), support: home.support() }
+        let names_lld = request.linker.as_ref().is_some_and(|name| name.contains("lld"));
+        let uses_lld = names_lld || coverage == Coverage::AtLink;
+        HostChecks { coverage, uses_lld, plugin: home.plugin(clang.llvm), support: home.support() }
     }
 
     pub fn compile(&self, options: &Options) -> Vec<OsString> {
@@ -79,18 +82,19 @@ impl HostChecks {
     }
 
     pub fn link(&self) -> Vec<OsString> {
-        match self.coverage {
+        let mut flags = match self.coverage {
             Coverage::AtLink => vec![
                 "-fuse-ld=lld".into(),
-                // Under --gc-sections, lld would drop the table of the program's kernels.
-                "-Wl,-z,nostart-stop-gc".into(),
                 // GNU's linkers let a version script name a symbol that is not there.
                 "-Wl,--undefined-version".into(),
                 "-Xlinker".into(),
                 joined("--load-pass-plugin=", &self.plugin),
             ],
             _ => Vec::new(),
-        }
+        };
+        // Under --gc-sections, lld would drop the table of the program's kernels.
+        flags.extend(self.uses_lld.then(|| "-Wl,-z,nostart-stop-gc".into()));
+        flags
     }
 
     /// The object that says so, if all the code of a link is checked or the rest is isolated.

@@ -122,6 +122,8 @@ impl Edit {
                 }
                 // So that a build's own flags need no change to try it on the CPU device.
                 ("--offload-arch" | "--cuda-gpu-arch", _) if self.device == Device::Cpu => {}
+                ("--offload-arch" | "--cuda-gpu-arch", names)
+                    if self.device == Device::Sim && names.contains("native") => {}
                 // Clang's own tool may take a stub for the driver.
                 ("--offload-arch" | "--cuda-gpu-arch", names) if names.contains("native") => {
                     let local = toolchain::local_architectures()?;

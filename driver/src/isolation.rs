@@ -43,7 +43,10 @@ impl Isolation {
             let (id, is_defined) = (hash(name.as_bytes()), !symbol.is_undefined());
             if COMPILERS_OWN.contains(&&*name) {
                 continue;
-            } else if has_checks {
+            } else if has_checks || is_all_checked {
+                // An object of data alone has no list, and a section between two such names may be foreign in part.
+                self.unwatched.extend((!has_checks && !is_defined).then_some(id));
+                self.is_broken |= name.starts_with("__start_");
                 self.defined_by_checked.extend(is_defined.then_some(id));
             } else {
                 self.is_broken |= breaks_isolation(&name);

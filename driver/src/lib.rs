@@ -21,6 +21,7 @@ pub mod options;
 pub mod plan;
 mod response_file;
 pub mod scratch;
+mod simulator_link;
 pub mod toolchain;
 pub mod tune;
 

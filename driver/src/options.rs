@@ -12,6 +12,7 @@ pub enum Device {
     #[default]
     Gpu,
     Cpu,
+    Sim,
 }
 
 #[derive(Debug, Default, Parser)]

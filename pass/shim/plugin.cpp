@@ -6,6 +6,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Transforms/IPO/ExpandVariadics.h"
 
 using namespace llvm;
 
@@ -39,6 +40,7 @@ static cl::opt<std::string> Memory("berth-memory", cl::desc("What the heap is ma
 
 static cl::opt<std::string> Checks("berth-checks", cl::desc("Which host functions get checks"));
 static cl::opt<bool> Auto("berth-auto", cl::desc("Lift parallel regions to the device"));
+static cl::opt<bool> Simulate("berth-simulate", cl::desc("Keep a GPU's final IR in its object"));
 
 static Text text(StringRef String) { return {String.data(), String.size()}; }
 
@@ -93,15 +95,22 @@ void berthRegister(PassBuilder &Builder) {
   Builder.registerOptimizerEarlyEPCallback([&Builder](ModulePassManager &Passes, auto...) {
     Passes.addPass(BerthPass("berth-late", Builder));
   });
+  Builder.registerOptimizerLastEPCallback([&Builder](ModulePassManager &Passes, auto...) {
+    if (Simulate)
+      Passes.addPass(BerthPass("berth-embed", Builder));
+  });
   Builder.registerFullLinkTimeOptimizationLastEPCallback(
       [&Builder](ModulePassManager &Passes, auto...) {
         Passes.addPass(BerthPass("berth-at-link", Builder));
       });
   Builder.registerPipelineParsingCallback([&Builder](StringRef Name, ModulePassManager &Passes,
                                                      ArrayRef<PassBuilder::PipelineElement>) {
-    if (!berthHasPass(text(Name)))
+    if (Name == "berth-lower-variadics")
+      Passes.addPass(ExpandVariadicsPass(ExpandVariadicsMode::Lowering));
+    else if (berthHasPass(text(Name)))
+      Passes.addPass(BerthPass(Name, Builder));
+    else
       return false;
-    Passes.addPass(BerthPass(Name, Builder));
     return true;
   });
 }

@@ -30,6 +30,10 @@ struct Effects {
 
 extern "C" {
 
+uint64_t berthArgumentAlignment(const CallBase *Call, unsigned Index) {
+  return Call->getParamAlign(Index).valueOrOne().value();
+}
+
 // Visits each block with how often it runs for one call of the function.
 void berthBlockFrequencies(Function *F, Visitor Visit, void *Context) {
   const DominatorTree Tree(*F);

@@ -7,7 +7,7 @@ use crate::transform::{
     allocated_locals, atomic_fences, constructors, cuda, default_device, device_symbols, extents,
     flatten, footprints, frame_variables, host_checks, last_assignments, libomp_loops, lift,
     loop_privates, managed, memory_spaces, nests, parallel_calls, pin, posted_atomics,
-    reduction_moves, rounds, runtime_link, summarise, switches, target_tasks, team_code,
+    reduction_moves, rounds, runtime_link, simulator, summarise, switches, target_tasks, team_code,
     thread_state, variable_rows, variants, virtual_tables,
 };
 use anyhow::{Context, Result};
@@ -51,7 +51,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-switches", switches::run),
     ("berth-target-tasks", target_tasks::run),
     ("berth-host-checks", host_checks::run),
-    ("berth-at-link", host_checks::run_at_link),
+    ("berth-at-link", at_link),
+    ("berth-embed", simulator::embed),
 ];
 
 pub fn has_pass(name: &str) -> bool {
@@ -65,7 +66,9 @@ pub fn run(name: &str, module: &Module, options: &Options) -> Result<()> {
 
 /// Before LLVM's first pass, while calls to the OpenMP runtime are as Clang wrote them.
 fn early(module: &Module, options: &Options) -> Result<()> {
-    if options.runtime.is_none() {
+    if module.has_flag(berth_abi::simulator::LINK_FLAG) {
+        return simulator::retarget(module, options);
+    } else if options.runtime.is_none() {
         return early_alone(module, options);
     } else if is_cuda_device_code(module) {
         return cuda::signatures::run(module, options);
@@ -102,6 +105,12 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     lift::run(module, options)?;
     runtime_link::run(module, options)?;
     thread_state::run(module, options)
+}
+
+/// After link-time optimisation. The driver loads the plugin into a GPU's only for the simulator.
+fn at_link(module: &Module, options: &Options) -> Result<()> {
+    simulator::embed(module, options)?;
+    host_checks::run_at_link(module, options)
 }
 
 /// The corrections that hold on LLVM's offload runtime too.

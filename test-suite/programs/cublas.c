@@ -1,5 +1,5 @@
 // cuBLAS is found when the test runs, so that building it needs no copy.
-// REQUIRES: gpu, cublas
+// REQUIRES: nvidia, cublas
 // RUN: %build %cc -O2 %s -o %t
 // RUN: %run %t %cublas
 #include "Inputs/check.h"

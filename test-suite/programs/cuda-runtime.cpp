@@ -1,5 +1,5 @@
 // Memory from the CUDA runtime, and an object from nvcc, beside target regions.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %cuda/bin/nvcc -c -arch=compute_75 %S/Inputs/twice.cu -o %t.o
 // RUN: %build %cxx -O2 %s %t.o -I%cuda/include -L%cuda/lib -L%cuda/lib64 -lcudart_static -o %t -Wno-openmp-mapping -s
 // RUN: %run %t

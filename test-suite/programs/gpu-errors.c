@@ -1,4 +1,4 @@
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %cc -O2 %s -o %t
 // RUN: %build berth-cc -O2 -fopenmp --offload-arch=sm_75 %s -o %t.old
 // RUN: %run not %t 2>&1 | FileCheck %s --check-prefix=FAULT

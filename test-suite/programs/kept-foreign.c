@@ -6,9 +6,10 @@
 // RUN: %build %cc -O2 -c %s -o %t.o
 // RUN: %build %cc %t.o %t.library.o -o %t.object -s && %cc %t.o %t.so %{rpath} -o %t.shared -s
 // RUN: %run for program in %t.object %t.shared; do \
-// RUN:   for case in scalars other kept in_view kept_view new_view put_view; do \
+// RUN:   for case in scalars other kept in_view kept_view new_view put_view packed; do \
 // RUN:     %moves 410000 10000 $program $case || exit; done; \
-// RUN:   for case in large own_view callback thread; do $program $case || exit; done; done
+// RUN:   for case in large own_view callback thread past_end same_slot signal; do \
+// RUN:     $program $case || exit; done; done
 
 // Foreign code that shares a symbol with the program is not isolated.
 // RUN: %build for kind in NAMES_VARIABLE NAMES_FUNCTION HAS_VARIABLE; do \
@@ -18,15 +19,32 @@
 // RUN:   %cc %t.$kind.o %t$kind.so %{rpath} -o %t.$kind.shared -s || exit; done
 // RUN: %run for program in %t.{NAMES_VARIABLE,NAMES_FUNCTION,HAS_VARIABLE}.{object,shared}; do \
 // RUN:   $program named || exit; done
+
+// RUN: %build %{library} -DNAMES_SECTION -c -o %t.section.o
+// RUN: %build %cc -O2 -DNAMES %s %t.section.o -o %t.section -s
+// RUN: %run %t.section named
+
+// A library's constructor runs after the runtime's, also beside an executable with fixed addresses.
+// RUN: %build %cc -O2 -fPIC -shared -DAT_LOAD %s %t.library.o -Wl,-Bsymbolic,-soname,%basename_t.tmp.early.so -o %t.early.so -s
+// RUN: %build echo 'void *calloc(unsigned long, unsigned long); int early(void); void *volatile block;' \
+// RUN:   'int main(void) { block = calloc(1, 1); return early(); }' > %t.main.c
+// RUN: %build for flags in -fPIE '-fno-pic -no-pie'; do \
+// RUN:   %cc -O2 $flags %t.main.c %t.early.so %{rpath} -o %t.early${flags% *} -s || exit; done
+// RUN: %run %t.early-fPIE && %t.early-fno-pic
 #include "Inputs/foreign-library.h"
 #include "Inputs/kernels.h"
+#include <signal.h>
 #include <string.h>
+#include <sys/time.h>
 
 enum { SMALL = 8, STEPS = 20 };
 static int *large, *small;
 
 #ifndef HAS_VARIABLE
 int *named;
+#endif
+#ifdef NAMES
+__attribute__((used, section("listed"))) static int **entry = &small;
 #endif
 int *get_named(void) { return small; }
 
@@ -42,6 +60,26 @@ static void step(void) {
     step();                                                                                        \
     EXPECT(found, expected);                                                                       \
   }
+
+#ifdef AT_LOAD
+__attribute__((constructor)) static void load(void) {
+  large = zeros();
+  keep(small = calloc(SMALL, sizeof *small));
+}
+
+int early(void) {
+  EACH_STEP(bump_kept(), 2 * steps);
+  return 0;
+}
+#else
+static void bump(int *values) {
+#pragma omp target map(values[ : 1])
+  values[0]++;
+}
+
+__attribute__((noinline)) static int twice_at(int *values, int index) { return 2 * at(values, index); }
+
+static void on_alarm(int signal) { tick(); }
 
 #define CASE(name) if (!strcmp(argv[1], name))
 
@@ -84,6 +122,31 @@ int main(int argc, char **argv) {
     own_view()->values = small;
     EACH_STEP(first_in_kept_view(), steps);
   }
+  CASE("packed") {
+    struct Packed packed = {SMALL, small};
+    EACH_STEP(first_in_packed(&packed), steps);
+  }
+  CASE("past_end") {
+    static int before[8] = {1};
+    static struct View after = {before + 8};
+    EACH_STEP((bump(before + 7), before_view(&after)), steps);
+  }
+  CASE("same_slot") {
+    {
+      int few[4] = {argc};
+      EXPECT(first(few), argc);
+    }
+    int many[64] = {0};
+    EACH_STEP((bump(many + 63), twice_at(many, 63)), 2 * steps);
+  }
+  CASE("signal") {
+    signal(SIGALRM, on_alarm);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, 0);
+    for (int count = 0; count < 2000000; count++)
+      free(given = *(void *volatile *)&(void *){malloc(count % 5000)});
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, 0);
+    EACH_STEP(first(small), steps);
+  }
   CASE("thread") {
 #pragma omp parallel num_threads(2)
 #pragma omp masked filter(1)
@@ -95,3 +158,4 @@ int main(int argc, char **argv) {
   free(large);
   return 0;
 }
+#endif

@@ -10,6 +10,7 @@ use berth_driver::invocation::Invocation;
 use berth_driver::options::Options;
 use berth_driver::toolchain::Home;
 use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
@@ -39,11 +40,11 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
         Some(dependencies) => dependencies.collect(&mut command)?,
         None => command.status().with_context(cannot_run)?,
     };
-    // After Clang's, since build systems identify a compiler by the first line.
+    // After Clang's, since build systems identify a compiler by the first line. They may read no further.
     if request.version {
-        println!("Berth {}", env!("CARGO_PKG_VERSION"));
+        _ = writeln!(std::io::stdout(), "Berth {}", env!("CARGO_PKG_VERSION"));
     } else if request.help {
-        print!("\nBERTH OPTIONS:\n{}", Options::help());
+        _ = write!(std::io::stdout(), "\nBERTH OPTIONS:\n{}", Options::help());
     }
     Ok(berth_driver::exit_code(status))
 }

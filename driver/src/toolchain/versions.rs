@@ -10,6 +10,8 @@ use std::path::Path;
 /// CUDA 13.0, as `CUDA_VERSION` gives it. Clang 19 includes headers that it no longer has.
 const TOO_NEW_FOR_19: u32 = 13000;
 
+const REMEDY: &str = "name Clang 22 with --berth-clang= or BERTH_CLANG";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Llvm {
     V19 = 19,
@@ -37,13 +39,20 @@ impl Llvm {
         if self == Llvm::V22 {
             return Ok(());
         }
-        let remedy = "name Clang 22 with --berth-clang= or BERTH_CLANG";
-        ensure!(!request.openacc, "OpenACC needs Clang 22, and this is Clang {self}; {remedy}");
+        ensure!(!request.openacc, "OpenACC needs Clang 22, and this is Clang {self}; {REMEDY}");
         let cuda = toolkit.filter(|_| request.cuda).and_then(cuda_version).unwrap_or(0);
         ensure!(
             cuda < TOO_NEW_FOR_19,
-            "Clang {self} cannot compile CUDA source against CUDA {}; {remedy}, or CUDA 12 with --cuda-path= or CUDA_PATH",
+            "Clang {self} cannot compile CUDA source against CUDA {}; {REMEDY}, or CUDA 12 with --cuda-path= or CUDA_PATH",
             cuda / 1000
+        );
+        Ok(())
+    }
+
+    pub fn check_simulator(self) -> Result<()> {
+        ensure!(
+            self == Llvm::V22,
+            "the simulator needs Clang 22, and this is Clang {self}; {REMEDY}"
         );
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Makes instructions. They take the source location of the one that they are put before.
 
-use super::{Module, Opcode, Predicate, Type, Value, shim};
+use super::{Module, Opcode, Predicate, Type, Update, Value, shim};
 use llvm_sys::LLVMInlineAsmDialect;
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::{
@@ -75,6 +75,16 @@ impl<'m> Builder<'m> {
     pub fn call_named(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
         let types: Vec<_> = arguments.iter().map(|argument| argument.type_of()).collect();
         self.call(self.module.declare(name, result, &types), arguments)
+    }
+
+    /// As [`Self::call_named`], whatever type the function is declared with.
+    pub fn call_as_named(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let types: Vec<_> = arguments.iter().map(|argument| argument.type_of()).collect();
+        self.call_as(
+            self.signature(result, arguments),
+            self.module.declare(name, result, &types),
+            arguments,
+        )
     }
 
     pub fn call_void(&self, name: &str, arguments: &[Value]) -> Value {
@@ -208,6 +218,18 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildCast(self.raw(), how, value.0, to.0, UNNAMED) })
     }
 
+    /// A pointer as one of another address space, or of the same.
+    pub fn to_space(&self, pointer: Value, to: Type) -> Value {
+        self.cast(Opcode::LLVMAddrSpaceCast, pointer, to)
+    }
+
+    /// A relaxed `atomicrmw`.
+    pub fn update(&self, how: Update, address: Value, value: Value) -> Value {
+        let order = llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic;
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildAtomicRMW(self.raw(), how, address.0, value.0, order, 0) })
+    }
+
     pub fn binary(&self, how: Opcode, left: Value, right: Value) -> Value {
         // SAFETY: the builder has a position, and the values are live.
         Value(unsafe { LLVMBuildBinOp(self.raw(), how, left.0, right.0, UNNAMED) })
@@ -283,6 +305,11 @@ impl<'m> Builder<'m> {
     pub fn field(&self, aggregate: Value, index: u32) -> Value {
         // SAFETY: the builder has a position, and the values are live.
         Value(unsafe { LLVMBuildExtractValue(self.raw(), aggregate.0, index, UNNAMED) })
+    }
+
+    pub fn with_field(&self, aggregate: Value, index: u32, field: Value) -> Value {
+        // SAFETY: the builder has a position, and the values are live.
+        Value(unsafe { LLVMBuildInsertValue(self.raw(), aggregate.0, field.0, index, UNNAMED) })
     }
 
     /// Opens `if (condition) {}` here, and returns the instruction that ends its body.

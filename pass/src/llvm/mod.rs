@@ -14,6 +14,7 @@ mod loops;
 mod module;
 mod offload;
 mod plugin;
+mod retargeting;
 mod shim;
 mod types;
 mod value;

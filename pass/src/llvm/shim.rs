@@ -100,6 +100,7 @@ unsafe extern "C" {
     pub fn berthIsPure(instruction: LLVMValueRef) -> bool;
     pub fn berthMayThrow(instruction: LLVMValueRef) -> bool;
     pub fn berthBytesByValue(call: LLVMValueRef, index: c_uint) -> u64;
+    pub fn berthArgumentAlignment(call: LLVMValueRef, index: c_uint) -> u64;
     pub fn berthParameterBytesByValue(parameter: LLVMValueRef) -> u64;
     pub fn berthConstantString(pointer: LLVMValueRef, result: *mut Text) -> bool;
     pub fn berthSourceLine(instruction: LLVMValueRef, depth: c_uint, file: *mut Text) -> c_uint;

@@ -33,6 +33,7 @@ mod reshape;
 pub mod rounds;
 pub mod runtime_link;
 mod scopes;
+pub mod simulator;
 mod specialise;
 mod spread;
 mod stage;

@@ -211,7 +211,14 @@ impl KernelArguments {
         let sizes = |given: [i32; 3]| given.map(|size| (size as u32).max(1));
         let ([blocks, blocks_yz @ ..], [threads, threads_yz @ ..]) =
             (sizes(self.teams), sizes(self.thread_limit));
-        Grid { blocks, threads, blocks_yz, threads_yz, shared_bytes: self.shared_bytes }
+        Grid {
+            blocks,
+            threads,
+            blocks_yz,
+            threads_yz,
+            barrier_threads: 0,
+            shared_bytes: self.shared_bytes,
+        }
     }
 
     pub fn check_version(&self) -> Result<()> {

@@ -81,6 +81,11 @@ impl Entries {
         with_pointers.map(|entry| entry.base.slot()).collect()
     }
 
+    pub fn uploads(&self) -> impl Iterator<Item = HostRange> {
+        let uploaded = self.0.iter().filter(|entry| entry.kind.contains(MapType::TO));
+        uploaded.map(|entry| HostRange { start: entry.start, bytes: entry.bytes })
+    }
+
     pub fn copies_back(&self) -> bool {
         self.0.iter().any(|entry| entry.kind.contains(MapType::FROM))
     }

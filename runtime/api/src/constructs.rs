@@ -18,10 +18,10 @@ use berth_core::lifted::starter;
 use berth_core::mapping::Item;
 use berth_core::module::Kernel;
 use berth_core::{blame, library, program};
-use berth_memory::unified;
+use berth_memory::{pinning, unified};
 use berth_report::{self as report, Row};
 use berth_sys::address::{DeviceAddress, HostAddress};
-use berth_sys::threads::has_threads;
+use berth_sys::threads::{self, has_threads};
 use berth_sys::{os, settings};
 use std::ffi::{c_char, c_void};
 use std::sync::{Once, OnceLock};
@@ -119,6 +119,10 @@ impl Construct<'_> {
         waits: Option<Waits>,
         body: impl FnOnce(&mut Step, &[Item]) -> Result<()>,
     ) -> Result<()> {
+        // A deferred step would stage under the directory's lock, and so hold up the other threads' constructs.
+        if waits.is_some() && threads::has_seen_thread() {
+            self.entries.uploads().for_each(|range| pinning::pin_ahead(&device.backend, range));
+        }
         let mut step = Step::begin(device, waits)?;
         step.make_current(&self.entries.pointers())?;
         let mut items = self.with_rows(self.entries.items()?);

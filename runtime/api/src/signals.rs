@@ -1,7 +1,7 @@
 //! Stands in front of the C library, to learn when a signal's handler changes.
 
 use berth_sys::os::Next;
-use berth_sys::signals;
+use berth_sys::{checked, signals};
 
 /// Defines functions that take at most three words. A handler may call them, so they take no lock.
 macro_rules! hooks {
@@ -19,6 +19,10 @@ macro_rules! hooks {
         extern "C" fn $name(a: usize, b: usize, c: usize) -> usize {
             // SAFETY: it takes at most three words.
             let next = unsafe { next::$name.get::<extern "C" fn(usize, usize, usize) -> usize>() };
+            // A handler may call foreign code at any time, where no search can run.
+            if b > libc::SIG_IGN {
+                checked::stop_watching();
+            }
             let result = next(a, b, c);
             // With no new action, `sigaction` only asks.
             if b != 0 || $symbol != c"sigaction" {

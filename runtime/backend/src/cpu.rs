@@ -1,7 +1,7 @@
 //! The CPU device: memory of its own, real copies, and device code compiled for the host.
 
-use crate::cpu_queue::LazyQueue;
-use crate::{Allocation, Backend, Function, Image, MACHINE_X86_64, Queue, machine_of};
+use crate::cpu_queue::{Kernels, LazyQueue, Run};
+use crate::{Allocation, Backend, Function, Grid, Image, MACHINE_X86_64, Queue, machine_of};
 use anyhow::{Context, Result, ensure};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use berth_sys::os::Pages;
@@ -17,6 +17,8 @@ use std::sync::{Arc, OnceLock};
 
 /// Fills new memory, so that a missing upload shows in the results.
 const UNDEFINED_BYTE: u8 = 0xa5;
+const REGISTER_ARGUMENTS: usize = 6;
+const STACK_ARGUMENTS: usize = 506;
 
 pub struct Cpu {
     /// In the order in which the devices were opened.
@@ -74,7 +76,7 @@ impl Backend for Cpu {
     }
 
     fn new_queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(LazyQueue::default()))
+        Ok(Box::new(LazyQueue::new(Calls)))
     }
 
     fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
@@ -102,7 +104,7 @@ impl Drop for Memory {
 }
 
 /// Never unloaded: libomp keeps pointers into the code that it has run.
-struct SharedObject {
+pub struct SharedObject {
     path: CString,
     /// Each one's offset and size. Asking the loader for them would take its lock.
     symbols: HashMap<String, (usize, usize)>,
@@ -111,7 +113,7 @@ struct SharedObject {
 
 impl SharedObject {
     /// Each call makes a copy of its own, with its own globals.
-    fn open(image: &[u8]) -> Result<SharedObject> {
+    pub fn open(image: &[u8]) -> Result<SharedObject> {
         // SAFETY: the name is a C string.
         let descriptor = unsafe { libc::memfd_create(c"berth-device".as_ptr(), libc::MFD_CLOEXEC) };
         ensure!(descriptor >= 0, std::io::Error::last_os_error());
@@ -160,4 +162,48 @@ impl Image for SharedObject {
         let function = |code: DeviceRange| Function { handle: code.start.0, ..Function::default() };
         Ok(self.variable(name).map(function))
     }
+}
+
+/// A kernel is a plain function.
+struct Calls;
+
+impl Kernels for Calls {
+    fn prepare(&self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<Run> {
+        ensure!(
+            grid.shared_bytes == 0,
+            "the CPU device has no shared memory for ompx_dyn_cgroup_mem; build for a GPU"
+        );
+        let most = REGISTER_ARGUMENTS + STACK_ARGUMENTS;
+        ensure!(
+            arguments.len() <= most,
+            "it has more than {most} arguments; put some in a structure"
+        );
+        let (function, arguments) = (function.handle, arguments.to_vec());
+        Ok(Box::new(move || {
+            call(function, arguments);
+            Ok(())
+        }))
+    }
+}
+
+fn call(function: usize, mut arguments: Vec<usize>) {
+    #[repr(C)]
+    struct OnStack([usize; STACK_ARGUMENTS]);
+    type Kernel = extern "C" fn(usize, usize, usize, usize, usize, usize, OnStack);
+    const _: () = assert!(cfg!(target_arch = "x86_64"), "the CPU device needs x86-64");
+
+    arguments.resize(REGISTER_ARGUMENTS + STACK_ARGUMENTS, 0);
+    let rest = OnStack(std::array::from_fn(|index| arguments[REGISTER_ARGUMENTS + index]));
+    // SAFETY: a kernel's parameters are all words. The System V ABI passes the first six in
+    // registers and lays the rest out as it does a large structure; the caller removes them.
+    let kernel = unsafe { std::mem::transmute::<usize, Kernel>(function) };
+    kernel(
+        arguments[0],
+        arguments[1],
+        arguments[2],
+        arguments[3],
+        arguments[4],
+        arguments[5],
+        rest,
+    );
 }

@@ -1,8 +1,8 @@
-//! The CPU device's queue. It does its work as late as it may, when someone waits for it, so that a
+//! The queue of the CPU device and of the simulator. It does its work as late as it may, when someone waits for it, so that a
 //! missing wait or a missing order between queues shows in the results without a GPU.
 
-use crate::{Event, Function, Grid, Moment, Piece, Point, Queue};
-use anyhow::{Context, Result, ensure};
+use crate::{Blamed, Event, Function, Grid, Moment, Piece, Point, Queue};
+use anyhow::{Context, Error, Result, anyhow};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::lock::{Condvar, Mutex, MutexGuard, rank};
 use std::any::Any;
@@ -10,12 +10,17 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Instant;
 
-const REGISTER_ARGUMENTS: usize = 6;
-const STACK_ARGUMENTS: usize = 506;
 const KERNEL_STACK_BYTES: usize = 256 << 20;
 
-#[derive(Default)]
-pub struct LazyQueue(Arc<Backlog>);
+pub struct LazyQueue(Arc<Backlog>, Box<dyn Kernels>);
+
+/// Runs one launch.
+pub type Run = Box<dyn FnOnce() -> Result<()> + Send>;
+
+/// How a device runs its kernels.
+pub trait Kernels: Send {
+    fn prepare(&self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<Run>;
+}
 
 #[derive(Default)]
 struct Backlog {
@@ -30,11 +35,18 @@ struct Steps {
     /// Some thread has taken the next one.
     is_running: bool,
     rest: VecDeque<Step>,
+    /// As on a GPU, a kernel's failure is the outcome of every later wait.
+    failure: Option<Failure>,
+}
+
+struct Failure {
+    kernel: Option<String>,
+    reason: String,
 }
 
 enum Step {
     Copy(Piece),
-    Call(usize, Vec<usize>),
+    Call(Run),
     Follow(Mark),
     Stamp(Arc<OnceLock<Instant>>),
 }
@@ -58,6 +70,10 @@ impl Moment for OnceLock<Instant> {
 struct Mark(Arc<Backlog>, usize);
 
 impl LazyQueue {
+    pub fn new(kernels: impl Kernels + 'static) -> LazyQueue {
+        LazyQueue(Arc::default(), Box::new(kernels))
+    }
+
     fn push(&self, step: Step) -> Result<()> {
         self.0.steps.lock().rest.push_back(step);
         Ok(())
@@ -76,16 +92,7 @@ impl Queue for LazyQueue {
     }
 
     fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
-        ensure!(
-            grid.shared_bytes == 0,
-            "the CPU device has no shared memory for ompx_dyn_cgroup_mem; build for a GPU"
-        );
-        let most = REGISTER_ARGUMENTS + STACK_ARGUMENTS;
-        ensure!(
-            arguments.len() <= most,
-            "it has more than {most} arguments; put some in a structure"
-        );
-        self.push(Step::Call(function.handle, arguments.to_vec()))
+        self.push(Step::Call(self.1.prepare(function, grid, arguments)?))
     }
 
     fn mark(&mut self) -> Result<Event> {
@@ -114,14 +121,21 @@ impl Point for Mark {
         let mut steps = backlog.steps.lock();
         loop {
             backlog.progress.wait_while(&mut steps, |steps| steps.done < *end && steps.is_running);
+            if let Some(Failure { kernel, reason }) = &steps.failure {
+                let error = anyhow!("{reason}");
+                return Err(kernel.iter().cloned().map(Blamed).fold(error, Error::context));
+            }
             let Some(step) = (steps.done < *end).then(|| steps.rest.pop_front()).flatten() else {
                 return Ok(());
             };
             steps.is_running = true;
             let outcome = MutexGuard::unlocked(&mut steps, || backlog.run(step));
             (steps.done, steps.is_running) = (steps.done + 1, false);
+            steps.failure = outcome.err().map(|error| Failure {
+                kernel: error.downcast_ref().map(|Blamed(kernel)| kernel.clone()),
+                reason: error.root_cause().to_string(),
+            });
             backlog.progress.notify_all();
-            outcome?;
         }
     }
 }
@@ -134,14 +148,14 @@ impl Backlog {
             }
             Step::Follow(other) => other.wait()?,
             Step::Stamp(moment) => _ = moment.set(Instant::now()),
-            Step::Call(function, arguments) => {
+            Step::Call(run) => {
                 let mut runner = self.runner.lock();
                 let runner = match &mut *runner {
                     Some(runner) => runner,
                     empty => empty.insert(Runner::start()?),
                 };
-                runner.calls.send((function, arguments))?;
-                runner.done.recv()?;
+                runner.calls.send(run).ok().context("the device's thread has ended")?;
+                runner.done.recv()??;
             }
         }
         Ok(())
@@ -151,45 +165,22 @@ impl Backlog {
 /// Kernels run on a thread of their own, so that libomp gives each a fresh initial task, whatever
 /// region the host thread is in.
 struct Runner {
-    calls: mpsc::Sender<(usize, Vec<usize>)>,
-    done: mpsc::Receiver<()>,
+    calls: mpsc::Sender<Run>,
+    done: mpsc::Receiver<Result<()>>,
 }
 
 impl Runner {
     fn start() -> Result<Runner> {
-        let (calls, requests) = mpsc::channel::<(usize, Vec<usize>)>();
+        let (calls, requests) = mpsc::channel::<Run>();
         let (finished, done) = mpsc::channel();
         std::thread::Builder::new()
             .name("berth-device".into())
             .stack_size(KERNEL_STACK_BYTES)
             .spawn(move || {
-                for (function, arguments) in requests {
-                    call(function, arguments);
-                    _ = finished.send(());
+                for run in requests {
+                    _ = finished.send(run());
                 }
             })?;
         Ok(Runner { calls, done })
     }
-}
-
-fn call(function: usize, mut arguments: Vec<usize>) {
-    #[repr(C)]
-    struct OnStack([usize; STACK_ARGUMENTS]);
-    type Kernel = extern "C" fn(usize, usize, usize, usize, usize, usize, OnStack);
-    const _: () = assert!(cfg!(target_arch = "x86_64"), "the CPU device needs x86-64");
-
-    arguments.resize(REGISTER_ARGUMENTS + STACK_ARGUMENTS, 0);
-    let rest = OnStack(std::array::from_fn(|index| arguments[REGISTER_ARGUMENTS + index]));
-    // SAFETY: a kernel's parameters are all words. The System V ABI passes the first six in
-    // registers and lays the rest out as it does a large structure; the caller removes them.
-    let kernel = unsafe { std::mem::transmute::<usize, Kernel>(function) };
-    kernel(
-        arguments[0],
-        arguments[1],
-        arguments[2],
-        arguments[3],
-        arguments[4],
-        arguments[5],
-        rest,
-    );
 }

@@ -136,8 +136,8 @@ impl Backend for Gpu {
         self.register(range, 0)
     }
 
-    fn pin_read_only(&self, range: HostRange) -> bool {
-        self.register(range, sys::CU_MEMHOSTREGISTER_READ_ONLY)
+    fn pin_for_kernels(&self, range: HostRange, is_writable: bool) -> bool {
+        self.register(range, if is_writable { 0 } else { sys::CU_MEMHOSTREGISTER_READ_ONLY })
     }
 
     /// Any other failure means that the pin has ended with its context.

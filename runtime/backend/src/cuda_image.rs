@@ -1,15 +1,12 @@
 //! Finds the variables and the functions in code that is loaded on a GPU.
 
 use crate::cuda_context::Context;
-use crate::{Function, Image};
+use crate::{Function, Image, OCCUPANCY_THREADS};
 use anyhow::Result;
 use berth_libcuda::sys::{self, CUdevice_attribute::*, CUresult::*};
 use berth_sys::address::{DeviceAddress, DeviceRange};
 use std::ffi::CString;
 use std::ptr::null_mut;
-
-/// The block size for which the driver is asked how many threads stay resident.
-const OCCUPANCY_THREADS: u32 = 128;
 
 /// Does not unload its code.
 pub(crate) struct Borrowed {

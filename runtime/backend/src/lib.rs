@@ -1,7 +1,7 @@
 //! What the rest of the runtime needs of a device, with one implementation for each kind.
 
 pub mod cpu;
-mod cpu_queue;
+pub mod cpu_queue;
 pub mod cuda;
 mod cuda_clock;
 mod cuda_context;
@@ -59,14 +59,20 @@ pub trait Backend: Send + Sync {
     /// Is told of memory that is handed out anew, and so holds nothing that a program may rely on.
     fn mark_undefined(&self, _: DeviceRange) {}
 
-    /// Lets every device copy straight from and to host memory, and reach it at the same address.
+    /// Is told of the bytes of an allocation that kernels may use from now on.
+    fn note_use(&self, _: DeviceRange) {}
+
+    /// Is told that kernels may no longer use any of these.
+    fn note_release(&self, _: DeviceRange) {}
+
+    /// Lets every device copy straight from and to host memory.
     fn pin(&self, range: HostRange) -> bool;
 
     /// Fails on a thread where the driver may not be called.
     fn unpin(&self, start: HostAddress) -> bool;
 
-    /// As [`Backend::pin`], for memory that the host cannot write.
-    fn pin_read_only(&self, range: HostRange) -> bool {
+    /// As [`Backend::pin`], for memory that kernels are to reach at its own address.
+    fn pin_for_kernels(&self, range: HostRange, _is_writable: bool) -> bool {
         self.pin(range)
     }
 
@@ -155,14 +161,15 @@ pub trait Image: Send + Sync {
 /// Valid while its image is loaded.
 #[derive(Clone, Copy, Default)]
 pub struct Function {
-    handle: usize,
+    /// What its backend knows it by.
+    pub handle: usize,
     /// The most threads that a block may have.
     pub max_threads: u32,
     pub multiprocessors: u32,
     /// How many threads of this function, and how many blocks, a multiprocessor holds at once.
     pub resident_threads: u32,
     pub resident_blocks: u32,
-    /// In a watched run: the kernel's name, and the variant's.
+    /// The kernel's name, and the variant's.
     pub names: Option<&'static (String, String)>,
 }
 
@@ -170,6 +177,19 @@ impl Function {
     pub fn names(&self) -> (&str, &str) {
         let unnamed = ("the constructors or destructors of device variables", GENERAL);
         self.names.map_or(unnamed, |(kernel, variant)| (kernel, variant))
+    }
+}
+
+/// The block size for which a [`Function`] has its resident threads.
+pub const OCCUPANCY_THREADS: u32 = 128;
+
+/// The context of an error that says which kernel it is about.
+#[derive(Debug)]
+pub struct Blamed(pub String);
+
+impl std::fmt::Display for Blamed {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "kernel {}", self.0)
     }
 }
 
@@ -185,11 +205,20 @@ pub struct Grid {
     pub threads_yz: [u32; 2],
     /// Each block's dynamic shared memory.
     pub shared_bytes: u32,
+    /// So many of a block's first threads must reach each barrier that the block has. The others may exit.
+    pub barrier_threads: u32,
 }
 
 impl Default for Grid {
     fn default() -> Grid {
-        Grid { blocks: 1, threads: 1, blocks_yz: [1; 2], threads_yz: [1; 2], shared_bytes: 0 }
+        Grid {
+            blocks: 1,
+            threads: 1,
+            blocks_yz: [1; 2],
+            threads_yz: [1; 2],
+            shared_bytes: 0,
+            barrier_threads: 0,
+        }
     }
 }
 

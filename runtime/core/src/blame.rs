@@ -1,18 +1,13 @@
 //! Says which kernel an error is about.
 
 use anyhow::Error;
-use std::fmt;
+use berth_backend::Blamed;
 
-pub const FAILED: &str = "it failed on the device; look for data that is not mapped or an index out of range, with -g and compute-sanitizer";
+const FAILED: &str = "it failed on the device; look for data that is not mapped or an index out of range, with --berth-device=sim or compute-sanitizer";
 
-/// The context of an error that says which kernel it is about.
-#[derive(Debug)]
-pub struct Blamed(pub String);
-
-impl fmt::Display for Blamed {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "kernel {}", self.0)
-    }
+/// For an error that a wait for a kernel gives. The simulator's says more already.
+pub fn failed(error: Error) -> Error {
+    if error.is::<Blamed>() { error } else { error.context(FAILED) }
 }
 
 /// The failure of a queued kernel already has its name.

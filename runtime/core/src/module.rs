@@ -12,7 +12,6 @@ use berth_abi::{
 use berth_backend::{Backend, Function, GENERAL, Grid, Image};
 use berth_memory::copy::{Stream, Streams};
 use berth_memory::{Block, Lease, Memory, unified};
-use berth_report::timeline;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
@@ -125,8 +124,7 @@ impl Module {
         let found = self.image.function(symbol)?;
         let mut function =
             found.with_context(|| format!("the device code has no function {symbol}"))?;
-        let names = || &*Box::leak(Box::new((kernel.to_owned(), variant.to_owned())));
-        function.names = timeline::is_watched().then(names);
+        function.names = Some(Box::leak(Box::new((kernel.to_owned(), variant.to_owned()))));
         Ok(function)
     }
 

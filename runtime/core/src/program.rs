@@ -9,6 +9,7 @@ use berth_backend::cuda::Gpu;
 use berth_backend::exit_order::starting_driver;
 use berth_backend::{Backend, Loss, MACHINE_CUDA, machine_of};
 use berth_memory::managed;
+use berth_simulator::{Simulator, is_simulated};
 use berth_sys::address::HostAddress;
 use berth_sys::lock::{Mutex, RwLock, rank};
 use berth_sys::settings::{self, Offload};
@@ -67,14 +68,21 @@ extern "C" fn note_fork() {
     let is_open =
         |slot: &RwLock<Option<_>, _>| slot.try_read().is_none_or(|device| device.is_some());
     let mut slots = DEVICES.get().into_iter().flat_map(|devices| &devices.slots);
-    if slots.any(|slot| has_gpus() || is_open(slot)) {
+    if slots.any(|slot| kind() == Kind::Gpu || is_open(slot)) {
         IS_FORKED.store(true, SeqCst);
         coherence::note_fork();
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Gpu,
+    Cpu,
+    Simulator,
+}
+
 struct Devices {
-    are_gpus: bool,
+    kind: Kind,
     slots: Vec<RwLock<Option<&'static Device>, rank::DeviceSlot>>,
     opening: Mutex<(), rank::Opening>,
     /// Why there are none.
@@ -104,23 +112,32 @@ fn devices() -> &'static Devices {
         let is_for_gpu = |library: &Arc<Library>| {
             library.images.iter().any(|image| machine_of(image) == Some(MACHINE_CUDA))
         };
-        let are_gpus = with_libraries(|libraries| libraries.iter().all(is_for_gpu));
+        let kind = with_libraries(|libraries| {
+            let mut images = libraries.iter().flat_map(|library| &library.images);
+            match libraries.iter().all(is_for_gpu) {
+                true => Kind::Gpu,
+                false if images.any(|image| is_simulated(image)) => Kind::Simulator,
+                false => Kind::Cpu,
+            }
+        });
         let count = match settings::get() {
             settings if settings.offload == Offload::Disabled => {
                 Err(anyhow!("OMP_TARGET_OFFLOAD=disabled"))
             }
-            _ if are_gpus => starting_driver(berth_libcuda::gpu_count).unwrap_or_else(|error| {
-                fatal::fail(&anyhow!(
-                    "{error}, or set OMP_TARGET_OFFLOAD=disabled to run on the host"
-                ))
-            }),
+            _ if kind == Kind::Gpu => {
+                starting_driver(berth_libcuda::gpu_count).unwrap_or_else(|error| {
+                    fatal::fail(&anyhow!(
+                        "{error}, or set OMP_TARGET_OFFLOAD=disabled to run on the host"
+                    ))
+                })
+            }
             settings if settings.cpu_devices == 0 => Err(anyhow!("BERTH_CPU_DEVICES=0")),
             settings => Ok(settings.cpu_devices),
         };
         let slots = (0..*count.as_ref().unwrap_or(&0)).map(|_| RwLock::default()).collect();
         os::in_forked_child(note_fork);
         Devices {
-            are_gpus,
+            kind,
             slots,
             opening: Mutex::new(()),
             absence: count.err().map(|error| error.to_string()),
@@ -145,8 +162,8 @@ pub fn check_presence() -> Result<()> {
     devices().absence.as_ref().map_or(Ok(()), |absence| bail!("{absence}"))
 }
 
-pub fn has_gpus() -> bool {
-    devices().are_gpus
+pub fn kind() -> Kind {
+    devices().kind
 }
 
 pub fn device_count() -> usize {
@@ -219,7 +236,7 @@ impl Devices {
             ensure!(!earlier.holds_data(), Gone::Reset);
         }
         let backend =
-            open(self.are_gpus, number).with_context(|| format!("cannot start device {number}"))?;
+            open(self.kind, number).with_context(|| format!("cannot start device {number}"))?;
         Ok(self.slots[number].write().insert(Box::leak(Box::new(Device::new(
             number,
             self.slots.len(),
@@ -230,14 +247,16 @@ impl Devices {
 
 /// The GPU that OpenMP knows by this number, unless its devices are of another kind or turned off.
 pub fn gpu(number: usize) -> Result<Option<&'static Device>> {
-    if devices().are_gpus && number < device_count() { device(number as i64) } else { Ok(None) }
+    if kind() == Kind::Gpu && number < device_count() { device(number as i64) } else { Ok(None) }
 }
 
-pub fn open(is_gpu: bool, number: usize) -> Result<Arc<dyn Backend>> {
+pub fn open(kind: Kind, number: usize) -> Result<Arc<dyn Backend>> {
     let settings = settings::get();
     os::prepare_threads();
-    Ok(match is_gpu {
-        true => Arc::new(starting_driver(|| Gpu::open(number, settings.device_heap))?),
-        false => Arc::new(Cpu::new(settings.cpu_memory.unwrap_or_else(os::usable_memory))),
+    let capacity = || settings.cpu_memory.unwrap_or_else(os::usable_memory);
+    Ok(match kind {
+        Kind::Gpu => Arc::new(starting_driver(|| Gpu::open(number, settings.device_heap))?),
+        Kind::Cpu => Arc::new(Cpu::new(capacity())),
+        Kind::Simulator => Arc::new(Simulator::new(capacity(), settings.device_heap)),
     })
 }

@@ -56,9 +56,10 @@ impl Memory {
     pub fn block(self: &Arc<Self>, bytes: usize, offset: usize) -> Result<Arc<Block>> {
         let padding = offset % ALIGNMENT;
         // One byte more, so that a pointer to the end of a block is never in the next.
-        let lease = self.lease(bytes.saturating_add(padding + 1))?;
+        let lease = self.reserve(bytes.saturating_add(padding + 1))?;
         let range = lease.range.part(padding, bytes);
         self.backend.mark_undefined(range);
+        self.backend.note_use(range);
         Ok(Arc::new(Block::leased(range, lease)))
     }
 

@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 /// Each is larger than any block.
 #[derive(Clone, Copy)]
-#[repr(u64)]
+#[repr(usize)]
+#[expect(clippy::enum_clike_unportable_variant, reason = "the runtime is for 64 bits")]
 pub enum Interest {
     Search = 1 << 61,
     Extents = 1 << 62,

@@ -61,6 +61,11 @@ impl Memory {
     }
 
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
+        self.reserve(bytes).inspect(|lease| self.backend.note_use(lease.range.part(0, bytes)))
+    }
+
+    /// The caller tells the backend which of the bytes kernels may use.
+    pub(crate) fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
         let capacity = self.backend.memory_bytes();
         if bytes <= capacity {
             let rounded = bytes.next_multiple_of(if self.kind == Kind::Managed {
@@ -170,6 +175,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        self.memory.backend.note_release(self.range);
         self.memory.pool.lock().give_back(self.range);
         self.memory.trim(self.memory.most_idle_bytes());
         if !pending::has_work() {

@@ -58,14 +58,15 @@ pub fn reach<'a, 'n>(
         let rest = regions.get(index + 1).map(|&(next, _)| next);
         let rest = rest
             .filter(|next| is_writable && next.start == region.end() && os::is_in_file(next.start));
-        let pin = || if is_writable { backend.pin(region) } else { backend.pin_read_only(region) };
         ensure!(
-            region.bytes <= LARGEST_REGION && pin(),
+            region.bytes <= LARGEST_REGION && backend.pin_for_kernels(region, is_writable),
             "the GPU cannot reach {name} at {start}, in {} bytes of memory that cannot be pinned; {LIMITS}",
             region.bytes
         );
         reach.pinned.push(region.start);
-        reach.pinned.extend(rest.filter(|&rest| backend.pin(rest)).map(|rest| rest.start));
+        reach.pinned.extend(
+            rest.filter(|&rest| backend.pin_for_kernels(rest, true)).map(|rest| rest.start),
+        );
     }
     reach._alone = (!reach.pinned.is_empty()).then_some(alone);
     Ok(reach)

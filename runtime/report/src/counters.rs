@@ -114,6 +114,16 @@ pub fn count_launch(kernel: &str, launch: Launch) {
         .for_each(|reason| *counts.fallbacks.entry(reason.into()).or_default() += 1);
 }
 
+/// Of a launch that the simulator has run.
+pub fn count_simulated(kernel: &str, threads: usize, sectors: usize) {
+    if settings::get().report.is_some() {
+        let mut kernels = KERNELS.lock();
+        let counts = kernels.entry(kernel.to_owned()).or_default();
+        *counts.threads.get_or_insert(0) += threads;
+        *counts.sectors.get_or_insert(0) += sectors;
+    }
+}
+
 /// How many copies there have been, of how many bytes, and [`ROWS_HANDLED`].
 pub fn copies_so_far() -> [usize; 3] {
     let [copies, up, down, rows] =

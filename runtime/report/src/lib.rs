@@ -15,7 +15,7 @@ pub mod watched;
 pub use arrays::Row;
 pub use counters::{
     BYTES_STAGED, COPIES_BATCHED, Counter, HELD, Launch, Level, MAPPED, PINNED, ROWS_HANDLED,
-    copies_so_far, count_launch,
+    copies_so_far, count_launch, count_simulated,
 };
 
 use anyhow::{Context, Result};

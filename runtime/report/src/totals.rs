@@ -61,5 +61,13 @@ pub fn table(Report { rank, kernels, arrays, .. }: &Report) -> String {
             _ = writeln!(text, "{:50}  {count} fell back: {reason}", "");
         }
     }
+    let simulated =
+        kernels.iter().filter_map(|(name, kernel)| Some((name, kernel.threads?, kernel.sectors?)));
+    for (index, (name, threads, sectors)) in simulated.enumerate() {
+        if index == 0 {
+            text.push_str("         threads         sectors  kernel\n");
+        }
+        _ = writeln!(text, "{threads:>16}{sectors:>16}  {name}");
+    }
     text
 }

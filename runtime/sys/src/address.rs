@@ -151,6 +151,14 @@ impl HostRange {
         starts.map(|start| HostAddress(unsafe { (start as *const usize).read_volatile() }))
     }
 
+    /// The words that start at its other bytes.
+    pub fn unaligned_words(self) -> impl Iterator<Item = HostAddress> {
+        let starts = self.start.0..self.end().0.saturating_sub(size_of::<usize>() - 1);
+        // SAFETY: the range is the caller's to read.
+        let read = |start| HostAddress(unsafe { (start as *const usize).read_unaligned() });
+        starts.filter(|start| !start.is_multiple_of(size_of::<usize>())).map(read)
+    }
+
     #[inline]
     pub fn copy_into(self, bytes: &mut [u8]) {
         self.part(0, bytes.len()).copy_to(HostRange::of_mut(bytes).start);

@@ -55,6 +55,7 @@ pub struct Settings {
     pub device_heap: Option<usize>,
     pub cpu_devices: usize,
     pub cpu_memory: Option<usize>,
+    pub simulator_seed: u64,
     pub thread_limit: Option<u32>,
     /// Set by `berth tune`.
     pub tuning_log: Option<PathBuf>,
@@ -115,6 +116,7 @@ impl Settings {
             device_heap: variable("BERTH_DEVICE_HEAP", size)?,
             cpu_devices: variable("BERTH_CPU_DEVICES", device_count)?.unwrap_or(1),
             cpu_memory: variable("BERTH_CPU_MEMORY", size)?,
+            simulator_seed: variable("BERTH_SIM_SEED", seed)?.unwrap_or(0),
             // libomp warns of a bad value.
             thread_limit: variable("OMP_THREAD_LIMIT", positive).unwrap_or_default(),
             tuning_log: path(LOG_VARIABLE),
@@ -134,6 +136,10 @@ fn report() -> Option<Report> {
         Some("1") => Some(Report::Table),
         _ => Some(Report::Json(std::path::absolute(&path).unwrap_or(path))),
     }
+}
+
+fn seed(text: &str) -> Result<u64> {
+    text.parse().ok().context("expected a whole number that is not negative")
 }
 
 fn offload(text: &str) -> Result<Offload> {

@@ -11,6 +11,9 @@ static int *kept(void) { return (int *)~hidden; }
 
 int tick(void) { return ++ticks; }
 int first(const int *values) { return values[0]; }
+int first_in_packed(const struct Packed *packed) { return packed->values[0]; }
+int before_view(const struct View *view) { return view->values[-1]; }
+int at(const int *values, int index) { return values[index]; }
 void keep(int *values) { hidden = ~(uintptr_t)values; }
 int bump_kept(void) { return ++*kept(); }
 int first_in_view(const struct View *view) { return view->values[0]; }
@@ -34,6 +37,9 @@ struct View *own_view(void) {
 int first_named(void) { return named[0]; }
 #elif defined NAMES_FUNCTION
 int first_named(void) { return get_named()[0]; }
+#elif defined NAMES_SECTION
+extern int **__start_listed[];
+int first_named(void) { return (*__start_listed[0])[0]; }
 #elif defined HAS_VARIABLE
 int *named;
 int first_named(void) { return named[0]; }

@@ -2,7 +2,14 @@ struct View {
   int *values;
 };
 
+struct __attribute__((packed)) Packed {
+  int count, *values;
+};
+
 int tick(void);
+int first_in_packed(const struct Packed *packed);
+int before_view(const struct View *view);
+int at(const int *values, int index);
 int first(const int *values);
 void keep(int *values);
 int bump_kept(void);

@@ -1,5 +1,5 @@
 // Under --berth-auto a kernel's pointer may lie before or past its block, and within another.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %nvcc --berth-auto -O2 %s -o %t -lcudart -s
 // RUN: %run %t
 // RUN: %run env BERTH_DISABLE=all %t

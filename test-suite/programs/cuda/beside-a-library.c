@@ -1,5 +1,5 @@
 // A CUDA library meets no pin and no pool of Berth's, and may reset the GPU.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %stock -O2 -fPIC -shared %S/Inputs/library.cu -L%cuda/lib -L%cuda/lib64 -lcudart_static -s -o %t.so -Wl,-soname,%basename_t.tmp.so
 // RUN: %build %cc -O2 %s %t.so -Wl,-rpath,'$ORIGIN' -o %t
 // RUN: %run for case in copy lock pool reset released; do %t $case || exit; done

@@ -1,5 +1,5 @@
 // cuBLAS works beside pins, variants and directives, and its own copies keep their waits.
-// REQUIRES: gpu, cublas
+// REQUIRES: nvidia, cublas
 // RUN: %build clang -shared %S/Inputs/cublas.c -o %t.so -Wl,-soname,libcublas.so.13
 // RUN: %build %nvcc -O2 %s %t.so -lcudart -o %t -s
 // RUN: %run env LD_PRELOAD=%cublas %report %t 2>&1 | FileCheck %s --check-prefix=PINS

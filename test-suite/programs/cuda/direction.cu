@@ -1,5 +1,5 @@
 // An update goes to the host exactly when a kernel has really written the block.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %stock -O2 -DWITHOUT_BERTH -c %S/Inputs/hidden.cu -o %t.o
 // RUN: %build %nvcc -O2 %s %S/Inputs/hidden.cu %t.o -o %t -lcudart -s
 // RUN: %run %report %t 2>&1 | FileCheck %s

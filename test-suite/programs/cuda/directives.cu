@@ -1,5 +1,5 @@
 // What map, update, remap and unmap do, and which arguments a launch replaces.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %nvcc -O2 %s -o %t -lcudart -s
 // RUN: %run %t
 // RUN: %run env BERTH_DISABLE=all %t

@@ -1,5 +1,5 @@
 // Each mistake stops the program, with its variable and its line.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %nvcc -O2 %s -o %t -lcudart -s
 // RUN: %run sh -c 'for n in 0 1 2 3 4 5 6 7 8 9; do not %t $n 2>&1 || exit; done' | FileCheck %s
 #include "Inputs/device.h"

@@ -1,5 +1,5 @@
 // A pinned array may be freed, emptied or given to a graph wherever a pageable one may.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %nvcc -O2 %s -o %t -s
 // RUN: %run %report timeout 60 %t 2>&1 | grep 'peak_pinned_bytes  *[1-9]'
 #include "Inputs/device.h"

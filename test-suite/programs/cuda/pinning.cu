@@ -1,5 +1,5 @@
 // The arrays that reach cudaMemcpy are pinned, and the program cannot tell.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %stock -O2 -fPIC -c %S/Inputs/upload.cu -o %t.o
 // RUN: %build %nvcc -O2 -c %s -o %t.main.o
 // RUN: %build %nvcc %t.main.o %t.o -o %t -s

@@ -1,5 +1,5 @@
 // Each launch of a plain CUDA program takes the best variant that its pointers allow.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %nvcc -O2 %s -o %t -s
 // RUN: %run %report %t 2>&1 | FileCheck %s
 // RUN: %run %t

@@ -1,5 +1,5 @@
 // Seeded sequences of directives, launches and host accesses give what a plain model gives.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %nvcc -O2 %s -o %t -lcudart -s
 // RUN: %run %t 1 40
 // RUN: %run env BERTH_KEEP_LIMIT=0 %t 41 50

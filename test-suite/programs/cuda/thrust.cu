@@ -1,5 +1,5 @@
 // A library of templates gets the same treatment, and takes mapped pointers too.
-// REQUIRES: gpu
+// REQUIRES: nvidia
 // RUN: %build %nvcc -O2 %s -o %t -lcudart -s
 // RUN: %run %t
 #include "Inputs/device.h"

@@ -1,5 +1,5 @@
 // Work that a program queues in a queue's stream follows earlier constructs, and comes before later ones.
-// REQUIRES: gpu, llvm22
+// REQUIRES: nvidia, llvm22
 // RUN: %build %acc -O2 %s -o %t
 // RUN: %run %t
 #include "../Inputs/check.h"

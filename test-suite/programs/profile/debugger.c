@@ -1,5 +1,5 @@
 // With -g, cuda-gdb stops at a line of a kernel, and shows it.
-// REQUIRES: gpu, cuda-gdb
+// REQUIRES: nvidia, cuda-gdb
 // RUN: %build %cc -O0 -g %s -o %t
 // RUN: %run cuda-gdb -batch -ex 'set breakpoint pending on' -ex 'break debugger.c:%(line+8)' -ex run \
 // RUN:   -ex 'cuda thread' %t 2>&1 | FileCheck %s

@@ -1,5 +1,5 @@
 // A launch with host pointers is on the timeline, with the copies that Berth makes for it.
-// REQUIRES: gpu, llvm22
+// REQUIRES: nvidia, llvm22
 // RUN: %build %nvcc --berth-auto -O2 %s -o %t -lcudart -s
 // RUN: %run env BERTH_REPORT=%t.json berth profile -o %t.html -- %t
 // RUN: %run %events %t.trace.json %t.json | FileCheck %s

@@ -1,5 +1,5 @@
 // Nsight Compute finds a kernel by its NVTX range, and with -g shows its source.
-// REQUIRES: gpu, ncu
+// REQUIRES: nvidia, ncu
 // RUN: %build %cc -O2 -g %s -o %t
 // RUN: %run ncu --clock-control none --nvtx --section LaunchStats %t | FileCheck %s --check-prefix=RANGE
 // RUN: %run ncu --clock-control none --section SourceCounters --import-source yes --source-folders %S \

@@ -1,5 +1,5 @@
 // A CUDA program's launches, copies and waits are on the timeline, and its streams still overlap.
-// REQUIRES: gpu, llvm22
+// REQUIRES: nvidia, llvm22
 // RUN: %build %nvcc -O2 %s -o %t -lcudart -s
 // RUN: %run env BERTH_REPORT=%t.json berth profile -o %t.html -- %t
 // RUN: %run %events %t.trace.json %t.json | FileCheck %s

@@ -80,7 +80,9 @@ impl<'m> Watcher<'m> {
         let module = self.module;
         let count = roots.map_or(UNKNOWN_ROOTS, |roots| roots.words.len() as u32);
         let sizes = roots.iter().flat_map(|roots| &roots.words).map(|&(_, bytes)| bytes);
-        let numbers = [call.type_of().can_hold_pointer().into(), count].into_iter().chain(sizes);
+        let may_answer =
+            call.type_of().can_hold_pointer() || call.may_throw() || call.is(Opcode::LLVMInvoke);
+        let numbers = [may_answer.into(), count].into_iter().chain(sizes);
         let define = |(_, numbers): &(Value, Vec<u32>)| {
             let numbers = numbers.iter().map(|&number| module.int(number));
             let fields: Vec<_> = [module.size(u64::MAX)].into_iter().chain(numbers).collect();

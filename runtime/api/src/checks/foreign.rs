@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub(super) struct Site {
     /// 0 turns its checks off.
     mask: AtomicUsize,
-    returns_word: u32,
+    may_answer: u32,
     count: u32,
 }
 
@@ -43,8 +43,8 @@ pub(super) unsafe extern "C" fn expose(
             return Ok(());
         }
         let roots = sizes.map(|sizes| roots_of(words, sizes));
-        let returns_word = site.returns_word != 0;
-        reach::before_foreign(ForeignCall { roots: roots.as_deref(), frame, returns_word }, cause)
+        let may_answer = site.may_answer != 0;
+        reach::before_foreign(ForeignCall { roots: roots.as_deref(), frame, may_answer }, cause)
     });
 }
 

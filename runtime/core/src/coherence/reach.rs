@@ -2,14 +2,14 @@
 
 use super::{Cause, LOCKED_CHECK_COST, count_checks, flush, linked_bytes, touch, wait};
 use anyhow::Result;
-use berth_abi::Touch;
 use berth_abi::checks::Links;
+use berth_abi::{Optimisation, Touch};
 use berth_memory::reach::{self, Exposed, Outcome, Root, Search};
 use berth_sys::address::HostAddress;
 use berth_sys::files::Files;
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::pending::has_work;
-use berth_sys::{checked, foreign, os, threads};
+use berth_sys::{checked, foreign, os, settings, threads};
 
 const SEARCHED_PER_CHECK: usize = 16;
 /// One search may cost a part of what a flush would.
@@ -36,7 +36,8 @@ pub struct ForeignCall<'a> {
     pub roots: Option<&'a [Root]>,
     /// Where the caller's return address is.
     pub frame: HostAddress,
-    pub returns_word: bool,
+    /// It may return or throw an address.
+    pub may_answer: bool,
 }
 
 /// Before a call of the C or the C++ library.
@@ -53,7 +54,7 @@ pub fn before_foreign(call: ForeignCall, cause: Cause) -> Result<()> {
         let Some(roots) = call.roots.filter(|_| !exposure.is_open) else { return Ok(false) };
         exposure.exposed.add_variables(roots, call.frame);
         let is_bounded = exposure.search(roots, cause)?;
-        exposure.is_open = call.returns_word || !exposure.exposed.is_empty();
+        exposure.is_open = call.may_answer || !exposure.exposed.is_empty();
         Ok(is_bounded)
     })
 }
@@ -78,7 +79,9 @@ pub fn is_watching() -> bool {
 
 /// `step` tells whether the record is still whole.
 fn watch(cause: Cause, step: impl FnOnce(&mut Exposure) -> Result<bool>) -> Result<()> {
-    let exposure = is_watching().then(|| EXPOSURE.try_lock()).flatten();
+    let exposure = (is_watching() && settings::is_on(Optimisation::Keep))
+        .then(|| EXPOSURE.try_lock())
+        .flatten();
     if !exposure.map_or(Ok(false), |mut exposure| step(&mut exposure))? {
         checked::stop_watching();
         flush(cause)?;

@@ -344,10 +344,10 @@ impl Schedule {
         let names: Vec<_> = self.kernels.iter().map(String::as_str).collect();
         let blamed = match names[..] {
             [] => return error,
-            [name] => name.into(),
+            [name] => name.to_owned(),
             _ => format!("{} (BERTH_DISABLE=overlap tells which)", names.join(" or ")),
         };
-        error.context(blame::FAILED).context(blame::Blamed(blamed))
+        blame::naming_kernel(blame::failed(error), &blamed)
     }
 }
 

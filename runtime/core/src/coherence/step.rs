@@ -5,12 +5,12 @@
 //! and waits for each piece of work, so the eager steps of several threads overlap.
 
 use super::{Cause, Deferred, Deferring, Eager, Waits};
-use crate::blame::FAILED;
+use crate::blame;
 use crate::device::{Device, copy_at_once};
 use crate::mapping::{Item, Plan, Table};
 use crate::tuning;
 use crate::uses::{Touched, Use};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use berth_abi::{Optimisation, Touch};
 use berth_memory::copy::BorrowedStream;
 use berth_memory::{Block, Memory, unified};
@@ -199,9 +199,9 @@ impl Step {
             }
             Form::Eager { stream, .. } => {
                 launch(stream)?;
-                stream.finish().with_context(|| match unified::is_required() {
-                    true => format!("it failed on the device; {}", unified::LIMITS),
-                    false => FAILED.to_owned(),
+                stream.finish().map_err(|error| match unified::is_required() {
+                    true => error.context(format!("it failed on the device; {}", unified::LIMITS)),
+                    false => blame::failed(error),
                 })
             }
         }

@@ -76,7 +76,7 @@ impl Client {
         let device = match if was_reset { None } else { program::gpu(number)? } {
             Some(shared) => shared,
             None => {
-                let backend = program::open(true, number)?;
+                let backend = program::open(program::Kind::Gpu, number)?;
                 Box::leak(Box::new(Device::new(number, program::device_count(), backend)))
             }
         };

@@ -66,7 +66,15 @@ pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
         (reduction, team) => resident.min(TEAM_SCRATCH_BYTES / (reduction + team)).max(1),
     };
     let blocks = request.teams.unwrap_or(needed.min(most) as u32);
-    Grid { blocks, threads, shared_bytes: request.written.shared_bytes, ..Grid::default() }
+    // Of the main thread's warp, only that thread stays.
+    let barrier_threads = team_threads + main_warp.min(1);
+    Grid {
+        blocks,
+        threads,
+        barrier_threads,
+        shared_bytes: request.written.shared_bytes,
+        ..Grid::default()
+    }
 }
 
 /// Clang's loop would step past the end of a 32-bit index, unless each team has one chunk.

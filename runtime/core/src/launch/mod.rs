@@ -17,7 +17,7 @@ pub use grid::Request;
 pub use terms::sweep;
 pub use variant::{Choice, Facts, choose};
 
-use crate::blame::FAILED;
+use crate::blame;
 use crate::coherence::NEEDED_TO_DEFER;
 use crate::device::Device;
 use crate::mapping::Item;
@@ -152,7 +152,7 @@ impl<'a> Target<'a> {
         let (function, grid) = self.function_and_grid(facts, &general)?;
         let words = general.words(self.scratch(stream, grid)?, arguments);
         stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
-        stream.finish().context(FAILED)
+        stream.finish().map_err(blame::failed)
     }
 
     /// To be called before anything reads what the kernel writes.

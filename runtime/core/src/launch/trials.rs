@@ -7,7 +7,7 @@ use super::Target;
 use super::arguments::Argument;
 use super::tiling;
 use super::variant::{self, Facts};
-use crate::blame::FAILED;
+use crate::blame;
 use crate::tuning::Outcome;
 use anyhow::{Context, Result};
 use berth_abi::{Access, Execution, Preference, Variant};
@@ -112,7 +112,7 @@ impl Trials<'_> {
             self.stream.finish()?;
             let start = Instant::now();
             self.stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")?;
-            self.stream.finish().context(FAILED)?;
+            self.stream.finish().map_err(blame::failed)?;
             least = least.min(start.elapsed().as_secs_f64());
             self.saved
                 .iter()

@@ -51,7 +51,7 @@ impl Kind {
     fn of_devices() -> Kind {
         match program::device_count() {
             0 => Kind::HOST,
-            _ if program::has_gpus() => Kind::NVIDIA,
+            _ if program::kind() != program::Kind::Cpu => Kind::NVIDIA,
             _ => Kind::NOT_HOST,
         }
     }

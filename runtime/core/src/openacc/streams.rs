@@ -20,7 +20,7 @@ static HAS_STREAMS: AtomicBool = AtomicBool::new(false);
 
 /// The thread's device, if it has streams.
 fn start_using() -> Result<Option<&'static Device>> {
-    let gpu = choice::device()?.filter(|device| device.backend.model().is_some());
+    let gpu = choice::device()?.filter(|device| device.backend.driver_handles().is_some());
     Ok(gpu.inspect(|_| HAS_STREAMS.store(true, Relaxed)))
 }
 

@@ -213,6 +213,24 @@ pub fn prepare(backend: &Arc<dyn Backend>, range: HostRange) -> bool {
     slot.is(State::Pinned) || (slot.is(State::Unpinned) && backend.is_known(range))
 }
 
+/// Pins the block of a large range that is likely to be uploaded, if that costs less than staging it once.
+pub fn pin_ahead(backend: &Arc<dyn Backend>, range: HostRange) {
+    let found = (range.bytes >= SMALL_BLOCK_BYTES).then(|| registry::containing(range)).flatten();
+    let is_worth_it = |(block, slot): &(HostRange, &Slot)| {
+        slot.is(State::Unpinned)
+            && 2 * range.bytes >= block.bytes
+            && may_pin()
+            && os::seems_resident(*block)
+    };
+    if let Some((block, slot)) = found.filter(is_worth_it).filter(|(_, slot)| slot.claim()) {
+        pin(backend, block, slot);
+    }
+}
+
+fn may_pin() -> bool {
+    !unified::is_required() && settings::is_on(Optimisation::Pin) && !could_show()
+}
+
 pub fn could_show() -> bool {
     let abilities = foreign::abilities();
     IS_STOPPED.load(Relaxed) || abilities.remaps || abilities.sees_pins || !foreign::hooks().heap
@@ -225,15 +243,15 @@ fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {
         true => moved >= block.bytes / EXPECTED_SHARE,
         false => moved > BREAK_EVEN_COPIES * block.bytes,
     };
-    is_worth_it && !unified::is_required() && settings::is_on(Optimisation::Pin) && !could_show()
+    is_worth_it && may_pin()
 }
 
 fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
     let within_budget =
         |used: usize| used.checked_add(block.bytes).filter(|&sum| sum <= settings::get().pin_limit);
     let (pinner, _) = PINNER.get_or_init(|| (backend.clone(), std::process::id()));
-    let may_pin = release::start() && release::wait(RELEASE_WAIT);
-    if !may_pin || BUDGET_USED.fetch_update(Relaxed, Relaxed, within_budget).is_err() {
+    let is_ready = release::start() && release::wait(RELEASE_WAIT);
+    if !is_ready || BUDGET_USED.fetch_update(Relaxed, Relaxed, within_budget).is_err() {
         return slot.set_state(State::Unpinned);
     }
     // The driver would fault the pages in one by one, on one thread.

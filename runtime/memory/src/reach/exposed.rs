@@ -3,7 +3,7 @@
 //! The runtime keeps this record from the start of the process. Once it has to give that up, all memory is exposed.
 
 use super::blocks::Found;
-use super::{Outcome, Places, Root, Search, libraries};
+use super::{Foreign, Outcome, Places, Root, Search, libraries};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os;
 
@@ -51,6 +51,18 @@ impl Exposed {
     /// Searches from what is exposed and from these roots, and exposes the blocks that it comes to.
     pub fn search(&mut self, search: &Search, roots: &[Root]) -> Outcome {
         let follow = |places: &Places| {
+            // A local variable of an earlier call may have ended, and a larger one may have its place. The start of
+            // a variable may be the end of another.
+            let is_sure = |&&(variable, frame): &&(HostRange, Option<Frame>)| {
+                frame.is_none() || roots.contains(&Root::Object(variable))
+            };
+            let sure = self
+                .variables
+                .iter()
+                .filter(is_sure)
+                .map(|(variable, _)| variable.start + 1..variable.end());
+            let streams = libraries::standard_streams().iter().map(|stream| stream.span());
+            let inside = sure.chain(streams).filter(|span| !span.is_empty()).collect();
             let variables = self.variables.iter().map(|&(variable, _)| Root::Object(variable));
             let mut roots: Vec<_> = roots.iter().copied().chain(variables).collect();
             roots.extend(libraries::standard_streams().iter().copied().map(Root::Object));
@@ -61,10 +73,10 @@ impl Exposed {
                     Found::Block(_) | Found::Nothing => {}
                 }
             }
-            let mut blocks = Vec::new();
-            let outcome = search.follow(&roots, places, Some(&mut blocks))?;
+            let mut foreign = Foreign { inside, blocks: Vec::new() };
+            let outcome = search.follow(&roots, places, Some(&mut foreign))?;
             if let Outcome::Current(_) = outcome {
-                self.blocks = blocks;
+                self.blocks = foreign.blocks;
             }
             Some(outcome)
         };

@@ -22,13 +22,15 @@ use std::ops::Range;
 
 /// No object lies outside these.
 const ADDRESSES: Range<usize> = 1 << 16..1 << 47;
+/// Where the system puts stacks and large blocks.
+const MAPPINGS: Range<usize> = 0x7000 << 32..ADDRESSES.end;
 /// Finding what a word points to takes as long as looking at so many bytes that hold no pointer.
 const BYTES_PER_POINTER: usize = 200;
 const TREE_NODE_BYTES: usize = 32;
 const LIST_NODE_BYTES: usize = 16;
 
 /// An argument that may be an address.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Root {
     Word(HostAddress),
     /// The compiler knows which object it points into.
@@ -59,6 +61,15 @@ struct Places {
     frames: Option<HostRange>,
 }
 
+/// What a search for foreign code needs. Such code may add any offset to a pointer that lies beside an object, and
+/// may take a pointer from a packed structure.
+struct Foreign {
+    /// A word in these leads to nothing but the object that it is in, which is among the roots.
+    inside: RangeSet<HostAddress>,
+    /// The starts of the blocks that the search has come to.
+    blocks: Vec<HostAddress>,
+}
+
 impl Places {
     fn for_search(follow: impl FnOnce(&Places) -> Option<Outcome>) -> Outcome {
         // The first question about each of these frees memory, which another thread cannot while this one searches.
@@ -77,13 +88,11 @@ impl Search<'_> {
         Places::for_search(|places| self.follow(roots, places, None))
     }
 
-    /// For foreign code, `exposed` gets the start of each block. Such code may add any offset to a pointer that
-    /// lies beside a block.
     fn follow(
         &self,
         roots: &[Root],
         places: &Places,
-        mut exposed: Option<&mut Vec<HostAddress>>,
+        mut foreign: Option<&mut Foreign>,
     ) -> Option<Outcome> {
         let is_librarys = |file: &&File| matches!(file.owner, Owner::C | Owner::Cxx);
         let copied = self.files.all.iter().flat_map(|file| file.copied.iter().copied());
@@ -103,12 +112,16 @@ impl Search<'_> {
                     around if self.needs(around) => return Some(Outcome::Needs(around)),
                     _ => continue,
                 },
-                Root::Word(word) if !ADDRESSES.contains(&word.0) || reached.contains(&word) => {
+                Root::Word(word) if !ADDRESSES.contains(&word.0) => continue,
+                Root::Word(word)
+                    if foreign.as_ref().map_or(&reached, |all| &all.inside).contains(&word) =>
+                {
                     continue;
                 }
-                Root::Word(word) => match (self.object_at(word, places), &mut exposed) {
-                    (Found::Block(block), Some(starts)) => {
-                        starts.push(block.holds(word).then_some(block.start)?);
+                Root::Word(word) => match (self.object_at(word, places), &mut foreign) {
+                    (Found::Block(block), Some(foreign)) => {
+                        foreign.blocks.push(block.holds(word).then_some(block.start)?);
+                        foreign.inside.insert(block.span());
                         block
                     }
                     (Found::Block(block), None) => block,
@@ -128,6 +141,15 @@ impl Search<'_> {
             // A tree's node starts with its colour, and with padding.
             let found = object.words().skip(usize::from(self.links == Links::Tree));
             words.extend(found.filter(|word| ADDRESSES.contains(&word.0)).map(Root::Word));
+            if foreign.is_some() && libraries::standard_stream_at(object.start).is_none() {
+                // A part of an address looks like a low one, which only the system could tell from memory.
+                let may_be_address = |word: &HostAddress| {
+                    MAPPINGS.contains(&word.0)
+                        || places.heap.holds(*word)
+                        || self.files.at(*word).is_some()
+                };
+                words.extend(object.unaligned_words().filter(may_be_address).map(Root::Word));
+            }
         }
         Some(Outcome::Current(cost))
     }

@@ -14,6 +14,8 @@ use std::sync::{Arc, OnceLock};
 static TABLE: OnceLock<HostAddress> = OnceLock::new();
 static ARE_ON: AtomicBool = AtomicBool::new(false);
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+/// The files' words for watched calls. The program opens and closes no file while its calls are watched.
+static WATCHES: OnceLock<Vec<HostAddress>> = OnceLock::new();
 /// The files that were loaded when the checks were last turned on.
 static FILES: Mutex<Option<Arc<Abilities>>, rank::CheckedFiles> = Mutex::new(None);
 
@@ -46,22 +48,23 @@ pub fn is_watching() -> bool {
 
 /// As the runtime is loaded, if the process has foreign code and all of that is isolated.
 pub fn start_watching() {
-    if foreign::hooks().openings && isolation::holds(&foreign::abilities().files) {
+    let (hooks, files) = (foreign::hooks(), &foreign::abilities().files);
+    if hooks.openings && hooks.signals && isolation::holds(files) {
+        _ = WATCHES.set(files.all.iter().flat_map(|file| file.watches.clone()).collect());
         IS_WATCHING.store(true, Release);
         tell_watches(TABLE.get().copied().unwrap_or_default());
     }
 }
 
+/// It takes no lock.
 pub fn stop_watching() {
     if IS_WATCHING.swap(false, Release) {
         tell_watches(HostAddress(0));
     }
 }
 
-/// The program opens and closes no file while its calls are watched.
 fn tell_watches(table: HostAddress) {
-    let files = &foreign::abilities().files.all;
-    files.iter().flat_map(|file| &file.watches).for_each(|&word| code::publish(word, table));
+    WATCHES.get().into_iter().flatten().for_each(|&word| code::publish(word, table));
 }
 
 /// The child of a `fork` may find the loader's lock held, and has no thread that could unload a file.

@@ -154,6 +154,8 @@ ranks! {
     CpuRunner,
     /// The work in a CPU queue.
     CpuSteps,
+    /// The addresses that simulated kernels may use.
+    SimulatedMemory,
     /// The anchors of each GPU's clock.
     GpuClocks,
     /// The kernels' limits on shared memory.

@@ -2,7 +2,7 @@
 
 use super::symbols::Dynamic;
 use crate::address::{HostAddress, HostRange};
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -19,13 +19,11 @@ pub fn symbol(name: &CStr) -> Option<HostAddress> {
     Some(HostAddress(find_symbol(name) as usize)).filter(|address| address.0 != 0)
 }
 
-/// Looks in a file that is loaded, and in what that needs. The executable's path is empty, and stands for
-/// all the files that every library sees.
-pub fn symbol_in(path: &str, name: &CStr) -> Option<HostAddress> {
-    let path = CString::new(path).ok()?;
+/// Looks in the files that every library sees.
+fn global_symbol(name: &CStr) -> Option<HostAddress> {
     // SAFETY: it loads nothing, and the handle is closed after its one use.
     unsafe {
-        let file = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).as_mut()?;
+        let file = libc::dlopen(c"".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).as_mut()?;
         let address = HostAddress(libc::dlsym(file, name.as_ptr()) as usize);
         libc::dlclose(file);
         Some(address).filter(|address| address.0 != 0)
@@ -48,8 +46,14 @@ pub fn symbol_at(address: HostAddress) -> Option<(&'static CStr, &'static libc::
 pub fn definition_of(function: HostAddress) -> HostAddress {
     let stub = symbol_at(function).filter(|(_, entry)| entry.st_shndx == 0);
     let defined = |name| {
-        let mut libraries = loaded_files().into_iter().skip(1);
-        libraries.find_map(|(path, range)| symbol_in(&path, name).filter(|&one| range.holds(one)))
+        let mut found = None;
+        visit_loaded(|path, _, dynamic| {
+            if found.is_none() && !path.is_empty() {
+                found =
+                    dynamic.exports().find_map(|(own, address)| (own == name).then_some(address));
+            }
+        });
+        found
     };
     stub.and_then(|(name, _)| defined(name)).unwrap_or(function)
 }
@@ -68,12 +72,12 @@ pub fn next_definition(name: &CStr) -> HostAddress {
 /// The program's calls of all these functions come to the runtime.
 pub fn are_interposed(names: &[&CStr]) -> bool {
     let is_own = |address| own_code().holds(definition_of(address));
-    names.iter().all(|name| symbol_in("", name).is_some_and(is_own))
+    names.iter().all(|name| global_symbol(name).is_some_and(is_own))
 }
 
 /// Every library sees a definition of this name that is not the runtime's.
 pub fn is_defined_elsewhere(name: &CStr) -> bool {
-    symbol_in("", name).is_some() && !are_interposed(&[name])
+    global_symbol(name).is_some() && !are_interposed(&[name])
 }
 
 /// The address is in the code or the variables of the executable or of a library.

@@ -96,6 +96,47 @@ impl<'f> Dynamic<'f> {
         self.relocated(|_, _| true).map(|(name, _)| name)
     }
 
+    /// Those of them that it defines too, or uses other than by a call through a stub.
+    pub fn addressed(&self) -> impl Iterator<Item = &'f CStr> {
+        let is_addressed = |kind, symbol: &Sym64<Endian>| {
+            kind != elf::R_X86_64_JUMP_SLOT || symbol.st_value.get(Endian) != 0
+        };
+        self.relocated(is_addressed).map(|(name, _)| name)
+    }
+
+    /// The symbols that it exports. Asking the loader would run the file's constructors, if it has yet to.
+    pub fn exports(&self) -> impl Iterator<Item = (&'f CStr, HostAddress)> {
+        let table = self.address(elf::DT_SYMTAB).zip(self.symbol_count());
+        // SAFETY: the file has so many symbols there.
+        let all = table
+            .map(|(start, count)| unsafe { from_raw_parts(start as *const Sym64<Endian>, count) });
+        let defined = all
+            .into_iter()
+            .flatten()
+            .filter(|symbol| symbol.st_shndx.get(Endian) != elf::SHN_UNDEF);
+        defined.filter_map(|symbol| {
+            let address = self.base.wrapping_add(symbol.st_value.get(Endian) as usize);
+            Some((self.name(symbol.st_name.get(Endian) as usize)?, HostAddress(address)))
+        })
+    }
+
+    /// Only the hash table tells it.
+    fn symbol_count(&self) -> Option<usize> {
+        // SAFETY: each table's header gives the lengths of its parts, and a chain ends with an odd word.
+        unsafe {
+            if let Some(table) = self.address(elf::DT_HASH) {
+                return Some(*(table as *const u32).add(1) as usize);
+            }
+            let table = self.address(elf::DT_GNU_HASH)? as *const u32;
+            let [buckets, first, filter_words] = [0, 1, 2].map(|index| *table.add(index) as usize);
+            let buckets = from_raw_parts(table.add(4 + 2 * filter_words), buckets);
+            let (chains, last) = (buckets.as_ptr_range().end, *buckets.iter().max()? as usize);
+            let end = (last.checked_sub(first).filter(|_| last > 0)?..)
+                .find(|&index| *chains.add(index) & 1 != 0)?;
+            Some(first + end + 1)
+        }
+    }
+
     /// The functions that the loader may bind at their first calls, with their words.
     pub fn lazy_calls(&self) -> impl Iterator<Item = (&'f CStr, HostRange)> {
         self.relocated(|kind, _| kind == elf::R_X86_64_JUMP_SLOT)

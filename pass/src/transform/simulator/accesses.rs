@@ -1,0 +1,131 @@
+//! Has the simulator check each access to memory, and give the address that the thread is to use.
+
+use super::sites::{Site, Sites};
+use crate::llvm::{Builder, Module, Opcode, Value, space};
+use crate::remarks::variable_name;
+use berth_abi::simulator::Traits;
+
+/// Of a GPU's loads and stores.
+const WIDEST: u64 = 16;
+/// The device runtime's count of the threads at a barrier.
+const ARRIVALS: &str = "__berth_arrivals";
+
+struct Access {
+    /// The index of the pointer among the instruction's operands.
+    pointer: usize,
+    bytes: Value,
+    alignment: u64,
+    traits: Traits,
+}
+
+/// Tells whether the thread may wait there for the rest of its warp.
+pub fn check(module: &Module, at: Value, sites: &mut Sites) -> bool {
+    let mut may_wait = false;
+    for Access { pointer: index, bytes, alignment, mut traits } in accesses(module, at) {
+        let (pointer, builder) = (at.operand(index), Builder::before(module, at));
+        let object = pointer.underlying_object();
+        let is_variable = object.is(Opcode::LLVMAlloca) || object.is_variable();
+        let variable_bytes = is_variable.then(|| module.size_of_object(object)).flatten();
+        let length = bytes.as_integer().map(|bytes| bytes as u64);
+        let end =
+            offset_in(module, object, pointer).zip(length).map(|(start, bytes)| start + bytes);
+        if object.is(Opcode::LLVMAlloca) && end.is_some() && end <= variable_bytes {
+            continue;
+        }
+        let spaces = [object, pointer].map(|value| value.type_of().address_space());
+        let is_near =
+            [space::SHARED, space::CONSTANT].iter().any(|&near| spaces.contains(&Some(near)));
+        may_wait |= !is_near && !object.is(Opcode::LLVMAlloca);
+        traits.set(Traits::READ_ONLY, !is_near && is_read_only(at, object));
+        traits.set(Traits::AWAITS_TEAM, at.is(Opcode::LLVMLoad) && object.name() == ARRIVALS);
+        let widest = length.map_or(1, |bytes| 1 << bytes.max(1).ilog2());
+        let site = Site {
+            traits,
+            width: alignment.min(widest).clamp(1, WIDEST),
+            variable_bytes: variable_bytes.unwrap_or(0),
+            through: describe(object).unwrap_or_default(),
+        };
+        let generic = |pointer| builder.to_space(pointer, module.pointer());
+        let base = if variable_bytes.is_some() { generic(object) } else { module.pointer().zero() };
+        let arguments = [frame(module, at), generic(pointer), builder.widen(bytes, false), base];
+        let checked = sites.call(at, "access", site, module.pointer(), &arguments);
+        at.set_operand(index, builder.to_space(checked, pointer.type_of()));
+    }
+    may_wait
+}
+
+/// The thread waits before `at` for those of its warp that are at earlier sites.
+pub fn converge(module: &Module, at: Value, sites: &mut Sites) {
+    sites.call(at, "converge", Site::default(), module.void(), &[frame(module, at)]);
+}
+
+/// Tells how deep in calls the thread is.
+pub fn frame(module: &Module, at: Value) -> Value {
+    Builder::before(module, at).call_named("llvm.addressofreturnaddress.p0", module.pointer(), &[])
+}
+
+fn accesses(module: &Module, at: Value) -> Vec<Access> {
+    use Opcode::*;
+    let single = |pointer, value: Value, mut traits: Traits, polls| {
+        let bytes = module.size(module.stored_size_of(value.type_of()));
+        traits.set(Traits::POLLS, polls);
+        vec![Access { pointer, bytes, alignment: at.alignment(), traits }]
+    };
+    let argument = |pointer, traits| {
+        let alignment = at.argument_alignment(pointer);
+        Access { pointer, bytes: at.operand(2), alignment, traits }
+    };
+    let (both, name) = (Traits::READS | Traits::WRITES, at.callee_name());
+    match at.opcode() {
+        Some(LLVMLoad) => single(0, at, Traits::READS, at.is_ordered()),
+        Some(LLVMStore) => single(1, at.operand(0), Traits::WRITES, false),
+        Some(LLVMAtomicRMW | LLVMAtomicCmpXchg) => {
+            single(0, at.operand(1), both, !at.users().is_empty())
+        }
+        _ if name.starts_with("llvm.memset.") => vec![argument(0, Traits::WRITES)],
+        _ if name.starts_with("llvm.memcpy.") || name.starts_with("llvm.memmove.") => {
+            vec![argument(1, Traits::READS), argument(0, Traits::WRITES)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn offset_in(module: &Module, object: Value, pointer: Value) -> Option<u64> {
+    let is_field = pointer.is(Opcode::LLVMGetElementPtr) && pointer.operand(0) == object;
+    match pointer == object {
+        true => Some(0),
+        false => is_field.then(|| module.constant_offset(pointer)?.try_into().ok())?,
+    }
+}
+
+/// The code generator makes `ld.global.nc` of it.
+fn is_read_only(at: Value, object: Value) -> bool {
+    let function = at.function();
+    let parameter = function.parameters().iter().position(|&parameter| parameter == object);
+    let is_restricted = |index| {
+        ["noalias", "readonly"]
+            .iter()
+            .all(|name| function.parameter_attribute(index, name).is_some())
+    };
+    let is_global = || at.operand(0).type_of().address_space() == Some(space::GLOBAL);
+    at.is(Opcode::LLVMLoad)
+        && !at.is_ordered()
+        && ((at.is_marked("invariant.load") && is_global())
+            || (function.is_gpu_entry() && parameter.is_some_and(is_restricted)))
+}
+
+/// A pointer, by the variable that it comes from.
+fn describe(object: Value) -> Option<String> {
+    if !object.is(Opcode::LLVMLoad) {
+        let is_named = !object.is_instruction() || object.is(Opcode::LLVMAlloca);
+        let name = variable_name(object).filter(|name| is_named && !name.starts_with('.'));
+        return name.map(|name| format!("'{name}'"));
+    }
+    let holder = describe(object.operand(0).underlying_object())?;
+    let is_variable = object.operand(0).is(Opcode::LLVMAlloca) || object.operand(0).is_variable();
+    Some(if is_variable || !holder.starts_with('\'') {
+        holder
+    } else {
+        format!("a pointer in {holder}")
+    })
+}
