@@ -139,6 +139,8 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         config.environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
     architecture = lit_config.params.get("arch") if device == "gpu" else None
     target = f"--offload-arch={architecture}" if architecture else f"--berth-device={device}"
+    # With this macro a test may do less work.
+    target += " -DSIMULATED" * (device == "sim")
     cublas = find_cublas()
     if cublas or not run:
         config.available_features.add("cublas")

@@ -6,7 +6,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Transforms/IPO/ExpandVariadics.h"
 
 using namespace llvm;
 
@@ -105,12 +104,9 @@ void berthRegister(PassBuilder &Builder) {
       });
   Builder.registerPipelineParsingCallback([&Builder](StringRef Name, ModulePassManager &Passes,
                                                      ArrayRef<PassBuilder::PipelineElement>) {
-    if (Name == "berth-lower-variadics")
-      Passes.addPass(ExpandVariadicsPass(ExpandVariadicsMode::Lowering));
-    else if (berthHasPass(text(Name)))
-      Passes.addPass(BerthPass(Name, Builder));
-    else
+    if (!berthHasPass(text(Name)))
       return false;
+    Passes.addPass(BerthPass(Name, Builder));
     return true;
   });
 }

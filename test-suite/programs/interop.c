@@ -1,6 +1,6 @@
 // The driver's own calls, on an interop object's stream, between tasks that depend on them.
 // RUN: %build %cc -O2 %s -o %t
-// RUN: %run %t | FileCheck %s --check-prefix=%kind
+// RUN: %run %t | FileCheck %s --check-prefix=%if nvidia %{GPU%} %else %{CPU%}
 // CPU: no foreign runtime
 // GPU: cuda_driver nvidia targetsync CUstream
 #include "Inputs/check.h"

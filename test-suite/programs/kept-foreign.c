@@ -7,7 +7,7 @@
 // RUN: %build %cc %t.o %t.library.o -o %t.object -s && %cc %t.o %t.so %{rpath} -o %t.shared -s
 // RUN: %run for program in %t.object %t.shared; do \
 // RUN:   for case in scalars other kept in_view kept_view new_view put_view packed; do \
-// RUN:     %moves 410000 10000 $program $case || exit; done; \
+// RUN:     %moves %if sim %{18000 3000%} %else %{410000 10000%} $program $case || exit; done; \
 // RUN:   for case in large own_view callback thread past_end same_slot signal; do \
 // RUN:     $program $case || exit; done; done
 
@@ -31,6 +31,7 @@
 // RUN: %build for flags in -fPIE '-fno-pic -no-pie'; do \
 // RUN:   %cc -O2 $flags %t.main.c %t.early.so %{rpath} -o %t.early${flags% *} -s || exit; done
 // RUN: %run %t.early-fPIE && %t.early-fno-pic
+#define N AT_SIZE(100000, 4000)
 #include "Inputs/foreign-library.h"
 #include "Inputs/kernels.h"
 #include <signal.h>

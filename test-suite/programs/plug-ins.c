@@ -15,6 +15,7 @@ void *dlopen(const char *path, int mode) {
   return file;
 }
 #else
+#define N AT_SIZE(100000, 64)
 #include "Inputs/kernels.h"
 
 extern int answer;

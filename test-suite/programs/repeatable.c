@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
 #pragma omp target data map(to : a[ : N])
   {
     Sums first = reduce(a, ROWS, COLUMNS);
-    for (int round = 0; round < 50; round++) {
+    for (int round = 0; round < AT_SIZE(50, 1); round++) {
       empty(a, argc - 1);
       Sums again = reduce(a, ROWS, COLUMNS);
       EXPECT(memcmp(&first, &again, sizeof first), 0);

@@ -28,7 +28,7 @@
 // WISHES: {{[1-9][0-9]*}} runs, with textures, merged and staged among them
 #include "Inputs/check.h"
 
-enum { N = 768 };
+enum { N = AT_SIZE(768, 128) };
 
 static void accumulate(const float *a, float *c, int n) {
 #pragma omp target teams distribute parallel for collapse(2)

@@ -39,6 +39,12 @@ impl Value {
         }
     }
 
+    pub fn erase_variable(self) {
+        assert!(self.is_variable() && self.users().is_empty());
+        // SAFETY: it is a variable that nothing uses.
+        unsafe { LLVMDeleteGlobal(self.0) }
+    }
+
     /// What a call says of the pointer at this index.
     pub fn argument_alignment(self, index: usize) -> u64 {
         assert!(index < self.arguments().len());

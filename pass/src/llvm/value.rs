@@ -252,7 +252,10 @@ impl Value {
         use Opcode::*;
         self.is_variable()
             || self.is_function()
-            || matches!(self.opcode(), Some(LLVMAlloca | LLVMLoad | LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg))
+            || matches!(
+                self.opcode(),
+                Some(LLVMAlloca | LLVMLoad | LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg)
+            )
     }
 
     pub fn alignment(self) -> u64 {

@@ -5,7 +5,7 @@
 
 use crate::analysis::team_plan::{Callees, variable_size};
 use crate::kernel::FREE_SHARED;
-use crate::llvm::{Builder, Module, Value};
+use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use anyhow::Result;
 
@@ -67,5 +67,9 @@ pub fn replace_variable(variable: Value, home: Value) {
     let marks_life =
         |user: &Value| user.calls(FREE_SHARED) || user.callee_name().starts_with("llvm.lifetime.");
     variable.users().into_iter().filter(marks_life).for_each(Value::erase);
+    let name = variable.name();
     variable.replace_with(home);
+    if home.is(Opcode::LLVMAlloca) {
+        home.set_name(&name);
+    }
 }

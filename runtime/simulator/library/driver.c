@@ -54,6 +54,7 @@ static const char *print_directive(const char *format, const char **arguments) {
 // As on a GPU, it returns the number of directives.
 SIMULATED(int, "vprintf", const char *format, const char *arguments) {
   int count = 0;
+  hooks->own_registers();
   flockfile(stdout);
   while (*format) {
     if (*format == '%') {

@@ -22,6 +22,8 @@ typedef enum { GLOBAL, SHARED, LOCAL } Space;
 // src/hooks.rs has these.
 typedef struct {
   const Registers *(*registers)(void);
+  // As `registers`, before what may differ from block to block, or be seen outside.
+  const Registers *(*own_registers)(void);
   void *(*access)(const Site *site, void *frame, void *address, size_t bytes, void *variable);
   void (*converge)(const Site *site, void *frame);
   uint32_t (*exchange)(const Site *site, Exchange how, uint32_t lanes, uint32_t value,

@@ -7,20 +7,20 @@ enum { WARP = 32, TEXEL_BITS = 7 };
 
 #define REGISTER(name, value)                                                                      \
   SIMULATED(uint32_t, "read.ptx.sreg." name) { return value; }
-#define DIMENSIONS(name)                                                                           \
-  REGISTER(#name ".x", hooks->registers()->name[0])                                                \
-  REGISTER(#name ".y", hooks->registers()->name[1])                                                \
-  REGISTER(#name ".z", hooks->registers()->name[2])
+#define DIMENSIONS(name, hook)                                                                     \
+  REGISTER(#name ".x", hooks->hook()->name[0])                                                     \
+  REGISTER(#name ".y", hooks->hook()->name[1]) REGISTER(#name ".z", hooks->hook()->name[2])
 
-DIMENSIONS(tid)
-DIMENSIONS(ntid)
-DIMENSIONS(ctaid)
-DIMENSIONS(nctaid)
+DIMENSIONS(tid, registers)
+DIMENSIONS(ntid, registers)
+DIMENSIONS(ctaid, own_registers)
+DIMENSIONS(nctaid, registers)
 REGISTER("laneid", hooks->registers()->lane)
 REGISTER("warpsize", WARP)
 
 static uint64_t nanoseconds(void) {
   struct timespec now;
+  hooks->own_registers();
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }

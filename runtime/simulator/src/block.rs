@@ -1,13 +1,13 @@
 //! Runs the warps of a block by turns, in a random order, and opens its barriers.
 
-use crate::thread::{State, Thread, line_of};
-use crate::warp::{self, Progress, Surroundings};
+use crate::lanes::LANES;
+use crate::thread::{State, Surroundings, Thread, line_of};
+use crate::warp::{self, Progress};
 use anyhow::{Error, Result, anyhow};
 use berth_abi::WARP;
 use fastrand::Rng;
 
-const LANES: usize = WARP as usize;
-/// The most instructions of a warp's turn.
+/// The most turns that a warp's threads have before another warp runs.
 const LONGEST_TURN: u32 = 64;
 
 pub struct Block {
@@ -34,20 +34,20 @@ impl Block {
     }
 
     /// Gives each warp a turn. It has `Polled` if some warp has, and no barrier has opened and no warp has ended.
-    pub fn run(&mut self, around: &mut Surroundings, random: &mut Rng) -> Result<Progress> {
+    pub fn run(&mut self, around: &Surroundings, random: &mut Rng) -> Result<Progress> {
         random.shuffle(&mut self.order);
         let (mut has_moved, mut has_polled, count) = (false, false, self.order.len());
         for index in (0..count).rev() {
             let warp =
                 self.threads.chunks_mut(LANES).nth(self.order[index]).expect("one of its warps");
-            let progress = warp::run(warp, around, random.u32(1..=LONGEST_TURN))?;
+            let progress = warp::run(warp, around, random.u32(1..=LONGEST_TURN), random.bool())?;
             has_moved |= progress != Progress::None;
             has_polled |= progress == Progress::Polled;
             if warp.iter().all(Thread::has_exited) {
                 self.order.swap_remove(index);
             }
         }
-        match self.open_barriers()? || self.order.len() < count {
+        match self.open_barriers(around)? || self.order.len() < count {
             true => Ok(Progress::Made),
             false if has_polled => Ok(Progress::Polled),
             false if has_moved => Ok(Progress::Made),
@@ -56,7 +56,7 @@ impl Block {
     }
 
     /// As in PTX, a warp has arrived once all its threads have that have not exited. Tells whether one opened.
-    fn open_barriers(&mut self) -> Result<bool> {
+    fn open_barriers(&mut self, around: &Surroundings) -> Result<bool> {
         let barrier_of = |thread: &Thread| match thread.state {
             State::AtBarrier { number, threads, .. } => Some((number, threads)),
             _ => None,
@@ -82,7 +82,11 @@ impl Block {
                 warps.filter(|(index, _)| together.iter().any(|(_, warp)| warp == index));
             for thread in released.flat_map(|(_, warp)| warp).filter(|thread| !thread.has_exited())
             {
-                (thread.state, thread.polls) = (State::Ready(0), 0);
+                thread.state = State::Ready(0);
+                around
+                    .traces
+                    .iter()
+                    .for_each(|traces| traces.borrow_mut()[thread.stack.slot].polls = 0);
             }
             has_opened = true;
         }

@@ -19,6 +19,7 @@ enum Space {
 #[repr(C)]
 pub struct Hooks(
     extern "C" fn() -> *const Registers,
+    extern "C" fn() -> *const Registers,
     extern "C" fn(At, usize, usize, usize, usize) -> usize,
     extern "C" fn(At, usize),
     extern "C" fn(At, Exchange, u32, u32, u32, u32) -> u32,
@@ -29,8 +30,18 @@ pub struct Hooks(
     unsafe extern "C" fn(At, *const c_char),
 );
 
-pub static HOOKS: Hooks =
-    Hooks(registers, access, converge, exchange, barrier, space_of, allocate, free, stop);
+pub static HOOKS: Hooks = Hooks(
+    registers,
+    own_registers,
+    access,
+    converge,
+    exchange,
+    barrier,
+    space_of,
+    allocate,
+    free,
+    stop,
+);
 
 #[inline]
 fn thread<'a>() -> &'a Context<'a> {
@@ -42,6 +53,11 @@ extern "C" fn registers() -> *const Registers {
     &thread().registers
 }
 
+extern "C" fn own_registers() -> *const Registers {
+    thread().around.blocks_may_differ.set(true);
+    registers()
+}
+
 /// Returns the address to use.
 extern "C" fn access(
     site: At,
@@ -51,44 +67,76 @@ extern "C" fn access(
     variable: usize,
 ) -> usize {
     let thread = thread();
-    let fail = |place: &str| thread.wait(State::Failed(bad_access(site, bytes, place)));
-    let (offset, in_shared) =
-        (address.wrapping_sub(variable), address.wrapping_sub(thread.registers.shared));
+    let (around, traits) = (thread.around, site.traits);
+    let offset = address.wrapping_sub(variable);
     if bytes == 0 {
         return address;
     } else if site.variable_bytes > 0 && offset.saturating_add(bytes) > site.variable_bytes {
         let (offset, size) = (offset as isize, site.variable_bytes);
-        return fail(&format!(
-            "at byte {offset} of a variable of {size} bytes; look for an index out of range"
-        ));
+        return fail(site, bytes, move || {
+            format!(
+                "at byte {offset} of a variable of {size} bytes; look for an index out of range"
+            )
+        });
     } else if address & (site.width - 1) != 0 {
-        return fail(&format!("at {address:#x}, which is not a multiple of {}", site.width));
+        return fail(site, bytes, move || {
+            format!("at {address:#x}, which is not a multiple of {}", site.width)
+        });
     }
     // On a GPU a local address means the same place in whichever thread uses it.
-    if let Some(stack) = thread.stacks.stack_at(address) {
+    if let Some(stack) = around.stacks.stack_at(address) {
         let own = thread.stack.top.wrapping_sub(stack.top.wrapping_sub(address));
         let here = &raw const own as usize;
         return match here < own && own.saturating_add(bytes) <= thread.stack.top {
             true => own,
-            false => fail("in a local variable that has ended, or is another thread's"),
+            false => fail(site, bytes, || {
+                "in a local variable that has ended, or is another thread's".into()
+            }),
         };
     }
-    let depth = (thread.stack.top - frame) as u32;
-    if in_shared >= thread.shared_bytes {
-        thread.wait(State::InStep { site, depth, access: address..address.saturating_add(bytes) });
-    } else if bytes > thread.shared_bytes - in_shared {
-        return fail("past the end of shared memory");
-    } else if site.traits.contains(Traits::AWAITS_TEAM) {
-        thread.wait(State::AwaitingTeam(site));
-    } else if site.traits.contains(Traits::POLLS) {
-        thread.wait(State::InStep { site, depth, access: 0..0 });
+    let in_shared = address.wrapping_sub(thread.registers.shared);
+    if in_shared < around.shared_bytes {
+        if bytes > around.shared_bytes - in_shared {
+            return fail(site, bytes, || "past the end of shared memory".into());
+        } else if traits.contains(Traits::AWAITS_TEAM) {
+            thread.wait(State::AwaitingTeam(site));
+        } else if traits.contains(Traits::POLLS) {
+            thread.poll();
+        }
+        return address;
+    }
+    let checked =
+        around.accesses.borrow_mut().check(traits, address..address.saturating_add(bytes));
+    if traits.intersects(Traits::WRITES | Traits::POLLS) {
+        around.blocks_may_differ.set(true);
+    }
+    let is_full = match checked {
+        Ok(is_global) => is_global && thread.trace(site, frame, address, bytes),
+        Err(place) => return fail(site, bytes, || place),
+    };
+    if traits.contains(Traits::POLLS) {
+        thread.poll();
+    } else if traits & (Traits::READS | Traits::WRITES) == Traits::WRITES {
+        thread.before_write();
+    }
+    if is_full {
+        thread.wait(State::Ready(0));
     }
     address
 }
 
+#[cold]
+#[inline(never)]
+fn fail(site: At, bytes: usize, place: impl FnOnce() -> String) -> usize {
+    let error = bad_access(site, bytes, &place());
+    thread().wait(State::Failed(error))
+}
+
 extern "C" fn converge(site: At, frame: usize) {
     let thread = thread();
-    thread.wait(State::InStep { site, depth: (thread.stack.top - frame) as u32, access: 0..0 });
+    if thread.trace(site, frame, 0, 0) {
+        thread.wait(State::Ready(0));
+    }
 }
 
 extern "C" fn exchange(
@@ -108,9 +156,9 @@ extern "C" fn barrier(site: At, number: u32, threads: u32) {
 
 extern "C" fn space_of(address: usize) -> Space {
     let thread = thread();
-    match thread.stacks.stack_at(address) {
+    match thread.around.stacks.stack_at(address) {
         Some(_) => Space::Local,
-        None if address.wrapping_sub(thread.registers.shared) < thread.shared_bytes => {
+        None if address.wrapping_sub(thread.registers.shared) < thread.around.shared_bytes => {
             Space::Shared
         }
         None => Space::Global,
@@ -118,11 +166,18 @@ extern "C" fn space_of(address: usize) -> Space {
 }
 
 extern "C" fn allocate(bytes: usize) -> usize {
-    thread().wait(State::Allocating(bytes))
+    own_registers();
+    thread().around.heap.allocate(bytes)
 }
 
 extern "C" fn free(site: At, start: usize) {
-    thread().wait(State::Freeing(site, start));
+    let thread = thread();
+    own_registers();
+    thread.around.accesses.borrow_mut().forget(start);
+    if start != 0 && !thread.around.heap.free(start) {
+        let line = line_of(site);
+        thread.wait(State::Failed(anyhow!("{line}: a thread frees {start:#x}, which is not from a kernel's malloc, or is already freed")));
+    }
 }
 
 unsafe extern "C" fn stop(site: At, reason: *const c_char) {

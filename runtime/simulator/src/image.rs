@@ -1,13 +1,14 @@
 //! Retargeted device code, loaded as a shared library.
 
+use crate::hooks;
 use crate::memory::{self, Kind};
-use crate::{MULTIPROCESSORS, hooks};
 use anyhow::{Context, Result};
 use berth_abi::WARP;
 use berth_abi::simulator::{ANY_CONTENTS, CONTENTS_SYMBOL, Contents};
 use berth_backend::cpu::SharedObject;
 use berth_backend::{Function, Image, MACHINE_X86_64, OCCUPANCY_THREADS, machine_of};
 use berth_sys::address::{DeviceAddress, DeviceRange};
+use berth_sys::settings;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol};
 use std::collections::HashMap;
@@ -132,7 +133,7 @@ fn function(kernel: &berth_abi::simulator::Kernel, shared_bytes: usize) -> Funct
     Function {
         handle: std::ptr::from_ref(Box::leak(Box::new(code))) as usize,
         max_threads,
-        multiprocessors: MULTIPROCESSORS,
+        multiprocessors: settings::get().simulator_multiprocessors,
         resident_threads: by_threads.min(by_memory).min(RESIDENT_BLOCKS) * threads,
         resident_blocks: RESIDENT_BLOCKS,
         names: None,

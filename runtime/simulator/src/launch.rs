@@ -1,12 +1,11 @@
 //! Runs the blocks of one launch in a random order. They run one at a time, unless one seems to wait for another.
 
-use crate::accesses::Accesses;
 use crate::block::{Block, Line};
 use crate::image::Kernel;
 use crate::memory::Memory;
 use crate::stacks::{MOST_THREADS, Stacks};
-use crate::thread::{Registers, Thread};
-use crate::warp::{Progress, Surroundings};
+use crate::thread::{Registers, Surroundings, Thread};
+use crate::warp::Progress;
 use anyhow::{Context, Result, ensure};
 use berth_abi::WARP;
 use berth_backend::{Blamed, Function, Grid};
@@ -65,28 +64,39 @@ impl Launch {
 
     pub fn run(self) -> Result<()> {
         let (name, [blocks, threads]) = (self.function.names().0, self.sizes());
-        let counts_sectors = settings::get().report.is_some();
-        let mut around =
-            Surroundings { accesses: Accesses::default(), heap: &self.heap, counts_sectors };
         let mut stacks = STACKS.take().map_or_else(Stacks::new, Ok)?;
-        self.run_blocks(&mut around, &mut stacks).with_context(|| Blamed(name.into()))?;
+        let around = Surroundings {
+            entry: self.kernel.entry,
+            arguments: &self.arguments,
+            shared_bytes: self.kernel.shared_bytes + self.grid.shared_bytes as usize,
+            stacks: stacks.region(),
+            heap: &self.heap,
+            accesses: RefCell::default(),
+            traces: settings::get().report.as_ref().map(|_| RefCell::default()),
+            sectors: 0.into(),
+            blocks_may_differ: false.into(),
+        };
+        self.run_blocks(&around, &mut stacks).with_context(|| Blamed(name.into()))?;
         STACKS.set(Some(stacks));
         if self.function.names.is_some() {
-            berth_report::count_simulated(name, blocks * threads, around.accesses.sectors);
+            berth_report::count_simulated(name, blocks * threads, around.sectors.get());
         }
         Ok(())
     }
 
-    fn run_blocks(&self, around: &mut Surroundings, stacks: &mut Stacks) -> Result<()> {
+    fn run_blocks(&self, around: &Surroundings, stacks: &mut Stacks) -> Result<()> {
         let ([blocks, threads], mut random) =
             (self.sizes(), Rng::with_seed(settings::get().simulator_seed));
         let mut waiting = shuffled(blocks, &mut random).peekable();
         let (mut running, mut spare, mut polls) = (Vec::<Block>::new(), Vec::new(), 0);
         while waiting.peek().is_some() || !running.is_empty() {
             if running.is_empty() || polls >= PATIENCE {
+                around.blocks_may_differ.set(around.blocks_may_differ.get() || !running.is_empty());
                 let has_room = (running.len() + 1) * threads <= MOST_THREADS;
                 match waiting.next_if(|_| has_room) {
-                    Some(number) => running.push(self.start(number, spare.pop(), stacks)?),
+                    Some(number) => {
+                        running.push(self.start(around, number, spare.pop(), stacks)?)
+                    }
                     // It may be waiting for the host, or for another launch.
                     None => std::thread::yield_now(),
                 }
@@ -102,6 +112,11 @@ impl Launch {
                 block.threads.iter().rev().for_each(|thread| stacks.give_back(thread.stack));
                 spare.push(block.shared);
             }
+            // Clang may take an empty loop for one of 2^32 iterations, so such a launch has to be quick.
+            if running.is_empty() && !around.blocks_may_differ.get() {
+                around.sectors.set(around.sectors.get() * blocks);
+                break;
+            }
         }
         Ok(())
     }
@@ -109,21 +124,20 @@ impl Launch {
     /// As on a GPU, `shared` still holds what an earlier block left there.
     fn start(
         &self,
+        around: &Surroundings,
         number: usize,
         shared: Option<Vec<Line>>,
         stacks: &mut Stacks,
     ) -> Result<Block> {
         let ([blocks, threads], [_, count]) = (self.grid.dimensions(), self.sizes());
-        let shared_bytes = self.kernel.shared_bytes + self.grid.shared_bytes as usize;
-        let mut shared =
-            shared.unwrap_or_else(|| vec![UNDEFINED; shared_bytes.div_ceil(size_of::<Line>())]);
+        let mut shared = shared
+            .unwrap_or_else(|| vec![UNDEFINED; around.shared_bytes.div_ceil(size_of::<Line>())]);
         let (block, start) = (coordinates(number, blocks), shared.as_mut_ptr() as usize);
         let mut all = Vec::with_capacity(count);
         for index in 0..count {
             let (thread, lane) = (coordinates(index, threads), index as u32 % WARP);
             let registers = Registers { thread, threads, block, blocks, lane, shared: start };
-            let stack = (stacks.take()?, stacks.region());
-            all.push(Thread::new(self.kernel, &self.arguments, registers, shared_bytes, stack));
+            all.push(Thread::new(around, registers, stacks.take()?));
         }
         Ok(Block::new(all, shared, self.grid.barrier_threads as usize))
     }

@@ -1,14 +1,16 @@
 //! A simulated GPU, which runs a program's real kernels on the host's processor. docs/simulator.md has the design.
 //!
 //! A [`launch`] runs [`block`]s of [`warp`]s, whose [`thread`]s are coroutines. A thread runs until it calls one of
-//! the [`hooks`] that has to wait for others.
+//! the [`hooks`] that has to wait for others, or that lets them run first.
 
 mod accesses;
 mod block;
 mod hooks;
 mod image;
+mod lanes;
 mod launch;
 mod memory;
+mod sectors;
 mod stacks;
 mod thread;
 mod warp;
@@ -21,11 +23,10 @@ use berth_backend::cpu::Cpu;
 use berth_backend::cpu_queue::{Kernels, LazyQueue, Run};
 use berth_backend::{Allocation, Backend, Function, Grid, Image, Model, Queue, Texture};
 use berth_sys::address::{DeviceRange, HostAddress, HostRange};
+use berth_sys::settings;
 use memory::Memory;
 use std::sync::Arc;
 
-/// As an H100 has, so that launches get its grids.
-const MULTIPROCESSORS: u32 = 132;
 const MOST_TEXELS: usize = 1 << 28;
 
 pub struct Simulator {
@@ -44,7 +45,10 @@ impl Simulator {
     pub fn new(capacity: usize, heap_bytes: Option<usize>) -> Simulator {
         Simulator {
             cpu: Cpu::new(capacity),
-            model: Model { name: "simulated GPU".into(), multiprocessors: MULTIPROCESSORS },
+            model: Model {
+                name: "simulated GPU".into(),
+                multiprocessors: settings::get().simulator_multiprocessors,
+            },
             memory: Arc::new(Memory::new(heap_bytes)),
         }
     }

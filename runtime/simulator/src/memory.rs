@@ -93,6 +93,7 @@ pub fn usable_at(address: usize) -> Option<(Range<usize>, Kind)> {
 }
 
 /// Says where an access is that no usable range holds.
+#[cold]
 pub fn describe(access: Range<usize>) -> String {
     let (ranges, address) = (RANGES.read(), access.start);
     let is_on_device =

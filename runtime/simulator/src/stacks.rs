@@ -23,6 +23,7 @@ pub struct Region(usize);
 
 #[derive(Clone, Copy)]
 pub struct Stack {
+    pub slot: usize,
     pub top: usize,
     limit: usize,
 }
@@ -80,7 +81,7 @@ impl Drop for Stacks {
 impl Region {
     fn stack(self, slot: usize) -> Stack {
         let limit = self.0 + slot * SLOT_BYTES;
-        Stack { top: limit + SLOT_BYTES - slot * STAGGER_BYTES % PAGE, limit }
+        Stack { slot, top: limit + SLOT_BYTES - slot * STAGGER_BYTES % PAGE, limit }
     }
 
     /// The stack that an address is in.

@@ -1,12 +1,14 @@
 //! One thread of a kernel, as a coroutine, and what it may wait for.
 
-use crate::image::{Kernel, text};
+use crate::accesses::Accesses;
+use crate::image::text;
+use crate::memory::Memory;
+use crate::sectors::Trace;
 use crate::stacks::{Region, Stack};
 use anyhow::{Error, anyhow};
 use berth_abi::simulator::{Site, Traits};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
-use std::cell::Cell;
-use std::ops::Range;
+use std::cell::{Cell, RefCell};
 
 /// `library/simulator.h` has the layout.
 #[derive(Clone, Copy)]
@@ -20,14 +22,36 @@ pub struct Registers {
     pub shared: usize,
 }
 
+/// What the threads of a launch have in common. It outlives them.
+pub struct Surroundings<'a> {
+    pub entry: unsafe extern "C" fn(*const usize),
+    /// As many as the kernel has parameters, or more.
+    pub arguments: &'a [usize],
+    /// Of each block.
+    pub shared_bytes: usize,
+    pub stacks: Region,
+    pub heap: &'a Memory,
+    pub accesses: RefCell<Accesses>,
+    /// By the slot of a thread's stack. There are none unless sectors are counted.
+    pub traces: Option<RefCell<Vec<Trace>>>,
+    pub sectors: Cell<usize>,
+    /// A thread has asked which block it is in, or done what another block could notice.
+    pub blocks_may_differ: Cell<bool>,
+}
+
 /// What the hooks know of the thread that calls them. It is on that thread's stack.
 pub struct Context<'a> {
     pub registers: Registers,
-    pub shared_bytes: usize,
     pub stack: Stack,
-    pub stacks: Region,
+    pub around: &'a Surroundings<'a>,
+    polls: Cell<u32>,
+    writes: Cell<u32>,
     yielder: &'a Yielder<usize, State>,
 }
+
+/// A thread that gave way at each poll, or while it held a lock, would have all others spin at each use of the lock.
+const POLLS_IN_TURN: u32 = 8;
+const WRITES_IN_TURN: u32 = 32;
 
 thread_local! {
     static RUNNING: Cell<*const ()> = const { Cell::new(std::ptr::null()) };
@@ -45,14 +69,10 @@ pub enum Exchange {
 }
 
 pub enum State {
-    /// With the result of what it has waited for.
+    /// It can go on, with the result of what it has waited for.
     Ready(usize),
-    /// It waits for those of its warp that are further back. It has an access to make, unless that is empty.
-    InStep {
-        site: &'static Site,
-        depth: u32,
-        access: Range<usize>,
-    },
+    /// It is about to read what another thread may have to write first.
+    Polling,
     Exchanging {
         site: &'static Site,
         how: Exchange,
@@ -69,37 +89,38 @@ pub enum State {
     },
     /// At the device runtime's barrier in memory.
     AwaitingTeam(&'static Site),
-    Allocating(usize),
-    Freeing(&'static Site, usize),
     Failed(Error),
     Exited,
 }
 
 pub struct Thread {
     pub state: State,
-    /// How often it has polled since its last barrier.
-    pub polls: u32,
     pub stack: Stack,
     coroutine: Coroutine<usize, State, (), Stack>,
 }
 
 impl Thread {
-    /// The arguments outlive the thread.
-    pub fn new(
-        kernel: &Kernel,
-        arguments: &[usize],
-        registers: Registers,
-        shared_bytes: usize,
-        (stack, stacks): (Stack, Region),
-    ) -> Thread {
-        let (entry, arguments) = (kernel.entry, arguments.as_ptr());
-        let coroutine = Coroutine::with_stack(stack, move |yielder, _| {
-            let context = Context { registers, shared_bytes, stack, stacks, yielder };
+    pub fn new(around: &Surroundings, registers: Registers, stack: Stack) -> Thread {
+        if let Some(mut traces) = around.traces.as_ref().map(RefCell::borrow_mut) {
+            let count = traces.len().max(stack.slot + 1);
+            traces.resize_with(count, Trace::new);
+            traces[stack.slot].polls = 0;
+        }
+        let around = std::ptr::from_ref(around) as usize;
+        // SAFETY: the surroundings outlive the thread, and have the kernel's arguments.
+        let coroutine = Coroutine::with_stack(stack, move |yielder, _| unsafe {
+            let context = Context {
+                registers,
+                stack,
+                around: &*(around as *const Surroundings),
+                polls: 0.into(),
+                writes: 0.into(),
+                yielder,
+            };
             RUNNING.set(std::ptr::from_ref(&context).cast());
-            // SAFETY: the launch has as many arguments as the kernel has parameters.
-            unsafe { entry(arguments) }
+            (context.around.entry)(context.around.arguments.as_ptr());
         });
-        Thread { state: State::Ready(0), polls: 0, stack, coroutine }
+        Thread { state: State::Ready(0), stack, coroutine }
     }
 
     /// Until it next waits.
@@ -118,7 +139,7 @@ impl Thread {
 
 impl Drop for Thread {
     fn drop(&mut self) {
-        // SAFETY: neither a kernel's frames nor those of a hook that waits own anything.
+        // SAFETY: nothing relies on the end of a kernel's frames, or of a hook's.
         unsafe { self.coroutine.force_reset() }
     }
 }
@@ -130,6 +151,33 @@ impl Context<'_> {
     pub unsafe fn running<'a>() -> &'a Context<'a> {
         // SAFETY: the caller's promise.
         unsafe { &*RUNNING.get().cast() }
+    }
+
+    /// Before a read that may be waiting for another thread's write.
+    pub fn poll(&self) {
+        self.polls.set(self.polls.get() % POLLS_IN_TURN + 1);
+        if self.polls.get() == POLLS_IN_TURN {
+            self.wait(State::Polling);
+        }
+    }
+
+    /// As on a GPU, a warp's threads all read before any writes, so a race loses updates.
+    #[inline]
+    pub fn before_write(&self) {
+        self.writes.set(self.writes.get().wrapping_add(1));
+        if self.polls.get() == 0 || self.writes.get().is_multiple_of(WRITES_IN_TURN) {
+            self.wait(State::Ready(0));
+        }
+    }
+
+    /// Tells whether the thread's trace is now full.
+    #[inline(always)]
+    pub fn trace(&self, site: &Site, frame: usize, start: usize, bytes: usize) -> bool {
+        self.around.traces.as_ref().is_some_and(|traces| {
+            let trace = &mut traces.borrow_mut()[self.stack.slot];
+            trace.add(site, self.stack.top - frame, start, bytes);
+            trace.is_full()
+        })
     }
 
     #[inline]

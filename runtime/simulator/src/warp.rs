@@ -1,24 +1,13 @@
-//! Runs the threads of a warp in step. Where they have diverged, those that are furthest back run first, so they
-//! meet again as early as a GPU's do. Those that poll most run last, so that all make progress.
+//! Runs the threads of a warp by turns, and completes their shuffles and votes.
 
-use crate::accesses::Accesses;
-use crate::memory::Memory;
-use crate::thread::{Exchange, State, Thread, bad_access, line_of};
+use crate::lanes::{LANES, lanes_in};
+use crate::sectors;
+use crate::thread::{Exchange, State, Surroundings, Thread, line_of};
 use anyhow::{Result, ensure};
 use berth_abi::WARP;
-use berth_abi::simulator::{Site, Traits};
-use std::cmp::Reverse;
 
-const LANES: usize = WARP as usize;
 /// What a shuffle gets from a lane that takes no part.
 const UNDEFINED: u32 = 0xa5a5_a5a5;
-
-/// The memory that a launch's threads share.
-pub struct Surroundings<'a> {
-    pub accesses: Accesses,
-    pub heap: &'a Memory,
-    pub counts_sectors: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
@@ -28,106 +17,71 @@ pub enum Progress {
     Made,
 }
 
-/// Runs at most so many instructions.
-pub fn run(warp: &mut [Thread], around: &mut Surroundings, steps: u32) -> Result<Progress> {
+/// Gives each thread at most so many turns, from the first lane on or else from the last.
+pub fn run(
+    warp: &mut [Thread],
+    around: &Surroundings,
+    turns: u32,
+    is_upwards: bool,
+) -> Result<Progress> {
     let mut progress = Progress::None;
-    for thread in warp.iter_mut().filter(|thread| matches!(thread.state, State::AwaitingTeam(_))) {
-        thread.resume(0);
-        if !matches!(thread.state, State::AwaitingTeam(_)) {
+    for _ in 0..turns {
+        let (mut has_moved, mut has_polled, mut exchanges, mut running) =
+            (false, false, false, 0_u32);
+        for index in 0..warp.len() {
+            let lane = if is_upwards { index } else { warp.len() - 1 - index };
+            let thread = &mut warp[lane];
+            has_moved |= take_turn(thread, around)?;
+            has_polled |= matches!(thread.state, State::Polling);
+            exchanges |= matches!(thread.state, State::Exchanging { .. });
+            running |= u32::from(matches!(thread.state, State::Ready(_) | State::Polling)) << lane;
+        }
+        count_sectors(warp, around, running);
+        let has_exchanged = exchanges && exchange(warp)?;
+        if has_polled {
+            return Ok(Progress::Polled);
+        } else if has_moved || has_exchanged || running != 0 {
             progress = Progress::Made;
         }
-    }
-    for _ in 0..steps {
-        match step(warp, around)? {
-            Progress::Made => progress = Progress::Made,
-            Progress::Polled => return Ok(Progress::Polled),
-            Progress::None => break,
+        if running == 0 && !has_exchanged {
+            break;
         }
     }
     Ok(progress)
 }
 
-fn step(warp: &mut [Thread], around: &mut Surroundings) -> Result<Progress> {
-    let (mut has_run, mut exchanges, mut first) = (false, false, None);
-    let (mut together, mut together_at) = (0_u32, None);
-    for (lane, thread) in warp.iter_mut().enumerate() {
-        while let Some(result) = result_for(thread, around)? {
-            thread.resume(result);
-            has_run = true;
-        }
-        match thread.state {
-            State::InStep { site, depth, .. } => {
-                let place = Some((thread.polls, Reverse(depth), site.order));
-                if first.is_none() || place < first {
-                    (first, together, together_at) = (place, 0, Some(site));
-                }
-                together |= u32::from(place == first) << lane;
-            }
-            State::Exchanging { .. } => exchanges = true,
-            _ => {}
-        }
-    }
-    if exchanges && exchange(warp)? {
-        return Ok(Progress::Made);
-    }
-    let Some(site) = together_at else {
-        return Ok(if has_run { Progress::Made } else { Progress::None });
-    };
-    access(warp, together, site, around)?;
-    Ok(if site.traits.contains(Traits::POLLS) { Progress::Polled } else { Progress::Made })
-}
-
-/// Of what the thread waits for, if no other thread has a part in that.
+/// Runs a thread until it next waits, if it can run. Tells whether it has got anywhere.
 #[inline]
-fn result_for(thread: &mut Thread, around: &mut Surroundings) -> Result<Option<usize>> {
-    Ok(Some(match thread.state {
-        State::Ready(result) => result,
-        State::Allocating(bytes) => around.heap.allocate(bytes),
-        State::Freeing(site, start) => {
-            let line = || line_of(site);
-            ensure!(
-                start == 0 || around.heap.free(start),
-                "{}: a thread frees {start:#x}, which is not from a kernel's malloc, or is already freed",
-                line()
-            );
-            around.accesses.forget(start);
-            0
-        }
-        State::Failed(_) => match std::mem::replace(&mut thread.state, State::Exited) {
-            State::Failed(error) => return Err(error),
-            _ => unreachable!("just matched"),
-        },
-        _ => return Ok(None),
-    }))
+fn take_turn(thread: &mut Thread, around: &Surroundings) -> Result<bool> {
+    let is_full = || {
+        around.traces.as_ref().is_some_and(|traces| traces.borrow()[thread.stack.slot].is_full())
+    };
+    let (result, was_awaiting) = match thread.state {
+        State::Ready(result) if !is_full() => (result, false),
+        State::Polling if !is_full() => (0, false),
+        State::AwaitingTeam(_) => (0, true),
+        _ => return Ok(false),
+    };
+    thread.resume(result);
+    if let State::Failed(_) = thread.state
+        && let State::Failed(error) = std::mem::replace(&mut thread.state, State::Exited)
+    {
+        return Err(error);
+    }
+    Ok(!(was_awaiting && matches!(thread.state, State::AwaitingTeam(_))))
 }
 
-fn lanes_in(mut mask: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(lane)
-    })
-}
-
-/// The threads make their accesses at once, before any other thread can change what was checked.
-fn access(warp: &mut [Thread], lanes: u32, site: &Site, around: &mut Surroundings) -> Result<()> {
-    let (mut global, mut count) = ([const { 0..0 }; LANES], 0);
-    for lane in lanes_in(lanes) {
-        let thread = &mut warp[lane];
-        if let State::InStep { access, .. } = &thread.state
-            && !access.is_empty()
-        {
-            let checked = around.accesses.check(site.traits, access.clone());
-            global[count] = access.clone();
-            count += usize::from(checked.map_err(|place| bad_access(site, access.len(), &place))?);
-        }
-        thread.polls += u32::from(site.traits.contains(Traits::POLLS));
-        thread.resume(0);
-    }
-    if around.counts_sectors && count > 0 {
-        around.accesses.count(site, &global[..count]);
-    }
-    Ok(())
+fn count_sectors(warp: &[Thread], around: &Surroundings, running: u32) {
+    let Some(traces) = &around.traces else { return };
+    let (mut all, mut own) = (traces.borrow_mut(), [const { sectors::Trace::new() }; LANES]);
+    let mut swap = |own: &mut [sectors::Trace]| {
+        warp.iter()
+            .zip(own)
+            .for_each(|(thread, trace)| std::mem::swap(&mut all[thread.stack.slot], trace));
+    };
+    swap(&mut own);
+    around.sectors.set(around.sectors.get() + sectors::replay(&mut own[..warp.len()], running));
+    swap(&mut own);
 }
 
 /// Completes each shuffle and vote whose threads have all arrived or exited, and tells whether there was one.

@@ -14,6 +14,8 @@ use std::sync::{LazyLock, OnceLock};
 /// Names the library of a tool that takes NVTX ranges.
 pub const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 const MOST_CPU_DEVICES: usize = 64;
+const H100_MULTIPROCESSORS: u32 = 132;
+const MOST_MULTIPROCESSORS: u32 = 1024;
 const START_SECONDS: f64 = 0.3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +57,7 @@ pub struct Settings {
     pub device_heap: Option<usize>,
     pub cpu_devices: usize,
     pub cpu_memory: Option<usize>,
+    pub simulator_multiprocessors: u32,
     pub simulator_seed: u64,
     pub thread_limit: Option<u32>,
     /// Set by `berth tune`.
@@ -116,6 +119,8 @@ impl Settings {
             device_heap: variable("BERTH_DEVICE_HEAP", size)?,
             cpu_devices: variable("BERTH_CPU_DEVICES", device_count)?.unwrap_or(1),
             cpu_memory: variable("BERTH_CPU_MEMORY", size)?,
+            simulator_multiprocessors: variable("BERTH_SIM_MULTIPROCESSORS", multiprocessors)?
+                .unwrap_or(H100_MULTIPROCESSORS),
             simulator_seed: variable("BERTH_SIM_SEED", seed)?.unwrap_or(0),
             // libomp warns of a bad value.
             thread_limit: variable("OMP_THREAD_LIMIT", positive).unwrap_or_default(),
@@ -136,6 +141,11 @@ fn report() -> Option<Report> {
         Some("1") => Some(Report::Table),
         _ => Some(Report::Json(std::path::absolute(&path).unwrap_or(path))),
     }
+}
+
+fn multiprocessors(text: &str) -> Result<u32> {
+    let count = text.parse().ok().filter(|count| (1..=MOST_MULTIPROCESSORS).contains(count));
+    count.with_context(|| format!("expected a number from 1 to {MOST_MULTIPROCESSORS}"))
 }
 
 fn seed(text: &str) -> Result<u64> {

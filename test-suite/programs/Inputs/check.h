@@ -2,6 +2,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* The simulator is too slow for what it takes to fill a GPU. */
+#ifdef SIMULATED
+#define AT_SIZE(full, simulated) (simulated)
+#else
+#define AT_SIZE(full, simulated) (full)
+#endif
+
 /* Ends the test, naming the line, unless two integers are equal. */
 #define EXPECT(actual, expected)                                                                   \
   do {                                                                                             \

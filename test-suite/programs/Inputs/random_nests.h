@@ -20,6 +20,16 @@ enum Aliasing { APART, IN_IS_OUT, MORE_IS_OUT, ONE_BLOCK };
 
 // The three extents, then the rounds of an inner loop and the width of a window. The last two of each
 // depth are large enough for merged threads, and no multiple of a tile.
+#ifdef SIMULATED
+// The same holds of these on two multiprocessors.
+static const int SIZES[3][8][5] = {
+    {{0, 1, 1, 3, 1}, {1, 1, 1, 0, 0}, {31, 1, 1, 64, 3}, {33, 1, 1, 65, 2},
+     {1000, 1, 1, 1, 5}, {131, 1, 1, 97, 4}, {1101, 1, 1, 66, 3}, {2203, 1, 1, 9, 1}},
+    {{0, 5, 1, 3, 1}, {5, 0, 1, 3, 1}, {1, 1, 1, 1, 1}, {1, 77, 1, 64, 0},
+     {70, 3, 1, 95, 7}, {7, 41, 1, 96, 3}, {67, 71, 1, 35, 3}, {101, 91, 1, 5, 4}},
+    {{3, 0, 4, 3, 1}, {1, 1, 1, 1, 1}, {2, 1, 70, 0, 2}, {65, 2, 1, 64, 3},
+     {3, 5, 33, 70, 5}, {20, 20, 3, 3, 1}, {7, 9, 70, 33, 2}, {13, 17, 42, 4, 3}}};
+#else
 static const int SIZES[3][8][5] = {
     {{0, 1, 1, 3, 1}, {1, 1, 1, 0, 0}, {31, 1, 1, 64, 3}, {33, 1, 1, 65, 2},
      {1000, 1, 1, 1, 5}, {4099, 1, 1, 97, 4}, {70001, 1, 1, 66, 3}, {140003, 1, 1, 9, 1}},
@@ -27,6 +37,7 @@ static const int SIZES[3][8][5] = {
      {300, 3, 1, 95, 7}, {97, 190, 1, 96, 3}, {777, 1001, 1, 67, 3}, {1250, 1021, 1, 5, 4}},
     {{3, 0, 4, 3, 1}, {1, 1, 1, 1, 1}, {2, 1, 70, 0, 2}, {65, 2, 1, 64, 3},
      {9, 31, 33, 70, 5}, {40, 40, 3, 3, 1}, {61, 63, 250, 65, 2}, {125, 127, 62, 4, 3}}};
+#endif
 
 template <class T> static std::vector<T> numbers(size_t count, uint32_t seed) {
   std::vector<T> all(count);

@@ -189,12 +189,14 @@ pub fn stand_in(at: Value) -> Option<String> {
     if at.is(Opcode::LLVMFRem) {
         return Some(format!("__nv_fmod{suffix}"));
     }
-    let callee = at.callee().filter(|callee| callee.is_declaration())?;
+    let callee = at.callee()?;
     let name = callee.name();
+    // Clang's headers for a GPU define these too, with other types than the host's code calls them with.
+    if ["__muldc3", "__mulsc3"].contains(&name.as_str()) {
+        return Some(format!("__berth{}", &name[1..]));
+    }
+    callee.is_declaration().then_some(())?;
     let stem = match name.strip_prefix("llvm.") {
-        None if ["__muldc3", "__mulsc3"].contains(&name.as_str()) => {
-            return Some(format!("__berth{}", &name[1..]));
-        }
         None if name == "cabs" && at.arguments().len() == 2 => "hypot",
         Some(rest) if INTRINSICS.iter().any(|one| rest.starts_with(one)) => return None,
         Some(rest) => rest.split('.').next()?,

@@ -1,6 +1,6 @@
 //! Has the simulator check each access to memory, and give the address that the thread is to use.
 
-use super::sites::{Site, Sites};
+use super::sites::{PREFIX, Site, Sites};
 use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::remarks::variable_name;
 use berth_abi::simulator::Traits;
@@ -118,11 +118,16 @@ fn is_read_only(at: Value, object: Value) -> bool {
 fn describe(object: Value) -> Option<String> {
     if !object.is(Opcode::LLVMLoad) {
         let is_named = !object.is_instruction() || object.is(Opcode::LLVMAlloca);
-        let name = variable_name(object).filter(|name| is_named && !name.starts_with('.'));
+        let name = variable_name(object)
+            .filter(|name| is_named && !name.starts_with('.') && !name.starts_with("berth."));
         return name.map(|name| format!("'{name}'"));
     }
-    let holder = describe(object.operand(0).underlying_object())?;
-    let is_variable = object.operand(0).is(Opcode::LLVMAlloca) || object.operand(0).is_variable();
+    let source = object.operand(0).underlying_object();
+    // The load has had its own check.
+    let is_checked = source.calls(&format!("{PREFIX}access"));
+    let address = if is_checked { source.operand(2) } else { object.operand(0) };
+    let holder = describe(address.underlying_object())?;
+    let is_variable = address.is(Opcode::LLVMAlloca) || address.is_variable();
     Some(if is_variable || !holder.starts_with('\'') {
         holder
     } else {

@@ -25,6 +25,8 @@ pub fn describe(module: &Module, variables: &[Value]) -> Result<()> {
     let describe_variable = |&variable: &Value| {
         variable.set_alignment(variable.alignment().max(ALIGNMENT));
         variable.make_writable();
+        // The loader would run what is in the section for constructors.
+        variable.set_section("");
         module.constant_structure(&[
             module.define_text("berth.text", &variable.name()),
             module.generic_address(variable),

@@ -9,22 +9,31 @@ mod intrinsics;
 mod order;
 mod sites;
 
-use crate::llvm::{Module, compiler_option, space};
+use crate::llvm::{Module, Value, compiler_option, space};
 use crate::options::Options;
 use anyhow::{Context, Result};
 use berth_abi::simulator::{IR_PREFIX, LIBRARY_FILE};
 use sites::Sites;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// What the code generator for GPUs does to IR that changes what a kernel calls or how it reads.
 const OF_CODE_GENERATOR: &str =
-    "nvvm-reflect,nvptx-lower-ctor-dtor,berth-lower-variadics,function(load-store-vectorizer)";
+    "nvvm-reflect,nvptx-lower-ctor-dtor,function(load-store-vectorizer)";
 
 /// After LLVM's last pass, in the compiler or in the device's link-time optimiser.
 pub fn embed(module: &Module, _: &Options) -> Result<()> {
     if module.is_nvptx() {
+        // Link-time optimisation has merged those of its inputs.
+        let earlier = module
+            .variables()
+            .into_iter()
+            .filter(|variable| variable.name().starts_with(IR_PREFIX));
+        earlier.for_each(Value::make_local);
+        module.remove_dead_globals();
         module.run_module_passes(OF_CODE_GENERATOR)?;
-        let (name, bitcode) = (format!("{IR_PREFIX}{:x}", module.identity()), module.bitcode());
-        module.define_variable(&name, module.bytes(&bitcode), space::GLOBAL).export();
+        let bitcode = module.bitcode();
+        let name = format!("{IR_PREFIX}{:x}", xxh3_64(&bitcode));
+        module.define_variable(&name, module.bytes(&bitcode), space::GLOBAL).share_within_file();
     }
     Ok(())
 }
@@ -35,6 +44,9 @@ pub fn retarget(module: &Module, _: &Options) -> Result<()> {
     let folder = folder.context("the simulator's link has no input")?;
     let parts = (0..).map(|index| folder.join(format!("{index}.bc")));
     parts.take_while(|part| part.exists()).try_for_each(|part| module.link_whole(&part))?;
+    // The runtime launches kernels for these, as on a GPU.
+    let lists = ["llvm.global_ctors", "llvm.global_dtors"].map(|name| module.variable(name));
+    lists.into_iter().flatten().for_each(Value::erase_variable);
     module.remove_dead_globals();
 
     let variables = contents::variables(module);
