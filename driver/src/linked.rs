@@ -25,7 +25,7 @@ const CUDA_SIGNS: [&str; 4] = [
 /// The section in which Clang leaves a device's code for the link.
 const OFFLOAD_SIGN: &str = ".llvm.offloading";
 /// That code is OpenMP's, and not only CUDA's, if the object also names one of these.
-const OPENMP_SIGNS: [&str; 2] = ["__tgt_target_", "__kmpc_"];
+const OPENMP_SIGNS: [&str; 3] = ["__tgt_target_", "__berth_target_", "__kmpc_"];
 /// An object that names one of these calls a sanitizer's runtime.
 const SANITIZER_SIGNS: [&str; 7] = [
     "__asan_init",

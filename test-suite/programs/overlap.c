@@ -11,7 +11,7 @@
 // CPU: 1 0 0 0 0 element_wise
 // OFF: copies_batched 0
 // OFF: 1 {{[01]}} 0 0 0 element_wise
-#define N 6000011
+#define N AT_SIZE(6000011, 4300003)
 #include "Inputs/kernels.h"
 
 #define LOOP _Pragma("omp target teams distribute parallel for map(to : in[:N]) map(out[:N])")
@@ -58,11 +58,11 @@ static void rows(void) {
 // Two chains of kernels that are independent until the last joins them.
 static void chains(int *in, int *out) {
   number(in), number(out);
-  for (int round = 0; round < 3; round++)
+  for (int round = 0; round < AT_SIZE(3, 1); round++)
     add(in, 1), add(out, 2);
   LOOP for (int i = 0; i < N; i++) out[i] -= in[i];
   add(in, 100);
-  EACH(3);
+  EACH(AT_SIZE(3, 1));
 }
 
 int main(void) {

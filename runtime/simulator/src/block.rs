@@ -97,7 +97,7 @@ impl Block {
     fn deadlock(&self) -> Error {
         let wait_of = |thread: &Thread| match thread.state {
             State::Exchanging { site, .. } => Some((0, site, "a shuffle or a vote")),
-            State::AwaitingTeam(site) | State::AtBarrier { site, threads: 1.., .. } => {
+            State::AwaitingTeam(site, _) | State::AtBarrier { site, threads: 1.., .. } => {
                 Some((1, site, "a barrier"))
             }
             State::AtBarrier { site, .. } => Some((2, site, "a barrier")),

@@ -99,7 +99,7 @@ extern "C" fn access(
         if bytes > around.shared_bytes - in_shared {
             return fail(site, bytes, || "past the end of shared memory".into());
         } else if traits.contains(Traits::AWAITS_TEAM) {
-            thread.wait(State::AwaitingTeam(site));
+            thread.wait(State::AwaitingTeam(site, thread.polls.get()));
         } else if traits.contains(Traits::POLLS) {
             thread.poll();
         }

@@ -44,7 +44,7 @@ pub struct Context<'a> {
     pub registers: Registers,
     pub stack: Stack,
     pub around: &'a Surroundings<'a>,
-    polls: Cell<u32>,
+    pub polls: Cell<u32>,
     writes: Cell<u32>,
     yielder: &'a Yielder<usize, State>,
 }
@@ -87,8 +87,8 @@ pub enum State {
         number: u32,
         threads: u32,
     },
-    /// At the device runtime's barrier in memory.
-    AwaitingTeam(&'static Site),
+    /// At the device runtime's barrier in memory. The number changes with each arrival.
+    AwaitingTeam(&'static Site, u32),
     Failed(Error),
     Exited,
 }

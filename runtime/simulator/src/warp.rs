@@ -56,10 +56,10 @@ fn take_turn(thread: &mut Thread, around: &Surroundings) -> Result<bool> {
     let is_full = || {
         around.traces.as_ref().is_some_and(|traces| traces.borrow()[thread.stack.slot].is_full())
     };
-    let (result, was_awaiting) = match thread.state {
-        State::Ready(result) if !is_full() => (result, false),
-        State::Polling if !is_full() => (0, false),
-        State::AwaitingTeam(_) => (0, true),
+    let (result, awaited) = match thread.state {
+        State::Ready(result) if !is_full() => (result, None),
+        State::Polling if !is_full() => (0, None),
+        State::AwaitingTeam(_, arrival) => (0, Some(arrival)),
         _ => return Ok(false),
     };
     thread.resume(result);
@@ -68,7 +68,7 @@ fn take_turn(thread: &mut Thread, around: &Surroundings) -> Result<bool> {
     {
         return Err(error);
     }
-    Ok(!(was_awaiting && matches!(thread.state, State::AwaitingTeam(_))))
+    Ok(!matches!(thread.state, State::AwaitingTeam(_, arrival) if Some(arrival) == awaited))
 }
 
 fn count_sectors(warp: &[Thread], around: &Surroundings, running: u32) {
