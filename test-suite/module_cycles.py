@@ -1,4 +1,4 @@
-"""Fails if the top-level modules of one of the runtime's crates import each other in a cycle.
+"""Fails if the top-level modules of one of the crates import each other in a cycle.
 
 The compiler forbids a cycle between crates, but not within one. A crate's root counts as a module,
 and a name that it only exports again counts as that of the module which defines it.
@@ -52,9 +52,9 @@ def imports(source: Path) -> dict[str, set[str]]:
 
 
 def main() -> int:
-    runtime = Path(__file__).parent.parent / "runtime"
+    root = Path(__file__).parent.parent
     status = 0
-    for source in sorted(runtime.glob("*/src")):
+    for source in sorted([*root.glob("*/src"), *root.glob("runtime/*/src")]):
         try:
             graphlib.TopologicalSorter(imports(source)).prepare()
         except graphlib.CycleError as error:

@@ -33,7 +33,7 @@ pub fn run(home: &Home) -> bool {
     match &gpus {
         Ok(Ok(names)) => println!("GPU     ok       {}", names.join(", ")),
         Ok(Err(absence)) => println!(
-            "GPU     none     {absence}; programs are built for {DEFAULT_ARCHITECTURE}, and run here on the host or with --berth-device=cpu"
+            "GPU     none     {absence}; programs are built for {DEFAULT_ARCHITECTURE}, and run here on the host or with --berth-device=cpu or sim"
         ),
         Err(error) => println!("GPU     UNUSABLE {error}"),
     }

@@ -1,6 +1,6 @@
 //! Berth's offload runtime: the functions that programs call. Each decodes its arguments and calls safe code.
 //!
-//! Below it lie [`berth_core`], [`berth_memory`], [`berth_report`], [`berth_backend`] and [`berth_sys`], each of
+//! Below it lie [`berth_core`], [`berth_memory`], `berth_simulator`, [`berth_report`], [`berth_backend`] and [`berth_sys`], each of
 //! which knows only those after it.
 
 mod abi;
