@@ -20,8 +20,8 @@ pub const PREFIX_BYTES: usize = 16;
 /// A variable that asks the linker's pass to add the checks to its module.
 pub const AT_LINK_SYMBOL: &str = "berth.at_link";
 
-/// The most nested loops that [`Check::Sweep`] describes.
-pub const SWEEP_LOOPS: usize = 3;
+/// The most nested loops that [`Check::Strided`] describes.
+pub const STRIDED_LOOPS: usize = 3;
 
 /// The most arguments that [`Check::Library`] and [`Check::Expose`] hand on.
 pub const MOST_ROOTS: usize = 7;
@@ -54,7 +54,7 @@ pub enum Note {
 #[strum(serialize_all = "snake_case")]
 pub enum Check {
     Access,
-    Sweep,
+    Strided,
     String,
     Block,
     Stack,

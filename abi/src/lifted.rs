@@ -5,7 +5,8 @@
 //! [`Array`]s name. The host's code supplies the words up to the fetches. The *checked* kernel takes
 //! the same, and then its [`Checks`].
 
-use crate::{Access, Condition, Term, Touch, version_of};
+use crate::summary::version_of;
+use crate::{Access, Condition, Term, Touch};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -14,9 +15,9 @@ pub const VERSION: u32 = 2;
 
 /// Where a reduction's result goes.
 pub const RECORD: usize = 1;
-/// The first round of the outermost loop that a launch runs.
+/// The first iteration of the outermost loop that a launch runs.
 pub const FIRST: usize = 2;
-/// From here on, the rounds of each collapsed loop, outermost first.
+/// From here on, the iterations of each collapsed loop, outermost first.
 pub const COUNTS: usize = 3;
 /// From here on, the numbers of the [`Term::Counter`]s that count the collapsed loops from 0.
 pub const COLLAPSED_COUNTERS: usize = 1 << 24;

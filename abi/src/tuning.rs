@@ -78,7 +78,7 @@ impl Cache {
     }
 
     fn decode(bytes: &[u8]) -> Result<Cache> {
-        let version = crate::version_of(bytes).context("it is damaged")?;
+        let version = crate::summary::version_of(bytes).context("it is damaged")?;
         ensure!(
             version <= VERSION,
             "it has format {version}, and this Berth reads up to format {VERSION}"

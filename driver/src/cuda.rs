@@ -1,7 +1,7 @@
 //! What a CUDA program needs beyond Berth's other flags: the directives, the wrappers and the CUDA runtime.
 
-use crate::flags::joined;
 use crate::toolchain::Home;
+use crate::words::joined;
 use std::ffi::OsString;
 use std::path::Path;
 

@@ -6,9 +6,9 @@
 //! would not see that pragma, it is kept from caching.
 
 use crate::arguments::without_outputs;
-use crate::flags::joined;
 use crate::invocation::Invocation;
 use crate::toolchain::Home;
+use crate::words::joined;
 use anyhow::{Context, Result};
 use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -5,8 +5,9 @@ use crate::cuda;
 use crate::host_checks::HostChecks;
 use crate::options::{Device, Options};
 use crate::toolchain::{self, Clang, Home, Libomp, Llvm};
+use crate::words::{CPU_TRIPLE, for_plugin, joined};
 use anyhow::{Result, bail, ensure};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 /// For a machine with no GPU of its own.
@@ -16,7 +17,6 @@ const OLDEST_ARCHITECTURE: u32 = 70;
 /// Version 3.3.
 const OPENACC_VERSION: &str = "202211";
 const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
-pub const CPU_TRIPLE: &str = "x86_64-pc-linux-gnu";
 
 pub struct Flags {
     /// What both steps need. They go after the user's flags, which would otherwise undo them.
@@ -34,21 +34,6 @@ struct Found<'a> {
     cuda: Option<PathBuf>,
     /// The flags that choose the device, where the user's own do not.
     target: Vec<String>,
-}
-
-pub fn joined(prefix: &str, value: impl AsRef<OsStr>) -> OsString {
-    OsString::from_iter([prefix.as_ref(), value.as_ref()])
-}
-
-/// A bare `-mllvm` would also reach the linker, which does not know the plugin's options.
-pub fn for_plugin(option: OsString) -> [OsString; 2] {
-    [joined("-Xclang=", "-mllvm"), joined("-Xclang=", option)]
-}
-
-/// Keeps Clang from warning of those that a step does not use.
-pub fn may_be_unused(flags: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {
-    let [start, end] = ["--start-no-unused-arguments", "--end-no-unused-arguments"];
-    [start.into()].into_iter().chain(flags).chain([end.into()])
 }
 
 impl Flags {

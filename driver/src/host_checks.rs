@@ -2,10 +2,10 @@
 //! when a link has no other code, or none that can reach the program's unseen.
 
 use crate::arguments::Request;
-use crate::flags::{for_plugin, joined};
 use crate::isolation::Isolation;
 use crate::options::Options;
 use crate::toolchain::{Clang, Home};
+use crate::words::{for_plugin, joined};
 use berth_abi::checks::{AT_LINK_SYMBOL, Coverage, MAGIC};
 use bstr::ByteSlice;
 use object::read::elf::ElfFile64;

@@ -5,13 +5,13 @@
 //! the same files, so a stream is read once, into a copy.
 
 use crate::arguments::{Request, options_in};
-use crate::flags::joined;
 use crate::linked::Linked;
 use crate::options::{Device, Options};
 use crate::plan::Plan;
 use crate::response_file::{self, Expansion, path_after};
 use crate::scratch::{Scratch, is_stream};
 use crate::toolchain::{self, Clang, Home};
+use crate::words::joined;
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};

@@ -24,6 +24,7 @@ pub mod scratch;
 mod simulator_link;
 pub mod toolchain;
 pub mod tune;
+pub mod words;
 
 use anyhow::Result;
 use std::os::unix::process::ExitStatusExt;

@@ -8,11 +8,11 @@
 //! The wrapper also links every archive into the CPU device's library. A process has one copy of a
 //! sanitizer's runtime, so that is hidden from the wrapper too, and the library finds it when it is loaded.
 
-use crate::flags::{CPU_TRIPLE, joined};
 use crate::linked::{self, Linked};
 use crate::response_file::{self, Expansion, path_after};
 use crate::scratch::Scratch;
 use crate::toolchain::{Clang, Home};
+use crate::words::{CPU_TRIPLE, joined};
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use std::collections::{BTreeMap, BTreeSet};

@@ -3,9 +3,9 @@
 //!
 //! It may find more than the linker takes, but no less. A file that cannot be read is the linker's to report.
 
-use crate::flags::joined;
 use crate::host_checks::Objects;
 use crate::response_file::path_after;
+use crate::words::joined;
 use bstr::ByteSlice;
 use object::read::archive::ArchiveFile;
 use std::borrow::Cow;

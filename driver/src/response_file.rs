@@ -1,7 +1,7 @@
 //! Response files, `@file`, and configuration files, as Clang splits them on Linux.
 
-use crate::flags::joined;
 use crate::scratch::{Scratch, is_stream};
+use crate::words::joined;
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};

@@ -3,8 +3,8 @@
 //! nvlink has linked the same inputs first. So what a GPU's link refuses is refused, and each kernel has the
 //! registers and the shared memory that decide its grid on a GPU.
 
-use crate::flags::{CPU_TRIPLE, joined};
 use crate::toolchain::{Home, Llvm};
+use crate::words::{CPU_TRIPLE, joined};
 use anyhow::{Context, Result};
 use berth_abi::ARENA_SYMBOL;
 use berth_abi::simulator::{IR_PREFIX, LIBRARY_FILE, LINK_FLAG, RESOURCES_PREFIX};

@@ -1,6 +1,7 @@
 //! Kernels as Clang emits them, and what one pass notes on a kernel for a later one.
 
 use crate::llvm::{Module, Value, demangled};
+use crate::remarks::{self, Id};
 use anyhow::Result;
 use berth_abi::cuda::Signature;
 use berth_abi::{Field, Footprint, Shape, Term};
@@ -128,11 +129,19 @@ pub fn names_for(function: Value, at: Value, hash: u64) -> (String, String) {
         .next()
         .unwrap_or_default()
         .replace(|one: char| !one.is_ascii_alphanumeric(), "_");
-    let line = crate::remarks::own_line(at).map_or(0, |(_, line)| line);
+    let line = remarks::own_line(at).map_or(0, |(_, line)| line);
     (format!("{LIFTED_PREFIX}{hash:016x}_{plain}_l{line}"), format!("{}:{line}", demangled(&plain)))
 }
 
 impl Kernel {
+    pub fn done(&self, at: Option<Value>, id: Id, message: &str) {
+        remarks::done(self.function, at, id, &format!("kernel {}: {message}", self.name));
+    }
+
+    pub fn missed(&self, at: Option<Value>, id: Id, message: &str) {
+        remarks::missed(self.function, at, id, &format!("kernel {}: {message}", self.name));
+    }
+
     /// The call that starts a GPU kernel, until [`crate::transform::team_code`] replaces it.
     pub fn target_init(&self) -> Option<Value> {
         self.function.calls_to(TARGET_INIT).first().copied()

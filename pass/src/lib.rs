@@ -8,5 +8,7 @@ mod kernel;
 mod llvm;
 mod options;
 mod pipeline;
+#[allow(unsafe_code)]
+mod plugin;
 mod remarks;
 mod transform;

@@ -3,7 +3,6 @@
 //! `berth explain` relies on the form `kernel NAME: 'VARIABLE' TEXT [ID]`, where a remark may have
 //! no kernel and no variable.
 
-use crate::kernel::Kernel;
 use crate::llvm::Value;
 
 #[derive(Clone, Copy, Debug)]
@@ -67,16 +66,6 @@ fn is_own_line((file, line): &(String, u32)) -> bool {
 fn depth_of_own_line(at: Option<Value>) -> u32 {
     let mut lines = at.into_iter().flat_map(Value::source_lines);
     lines.position(|line| is_own_line(&line)).unwrap_or(0) as u32
-}
-
-impl Kernel {
-    pub fn done(&self, at: Option<Value>, id: Id, message: &str) {
-        done(self.function, at, id, &format!("kernel {}: {message}", self.name));
-    }
-
-    pub fn missed(&self, at: Option<Value>, id: Id, message: &str) {
-        missed(self.function, at, id, &format!("kernel {}: {message}", self.name));
-    }
 }
 
 /// The source's name for a parameter or variable, without what LLVM adds to keep names apart.

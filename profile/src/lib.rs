@@ -14,7 +14,7 @@ mod units;
 use anyhow::{Context, Result, ensure};
 use berth_abi::record::{DEFAULT_EVENTS, EVENTS_VARIABLE, FOLDER_VARIABLE};
 use berth_abi::report::with_rank;
-use run::Run;
+use run::{MOST_EVENTS, Run};
 use signal_hook::consts::{SIGINT, SIGQUIT};
 use std::ffi::OsString;
 use std::fs::File;
@@ -23,8 +23,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
-/// The most events of one process, and of the page's timeline.
-const MOST_EVENTS: u32 = 1_000_000;
 const FINDINGS_PRINTED: usize = 3;
 
 /// Run a program, and write a page with its timeline and what to fix, and a trace for Perfetto

@@ -2,9 +2,9 @@
 //! timeline from a block of JSON.
 
 use crate::findings::Finding;
-use crate::run::{Process, Run};
+use crate::run::{MOST_EVENTS, Process, Run};
+use crate::tables;
 use crate::units::{bytes, count, time};
-use crate::{MOST_EVENTS, tables};
 use anyhow::Result;
 use berth_abi::record::{Kind, Subject};
 use maud::{DOCTYPE, Markup, PreEscaped, html};

@@ -9,6 +9,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::process::ExitStatus;
 
+/// The most events of one process, and of the page's timeline.
+pub const MOST_EVENTS: u32 = 1_000_000;
+
 pub struct Run {
     pub command: String,
     pub status: ExitStatus,

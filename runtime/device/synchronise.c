@@ -10,8 +10,8 @@ ENTRY void __berth_reset_team_barrier(void) { __berth_arrivals = 0; }
 // The hardware's barriers count whole warps, so a team that ends inside a warp counts in memory.
 static inline void count_arrivals(uint32_t team_size) {
   __nvvm_membar_cta();
-  uint32_t ticket = __atomic_fetch_add(&__berth_arrivals, 1, __ATOMIC_RELAXED);
-  uint32_t goal = ticket - ticket % team_size + team_size;
+  uint32_t arrival = __atomic_fetch_add(&__berth_arrivals, 1, __ATOMIC_RELAXED);
+  uint32_t goal = arrival - arrival % team_size + team_size;
   while ((int32_t)(*(volatile uint32_t *)&__berth_arrivals - goal) < 0)
     ;
   __nvvm_membar_cta();

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use berth_driver::arguments::Request;
 use berth_driver::fingerprint;
-use berth_driver::flags::{Flags, may_be_unused};
+use berth_driver::flags::Flags;
 use berth_driver::options::{Device, Options};
 use berth_driver::toolchain::{Clang, Home};
+use berth_driver::words::may_be_unused;
 use clap::{ArgGroup, Args, CommandFactory, Parser, ValueHint};
 use std::ffi::OsString;
 use std::io::Write;

@@ -5,9 +5,9 @@ mod account;
 mod records;
 
 use crate::arguments::takes_value;
-use crate::flags::joined;
 use crate::invocation::Invocation;
 use crate::toolchain::Home;
+use crate::words::joined;
 use account::Account;
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;

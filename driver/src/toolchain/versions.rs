@@ -1,7 +1,7 @@
 //! The LLVMs that Berth is built for, and where their Clangs differ for the driver.
 
 use crate::arguments::Request;
-use crate::flags::joined;
+use crate::words::joined;
 use anyhow::{Result, ensure};
 use std::ffi::OsString;
 use std::fmt;

@@ -5,7 +5,7 @@
 use super::accesses::Access;
 use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Opcode, Value};
 use berth_abi::Touch;
-use berth_abi::checks::SWEEP_LOOPS;
+use berth_abi::checks::STRIDED_LOOPS;
 
 /// An object up to this size is taken whole, where the address in it is not known.
 const SMALL_OBJECT_BYTES: u64 = 16 << 10;
@@ -28,7 +28,7 @@ pub fn of<'l>(
 ) -> Option<Sweep<'l>> {
     let is_known = |sweep: &Sweep| {
         let mut all = sweep.loops.iter().flatten().chain([&sweep.start, &sweep.bytes]);
-        sweep.loops.len() <= SWEEP_LOOPS
+        sweep.loops.len() <= STRIDED_LOOPS
             && all.all(|&one| loops.is_known_before(one, nest) && loops.node(one).bits <= 64)
     };
     linear(loops, nest, at, access)

@@ -1,4 +1,4 @@
-//! Safe handles on LLVM's IR. All of the plugin's `unsafe` code is here.
+//! Safe handles on LLVM's IR. All of the plugin's `unsafe` code is here, but for its entry points.
 //!
 //! A handle is a plain pointer that LLVM owns. The safety comments in this module rest on one
 //! rule, which the passes keep: a handle is used only while its pass runs, and not after the
@@ -13,7 +13,6 @@ mod layout;
 mod loops;
 mod module;
 mod offload;
-mod plugin;
 mod retargeting;
 mod shim;
 mod types;
@@ -28,6 +27,7 @@ pub use llvm_sys::LLVMOpcode as Opcode;
 pub use llvm_sys::LLVMRealPredicate as RealPredicate;
 pub use loops::{Evolution, Kind, Loop, Loops};
 pub use module::{Module, parallel_call};
+pub use shim::Text;
 pub use types::Type;
 pub use value::Value;
 

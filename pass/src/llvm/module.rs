@@ -30,7 +30,7 @@ pub fn parallel_call() -> &'static str {
 impl Module {
     /// # Safety
     /// Both must outlive the result.
-    pub(super) unsafe fn borrow(module: LLVMModuleRef, pipeline: *mut c_void) -> Module {
+    pub unsafe fn borrow(module: LLVMModuleRef, pipeline: *mut c_void) -> Module {
         // SAFETY: the caller's promise; the wrapper is never dropped.
         let inner = unsafe { inkwell::module::Module::new(module) };
         Module { inner: ManuallyDrop::new(inner), pipeline }

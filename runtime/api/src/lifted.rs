@@ -4,7 +4,7 @@ use crate::or_fail;
 use anyhow::Result;
 use berth_abi::lifted::Region;
 use berth_core::lifted::threads::{Chunk, Code, Run};
-use berth_core::lifted::{self, Rounds, Site, environment, libomp, starter};
+use berth_core::lifted::{self, HostLoop, Site, environment, libomp, starter};
 use berth_memory::extents::{Extent, Kind, heap, variables};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os;
@@ -91,8 +91,8 @@ extern "C" fn __berth_fold(run: &Run, record: HostAddress) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __berth_round(rounds: &mut Rounds, repeats: u64, is_exact: u32) {
-    lifted::note_round(rounds, repeats, is_exact != 0);
+extern "C" fn __berth_round(outer: &mut HostLoop, repeats: u64, is_exact: u32) {
+    lifted::note_iteration(outer, repeats, is_exact != 0);
 }
 
 /// A file that may read the flags of floating-point exceptions calls this as it is loaded.

@@ -22,7 +22,7 @@ pub mod mapping;
 pub mod module;
 pub mod openacc;
 pub mod program;
-mod recent_sweeps;
+mod recent_footprints;
 pub mod short_lists;
 pub mod source_text;
 pub mod tuning;

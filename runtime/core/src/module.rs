@@ -2,7 +2,7 @@
 
 use crate::arena::Arena;
 use crate::library::Library;
-use crate::recent_sweeps::RecentSweeps;
+use crate::recent_footprints::RecentFootprints;
 use crate::tuning::Tuning;
 use anyhow::{Context, Result, ensure};
 use berth_abi::{
@@ -37,7 +37,7 @@ pub struct Kernel {
     pub summary: Summary,
     /// The address of each global operand, with its block if its size is known.
     pub globals: Vec<(DeviceAddress, Option<Arc<Block>>)>,
-    pub sweeps: RecentSweeps,
+    pub footprints: RecentFootprints,
     /// The summary's variants, then the general one. Each is loaded at its first launch.
     functions: Vec<OnceLock<Function>>,
     /// The same kernel, for a launch that knows these fields.
@@ -257,7 +257,7 @@ impl Kernel {
         let unpacked = summary.unpacked.take();
         let unpacked =
             unpacked.map(|one| (one.fields, Kernel::new(one.summary, globals.clone()).into()));
-        Kernel { summary, globals, sweeps: RecentSweeps::default(), functions, unpacked }
+        Kernel { summary, globals, footprints: RecentFootprints::default(), functions, unpacked }
     }
 
     pub fn unpacked(&self) -> Option<(&[Field], &Kernel)> {

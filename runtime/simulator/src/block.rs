@@ -1,7 +1,8 @@
 //! Runs the warps of a block by turns, in a random order, and opens its barriers.
 
 use crate::lanes::LANES;
-use crate::thread::{State, Surroundings, Thread, line_of};
+use crate::messages::line_of;
+use crate::thread::{State, Surroundings, Thread};
 use crate::warp::{self, Progress};
 use anyhow::{Error, Result, anyhow};
 use berth_abi::WARP;

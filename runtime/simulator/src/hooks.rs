@@ -1,7 +1,7 @@
 //! What a kernel's thread calls, through the simulator's library. These run on that thread's stack.
 
-use crate::image::text;
-use crate::thread::{Context, Exchange, Registers, State, bad_access, line_of};
+use crate::messages::{bad_access, line_of, text};
+use crate::thread::{Context, Exchange, Registers, State};
 use anyhow::anyhow;
 use berth_abi::simulator::{Site, Traits};
 use std::ffi::c_char;

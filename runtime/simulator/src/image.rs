@@ -2,6 +2,7 @@
 
 use crate::hooks;
 use crate::memory::{self, Kind};
+use crate::messages::text;
 use anyhow::{Context, Result};
 use berth_abi::WARP;
 use berth_abi::simulator::{ANY_CONTENTS, CONTENTS_SYMBOL, Contents};
@@ -12,7 +13,6 @@ use berth_sys::settings;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol};
 use std::collections::HashMap;
-use std::ffi::{CStr, c_char};
 use std::slice::from_raw_parts;
 use std::sync::OnceLock;
 
@@ -89,13 +89,6 @@ impl Image for Loaded {
         let all = self.names.get().into_iter().flat_map(|names| &names.all);
         all.filter(|name| name.starts_with(prefix)).cloned().collect()
     }
-}
-
-/// # Safety
-/// It is a text that the plugin has made.
-pub unsafe fn text(start: *const c_char) -> String {
-    // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned()
 }
 
 unsafe fn read(contents: &mut Contents) -> Names {

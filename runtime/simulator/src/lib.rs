@@ -10,6 +10,7 @@ mod image;
 mod lanes;
 mod launch;
 mod memory;
+mod messages;
 mod sectors;
 mod stacks;
 mod thread;

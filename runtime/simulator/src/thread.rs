@@ -1,12 +1,11 @@
 //! One thread of a kernel, as a coroutine, and what it may wait for.
 
 use crate::accesses::Accesses;
-use crate::image::text;
 use crate::memory::Memory;
 use crate::sectors::Trace;
 use crate::stacks::{Region, Stack};
-use anyhow::{Error, anyhow};
-use berth_abi::simulator::{Site, Traits};
+use anyhow::Error;
+use berth_abi::simulator::Site;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::cell::{Cell, RefCell};
 
@@ -186,20 +185,4 @@ impl Context<'_> {
         RUNNING.set(std::ptr::from_ref(self).cast());
         result
     }
-}
-
-pub fn line_of(site: &Site) -> String {
-    // SAFETY: the plugin has made the site.
-    unsafe { text(site.line) }
-}
-
-/// `place` says where the access is, or what is wrong with it.
-#[cold]
-pub fn bad_access(site: &Site, bytes: usize, place: &str) -> Error {
-    let verb = if site.traits.contains(Traits::WRITES) { "writes" } else { "reads" };
-    // SAFETY: the plugin has made the site.
-    let through = Some(unsafe { text(site.through) }).filter(|name| !name.is_empty());
-    let through = through.map(|name| format!(" through {name},")).unwrap_or_default();
-    let unit = if bytes == 1 { "byte" } else { "bytes" };
-    anyhow!("{}: a thread {verb} {bytes} {unit}{through} {place}", line_of(site))
 }

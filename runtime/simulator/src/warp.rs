@@ -1,8 +1,9 @@
 //! Runs the threads of a warp by turns, and completes their shuffles and votes.
 
 use crate::lanes::{LANES, lanes_in};
+use crate::messages::line_of;
 use crate::sectors;
-use crate::thread::{Exchange, State, Surroundings, Thread, line_of};
+use crate::thread::{Exchange, State, Surroundings, Thread};
 use anyhow::{Result, ensure};
 use berth_abi::WARP;
 

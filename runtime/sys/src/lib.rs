@@ -24,7 +24,7 @@ pub mod providers;
 pub mod ranks;
 pub mod settings;
 pub mod signals;
-pub mod sweep;
+pub mod strided;
 pub mod threads;
 #[allow(unsafe_code)]
 pub mod throws;

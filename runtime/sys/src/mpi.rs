@@ -2,7 +2,7 @@
 //! and MPICH's, whose handles are `int`.
 
 use crate::address::{HostAddress, HostRange};
-use crate::{foreign, os, ranks, sweep};
+use crate::{foreign, os, ranks, strided};
 use std::ffi::{CStr, c_int};
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -134,7 +134,7 @@ impl Mpi {
         };
         // MPI_IN_PLACE, as the last address, has no bytes.
         let start = (start + offset as usize).0.min(isize::MAX as usize);
-        let (mut ranges, _) = sweep::host_ranges(start, bytes as usize, &loops);
+        let (mut ranges, _) = strided::host_ranges(start, bytes as usize, &loops);
         ranges.retain(|range| range.bytes > 0);
         ranges
     }

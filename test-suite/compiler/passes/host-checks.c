@@ -39,7 +39,7 @@ int element(int *a, int n) {
 }
 
 // CHECK-LABEL: define {{.*}} @bounded_loop(
-// CHECK: %check.sweep.{{.*}}, i32 2, ptr {{.*}}, i64 4, i64 4,
+// CHECK: %check.strided.{{.*}}, i32 2, ptr {{.*}}, i64 4, i64 4,
 // CHECK: {{^}}for.body:
 // CHECK-NOT: %check.
 // CHECK: br i1
@@ -49,7 +49,7 @@ void bounded_loop(int *a, int n) {
 }
 
 // CHECK-LABEL: define {{.*}} @conditional_loop(
-// CHECK: %check.sweep.{{.*}}, i32 1, ptr {{.*}}, i64 4, i64 4,
+// CHECK: %check.strided.{{.*}}, i32 1, ptr {{.*}}, i64 4, i64 4,
 void conditional_loop(int *a, int n) {
   for (int i = 0; i < n; i++)
     if (i % 3)
@@ -67,7 +67,7 @@ int unbounded_loop(int *a, int n) {
 
 // Another thread may make work pending at each barrier, so no check is made ahead of one.
 // CHECK-LABEL: define {{.*}} @loop_with_barrier(
-// CHECK-NOT: {{%check.sweep.|unchecked}}
+// CHECK-NOT: {{%check.strided.|unchecked}}
 // CHECK: %check.release.
 void loop_with_barrier(int *a, int *flag, int n) {
   for (int i = 0; i < n; i++)
@@ -98,7 +98,7 @@ void calls(int *a, int n, void (*pointer)(void)) {
 
 // CHECK-LABEL: define {{.*}} @library_in_loop(
 // CHECK: %check.provider.{{.*}}, i32 0, ptr {{.*}}@cosh)
-// CHECK: %check.sweep.
+// CHECK: %check.strided.
 // CHECK: {{^}}for.body:
 // CHECK-NOT: %check.
 // CHECK: br i1

@@ -11,7 +11,7 @@ use crate::analysis::sweeps::{self, Sweep};
 use crate::llvm::{Builder, Evolution, Kind, Loop, Loops, Module, Value};
 use anyhow::Result;
 use berth_abi::Touch;
-use berth_abi::checks::{Check, SWEEP_LOOPS};
+use berth_abi::checks::{Check, STRIDED_LOOPS};
 use std::collections::{HashMap, HashSet};
 
 /// Returns the steps that are left, and the checks that it has put before loops.
@@ -175,8 +175,8 @@ fn check_before<'l>(
         if sweep.loops.is_empty() {
             return (at, Check::Access, arguments);
         }
-        arguments.resize(3 + 2 * SWEEP_LOOPS, module.size(0));
-        (at, Check::Sweep, arguments)
+        arguments.resize(3 + 2 * STRIDED_LOOPS, module.size(0));
+        (at, Check::Strided, arguments)
     };
     let sweeps: Vec<_> = checks.sweeps.into_iter().map(arguments_of).collect();
     emitter.unguarded(start, |checks_here| {

@@ -3,7 +3,7 @@
 use super::control::if_provided;
 use super::{Line, flush};
 use berth_abi::Touch;
-use berth_abi::checks::SWEEP_LOOPS;
+use berth_abi::checks::STRIDED_LOOPS;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::{checked, os};
 
@@ -15,7 +15,7 @@ pub(super) extern "C" fn access(line: Line, touch: Touch, start: HostAddress, by
 }
 
 /// All the accesses of one instruction in a nest of loops. `repeats` leaves out the first iteration.
-pub(super) extern "C" fn sweep(
+pub(super) extern "C" fn strided(
     line: Line,
     touch: Touch,
     start: usize,
@@ -27,13 +27,13 @@ pub(super) extern "C" fn sweep(
     step_2: i64,
     repeats_2: u64,
 ) {
-    let loops: [_; SWEEP_LOOPS] = [(step_0, repeats_0), (step_1, repeats_1), (step_2, repeats_2)];
+    let loops: [_; STRIDED_LOOPS] = [(step_0, repeats_0), (step_1, repeats_1), (step_2, repeats_2)];
     let loops = loops.map(|(step, repeats)| (step, repeats.saturating_add(1)));
-    if !checked::filter::may_overlap(berth_sys::sweep::host_hull(start, bytes, &loops)) {
+    if !checked::filter::may_overlap(berth_sys::strided::host_hull(start, bytes, &loops)) {
         return line.count();
     }
     let (ranges, is_exact) =
-        os::keeping_errno(|| berth_sys::sweep::host_ranges(start, bytes, &loops));
+        os::keeping_errno(|| berth_sys::strided::host_ranges(start, bytes, &loops));
     line.touch(&ranges, if is_exact { touch } else { touch.min(Touch::Write) });
 }
 

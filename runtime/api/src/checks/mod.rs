@@ -131,7 +131,7 @@ macro_rules! table {
                     ".cfi_def_cfa rsp, 8",
                     "ret",
                     ".cfi_endproc",
-                    const matches!(Check::$check, Check::Sweep | Check::Library | Check::Expose) as u8,
+                    const matches!(Check::$check, Check::Strided | Check::Library | Check::Expose) as u8,
                     sym $function,
                 )
             }
@@ -148,7 +148,7 @@ macro_rules! table {
 
 table! {
     Access => memory::access,
-    Sweep => memory::sweep,
+    Strided => memory::strided,
     String => memory::string,
     Block => memory::block,
     Stack => memory::stack,

@@ -117,8 +117,9 @@ pub fn survey(
 /// What all threads may touch through a pointer, whatever conditions the kernel tests.
 fn footprint(signature: &Signature, pointer: &Pointer, words: &[usize]) -> Option<Touches> {
     let touch = |reach: &Reach| {
-        let sweep = launch::sweep(reach.address.as_ref()?, reach.bytes as usize, words, 0..1)?;
-        let hull = HostRange { start: HostAddress(sweep.hull().start), bytes: sweep.hull().len() };
+        let strided = launch::strided(reach.address.as_ref()?, reach.bytes as usize, words, 0..1)?;
+        let hull =
+            HostRange { start: HostAddress(strided.hull().start), bytes: strided.hull().len() };
         Some((hull, reach.touch.min(Touch::Write)))
     };
     let own = signature.reaches.iter().filter(|reach| Some(reach.parameter) == pointer.word);

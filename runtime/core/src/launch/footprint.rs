@@ -3,12 +3,12 @@
 use super::arguments::Argument;
 use super::terms;
 use crate::module::Kernel;
-use crate::recent_sweeps::{RecentSweeps, Sweeps};
+use crate::recent_footprints::{Addresses, RecentFootprints};
 use crate::short_lists::{Few, Words};
 use crate::uses::Touched;
 use berth_abi::{Access, Footprint, Reach, Source, Summary, Touch};
 use berth_sys::address::{DeviceAddress, DeviceRange};
-use berth_sys::sweep::Sweep;
+use berth_sys::strided::Strided;
 use std::ops::Range;
 
 /// A footprint whose conditions hold.
@@ -16,7 +16,7 @@ pub struct Bounds<'a> {
     pub footprint: &'a Footprint,
     pub iterations: i64,
     parameters: Words,
-    recent: &'a RecentSweeps,
+    recent: &'a RecentFootprints,
 }
 
 impl<'a> Bounds<'a> {
@@ -29,29 +29,34 @@ impl<'a> Bounds<'a> {
             footprint,
             iterations,
             parameters: parameters.clone(),
-            recent: &kernel.sweeps,
+            recent: &kernel.footprints,
         })
     }
 
-    fn sweeps(&self, iterations: Range<i64>) -> Sweeps {
-        let sweep = |reach: &Reach| {
-            terms::sweep(
+    fn addresses(&self, iterations: Range<i64>) -> Addresses {
+        let strided = |reach: &Reach| {
+            terms::strided(
                 reach.address.as_ref()?,
                 reach.bytes as usize,
                 &self.parameters,
                 iterations.clone(),
             )
         };
-        let evaluate = || self.footprint.reaches.iter().map(sweep).collect();
+        let evaluate = || self.footprint.reaches.iter().map(strided).collect();
         self.recent.get_or_evaluate(&self.parameters, iterations.clone(), evaluate)
     }
 }
 
-fn part(reach: &Reach, sweep: &Option<Sweep>, whole: DeviceRange) -> Option<(DeviceRange, Touch)> {
+fn part(
+    reach: &Reach,
+    strided: &Option<Strided>,
+    whole: DeviceRange,
+) -> Option<(DeviceRange, Touch)> {
     let uncertain = reach.touch.min(Touch::Write);
-    let Some(sweep) = sweep else { return Some((whole, uncertain)) };
-    let hull = DeviceRange { start: DeviceAddress(sweep.hull().start), bytes: sweep.hull().len() };
-    Some((hull.intersection(whole)?, if sweep.is_dense() { reach.touch } else { uncertain }))
+    let Some(strided) = strided else { return Some((whole, uncertain)) };
+    let hull =
+        DeviceRange { start: DeviceAddress(strided.hull().start), bytes: strided.hull().len() };
+    Some((hull.intersection(whole)?, if strided.is_dense() { reach.touch } else { uncertain }))
 }
 
 /// What the kernel touches through its operands, in some of its iterations if it has bounds.
@@ -60,8 +65,8 @@ pub fn touched(
     operands: &[Argument],
     bounds: Option<(&Bounds, Range<i64>)>,
 ) -> Few<Touched> {
-    let swept =
-        bounds.map(|(bounds, iterations)| (&bounds.footprint.reaches, bounds.sweeps(iterations)));
+    let swept = bounds
+        .map(|(bounds, iterations)| (&bounds.footprint.reaches, bounds.addresses(iterations)));
     let mut touched = Few::new();
     for (one, operand) in summary.operands.iter().zip(operands) {
         let Some(block) = operand.block.as_ref().filter(|_| one.access != Access::Unused) else {
@@ -70,9 +75,9 @@ pub fn touched(
         let mut add = |(range, touch)| touched.push(Touched { block: block.clone(), range, touch });
         let is_own = |reach: &Reach| one.source == Source::Parameter(reach.parameter);
         match &swept {
-            Some((reaches, sweeps)) if reaches.iter().any(is_own) => {
-                let own = reaches.iter().zip(sweeps.iter()).filter(|(reach, _)| is_own(reach));
-                own.filter_map(|(reach, sweep)| part(reach, sweep, block.range)).for_each(add);
+            Some((reaches, addresses)) if reaches.iter().any(is_own) => {
+                let own = reaches.iter().zip(addresses.iter()).filter(|(reach, _)| is_own(reach));
+                own.filter_map(|(reach, strided)| part(reach, strided, block.range)).for_each(add);
             }
             _ => {
                 add((block.range, Touch::Read));

@@ -14,7 +14,7 @@ mod watch;
 
 pub use arguments::Argument;
 pub use grid::Request;
-pub use terms::sweep;
+pub use terms::strided;
 pub use variant::{Choice, Facts, choose};
 
 use crate::blame;

@@ -5,7 +5,7 @@
 //! linear in the digits, or is given up.
 
 use berth_abi::Term;
-use berth_sys::sweep::Sweep;
+use berth_sys::strided::Strided;
 use std::ops::Range;
 
 const DIGITS: usize = 8;
@@ -37,12 +37,12 @@ struct Evaluation<'a> {
 }
 
 /// Where an access of `bytes` at `address` goes in these iterations.
-pub fn sweep(
+pub fn strided(
     address: &Term,
     bytes: usize,
     parameters: &[usize],
     iterations: Range<i64>,
-) -> Option<Sweep> {
+) -> Option<Strided> {
     let mut evaluation = Evaluation::new(parameters, iterations);
     let Linear { base, steps } = loop {
         match evaluation.value(address) {
@@ -52,7 +52,7 @@ pub fn sweep(
         }
     };
     let counts = evaluation.digits.iter().map(|digit| digit.count as u64);
-    Sweep::new(base as usize, bytes, &steps.into_iter().zip(counts).collect::<Vec<_>>())
+    Strided::new(base as usize, bytes, &steps.into_iter().zip(counts).collect::<Vec<_>>())
 }
 
 impl Linear {
@@ -233,18 +233,19 @@ mod tests {
     }
 
     #[test]
-    fn a_sweep_is_exactly_the_values_of_its_term() {
+    fn a_strided_access_is_exactly_the_values_of_its_term() {
         let (mut random, mut known) = (fastrand::Rng::with_seed(4), 0);
         for _ in 0..5000 {
             let term = Sum(vec![Constant(1 << 20), random_term(&mut random, 3)]);
             let first = random.i64(0..3) * 6;
             let iterations = first..first + random.i64(1..25);
-            let Some(sweep) = sweep(&term, 1, &[], iterations.clone()) else { continue };
+            let Some(strided) = strided(&term, 1, &[], iterations.clone()) else { continue };
             let points =
                 iterations.flat_map(|iteration| (0..RUNS).map(move |counter| (iteration, counter)));
             let expected: BTreeSet<_> =
                 points.map(|(iteration, counter)| at(&term, iteration, counter) as usize).collect();
-            let covered: BTreeSet<_> = sweep.cover(0, usize::MAX).0.into_iter().flatten().collect();
+            let covered: BTreeSet<_> =
+                strided.cover(0, usize::MAX).0.into_iter().flatten().collect();
             assert_eq!(covered, expected, "{term:?}");
             known += 1;
         }
@@ -256,6 +257,6 @@ mod tests {
         let row = || Quotient(Box::new(Iteration), Box::new(Parameter(0)));
         let column = Sum(vec![Iteration, Product(vec![Constant(-1), Parameter(0), row()])]);
         let transposed = Sum(vec![Product(vec![Signed(32, Box::new(column)), Constant(5)]), row()]);
-        assert_eq!(sweep(&transposed, 1, &[7], 0..35), Sweep::new(0, 35, &[]));
+        assert_eq!(strided(&transposed, 1, &[7], 0..35), Strided::new(0, 35, &[]));
     }
 }

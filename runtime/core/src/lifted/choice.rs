@@ -2,7 +2,7 @@
 //!
 //! Every loop starts on the host, where it is timed for its [`History`]. The device is started, and
 //! the data moved, when the expected gain pays for that. That gain counts the rest of the loop, the
-//! rounds that the host's own loops have left, and about as much again as has been forgone so far.
+//! iterations that the host's own loops have left, and about as much again as has been forgone so far.
 //! Loops share their data, so they move to the device together, and come back together if copies
 //! eat the gain.
 
@@ -47,7 +47,7 @@ struct Outlook {
     /// device.
     forgone: f64,
     forgone_at_return: f64,
-    /// In the rounds that are left of a host loop.
+    /// In the iterations that are left of a host loop.
     ahead: f64,
     /// What staying on the device has cost beyond its gain, and how much it may.
     debt: f64,
@@ -80,7 +80,7 @@ pub struct Pace {
 
 /// A host loop's state, which starts as zeros.
 #[repr(C)]
-pub struct Rounds {
+pub struct HostLoop {
     begun: u64,
     forgone_after_first: f64,
 }
@@ -105,19 +105,18 @@ impl Pace {
     }
 }
 
-/// A host loop around lifted regions begins a round. It goes round again `repeats` times in all, or
+/// A host loop around lifted regions begins an iteration. It repeats `repeats` times in all, or
 /// at most.
 #[inline]
-pub fn note_round(rounds: &mut Rounds, repeats: u64, is_exact: bool) {
+pub fn note_iteration(outer: &mut HostLoop, repeats: u64, is_exact: bool) {
     let mut outlook = OUTLOOK.lock();
-    rounds.begun += 1;
-    if rounds.begun <= 2 {
-        rounds.forgone_after_first = outlook.forgone;
+    outer.begun += 1;
+    if outer.begun <= 2 {
+        outer.forgone_after_first = outlook.forgone;
     }
-    let (seen, gain) =
-        (rounds.begun.saturating_sub(2), outlook.forgone - rounds.forgone_after_first);
+    let (seen, gain) = (outer.begun.saturating_sub(2), outlook.forgone - outer.forgone_after_first);
     if gain > LEAST_GAIN_SECONDS {
-        let left = repeats.saturating_sub(rounds.begun - 1).min(if is_exact {
+        let left = repeats.saturating_sub(outer.begun - 1).min(if is_exact {
             u64::MAX
         } else {
             MOST_GROWTH * seen
@@ -211,9 +210,9 @@ fn seconds_for([copies, bytes, rows]: [usize; 3]) -> f64 {
     copies as f64 * COPY_SECONDS + bytes as f64 / BYTES_PER_SECOND + rows as f64 * ROW_SECONDS
 }
 
-/// The host has run so many rounds of a loop. Returns their gain.
-pub(super) fn after_host(work: &Work, history: &mut History, rounds: usize, seconds: f64) -> f64 {
-    history.note_on_host(rounds * work.iterations_in_round(), seconds);
+/// The host has run so many outer iterations of a loop. Returns their gain.
+pub(super) fn after_host(work: &Work, history: &mut History, outer: usize, seconds: f64) -> f64 {
+    history.note_on_host(outer * work.inner_iterations(), seconds);
     let gain = if history.standing_refusal().is_none() {
         history.gain(work, seconds).max(0.0)
     } else {

@@ -5,7 +5,7 @@ use super::affine::{Affine, Space};
 use berth_abi::Touch;
 use berth_abi::lifted::{COLLAPSED_COUNTERS, COUNTS, Reach};
 use berth_sys::address::{HostAddress, HostRange};
-use berth_sys::sweep::Sweep;
+use berth_sys::strided::Strided;
 use std::ops::Range;
 
 /// The addresses of one access. Those of a row count from its pointer.
@@ -85,7 +85,7 @@ impl Formula {
                     (step.saturating_abs(), variable.most.abs_diff(variable.least) + 1)
                 })
                 .collect();
-            Sweep::new(0, reach.bytes as usize, &loops).is_some_and(|sweep| sweep.is_dense())
+            Strided::new(0, reach.bytes as usize, &loops).is_some_and(|strided| strided.is_dense())
         };
         match reach.touch {
             Touch::Overwrite if !(self.space.is_exact && is_dense()) => Touch::Write,

@@ -17,7 +17,7 @@ const TAIL_LOCK_SECONDS: f64 = 2e-2;
 const THREAD_SLOWNESS: f64 = 50.0;
 const THREADS_AT_ONCE: f64 = 50_000.0;
 /// Of an inner loop that a kernel spreads over its threads.
-const ASSUMED_ROUNDS: f64 = 64.0;
+const ASSUMED_ITERATIONS: f64 = 64.0;
 /// A loop that takes this long is worth handing over in its middle.
 const LONG_SECONDS: f64 = 1e-2;
 
@@ -113,6 +113,6 @@ impl History {
             .flat_map(|one| &one.variants)
             .filter_map(|variant| variant.layout.as_ref());
         let is_spread = layouts.any(|layout| layout.counts.len() > work.of.digits);
-        work.iterations() as f64 * if is_spread { ASSUMED_ROUNDS } else { 1.0 }
+        work.iterations() as f64 * if is_spread { ASSUMED_ITERATIONS } else { 1.0 }
     }
 }

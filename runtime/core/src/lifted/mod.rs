@@ -27,7 +27,7 @@ mod survey;
 pub mod threads;
 mod trial;
 
-pub use choice::{Rounds, note_round};
+pub use choice::{HostLoop, note_iteration};
 
 use anyhow::Result;
 use berth_abi::lifted::{COUNTS, FIRST, Loop, Region};
@@ -77,17 +77,17 @@ struct Work<'a> {
 
 impl Work<'_> {
     fn iterations(&self) -> usize {
-        self.words[COUNTS] * self.iterations_in_round()
+        self.words[COUNTS] * self.inner_iterations()
     }
 
-    /// In one round of the outermost of its collapsed loops.
-    fn iterations_in_round(&self) -> usize {
+    /// In one iteration of the outermost of its collapsed loops.
+    fn inner_iterations(&self) -> usize {
         self.words[COUNTS + 1..COUNTS + self.of.digits].iter().product()
     }
 
-    fn without_rounds(&self, rounds: usize) -> Self {
+    fn without_outer(&self, outer: usize) -> Self {
         let mut rest = self.clone();
-        (rest.words[FIRST], rest.words[COUNTS]) = (rounds, self.words[COUNTS] - rounds);
+        (rest.words[FIRST], rest.words[COUNTS]) = (outer, self.words[COUNTS] - outer);
         rest
     }
 }
@@ -172,23 +172,23 @@ impl Site {
         };
         let (sharing, mut device) = (sharing(work, memory)?, None);
         let reason = memory.history.standing_refusal().cloned().unwrap_or(reason);
-        let (rounds, seconds) = threads::run(work, 0, sharing, |rounds, seconds| {
-            device = choice::during(&work.without_rounds(rounds), memory, seconds);
+        let (outer, seconds) = threads::run(work, 0, sharing, |outer, seconds| {
+            device = choice::during(&work.without_outer(outer), memory, seconds);
             match (device, starter::status()) {
                 (Some(_), _) => Verdict::HandOver,
                 (None, starter::Status::Starting) => Verdict::Wait,
                 (None, _) => Verdict::Keep,
             }
         })?;
-        let gain = choice::after_host(work, &mut memory.history, rounds, seconds);
+        let gain = choice::after_host(work, &mut memory.history, outer, seconds);
         self.pace.lock().add(seconds, gain);
-        let rest = work.without_rounds(rounds);
+        let rest = work.without_outer(outer);
         let Some(device) = device.filter(|_| rest.iterations() > 0) else {
             return Ok(Where::Host(reason));
         };
         match on_device::run(device, &rest, memory)? {
             Ok(()) => Ok(Where::Both),
-            Err(reason) => on_host(work, rounds, reason),
+            Err(reason) => on_host(work, outer, reason),
         }
     }
 }
@@ -215,9 +215,9 @@ fn sharing(work: &Work, memory: &mut Memory) -> Result<Sharing> {
     Ok(if is_free { Sharing::FromFront } else { Sharing::BySchedule })
 }
 
-/// A later round comes first only after the threads have shared a loop from its front.
-fn on_host(work: &Work, first_round: usize, reason: Reason) -> Result<Where<'static>> {
-    let sharing = if first_round == 0 { Sharing::BySchedule } else { Sharing::FromFront };
-    threads::run(work, first_round, sharing, |_, _| Verdict::Keep)?;
+/// A later outer iteration comes first only after the threads have shared a loop from its front.
+fn on_host(work: &Work, first_outer: usize, reason: Reason) -> Result<Where<'static>> {
+    let sharing = if first_outer == 0 { Sharing::BySchedule } else { Sharing::FromFront };
+    threads::run(work, first_outer, sharing, |_, _| Verdict::Keep)?;
     Ok(Where::Host(reason))
 }

@@ -62,7 +62,7 @@ pub enum Verdict {
     HandOver,
 }
 
-/// Is given the rounds that the host would keep and the seconds that the rest would take it. Only
+/// Is given the outer iterations that the host would keep and the seconds that the rest would take it. Only
 /// the thread that started the loop calls it.
 type Judge<'a> = dyn FnMut(usize, f64) -> Verdict + 'a;
 
@@ -70,7 +70,7 @@ pub struct Run<'a> {
     sharing: Sharing,
     next: AtomicUsize,
     end: usize,
-    iterations_in_round: usize,
+    inner_iterations: usize,
     /// Where the host's part ends.
     kept: AtomicUsize,
     started: Instant,
@@ -84,22 +84,22 @@ pub struct Run<'a> {
     records: Mutex<BTreeMap<i32, Vec<u128>>, rank::LiftedRecords>,
 }
 
-/// Returns the round of the outermost loop at which the host stopped, and the seconds that it took.
+/// Returns the iteration of the outermost loop at which the host stopped, and the seconds that it took.
 pub(super) fn run(
     work: &Work,
-    first_round: usize,
+    first_outer: usize,
     sharing: Sharing,
     mut judge: impl FnMut(usize, f64) -> Verdict,
 ) -> Result<(usize, f64)> {
     let libomp = libomp::get()?;
     coherence::for_host(|deferred| deferred.flush(Cause::HostLoop))?;
     let code = work.code;
-    let (end, iterations_in_round) = (work.iterations(), work.iterations_in_round());
+    let (end, inner_iterations) = (work.iterations(), work.inner_iterations());
     let run = Run {
         sharing,
-        next: (first_round * iterations_in_round).into(),
+        next: (first_outer * inner_iterations).into(),
         end,
-        iterations_in_round,
+        inner_iterations,
         kept: end.into(),
         started: Instant::now(),
         judge: Mutex::new(&mut judge),
@@ -124,7 +124,7 @@ pub(super) fn run(
         let (total, own) = (HostAddress(work.words[RECORD]), HostAddress(record.as_ptr() as usize));
         code.combine.into_iter().for_each(|combine| combine(total, own));
     }
-    Ok((run.kept.load(Relaxed) / iterations_in_round.max(1), run.started.elapsed().as_secs_f64()))
+    Ok((run.kept.load(Relaxed) / inner_iterations.max(1), run.started.elapsed().as_secs_f64()))
 }
 
 impl Run<'_> {
@@ -149,7 +149,7 @@ impl Run<'_> {
             self.offer(earlier.min(latest_seconds / latest as f64) / threads as f64, threads);
         }
         let Some(claim) = self.claim(size, threads) else {
-            return self.finish_round(thread, chunk);
+            return self.finish_outer(thread, chunk);
         };
         (chunk.first, chunk.end) = claim;
         true
@@ -183,11 +183,11 @@ impl Run<'_> {
     fn offer(&self, seconds_for_each: f64, threads: usize) {
         loop {
             let claimed = self.next.load(Relaxed);
-            let rounds = claimed.div_ceil(self.iterations_in_round);
-            if rounds * self.iterations_in_round >= self.end {
+            let outer = claimed.div_ceil(self.inner_iterations);
+            if outer * self.inner_iterations >= self.end {
                 return;
             }
-            let verdict = self.judge.lock()(rounds, (self.end - claimed) as f64 * seconds_for_each);
+            let verdict = self.judge.lock()(outer, (self.end - claimed) as f64 * seconds_for_each);
             self.may_end_soon.store(verdict != Verdict::Keep, Relaxed);
             match verdict {
                 Verdict::HandOver => {
@@ -199,14 +199,14 @@ impl Run<'_> {
         }
     }
 
-    /// The device takes whole rounds, so the first thread completes the one in which claims
+    /// The device takes whole outer iterations, so the first thread completes the one in which claims
     /// stopped.
-    fn finish_round(&self, thread: usize, chunk: &mut Chunk) -> bool {
+    fn finish_outer(&self, thread: usize, chunk: &mut Chunk) -> bool {
         if thread != 0 {
             return false;
         }
         chunk.first = self.kept.load(Relaxed);
-        chunk.end = chunk.first.next_multiple_of(self.iterations_in_round);
+        chunk.end = chunk.first.next_multiple_of(self.inner_iterations);
         self.kept.store(chunk.end, Relaxed);
         chunk.first < chunk.end
     }

@@ -113,7 +113,7 @@ ranks! {
     /// The CUDA allocations whose padding takes much memory.
     CostlyPadding,
     /// A kernel's latest footprints.
-    RecentSweeps,
+    RecentFootprints,
     /// The launches that `berth tune` has tried.
     TunedSizes,
     /// The record of a conditional `lastprivate` on the CPU device.

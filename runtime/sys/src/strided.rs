@@ -3,11 +3,11 @@
 use crate::address::{HostAddress, HostRange};
 use std::ops::Range;
 
-/// The host's sweeps leave out gaps of this many bytes, if they then have at most so many runs.
+/// The host's strided accesses leave out gaps of this many bytes, if they then have at most so many runs.
 const GAP_BYTES: usize = 1024;
 const MOST_RUNS: usize = 16 << 10;
 
-/// One range that covers a sweep of the host's. It allocates nothing.
+/// One range that covers a strided access of the host's. It allocates nothing.
 #[inline]
 pub fn host_hull(start: usize, bytes: usize, loops: &[(i64, u64)]) -> HostRange {
     let (mut first, mut end) = (start, start.saturating_add(bytes));
@@ -21,12 +21,12 @@ pub fn host_hull(start: usize, bytes: usize, loops: &[(i64, u64)]) -> HostRange 
     HostRange::between(HostAddress(first)..HostAddress(end))
 }
 
-/// What covers a sweep of the host's, and whether it touches all of those bytes.
+/// What covers a strided access of the host's, and whether it touches all of those bytes.
 pub fn host_ranges(start: usize, bytes: usize, loops: &[(i64, u64)]) -> (Vec<HostRange>, bool) {
     // Only the bound of a loop that does not run, or that is left early, leaves the address space.
-    let (spans, is_exact) = Sweep::new(start, bytes, loops).map_or_else(
+    let (spans, is_exact) = Strided::new(start, bytes, loops).map_or_else(
         || (Vec::from_iter(std::iter::once(0..usize::MAX)), false),
-        |sweep| sweep.cover(GAP_BYTES, MOST_RUNS),
+        |strided| strided.cover(GAP_BYTES, MOST_RUNS),
     );
     let range =
         |span: Range<usize>| HostRange { start: HostAddress(span.start), bytes: span.len() };
@@ -35,7 +35,7 @@ pub fn host_ranges(start: usize, bytes: usize, loops: &[(i64, u64)]) -> (Vec<Hos
 
 /// Runs of `bytes`, which start at `start` plus a multiple of each step that is below its count.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Sweep {
+pub struct Strided {
     start: usize,
     bytes: usize,
     /// Each step is longer than a run, and they rise.
@@ -43,11 +43,11 @@ pub struct Sweep {
     end: usize,
 }
 
-impl Sweep {
+impl Strided {
     /// `loops` are steps with their counts. `None` if it leaves the address space.
-    pub fn new(mut start: usize, mut bytes: usize, loops: &[(i64, u64)]) -> Option<Sweep> {
+    pub fn new(mut start: usize, mut bytes: usize, loops: &[(i64, u64)]) -> Option<Strided> {
         if bytes == 0 || loops.iter().any(|&(_, count)| count == 0) {
-            return Some(Sweep { start, bytes: 0, loops: Vec::new(), end: start });
+            return Some(Strided { start, bytes: 0, loops: Vec::new(), end: start });
         }
         let (mut end, mut rising) = (start.checked_add(bytes)?, Vec::new());
         for &(step, count) in loops.iter().filter(|&&(step, count)| step != 0 && count > 1) {
@@ -64,7 +64,7 @@ impl Sweep {
             bytes += if has_gaps { 0 } else { step * (count - 1) };
             has_gaps
         });
-        Some(Sweep { start, bytes, loops: rising, end })
+        Some(Strided { start, bytes, loops: rising, end })
     }
 
     #[inline]
@@ -117,24 +117,24 @@ mod tests {
                     |byte: usize| (0..count as i64).map(move |i| (byte as i64 + i * step) as usize);
                 touched.into_iter().flat_map(moved).collect()
             });
-            let sweep = Sweep::new(1000, bytes, &loops).unwrap();
-            let (ranges, is_exact) = sweep.cover(random.usize(..20), 12);
+            let strided = Strided::new(1000, bytes, &loops).unwrap();
+            let (ranges, is_exact) = strided.cover(random.usize(..20), 12);
             assert!(ranges.len() <= 12);
             let covered: BTreeSet<_> = ranges.into_iter().flatten().collect();
             assert!(
                 covered.is_superset(&touched) && (!is_exact || covered == touched),
                 "{loops:?}"
             );
-            assert!(touched.iter().all(|byte| sweep.hull().contains(byte)));
-            assert!(!sweep.is_dense() || sweep.hull().len() == touched.len());
-            exact += usize::from(is_exact && !sweep.is_dense());
+            assert!(touched.iter().all(|byte| strided.hull().contains(byte)));
+            assert!(!strided.is_dense() || strided.hull().len() == touched.len());
+            exact += usize::from(is_exact && !strided.is_dense());
         }
         assert!(exact > 100);
     }
 
     #[test]
-    fn a_sweep_stays_in_the_address_space() {
-        assert_eq!(Sweep::new(8, 4, &[(-4, 4)]), None);
-        assert_eq!(Sweep::new(8, 4, &[(4, u64::MAX)]), None);
+    fn a_strided_access_stays_in_the_address_space() {
+        assert_eq!(Strided::new(8, 4, &[(-4, 4)]), None);
+        assert_eq!(Strided::new(8, 4, &[(4, u64::MAX)]), None);
     }
 }

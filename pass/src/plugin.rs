@@ -1,7 +1,6 @@
 //! What the shim calls. No panic gets past them.
 
-use super::Module;
-use super::shim::Text;
+use crate::llvm::{Module, Text};
 use crate::options::Options;
 use crate::pipeline;
 use anyhow::{Result, anyhow};

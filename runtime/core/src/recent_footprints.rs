@@ -2,7 +2,7 @@
 
 use crate::short_lists::Words;
 use berth_sys::lock::{Mutex, rank};
-use berth_sys::sweep::Sweep;
+use berth_sys::strided::Strided;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,28 +11,30 @@ use std::sync::Arc;
 const REMEMBERED: usize = 8;
 
 /// One for each of a footprint's reaches. `None` is anywhere.
-pub type Sweeps = Arc<[Option<Sweep>]>;
+pub type Addresses = Arc<[Option<Strided>]>;
 
-/// A kernel's latest sweeps, with the parameters and the iterations that they are for.
+/// A kernel's latest strided accesses, with the parameters and the iterations that they are for.
 #[derive(Default)]
-pub struct RecentSweeps(Mutex<VecDeque<(Words, Range<i64>, Sweeps)>, rank::RecentSweeps>);
+pub struct RecentFootprints(
+    Mutex<VecDeque<(Words, Range<i64>, Addresses)>, rank::RecentFootprints>,
+);
 
-impl RecentSweeps {
+impl RecentFootprints {
     pub fn get_or_evaluate(
         &self,
         parameters: &Words,
         iterations: Range<i64>,
-        evaluate: impl FnOnce() -> Sweeps,
-    ) -> Sweeps {
+        evaluate: impl FnOnce() -> Addresses,
+    ) -> Addresses {
         let mut recent = self.0.lock();
-        if let Some((.., sweeps)) =
+        if let Some((.., addresses)) =
             recent.iter().find(|one| one.0 == *parameters && one.1 == iterations)
         {
-            return sweeps.clone();
+            return addresses.clone();
         }
-        let sweeps = evaluate();
+        let addresses = evaluate();
         recent.truncate(REMEMBERED - 1);
-        recent.push_front((parameters.clone(), iterations, sweeps.clone()));
-        sweeps
+        recent.push_front((parameters.clone(), iterations, addresses.clone()));
+        addresses
     }
 }
