@@ -17,6 +17,11 @@ pub const CONTENTS_SYMBOL: &str = "__berth_simulated_1";
 /// Starts every such name.
 pub const ANY_CONTENTS: &str = "__berth_simulated_";
 
+/// The local memory of a GPU's thread.
+pub const LOCAL_BYTES: u64 = 512 << 10;
+/// So many bytes after a variable belong to no other.
+pub const GAP_BYTES: u64 = 32;
+
 #[repr(C)]
 pub struct Contents {
     /// The simulator stores the address of its hooks here.
@@ -32,10 +37,18 @@ pub struct Contents {
 #[repr(C)]
 pub struct Variable {
     pub name: *const c_char,
+    /// In shared memory, its offset there.
     pub start: usize,
     pub bytes: usize,
-    /// 1 in constant memory, and otherwise 0.
-    pub is_constant: usize,
+    pub space: Space,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
+pub enum Space {
+    Global,
+    Constant,
+    Shared,
 }
 
 #[repr(C)]
@@ -81,7 +94,9 @@ bitflags! {
         const TEXTURE = 1 << 7;
         /// It may be waiting for another thread to write.
         const POLLS = 1 << 8;
+        /// It may take a lock.
+        const LOCKS = 1 << 9;
         /// It is the device runtime's wait at a barrier that counts in memory.
-        const AWAITS_TEAM = 1 << 9;
+        const AWAITS_TEAM = 1 << 10;
     }
 }

@@ -1,6 +1,7 @@
 // The functions that the CUDA driver provides to kernels.
 #include "simulator.h"
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_DIRECTIVE = 64 };
@@ -23,8 +24,13 @@ static const void *take(const char **arguments, size_t bytes) {
 
 #define TAKE(type) (*(type const *)take(arguments, sizeof(type)))
 
+static const char *checked(const Site *site, char *text) {
+  return text ? hooks->access(site, __builtin_frame_address(0), text, 1, nullptr) : text;
+}
+
 // Prints the directive at `format`, and returns what follows it.
-static const char *print_directive(const char *format, const char **arguments) {
+static const char *print_directive(const Site *site, FILE *out, const char *format,
+                                   const char **arguments) {
   char directive[LONGEST_DIRECTIVE + 16] = "%";
   size_t length = 1;
   bool is_long = false;
@@ -39,15 +45,17 @@ static const char *print_directive(const char *format, const char **arguments) {
     return format;
   directive[length] = *format;
   if (strchr("aAeEfFgG", *format))
-    printf(directive, TAKE(double));
-  else if (strchr("sp", *format))
-    printf(directive, TAKE(char *));
+    fprintf(out, directive, TAKE(double));
+  else if (*format == 's')
+    fprintf(out, directive, checked(site, TAKE(char *)));
+  else if (*format == 'p')
+    fprintf(out, directive, TAKE(char *));
   else if (!strchr("cdiouxX", *format))
-    fputs(*format == '%' ? "%" : directive, stdout);
+    fputs(*format == '%' ? "%" : directive, out);
   else if (is_long)
-    printf(directive, TAKE(long));
+    fprintf(out, directive, TAKE(long));
   else
-    printf(directive, TAKE(int));
+    fprintf(out, directive, TAKE(int));
   return format + 1;
 }
 
@@ -55,15 +63,22 @@ static const char *print_directive(const char *format, const char **arguments) {
 SIMULATED(int, "vprintf", const char *format, const char *arguments) {
   int count = 0;
   hooks->own_registers();
-  flockfile(stdout);
+  // Other threads may run while a text is checked, so the output is written at once.
+  char *text;
+  size_t bytes;
+  FILE *out = open_memstream(&text, &bytes);
+  if (!out)
+    return -2;
   while (*format) {
     if (*format == '%') {
       count += format[1] != '%';
-      format = print_directive(format, &arguments);
+      format = print_directive(site, out, format, &arguments);
     } else {
-      putchar(*format++);
+      fputc(*format++, out);
     }
   }
-  funlockfile(stdout);
+  fclose(out);
+  fwrite(text, 1, bytes, stdout);
+  free(text);
   return count;
 }

@@ -26,6 +26,10 @@ typedef struct {
   const Registers *(*own_registers)(void);
   void *(*access)(const Site *site, void *frame, void *address, size_t bytes, void *variable);
   void (*converge)(const Site *site, void *frame);
+  void (*enter)(const Site *site, void *frame);
+  void (*local)(void *variable, size_t bytes);
+  bool (*is_device_code)(void *function);
+  void (*poll)(void);
   uint32_t (*exchange)(const Site *site, Exchange how, uint32_t lanes, uint32_t value,
                        uint32_t source, uint32_t bounds);
   void (*barrier)(const Site *site, uint32_t number, uint32_t threads);

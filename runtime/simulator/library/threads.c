@@ -49,10 +49,24 @@ SIMULATED(bool, "isspacep.global", void *address) { return hooks->space_of(addre
 SIMULATED(bool, "isspacep.shared", void *address) { return hooks->space_of(address) == SHARED; }
 SIMULATED(bool, "isspacep.local", void *address) { return hooks->space_of(address) == LOCAL; }
 
-// All threads of a launch run on one of the host's, which another launch may run beside.
-SIMULATED(void, "membar.cta") {}
-SIMULATED(void, "membar.gl") { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-SIMULATED(void, "membar.sys") { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+SIMULATED(void, "enter", void *frame) { hooks->enter(site, frame); }
+SIMULATED(void, "local", void *variable, size_t bytes) { hooks->local(variable, bytes); }
+
+SIMULATED(void, "indirect", void *function) {
+  if (!hooks->is_device_code(function))
+    hooks->stop(site, "a thread calls through a pointer that leads to no function of the device");
+}
+
+// A loop may wait with plain reads and a fence. All threads of a launch run on one of the host's,
+// which another launch may run beside.
+static void fence(void) {
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  hooks->poll();
+}
+
+SIMULATED(void, "membar.cta") { fence(); }
+SIMULATED(void, "membar.gl") { fence(); }
+SIMULATED(void, "membar.sys") { fence(); }
 // A thread that waits gives way when it reads.
 SIMULATED(void, "nanosleep", uint32_t count) {}
 
@@ -95,7 +109,7 @@ SHUFFLES("bfly", BUTTERFLY)
 
 SIMULATED(void, "trap") { hooks->stop(site, "a thread stops the kernel"); }
 
-SIMULATED(void, "divide", uint64_t has_divisor) {
-  if (!has_divisor)
+SIMULATED(void, "divide", uint64_t zeros) {
+  if (zeros)
     hooks->stop(site, "a thread divides an integer by zero");
 }

@@ -48,7 +48,7 @@ impl Block {
                 self.order.swap_remove(index);
             }
         }
-        match self.open_barriers(around)? || self.order.len() < count {
+        match self.open_barriers()? || self.order.len() < count {
             true => Ok(Progress::Made),
             false if has_polled => Ok(Progress::Polled),
             false if has_moved => Ok(Progress::Made),
@@ -57,7 +57,7 @@ impl Block {
     }
 
     /// As in PTX, a warp has arrived once all its threads have that have not exited. Tells whether one opened.
-    fn open_barriers(&mut self, around: &Surroundings) -> Result<bool> {
+    fn open_barriers(&mut self) -> Result<bool> {
         let barrier_of = |thread: &Thread| match thread.state {
             State::AtBarrier { number, threads, .. } => Some((number, threads)),
             _ => None,
@@ -84,10 +84,6 @@ impl Block {
             for thread in released.flat_map(|(_, warp)| warp).filter(|thread| !thread.has_exited())
             {
                 thread.state = State::Ready(0);
-                around
-                    .traces
-                    .iter()
-                    .for_each(|traces| traces.borrow_mut()[thread.stack.slot].polls = 0);
             }
             has_opened = true;
         }

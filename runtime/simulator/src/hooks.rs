@@ -1,10 +1,13 @@
 //! What a kernel's thread calls, through the simulator's library. These run on that thread's stack.
 
+use crate::memory;
 use crate::messages::{bad_access, line_of, text};
+use crate::stacks::DEEPEST_BYTES;
 use crate::thread::{Context, Exchange, Registers, State};
 use anyhow::anyhow;
 use berth_abi::simulator::{Site, Traits};
 use std::ffi::c_char;
+use std::ops::Range;
 
 type At = &'static Site;
 
@@ -22,6 +25,10 @@ pub struct Hooks(
     extern "C" fn() -> *const Registers,
     extern "C" fn(At, usize, usize, usize, usize) -> usize,
     extern "C" fn(At, usize),
+    extern "C" fn(At, usize),
+    extern "C" fn(usize, usize),
+    extern "C" fn(usize) -> bool,
+    extern "C" fn(),
     extern "C" fn(At, Exchange, u32, u32, u32, u32) -> u32,
     extern "C" fn(At, u32, u32),
     extern "C" fn(usize) -> Space,
@@ -35,6 +42,10 @@ pub static HOOKS: Hooks = Hooks(
     own_registers,
     access,
     converge,
+    enter,
+    local,
+    is_device_code,
+    poll,
     exchange,
     barrier,
     space_of,
@@ -86,22 +97,26 @@ extern "C" fn access(
     // On a GPU a local address means the same place in whichever thread uses it.
     if let Some(stack) = around.stacks.stack_at(address) {
         let own = thread.stack.top.wrapping_sub(stack.top.wrapping_sub(address));
-        let here = &raw const own as usize;
-        return match here < own && own.saturating_add(bytes) <= thread.stack.top {
+        let holds =
+            |variable: &Range<usize>| variable.contains(&own) && bytes <= variable.end - own;
+        return match site.variable_bytes > 0 || thread.locals.borrow().iter().rev().any(holds) {
             true => own,
             false => fail(site, bytes, || {
-                "in a local variable that has ended, or is another thread's".into()
+                "beside a local variable, or in another thread's; look for an index out of range"
+                    .into()
             }),
         };
     }
     let in_shared = address.wrapping_sub(thread.registers.shared);
     if in_shared < around.shared_bytes {
-        if bytes > around.shared_bytes - in_shared {
-            return fail(site, bytes, || "past the end of shared memory".into());
+        if site.variable_bytes == 0 && !around.is_in_shared_variable(in_shared, bytes) {
+            return fail(site, bytes, || {
+                "beside a variable that its team shares; look for an index out of range".into()
+            });
         } else if traits.contains(Traits::AWAITS_TEAM) {
             thread.wait(State::AwaitingTeam(site, thread.polls.get()));
-        } else if traits.contains(Traits::POLLS) {
-            thread.poll();
+        } else {
+            thread.give_way(traits);
         }
         return address;
     }
@@ -114,11 +129,7 @@ extern "C" fn access(
         Ok(is_global) => is_global && thread.trace(site, frame, address, bytes),
         Err(place) => return fail(site, bytes, || place),
     };
-    if traits.contains(Traits::POLLS) {
-        thread.poll();
-    } else if traits & (Traits::READS | Traits::WRITES) == Traits::WRITES {
-        thread.before_write();
-    }
+    thread.give_way(traits);
     if is_full {
         thread.wait(State::Ready(0));
     }
@@ -137,6 +148,33 @@ extern "C" fn converge(site: At, frame: usize) {
     if thread.trace(site, frame, 0, 0) {
         thread.wait(State::Ready(0));
     }
+}
+
+/// At the start of a function, whose return address is at `frame`.
+extern "C" fn enter(site: At, frame: usize) {
+    let thread = thread();
+    if thread.stack.top - (&raw const thread as usize) > DEEPEST_BYTES {
+        let line = line_of(site);
+        thread.wait(State::Failed(anyhow!(
+            "{line}: a thread runs out of stack; look for a recursion that does not end"
+        )));
+    }
+    thread.locals.borrow_mut().retain(|variable| variable.start > frame);
+}
+
+extern "C" fn local(start: usize, bytes: usize) {
+    let mut locals = thread().locals.borrow_mut();
+    locals.retain(|other| other.start != start);
+    locals.push(start..start + bytes);
+}
+
+extern "C" fn is_device_code(function: usize) -> bool {
+    memory::is_code(function)
+}
+
+extern "C" fn poll() {
+    own_registers();
+    thread().poll();
 }
 
 extern "C" fn exchange(

@@ -3,16 +3,18 @@
 use crate::hooks;
 use crate::memory::{self, Kind};
 use crate::messages::text;
+use crate::thread::Kernel;
 use anyhow::{Context, Result};
 use berth_abi::WARP;
-use berth_abi::simulator::{ANY_CONTENTS, CONTENTS_SYMBOL, Contents};
+use berth_abi::simulator::{ANY_CONTENTS, CONTENTS_SYMBOL, Contents, Space};
 use berth_backend::cpu::SharedObject;
 use berth_backend::{Function, Image, MACHINE_X86_64, OCCUPANCY_THREADS, machine_of};
-use berth_sys::address::{DeviceAddress, DeviceRange};
-use berth_sys::settings;
+use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
+use berth_sys::{os, settings};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::slice::from_raw_parts;
 use std::sync::OnceLock;
 
@@ -24,14 +26,6 @@ const SHARED_BYTES: u32 = 228 << 10;
 const RESERVED_SHARED_BYTES: u32 = 1 << 10;
 /// A multiprocessor has four parts, each with so many registers, of which a thread gets eight at a time.
 const PART_REGISTERS: u32 = 16 << 10;
-
-/// What a [`Function`]'s handle points to. Like its code, it is never unloaded.
-pub struct Kernel {
-    pub entry: unsafe extern "C" fn(*const usize),
-    pub parameter_count: usize,
-    /// Of all the image's variables in shared memory.
-    pub shared_bytes: usize,
-}
 
 pub struct Loaded {
     object: SharedObject,
@@ -93,27 +87,44 @@ impl Image for Loaded {
 
 unsafe fn read(contents: &mut Contents) -> Names {
     contents.hooks = std::ptr::from_ref(&hooks::HOOKS) as usize;
-    let mut names = Names::default();
+    let (mut names, mut shared) = (Names::default(), Vec::new());
+    let own = HostAddress(std::ptr::from_ref(contents) as usize);
+    let files = os::loaded_files().into_iter().map(|(_, range)| range);
+    files.filter(|file| file.holds(own)).for_each(memory::add_code);
     // SAFETY: the lists have these lengths, and the names are texts.
     unsafe {
         for variable in from_raw_parts(contents.variables, contents.variable_count) {
             let (start, bytes) = (variable.start, variable.bytes);
-            let kind = if variable.is_constant == 0 { Kind::Global } else { Kind::Constant };
+            let kind = match variable.space {
+                Space::Global => Kind::Global,
+                Space::Constant => Kind::Constant,
+                Space::Shared => {
+                    shared.push(start..start + bytes);
+                    continue;
+                }
+            };
             memory::begin_use(start..start + bytes, kind);
             names.all.push(text(variable.name));
             names
                 .variables
                 .insert(text(variable.name), DeviceRange { start: DeviceAddress(start), bytes });
         }
+        let shared = &*shared.leak();
         for kernel in from_raw_parts(contents.kernels, contents.kernel_count) {
-            names.functions.insert(text(kernel.name), function(kernel, contents.shared_bytes));
+            names
+                .functions
+                .insert(text(kernel.name), function(kernel, contents.shared_bytes, shared));
         }
     }
     names
 }
 
 /// With the limits that the CUDA driver would give for its real code.
-fn function(kernel: &berth_abi::simulator::Kernel, shared_bytes: usize) -> Function {
+fn function(
+    kernel: &berth_abi::simulator::Kernel,
+    shared_bytes: usize,
+    shared_variables: &'static [Range<usize>],
+) -> Function {
     let by_registers =
         PART_REGISTERS / (kernel.registers.max(1).next_multiple_of(8) * WARP) * 4 * WARP;
     let bound = Some(kernel.most_threads as u32).filter(|&threads| threads > 0);
@@ -121,8 +132,12 @@ fn function(kernel: &berth_abi::simulator::Kernel, shared_bytes: usize) -> Funct
     let threads = OCCUPANCY_THREADS.min(max_threads);
     let by_threads = by_registers.min(RESIDENT_THREADS) / threads.next_multiple_of(WARP);
     let by_memory = SHARED_BYTES / (kernel.shared_bytes + RESERVED_SHARED_BYTES);
-    let code =
-        Kernel { entry: kernel.entry, parameter_count: kernel.parameter_count, shared_bytes };
+    let code = Kernel {
+        entry: kernel.entry,
+        parameter_count: kernel.parameter_count,
+        shared_bytes,
+        shared_variables,
+    };
     Function {
         handle: std::ptr::from_ref(Box::leak(Box::new(code))) as usize,
         max_threads,

@@ -1,10 +1,9 @@
 //! Runs the blocks of one launch in a random order. They run one at a time, unless one seems to wait for another.
 
 use crate::block::{Block, Line};
-use crate::image::Kernel;
 use crate::memory::Memory;
 use crate::stacks::{MOST_THREADS, Stacks};
-use crate::thread::{Registers, Surroundings, Thread};
+use crate::thread::{Kernel, Registers, Surroundings, Thread};
 use crate::warp::Progress;
 use anyhow::{Context, Result, ensure};
 use berth_abi::WARP;
@@ -16,9 +15,14 @@ use std::sync::Arc;
 
 /// Another block starts after so many rounds of polling.
 const PATIENCE: u32 = 64;
-/// Without asking for more, as Berth's launches do not.
+/// And the user is warned once none has been able to, and none has ended, so many times in a row.
+const LONG_STALL: u32 = 1000;
 const DYNAMIC_SHARED_BYTES: u32 = 227 << 10;
 const UNDEFINED: Line = Line([0xa5; _]);
+
+unsafe extern "C" {
+    fn fesetenv(environment: usize) -> i32;
+}
 
 thread_local! {
     static STACKS: RefCell<Option<Stacks>> = const { RefCell::new(None) };
@@ -64,9 +68,12 @@ impl Launch {
 
     pub fn run(self) -> Result<()> {
         let (name, [blocks, threads]) = (self.function.names().0, self.sizes());
+        // A GPU has no denormals flushed, no traps and no rounding mode because the host has.
+        // SAFETY: this is glibc's name for the default environment.
+        unsafe { fesetenv(usize::MAX) };
         let mut stacks = STACKS.take().map_or_else(Stacks::new, Ok)?;
         let around = Surroundings {
-            entry: self.kernel.entry,
+            kernel: self.kernel,
             arguments: &self.arguments,
             shared_bytes: self.kernel.shared_bytes + self.grid.shared_bytes as usize,
             stacks: stacks.region(),
@@ -89,6 +96,7 @@ impl Launch {
             (self.sizes(), Rng::with_seed(settings::get().simulator_seed));
         let mut waiting = shuffled(blocks, &mut random).peekable();
         let (mut running, mut spare, mut polls) = (Vec::<Block>::new(), Vec::new(), 0);
+        let mut stalls = 0_u32;
         while waiting.peek().is_some() || !running.is_empty() {
             if running.is_empty() || polls >= PATIENCE {
                 around.blocks_may_differ.set(around.blocks_may_differ.get() || !running.is_empty());
@@ -98,7 +106,16 @@ impl Launch {
                         running.push(self.start(around, number, spare.pop(), stacks)?)
                     }
                     // It may be waiting for the host, or for another launch.
-                    None => std::thread::yield_now(),
+                    None => {
+                        stalls += u32::from(waiting.peek().is_some());
+                        if stalls == LONG_STALL && waiting.peek().is_some() {
+                            let name = self.function.names().0;
+                            eprintln!(
+                                "berth: warning: kernel {name}: its threads may be waiting for blocks that cannot start, since the simulator holds {MOST_THREADS} threads at once"
+                            );
+                        }
+                        std::thread::yield_now();
+                    }
                 }
                 polls = 0;
             }
@@ -111,6 +128,7 @@ impl Launch {
             for block in running.extract_if(.., |block| block.has_ended()) {
                 block.threads.iter().rev().for_each(|thread| stacks.give_back(thread.stack));
                 spare.push(block.shared);
+                stalls = 0;
             }
             // Clang may take an empty loop for one of 2^32 iterations, so such a launch has to be quick.
             if running.is_empty() && !around.blocks_may_differ.get() {

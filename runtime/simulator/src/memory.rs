@@ -4,12 +4,13 @@ use berth_backend::Allocation;
 use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
 use berth_sys::lock::{RwLock, rank};
 use berth_sys::os;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// CUDA's default.
 const HEAP_BYTES: usize = 8 << 20;
+const REMEMBERED_BLOCKS: usize = 1024;
 const HEAP_ALIGNMENT: usize = 16;
 /// An address so close to a block is said to be beside it.
 const NEAR_BYTES: usize = 256;
@@ -30,10 +31,19 @@ struct Ranges {
     chunks: BTreeMap<usize, usize>,
     /// With whether it is usable too.
     pins: BTreeMap<usize, (usize, bool)>,
+    /// The latest blocks of the heap that were freed.
+    freed: VecDeque<Range<usize>>,
+    /// The images.
+    code: Vec<HostRange>,
 }
 
-static RANGES: RwLock<Ranges, rank::SimulatedMemory> =
-    RwLock::new(Ranges { usable: BTreeMap::new(), chunks: BTreeMap::new(), pins: BTreeMap::new() });
+static RANGES: RwLock<Ranges, rank::SimulatedMemory> = RwLock::new(Ranges {
+    usable: BTreeMap::new(),
+    chunks: BTreeMap::new(),
+    pins: BTreeMap::new(),
+    freed: VecDeque::new(),
+    code: Vec::new(),
+});
 
 /// The heap of one device.
 pub struct Memory {
@@ -86,6 +96,14 @@ pub fn is_known(range: Range<usize>) -> bool {
     chunk.max(pin).is_some_and(|end| range.start < end && range.end <= end)
 }
 
+pub fn add_code(image: HostRange) {
+    RANGES.write().code.push(image);
+}
+
+pub fn is_code(address: usize) -> bool {
+    RANGES.read().code.iter().any(|image| image.holds(HostAddress(address)))
+}
+
 pub fn usable_at(address: usize) -> Option<(Range<usize>, Kind)> {
     let ranges = RANGES.read();
     let (&start, &(end, kind)) = ranges.usable.range(..=address).next_back()?;
@@ -96,18 +114,23 @@ pub fn usable_at(address: usize) -> Option<(Range<usize>, Kind)> {
 #[cold]
 pub fn describe(access: Range<usize>) -> String {
     let (ranges, address) = (RANGES.read(), access.start);
-    let is_on_device =
-        ranges.chunks.range(..=address).next_back().is_some_and(|(_, &end)| address < end);
-    let below = ranges.usable.range(..=address).next_back().map(|(&start, &(end, _))| (start, end));
-    let above = ranges.usable.range(address..).next().map(|(&start, &(end, _))| (start, end));
-    let past = below.map(|(_, end)| address.saturating_sub(end));
+    let chunk = ranges.chunks.range(..=address).next_back().filter(|&(_, &end)| address < end);
+    let near = chunk.map_or(
+        address.saturating_sub(NEAR_BYTES)..address.saturating_add(NEAR_BYTES),
+        |(&start, &end)| start..end,
+    );
+    let span = |(&start, &(end, _)): (&usize, &(usize, Kind))| (start, end);
+    let below =
+        ranges.usable.range(..=address).next_back().map(span).filter(|&(_, end)| end > near.start);
+    let above = ranges.usable.range(address..near.end).next().map(span);
     let before = above.map(|(start, _)| start - address);
-    let is_near =
-        |distance: Option<usize>| distance.is_some_and(|bytes| is_on_device || bytes < NEAR_BYTES);
     match (below, above) {
         _ if address < os::PAGE => "through a null pointer".into(),
+        _ if ranges.freed.iter().any(|block| block.contains(&address)) => {
+            "in a block that a kernel has freed".into()
+        }
         (Some((start, end)), _)
-            if is_near(past) && before.is_none_or(|before| Some(before) > past) =>
+            if before.is_none_or(|before| before > address.saturating_sub(end)) =>
         {
             format!(
                 "at byte {} of a block of {} bytes; look for an index out of range, or a map that is too short",
@@ -115,14 +138,14 @@ pub fn describe(access: Range<usize>) -> String {
                 end - start
             )
         }
-        (_, Some((start, end))) if is_near(before) => {
+        (_, Some((start, end))) => {
             format!(
                 "at {} bytes before a block of {} bytes; look for an index out of range, or a map that starts too late",
                 start - address,
                 end - start
             )
         }
-        _ if is_on_device => "in device memory that is no longer in use".into(),
+        _ if chunk.is_some() => "in device memory that has been freed or unmapped".into(),
         _ if os::is_mapped(HostAddress(address)) => {
             format!("at {address:#x}, which is the host's memory; map the data that it points to")
         }
@@ -154,7 +177,10 @@ impl Memory {
             usable_at(start).filter(|(block, kind)| block.start == start && *kind == Kind::Heap);
         let Some((block, _)) = block else { return false };
         self.room.fetch_add(block.len().next_multiple_of(HEAP_ALIGNMENT), Relaxed);
-        end_use(block);
+        end_use(block.clone());
+        let freed = &mut RANGES.write().freed;
+        freed.truncate(REMEMBERED_BLOCKS);
+        freed.push_front(block);
         // SAFETY: `allocate` made it, and it is no longer listed.
         unsafe { libc::free(start as *mut _) };
         true

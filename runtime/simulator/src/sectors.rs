@@ -1,10 +1,10 @@
 //! Counts the 32-byte sectors of global memory that a warp's instructions touch.
 //!
 //! Each thread leaves a trace, and this replays a warp's traces in step. Where threads have diverged, those that are
-//! furthest back go first, so they meet again as early as a GPU's do. Those that have polled most go last.
+//! furthest back go first, so they meet again as early as a GPU's do.
 
 use crate::lanes::{LANES, lanes_in};
-use berth_abi::simulator::{Site, Traits};
+use berth_abi::simulator::Site;
 use std::collections::VecDeque;
 
 const SECTOR_BYTES: usize = 32;
@@ -13,14 +13,12 @@ const LONGEST_TRACE: usize = 256;
 
 pub struct Trace {
     steps: VecDeque<Step>,
-    /// Since the thread's last barrier.
-    pub polls: u32,
 }
 
 #[derive(Clone, Copy)]
 struct Step {
     /// The least is the furthest back.
-    place: (u32, u64),
+    place: u64,
     start: usize,
     /// 0 where the thread only waits for others.
     bytes: usize,
@@ -29,15 +27,14 @@ struct Step {
 
 impl Trace {
     pub const fn new() -> Trace {
-        Trace { steps: VecDeque::new(), polls: 0 }
+        Trace { steps: VecDeque::new() }
     }
 
     /// `depth` is how much of its stack the thread uses.
     #[inline]
     pub fn add(&mut self, site: &Site, depth: usize, start: usize, bytes: usize) {
-        let place = (self.polls, u64::from(!(depth as u32)) << 32 | u64::from(site.order));
+        let place = u64::from(!(depth as u32)) << 32 | u64::from(site.order);
         self.steps.push_back(Step { place, start, bytes, width: site.width });
-        self.polls += u32::from(site.traits.contains(Traits::POLLS));
     }
 
     #[inline]
@@ -47,11 +44,11 @@ impl Trace {
 }
 
 /// Returns the sectors of all that it can replay. It stops at the end of a trace whose thread is `running`, by lane.
+/// One that polls does not count, since it may be waiting for a thread whose trace is full.
 pub fn replay(traces: &mut [Trace], running: u32) -> usize {
-    let (mut sectors, mut together) =
-        (0, [Step { place: (0, 0), start: 0, bytes: 0, width: 1 }; LANES]);
+    let (mut sectors, mut together) = (0, [Step { place: 0, start: 0, bytes: 0, width: 1 }; LANES]);
     loop {
-        let (mut first, mut lanes) = ((u32::MAX, u64::MAX), 0_u32);
+        let (mut first, mut lanes) = (u64::MAX, 0_u32);
         for (lane, trace) in traces.iter().enumerate() {
             match trace.steps.front() {
                 Some(step) if step.place == first => lanes |= 1 << lane,

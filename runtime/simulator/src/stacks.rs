@@ -1,12 +1,15 @@
 //! The threads' stacks, which are their local memory.
 
 use anyhow::{Result, ensure};
+use berth_abi::simulator::LOCAL_BYTES;
 use berth_sys::os::PAGE;
 use corosensei::stack::StackPointer;
 
 pub const MOST_THREADS: usize = 24 << 10;
-/// A thread of a GPU has at most half of this. The lowest page is a guard.
-const SLOT_BYTES: usize = (1 << 20) + PAGE;
+/// A function may start no deeper in the stack. Frames are larger here than on a GPU.
+pub const DEEPEST_BYTES: usize = 3 * LOCAL_BYTES as usize / 2;
+/// It has room for one more frame. The lowest page is a guard.
+const SLOT_BYTES: usize = 2 * DEEPEST_BYTES + PAGE;
 /// The stacks start at different places in their pages, or else their frames would share a few sets of the cache.
 const STAGGER_BYTES: usize = 5 * 64;
 

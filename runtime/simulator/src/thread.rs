@@ -5,9 +5,11 @@ use crate::memory::Memory;
 use crate::sectors::Trace;
 use crate::stacks::{Region, Stack};
 use anyhow::Error;
-use berth_abi::simulator::Site;
+use berth_abi::simulator::{Site, Traits};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
+use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
 /// `library/simulator.h` has the layout.
 #[derive(Clone, Copy)]
@@ -21,9 +23,19 @@ pub struct Registers {
     pub shared: usize,
 }
 
+/// What a [`Function`](berth_backend::Function)'s handle points to. Like its code, it is never unloaded.
+pub struct Kernel {
+    pub entry: unsafe extern "C" fn(*const usize),
+    pub parameter_count: usize,
+    /// Of all the image's variables in shared memory.
+    pub shared_bytes: usize,
+    /// By their offsets, in order.
+    pub shared_variables: &'static [Range<usize>],
+}
+
 /// What the threads of a launch have in common. It outlives them.
 pub struct Surroundings<'a> {
-    pub entry: unsafe extern "C" fn(*const usize),
+    pub kernel: &'static Kernel,
     /// As many as the kernel has parameters, or more.
     pub arguments: &'a [usize],
     /// Of each block.
@@ -45,6 +57,9 @@ pub struct Context<'a> {
     pub around: &'a Surroundings<'a>,
     pub polls: Cell<u32>,
     writes: Cell<u32>,
+    has_locked: Cell<bool>,
+    /// Those that a pointer may lead to. Some may have ended.
+    pub locals: RefCell<SmallVec<[Range<usize>; 8]>>,
     yielder: &'a Yielder<usize, State>,
 }
 
@@ -98,12 +113,25 @@ pub struct Thread {
     coroutine: Coroutine<usize, State, (), Stack>,
 }
 
+impl Surroundings<'_> {
+    /// Or in the launch's dynamic shared memory.
+    pub fn is_in_shared_variable(&self, offset: usize, bytes: usize) -> bool {
+        let variables = self.kernel.shared_variables;
+        let end = match offset < self.kernel.shared_bytes {
+            true => variables[..variables.partition_point(|variable| variable.start <= offset)]
+                .last()
+                .map_or(0, |variable| variable.end),
+            false => self.shared_bytes,
+        };
+        offset.saturating_add(bytes) <= end
+    }
+}
+
 impl Thread {
     pub fn new(around: &Surroundings, registers: Registers, stack: Stack) -> Thread {
         if let Some(mut traces) = around.traces.as_ref().map(RefCell::borrow_mut) {
             let count = traces.len().max(stack.slot + 1);
             traces.resize_with(count, Trace::new);
-            traces[stack.slot].polls = 0;
         }
         let around = std::ptr::from_ref(around) as usize;
         // SAFETY: the surroundings outlive the thread, and have the kernel's arguments.
@@ -114,10 +142,12 @@ impl Thread {
                 around: &*(around as *const Surroundings),
                 polls: 0.into(),
                 writes: 0.into(),
+                has_locked: false.into(),
+                locals: RefCell::default(),
                 yielder,
             };
             RUNNING.set(std::ptr::from_ref(&context).cast());
-            (context.around.entry)(context.around.arguments.as_ptr());
+            (context.around.kernel.entry)(context.around.arguments.as_ptr());
         });
         Thread { state: State::Ready(0), stack, coroutine }
     }
@@ -160,12 +190,17 @@ impl Context<'_> {
         }
     }
 
-    /// As on a GPU, a warp's threads all read before any writes, so a race loses updates.
+    /// Before an access. As on a GPU, a warp's threads all read before any writes, so a race loses updates.
     #[inline]
-    pub fn before_write(&self) {
-        self.writes.set(self.writes.get().wrapping_add(1));
-        if self.polls.get() == 0 || self.writes.get().is_multiple_of(WRITES_IN_TURN) {
-            self.wait(State::Ready(0));
+    pub fn give_way(&self, traits: Traits) {
+        self.has_locked.set(self.has_locked.get() || traits.contains(Traits::LOCKS));
+        if traits.contains(Traits::POLLS) {
+            self.poll();
+        } else if traits & (Traits::READS | Traits::WRITES) == Traits::WRITES {
+            self.writes.set(self.writes.get().wrapping_add(1));
+            if !self.has_locked.get() || self.writes.get().is_multiple_of(WRITES_IN_TURN) {
+                self.wait(State::Ready(0));
+            }
         }
     }
 

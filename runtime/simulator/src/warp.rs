@@ -35,7 +35,7 @@ pub fn run(
             has_moved |= take_turn(thread, around)?;
             has_polled |= matches!(thread.state, State::Polling);
             exchanges |= matches!(thread.state, State::Exchanging { .. });
-            running |= u32::from(matches!(thread.state, State::Ready(_) | State::Polling)) << lane;
+            running |= u32::from(matches!(thread.state, State::Ready(_))) << lane;
         }
         count_sectors(warp, around, running);
         let has_exchanged = exchanges && exchange(warp)?;

@@ -1,6 +1,6 @@
 // The simulator stops a kernel at a fault, and names the kernel, the line and the variable.
 // RUN: %build %cc -O2 %s -o %t && %cc -O0 %s -o %t.debug
-// RUN: %run for case in MEMBER PAST BEFORE LOCAL ALIGN BARRIER PART DIVIDE FREE; do for program in %t %t.debug; do \
+// RUN: %run for case in MEMBER PAST BEFORE LOCAL ALIGN BARRIER PART DIVIDE FREE CALLEE SHARED COPY CALL DEEP; do for program in %t %t.debug; do \
 // RUN:   not $program $case 2>&1 | FileCheck %s --check-prefix=$case || exit; done; done
 // RUN: %run not %t CACHED 2>&1 | FileCheck %s --check-prefix=CACHED
 // RUN: %run not env BERTH_SIM_SEED=x %t PAST 2>&1 | FileCheck %s --check-prefix=SEED
@@ -83,6 +83,66 @@ static void cached(int *a, int index) {
   }
 }
 
+__attribute__((noinline)) static void fill(float *values, int count) {
+  for (int i = 0; i < count; i++)
+    // CALLEE: faults.c:[[#@LINE+1]]: a thread writes {{.*}} beside a local variable
+    values[i] = i;
+}
+
+static void callee(float *a, int count) {
+#pragma omp target teams distribute parallel for map(a[ : N])
+  for (int i = 0; i < N; i++) {
+    float few[4];
+    fill(few, count);
+    a[i] = few[i % 4];
+  }
+}
+
+static void shared(float *a, int count) {
+#pragma omp target teams num_teams(1) map(a[ : N])
+  {
+    float tile[32];
+#pragma omp parallel for
+    for (int i = 0; i < count; i++)
+      // SHARED: faults.c:[[#@LINE+1]]: a thread writes 4 bytes {{.*}}variable
+      tile[i] = i;
+    a[0] = tile[count / 2];
+  }
+}
+
+struct Quad {
+  double parts[4];
+};
+
+__attribute__((noinline)) static double total(struct Quad quad, int last) { return quad.parts[0] + quad.parts[last]; }
+
+static void copy(struct Quad *a, int index) {
+#pragma omp target map(a[ : 2])
+  // COPY: faults.c:[[#@LINE+1]]: a thread reads 32 bytes {{.*}}at byte 64 of a block of 64 bytes
+  a[0].parts[0] = total(a[index], index);
+}
+
+static void call(void (*on_host)(float *)) {
+  struct {
+    void (*function)(float *);
+  } callback = {on_host};
+#pragma omp target map(callback)
+  // CALL: faults.c:[[#@LINE+1]]: a thread calls through a pointer that leads to no function of the device
+  callback.function(0);
+}
+
+// DEEP: a thread runs out of stack
+static int descend(int depth) {
+  volatile int kept[32];
+  kept[depth & 31] = depth;
+  return depth ? descend(depth - 1) + kept[depth & 31] : 0;
+}
+
+static void deep(int *a, int depth) {
+#pragma omp target map(a[ : N])
+  a[0] = descend(depth);
+}
+
 #define CASE(name) if (!strcmp(argv[1], name))
 
 int main(int argc, char **argv) {
@@ -97,4 +157,9 @@ int main(int argc, char **argv) {
   CASE("DIVIDE") divide(a);
   CASE("FREE") free_mapped(a);
   CASE("CACHED") cached(a, argc);
+  CASE("CALLEE") callee(a, argc + 3);
+  CASE("SHARED") shared(a, argc + 31);
+  CASE("COPY") copy(a, argc);
+  CASE("CALL") call(member);
+  CASE("DEEP") deep(a, -argc);
 }

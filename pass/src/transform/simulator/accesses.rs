@@ -1,7 +1,7 @@
 //! Has the simulator check each access to memory, and give the address that the thread is to use.
 
 use super::sites::{PREFIX, Site, Sites};
-use crate::llvm::{Builder, Module, Opcode, Value, space};
+use crate::llvm::{Builder, Module, Opcode, Update, Value, space};
 use crate::remarks::variable_name;
 use berth_abi::simulator::Traits;
 
@@ -38,7 +38,9 @@ pub fn check(module: &Module, at: Value, sites: &mut Sites) -> bool {
         may_wait |= !is_near && !object.is(Opcode::LLVMAlloca);
         traits.set(Traits::READ_ONLY, !is_near && is_read_only(at, object));
         traits.set(Traits::AWAITS_TEAM, at.is(Opcode::LLVMLoad) && object.name() == ARRIVALS);
-        let widest = length.map_or(1, |bytes| 1 << bytes.max(1).ilog2());
+        let is_masked = at.callee_name().starts_with("llvm.masked.");
+        let widest =
+            if is_masked { WIDEST } else { length.map_or(1, |bytes| 1 << bytes.max(1).ilog2()) };
         let site = Site {
             traits,
             width: alignment.min(widest).clamp(1, WIDEST),
@@ -71,20 +73,48 @@ fn accesses(module: &Module, at: Value) -> Vec<Access> {
         traits.set(Traits::POLLS, polls);
         vec![Access { pointer, bytes, alignment: at.alignment(), traits }]
     };
-    let argument = |pointer, traits| {
-        let alignment = at.argument_alignment(pointer);
-        Access { pointer, bytes: at.operand(2), alignment, traits }
+    let argument = |pointer, traits, bytes| Access {
+        pointer,
+        bytes,
+        alignment: at.argument_alignment(pointer),
+        traits,
+    };
+    // The code generator fills a gap at the end of neighbouring accesses, to make one instruction of them.
+    let masked = |pointer, value: Value, mask: Value, traits| {
+        let (whole, element) =
+            (module.size_of(value.type_of()), module.size_of(value.type_of().parts()[0]));
+        let is_off = |lane: &u64| {
+            mask.is_constant() && mask.element(*lane as usize).is_some_and(Value::is_zero)
+        };
+        let unused = (0..whole / element).rev().take_while(is_off).count() as u64;
+        vec![argument(pointer, traits, module.size(whole - unused * element))]
     };
     let (both, name) = (Traits::READS | Traits::WRITES, at.callee_name());
     match at.opcode() {
         Some(LLVMLoad) => single(0, at, Traits::READS, at.is_ordered()),
         Some(LLVMStore) => single(1, at.operand(0), Traits::WRITES, false),
         Some(LLVMAtomicRMW | LLVMAtomicCmpXchg) => {
-            single(0, at.operand(1), both, !at.users().is_empty())
+            let may_lock = at.update().is_none_or(|how| how == Update::LLVMAtomicRMWBinOpXchg);
+            let traits = if may_lock { both | Traits::LOCKS } else { both };
+            single(0, at.operand(1), traits, !at.users().is_empty())
         }
-        _ if name.starts_with("llvm.memset.") => vec![argument(0, Traits::WRITES)],
+        _ if name.starts_with("llvm.masked.load.") => masked(0, at, at.operand(1), Traits::READS),
+        _ if name.starts_with("llvm.masked.store.") => {
+            masked(1, at.operand(0), at.operand(2), Traits::WRITES)
+        }
+        _ if name.starts_with("llvm.memset.") => vec![argument(0, Traits::WRITES, at.operand(2))],
         _ if name.starts_with("llvm.memcpy.") || name.starts_with("llvm.memmove.") => {
-            vec![argument(1, Traits::READS), argument(0, Traits::WRITES)]
+            vec![
+                argument(1, Traits::READS, at.operand(2)),
+                argument(0, Traits::WRITES, at.operand(2)),
+            ]
+        }
+        _ if at.is_call() => {
+            let copied = at.passed_by_value().into_iter().filter_map(|(value, bytes)| {
+                let pointer = at.arguments().iter().position(|&argument| argument == value)?;
+                Some(argument(pointer, Traits::READS, module.size(bytes)))
+            });
+            copied.collect()
         }
         _ => Vec::new(),
     }

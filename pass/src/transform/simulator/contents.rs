@@ -3,7 +3,7 @@
 use super::sites::PREFIX;
 use crate::llvm::{Builder, Module, Value, space};
 use anyhow::{Result, ensure};
-use berth_abi::simulator::{CONTENTS_SYMBOL, RESOURCES_PREFIX};
+use berth_abi::simulator::{CONTENTS_SYMBOL, GAP_BYTES, RESOURCES_PREFIX, Space};
 
 /// Each variable starts a sector of its own.
 const ALIGNMENT: u64 = 32;
@@ -21,21 +21,25 @@ pub fn describe(module: &Module, variables: &[Value]) -> Result<()> {
     let is_in = |variable: &Value, space| variable.type_of().address_space() == Some(space);
     let (shared, others): (Vec<Value>, Vec<_>) =
         variables.iter().partition(|variable| is_in(variable, space::SHARED));
-    let shared_bytes = lay_out_shared(module, &shared);
+    let (in_shared, shared_bytes) = lay_out_shared(module, &shared);
+    let entry = |variable: Value, start, space: Space| {
+        let name = module.define_text("berth.text", &variable.name());
+        let bytes = module.size(module.size_of(variable.value_type()));
+        module.constant_structure(&[name, start, bytes, module.size(space as u64)])
+    };
     let describe_variable = |&variable: &Value| {
         variable.set_alignment(variable.alignment().max(ALIGNMENT));
         variable.make_writable();
         // The loader would run what is in the section for constructors.
         variable.set_section("");
-        module.constant_structure(&[
-            module.define_text("berth.text", &variable.name()),
-            module.generic_address(variable),
-            module.size(module.size_of(variable.value_type())),
-            module.size(is_in(&variable, space::CONSTANT).into()),
-        ])
+        let space = if is_in(&variable, space::CONSTANT) { Space::Constant } else { Space::Global };
+        entry(variable, module.generic_address(variable), space)
     };
     let defined = others.iter().filter(|variable| !variable.is_declaration());
-    let variables: Vec<_> = defined.map(describe_variable).collect();
+    let in_shared = in_shared
+        .into_iter()
+        .map(|(variable, offset)| entry(variable, module.size(offset), Space::Shared));
+    let variables: Vec<_> = defined.map(describe_variable).chain(in_shared).collect();
 
     let mut kernels = Vec::new();
     for function in module.defined_functions() {
@@ -56,19 +60,21 @@ pub fn describe(module: &Module, variables: &[Value]) -> Result<()> {
     Ok(())
 }
 
-/// Each block has its own, so each function asks where that is. Returns where the dynamic part starts.
-fn lay_out_shared(module: &Module, shared: &[Value]) -> u64 {
+/// Each block has its own, so each function asks where that is. Returns each variable with its offset, and where
+/// the dynamic part starts.
+fn lay_out_shared(module: &Module, shared: &[Value]) -> (Vec<(Value, u64)>, u64) {
     let (dynamic, fixed): (Vec<Value>, Vec<_>) =
         shared.iter().partition(|variable| variable.is_declaration());
-    let mut end = 0_u64;
+    let (mut placed, mut end) = (Vec::new(), 0_u64);
     for variable in fixed {
         let start = end.next_multiple_of(variable.alignment().max(ALIGNMENT));
         place(module, variable, start);
-        end = start + module.size_of(variable.value_type());
+        placed.push((variable, start));
+        end = start + module.size_of(variable.value_type()) + GAP_BYTES;
     }
     let end = end.next_multiple_of(SHARED_ALIGNMENT);
     dynamic.into_iter().for_each(|variable| place(module, variable, end));
-    end
+    (placed, end)
 }
 
 fn place(module: &Module, variable: Value, offset: u64) {

@@ -5,7 +5,7 @@
 
 use super::accesses::frame;
 use super::sites::{Site, Sites};
-use crate::llvm::{Builder, Module, Opcode, Update, Value};
+use crate::llvm::{Builder, Module, Opcode, Predicate, Update, Value};
 use berth_abi::simulator::Traits;
 
 const OF_DRIVER: [&str; 4] = ["malloc", "free", "vprintf", "__assertfail"];
@@ -47,12 +47,23 @@ pub fn replace(module: &Module, at: Value, sites: &mut Sites) {
     use Opcode::*;
     let name = at.callee_name();
     if matches!(at.opcode(), Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem)) {
-        let divisor = at.operand(1);
-        if !divisor.is_constant() && divisor.type_of().integer_bits().is_some() {
-            let builder = Builder::before(module, at);
-            let is_valid = builder.widen(builder.is_not_zero(divisor), false);
-            sites.call(at, "divide", Site::default(), module.void(), &[is_valid]);
+        let (divisor, builder) = (at.operand(1), Builder::before(module, at));
+        if !divisor.is_constant() {
+            let of = divisor.type_of();
+            let lanes =
+                if of.is_vector() { module.size_of(of) / module.size_of(of.parts()[0]) } else { 1 };
+            let zeros = builder.compare(Predicate::LLVMIntEQ, divisor, of.zero());
+            let zeros = builder.cast(LLVMBitCast, zeros, module.integer(lanes as u32));
+            sites.call(
+                at,
+                "divide",
+                Site::default(),
+                module.void(),
+                &[builder.widen(zeros, false)],
+            );
         }
+    } else if at.is(LLVMFence) {
+        sites.call(at, "membar.cta", Site::default(), module.void(), &[]);
     } else if let Some(of) = name.strip_prefix("llvm.fmuladd.") {
         let fused = format!("llvm.fma.{of}");
         at.replace_with(Builder::before(module, at).call_named(

@@ -5,6 +5,7 @@
 
 mod accesses;
 mod contents;
+mod frames;
 mod intrinsics;
 mod order;
 mod sites;
@@ -50,9 +51,15 @@ pub fn retarget(module: &Module, _: &Options) -> Result<()> {
     module.remove_dead_globals();
 
     let variables = contents::variables(module);
+    // An error waits until the module is one that the host's code generator takes.
+    let frames_fit = module
+        .defined_functions()
+        .into_iter()
+        .try_for_each(|function| frames::check_size(module, function));
     let mut sites = Sites::new(module);
     for function in module.defined_functions() {
         intrinsics::restore_atomics(module, function);
+        let (escaping, mut makes_calls) = (frames::escaping(module, function), false);
         let blocks = order::of_blocks(function);
         let with_instructions: Vec<_> = blocks.iter().map(|&at| (at, at.contents())).collect();
         let latches = order::latches(&blocks);
@@ -60,15 +67,17 @@ pub fn retarget(module: &Module, _: &Options) -> Result<()> {
             let mut meets_warp = false;
             for &at in &instructions {
                 meets_warp |= accesses::check(module, at, &mut sites);
+                makes_calls |= frames::check_call(module, at, &mut sites);
                 intrinsics::replace(module, at, &mut sites);
             }
             if latches.contains(&block) && !meets_warp {
                 accesses::converge(module, instructions[instructions.len() - 1], &mut sites);
             }
         }
+        frames::enter(module, function, &escaping, makes_calls, &mut sites);
     }
     contents::describe(module, &variables)?;
     module.link_library(&folder.join(LIBRARY_FILE))?;
     module.remove_dead_globals();
-    sites.check_library()
+    frames_fit.and(sites.check_library())
 }

@@ -44,7 +44,7 @@ impl<'m> Sites<'m> {
         let fields = [
             module.int(site.traits.bits()),
             module.int(self.count),
-            module.size(site.width),
+            module.size(site.width.max(1)),
             module.size(site.variable_bytes),
             self.text(&line),
             self.text(&site.through),
