@@ -12,6 +12,7 @@ $(OUT)/device/simulator/%.bc: %.c simulator.h Makefile $(COMPILER)
 	mkdir -p $(@D)
 	$(LLVM)/bin/clang $(CFLAGS) -c -emit-llvm $< -o $@
 
+# A float is computed in a double on purpose, so that an approximate instruction gets the exact result.
 .PHONY: lint
 lint:
-	clang-tidy-22 --quiet *.c -- $(CFLAGS)
+	clang-tidy-22 --quiet --checks=-performance-type-promotion-in-math-fn *.c -- $(CFLAGS)
