@@ -18,6 +18,7 @@ pub const MOST_PLACES: u64 = 1 << 31;
 pub struct Layout {
     /// The iterations along each axis.
     pub counts: Vec<Term>,
+    pub sharing: Sharing,
     /// The iterations that one place stands for along the first two axes. They are a warp apart
     /// along the first, and adjacent along the second.
     pub merged: [u32; 2],
@@ -27,6 +28,26 @@ pub struct Layout {
     pub transposes: bool,
     /// In tiles of one place, a place's number is that of its iteration in the source's order.
     pub in_order: bool,
+}
+
+/// How the source shares out a nest's iterations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sharing {
+    pub levels: Levels,
+    /// Nothing can tell how many teams and threads there are, so the launch chooses, whatever the program asks for.
+    pub is_free: bool,
+}
+
+/// What the iterations are shared among. To ask for only one of them is a promise of order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Levels {
+    #[default]
+    Both,
+    /// As by `distribute` alone. In a variant, each thread stands for a team.
+    Teams,
+    /// Those of one team.
+    Threads,
 }
 
 impl Layout {

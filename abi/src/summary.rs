@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 /// The one summary format that this Berth reads and writes.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 pub fn summary_symbol(kernel: &str) -> String {
     format!("{kernel}_berth_summary")

@@ -4,22 +4,25 @@ use crate::llvm::{Module, Value, demangled};
 use crate::remarks::{self, Id};
 use anyhow::Result;
 use berth_abi::cuda::Signature;
-use berth_abi::{Field, Footprint, Shape, Term};
+use berth_abi::{Field, Footprint, Shape, Sharing, Term};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub const TARGET_INIT: &str = "__kmpc_target_init";
 pub const PARALLEL_REDUCE: &str = "__kmpc_nvptx_parallel_reduce_nowait_v2";
 pub const TEAMS_REDUCE: &str = "__kmpc_nvptx_teams_reduce_nowait_v2";
+/// A reduction to which every thread of every team brings a value.
+pub const GRID_REDUCE: &str = "__berth_reduce_grid";
 pub const ALLOC_SHARED: &str = "__kmpc_alloc_shared";
 pub const FREE_SHARED: &str = "__kmpc_free_shared";
 /// The attribute with the most threads that a block of a kernel may have.
 pub const THREAD_BOUND: &str = "nvvm.maxntid";
+pub const REGISTER_BOUND: &str = "nvvm.maxnreg";
 
-/// The fewest and the most teams of a construct with no `teams`.
-const NO_TEAMS: [i64; 2] = [-1, -1];
 const PREFIX: &str = "__omp_offloading_";
 const LIFTED_PREFIX: &str = "__omp_offloading_lifted_";
 const SHAPE_NOTE: &str = "berth-shape";
+const TEAMS_NOTE: &str = "berth-teams";
 const FOOTPRINT_NOTE: &str = "berth-footprint";
 const NEST_PREFIX: &str = "berth.nest.";
 const NEST_NOTE: &str = "berth-nest";
@@ -37,8 +40,17 @@ pub struct Kernel {
 pub struct Environment {
     /// Clang found nothing but one parallel region in the kernel.
     pub is_spmd: bool,
-    pub has_one_team: bool,
+    pub teams: TeamCount,
     pub reduction_bytes: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TeamCount {
+    /// The construct has no `num_teams`.
+    Open,
+    /// Or it has no `teams`.
+    One,
+    Written,
 }
 
 /// What goes with a kernel's [nest](crate::analysis::nest).
@@ -48,6 +60,9 @@ pub struct NestNote {
     pub counts: Vec<Term>,
     /// What the nest takes after the kernel's parameters.
     pub fields: Vec<Field>,
+    pub sharing: Sharing,
+    /// Even its plainest variant beats the kernel as it was written.
+    pub always_gains: bool,
 }
 
 pub fn is_device_code(module: &Module) -> bool {
@@ -152,9 +167,22 @@ impl Kernel {
         let field = |index| configuration.element(index)?.as_integer();
         Some(Environment {
             is_spmd: field(2)? & 2 != 0,
-            has_one_team: matches!([field(5)?, field(6)?], NO_TEAMS | [1, 1]),
+            // The fewest and the most. A number that is not a constant gives 1 and -1.
+            teams: match [field(5)?, field(6)?] {
+                [0, 0] => TeamCount::Open,
+                [-1, -1] | [1, 1] => TeamCount::One,
+                _ => TeamCount::Written,
+            },
             reduction_bytes: field(7)? as u64,
         })
+    }
+
+    pub fn team_count(&self) -> Result<Option<TeamCount>> {
+        self.read_note(TEAMS_NOTE)
+    }
+
+    pub fn set_team_count(&self, count: TeamCount) -> Result<()> {
+        self.write_note(TEAMS_NOTE, &count)
     }
 
     /// Its parameters are not the user's own list.
@@ -166,39 +194,37 @@ impl Kernel {
         !self.function.has_attribute("optnone")
     }
 
+    fn read_note<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.function.note(key).map(|note| serde_json::from_str(&note)).transpose()?)
+    }
+
+    fn write_note(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        self.function.set_note(key, &serde_json::to_string(value)?);
+        Ok(())
+    }
+
     pub fn shape(&self) -> Result<Option<Shape>> {
-        Ok(self.function.note(SHAPE_NOTE).map(|note| serde_json::from_str(&note)).transpose()?)
+        self.read_note(SHAPE_NOTE)
     }
 
     pub fn set_shape(&self, shape: Shape) -> Result<()> {
-        self.function.set_note(SHAPE_NOTE, &serde_json::to_string(&shape)?);
-        Ok(())
+        self.write_note(SHAPE_NOTE, &shape)
     }
 
     pub fn footprint(&self) -> Result<Option<Footprint>> {
-        Ok(self
-            .function
-            .note(FOOTPRINT_NOTE)
-            .map(|note| serde_json::from_str(&note))
-            .transpose()?)
+        self.read_note(FOOTPRINT_NOTE)
     }
 
     pub fn set_footprint(&self, footprint: &Footprint) -> Result<()> {
-        self.function.set_note(FOOTPRINT_NOTE, &serde_json::to_string(footprint)?);
-        Ok(())
+        self.write_note(FOOTPRINT_NOTE, footprint)
     }
 
     pub fn signature(&self) -> Result<Option<Signature>> {
-        Ok(self
-            .function
-            .note(SIGNATURE_NOTE)
-            .map(|note| serde_json::from_str(&note))
-            .transpose()?)
+        self.read_note(SIGNATURE_NOTE)
     }
 
     pub fn set_signature(&self, signature: &Signature) -> Result<()> {
-        self.function.set_note(SIGNATURE_NOTE, &serde_json::to_string(signature)?);
-        Ok(())
+        self.write_note(SIGNATURE_NOTE, signature)
     }
 
     /// A copy that no pass takes for a kernel of the program's.

@@ -3,6 +3,8 @@
 #![deny(unsafe_code)]
 
 mod analysis;
+mod calls;
+mod import;
 mod kernel;
 #[allow(unsafe_code)]
 mod llvm;

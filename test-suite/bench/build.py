@@ -166,15 +166,18 @@ def openacc_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
 
 
 def style_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
-    """Each style of host code. Every file is compiled on its own."""
-    folder /= "styles"
-    folder.mkdir(exist_ok=True)
+    """Each style of host code and of kernel. Every file is compiled on its own."""
     styles = WORKLOADS / "styles"
-    berth = [*compilers(options)["berth"], styles / "time_hosts.c", styles / "elsewhere.c"]
-    return [
-        [*berth, source, "-lstdc++", "-o", folder / source.stem]
-        for source in sorted(styles.glob("hosts/*"))
-    ]
+    jobs: list[Command] = []
+    for kind in ("hosts", "kernels"):
+        programs = folder / "styles" / kind
+        programs.mkdir(parents=True, exist_ok=True)
+        berth = [*compilers(options)["berth"], styles / f"time_{kind}.c", styles / "elsewhere.c"]
+        jobs += [
+            [*berth, source, "-lstdc++", "-o", programs / source.stem]
+            for source in sorted(styles.glob(f"{kind}/*"))
+        ]
+    return jobs
 
 
 def probe_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:

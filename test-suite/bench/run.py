@@ -302,8 +302,26 @@ def bytes_moved(program: Path) -> int:
     return int(totals["bytes_to_device"] + totals["bytes_to_host"])
 
 
-def print_styles(count: int) -> None:
-    folder = BENCH / "styles"
+def print_kernel_styles(count: int) -> None:
+    folder = BENCH / "styles/kernels"
+    names = sorted(program.name for program in folder.iterdir())
+    rows = [[name] for name in names]
+
+    def run(kernel: str, name: str) -> dict[str, float]:
+        printed = figures_of(folder / name, "berth")
+        return printed | {"region": printed[kernel]}
+
+    for kernel in ("relax", "multiply"):
+        runs = measure(kernel, names, count, partial(run, kernel))
+        for row, name in zip(rows, names, strict=True):
+            ratio = runs[name].median("region") / runs["flat"].median("region")
+            row += [runs[name].cell("region"), f"{ratio:.2f}"]
+    headings = ["", "stencil, median ms (spread)", "/flat", "product, median ms (spread)", "/flat"]
+    print_table("Styles of kernel", [headings, *rows])
+
+
+def print_host_styles(count: int) -> None:
+    folder = BENCH / "styles/hosts"
     names = sorted(program.name for program in folder.iterdir())
     runs = measure("styles", names, count, lambda name: figures_of(folder / name, "berth"))
     rows = [
@@ -403,7 +421,8 @@ def main() -> None:
         if "openacc" in options.section:
             results |= print_openacc(options)
         if "styles" in options.section:
-            print_styles(options.runs)
+            print_host_styles(options.runs)
+            print_kernel_styles(options.runs)
         if "probes" in options.section:
             print_probes()
     finally:

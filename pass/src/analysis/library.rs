@@ -1,7 +1,7 @@
 //! What calls into the OpenMP runtime and the C library do to the program's memory.
 
 use super::prototype;
-use crate::kernel::{ALLOC_SHARED, FREE_SHARED, PARALLEL_REDUCE, TEAMS_REDUCE};
+use crate::kernel::{ALLOC_SHARED, FREE_SHARED, GRID_REDUCE, PARALLEL_REDUCE, TEAMS_REDUCE};
 use crate::llvm::{Value, parallel_call};
 
 /// The numbers are indices of a call's arguments.
@@ -102,7 +102,7 @@ pub fn known(call: Value) -> Option<Known> {
         _ if name == parallel_call() => Known::ForkWithArray { region: 5, values: 7 },
         "__kmpc_reduce" | "__kmpc_reduce_nowait" => Known::Reduce { list: 4, combine: Some(5) },
         PARALLEL_REDUCE => Known::Reduce { list: 2, combine: Some(3) },
-        TEAMS_REDUCE | "__berth_reduce_grid" => Known::Reduce { list: 4, combine: None },
+        TEAMS_REDUCE | GRID_REDUCE => Known::Reduce { list: 4, combine: None },
         "malloc" | "valloc" | ALLOC_SHARED => Known::Allocate { size: &[0] },
         "calloc" => Known::Allocate { size: &[0, 1] },
         "aligned_alloc" | "memalign" => Known::Allocate { size: &[1] },
@@ -159,6 +159,11 @@ pub fn is_in_libm(callee: Value, arguments: &[Value]) -> bool {
     let unlisted = ["erfc", "lgamma", "llrint", "llround", "lrint", "lround"]
         .contains(&callee.name().trim_end_matches('f'));
     takes_real && !takes_pointer && (unlisted || callee.is_library_function())
+}
+
+/// Its helpers count, such as the one that reduces the argument of `sin`.
+pub fn is_in_libdevice(function: Value) -> bool {
+    [LIBDEVICE, "__internal_"].iter().any(|prefix| function.name().starts_with(prefix))
 }
 
 /// One of libdevice's functions of numbers alone.

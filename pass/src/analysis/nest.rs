@@ -8,7 +8,8 @@
 //! around these calls, but neither moves nor copies them. Iterations are independent, as OpenMP
 //! promises, apart from what the phis of the loop's header carry from one to the next.
 
-use crate::llvm::{Loop, Loops, Opcode, Value};
+use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Type, Value};
+use berth_abi::MOST_PLACES;
 use std::collections::HashSet;
 
 pub const PLACEHOLDER: &str = "__berth_nest_";
@@ -89,6 +90,22 @@ impl Nest {
             None => is_inert(one),
         })
     }
+}
+
+/// A function whose calls LLVM neither moves nor copies.
+pub fn placeholder(module: &Module, name: &str, result: Type, parameters: &[Type]) -> Value {
+    let function = module.declare(name, result, parameters);
+    ["noduplicate", "nosync", "willreturn"]
+        .into_iter()
+        .for_each(|name| function.add_attribute(name));
+    function.keep_to_own_state();
+    function
+}
+
+pub fn digit(module: &Module, builder: &Builder, index: usize) -> Value {
+    let function = placeholder(module, DIGIT, module.integer(32), &[module.integer(32)]);
+    function.bound_result(MOST_PLACES);
+    builder.call(function, &[module.int(index as u32)])
 }
 
 /// Of a load or a store, before any cast to an address space, which scalar evolution cannot follow.

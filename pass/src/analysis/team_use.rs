@@ -3,14 +3,14 @@
 //! A loop without any of that gives the same results however its iterations are spread.
 
 use super::call_graph::{calls_any, functions_containing};
-use super::library::{is_openmp_call, is_unseen};
+use super::library::{is_in_libdevice, is_openmp_call, is_unseen};
 use crate::llvm::{Module, Value, space};
 use std::collections::HashSet;
 
 /// What Clang and [`crate::transform::team_code`] put around any loop, and a fused reduction.
 const FRAMEWORK: &[&str] = &[
     "__berth_publish",
-    "__berth_reduce_grid",
+    crate::kernel::GRID_REDUCE,
     "__berth_start_spmd",
     "__kmpc_alloc_shared",
     "__kmpc_distribute_static_",
@@ -30,8 +30,8 @@ impl TeamUse {
         TeamUse(functions_containing(module, uses_team))
     }
 
-    pub fn is_in(&self, function: Value) -> bool {
-        function.instructions().into_iter().any(|one| uses_team(one) || calls_any(one, &self.0))
+    pub fn first_in(&self, function: Value) -> Option<Value> {
+        function.instructions().into_iter().find(|&one| uses_team(one) || calls_any(one, &self.0))
     }
 }
 
@@ -41,15 +41,21 @@ fn uses_team(instruction: Value) -> bool {
             && operand.is_constant()
             && operand.underlying_object().type_of().address_space() == Some(space::SHARED)
     };
-    let is_libdevice = || instruction.function().name().starts_with("__nv_");
     instruction.operands().any(is_shared)
-        || (instruction.is_call() && !is_libdevice() && calls_for_team(instruction))
+        || (instruction.is_call()
+            && !is_in_libdevice(instruction.function())
+            && calls_for_team(instruction))
+}
+
+pub fn is_framework(call: Value) -> bool {
+    let name = call.callee_name();
+    FRAMEWORK.iter().any(|prefix| name.starts_with(prefix))
 }
 
 fn calls_for_team(call: Value) -> bool {
     let name = call.callee_name();
     if is_openmp_call(call) || name.starts_with("__berth_") {
-        return !FRAMEWORK.iter().any(|prefix| name.starts_with(prefix));
+        return !is_framework(call);
     }
     let is_hardware =
         name.starts_with("llvm.nvvm.") && (name.contains(".sreg.") || !call.is_pure());

@@ -3,10 +3,10 @@
 //! It builds the model that [`crate::analysis::footprint`] reads, and erases it afterwards. This has
 //! to come before all else, while Clang's loops have their shape and their names.
 
-use super::flatten::inline_all;
 use crate::analysis::clang_loops::{self, distributes, last_iteration, starts_loop};
 use crate::analysis::footprint::{ITERATION, Model};
-use crate::analysis::library::{self, Known};
+use crate::analysis::library::is_in_libdevice;
+use crate::calls::{call_region, inline_all};
 use crate::kernel::{Kernel, TARGET_INIT, kernels};
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use crate::options::Options;
@@ -30,7 +30,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     let functions = module.defined_functions();
     let marked: Vec<_> = functions.iter().flat_map(|&function| iteration_loads(function)).collect();
     marked.iter().for_each(|load| load.mark(ITERATION_MARK));
-    let inlined = functions.into_iter().filter(|one| !one.name().starts_with("__nv_")).collect();
+    let inlined = functions.into_iter().filter(|&one| !is_in_libdevice(one)).collect();
     for kernel in kernels(module) {
         if kernel.is_optimised()
             && !options.disabled.for_kernel(Optimisation::DeadCopy, &kernel.name)
@@ -94,33 +94,6 @@ fn find(module: &Module, model: Value, inlined: &HashSet<Value>) -> Result<Optio
         is_divisible,
         reaches,
     }))
-}
-
-/// Turns a call that starts a parallel region into a call of the region.
-pub fn call_region(module: &Module, call: Value) {
-    let (Some(Known::Fork { region, .. }) | Some(Known::ForkWithArray { region, .. })) =
-        library::known(call)
-    else {
-        return;
-    };
-    let region = call.operand(region);
-    if !region.is_function() || !call.is(Opcode::LLVMCall) {
-        return;
-    }
-    let (builder, parameters) = (Builder::before(module, call), region.parameters());
-    let thread = Builder::at_start(module, call.function()).alloca(4, 4);
-    builder.store(module.integer(32).zero(), thread);
-    let values = match library::known(call) {
-        Some(Known::ForkWithArray { values, .. }) => {
-            super::parallel_calls::unpack(module, &builder, region, call.operand(values))
-        }
-        _ => call.arguments().split_off(3),
-    };
-    let arguments: Vec<_> = [thread, thread].into_iter().chain(values).collect();
-    if arguments.iter().map(|one| one.type_of()).eq(parameters.iter().map(|one| one.type_of())) {
-        builder.call(region, &arguments);
-        call.erase();
-    }
 }
 
 /// The call that is given the whole range of the loop.

@@ -4,7 +4,7 @@
 use crate::analysis::operands::RESULT_MARK;
 use crate::analysis::points_to::PointsTo;
 use crate::analysis::reductions::{self, Fusion};
-use crate::kernel::{Kernel, TEAMS_REDUCE};
+use crate::kernel::{GRID_REDUCE, Kernel, TEAMS_REDUCE};
 use crate::llvm::{Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::Id;
@@ -31,7 +31,7 @@ pub fn apply(module: &Module, kernel: &Kernel, fusion: &Fusion) {
     // Every thread now holds a result, which it folds into its own copy.
     fusion.inner.replace_with(fusion.inner.type_of().constant(1));
     let teams_reduce = fusion.outer.callee().expect("a direct call");
-    fusion.outer.set_callee(module.declare_like("__berth_reduce_grid", teams_reduce));
+    fusion.outer.set_callee(module.declare_like(GRID_REDUCE, teams_reduce));
     kernel.done(None, Id::FuseReductions, "one reduction covers all threads and teams");
 }
 

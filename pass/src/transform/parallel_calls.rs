@@ -1,7 +1,8 @@
 //! Turns each start of a parallel region into a call of the device runtime's `__berth_parallel`,
 //! which takes a function that unpacks the region's values. Once inlined, that is a direct call.
 
-use crate::llvm::{Builder, Module, Opcode, Value, parallel_call};
+use crate::calls::region_values;
+use crate::llvm::{Builder, Module, Value, parallel_call};
 use crate::options::Options;
 use anyhow::{Result, ensure};
 
@@ -29,20 +30,7 @@ fn unpacker(module: &Module, region: Value) -> Value {
     // The device runtime ignores the thread numbers that a region is given.
     let zero = builder.alloca(4, 4);
     builder.store(module.integer(32).zero(), zero);
-    let values = unpack(module, &builder, region, function.parameters()[0]);
+    let values = region_values(module, &builder, region, function.parameters()[0]);
     builder.call(region, &[vec![zero, zero], values].concat());
     function
-}
-
-/// Loads from an array what a region takes after its thread numbers.
-pub fn unpack(module: &Module, builder: &Builder, region: Value, array: Value) -> Vec<Value> {
-    let load = |(index, parameter): (usize, Value)| {
-        let slot = builder.add_bytes(array, module.size(8 * index as u64));
-        let value = builder.load(module.pointer(), slot);
-        match parameter.type_of() {
-            wanted if wanted.is_pointer() => value,
-            wanted => builder.cast(Opcode::LLVMPtrToInt, value, wanted),
-        }
-    };
-    region.parameters().into_iter().skip(2).enumerate().map(load).collect()
 }

@@ -10,7 +10,8 @@ use super::{spread, stage, thread_map};
 use crate::analysis::indices::{self, Index, Indices};
 use crate::analysis::nest::{Nest, address};
 use crate::analysis::{inner_loop, lockstep};
-use crate::kernel::Kernel;
+use crate::import::Cause;
+use crate::kernel::{Kernel, NestNote};
 use crate::llvm::{Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{Id, variable_name};
@@ -52,7 +53,7 @@ pub struct Lost;
 
 impl std::fmt::Display for Lost {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("its loop is out of sight")
+        Cause::LostLoop.fmt(out)
     }
 }
 
@@ -66,10 +67,10 @@ impl Reshaper<'_> {
         &self,
         function: Value,
         variant: Variant,
-        counts: &[Term],
+        note: &NestNote,
         may_specialise: bool,
     ) -> Result<Vec<(Value, Variant)>> {
-        let placed = self.lay_out(function, variant, counts.to_vec())?;
+        let placed = self.lay_out(function, variant, note)?;
         let (mut drafts, staged) = match self.compile_budget.is_left() {
             true => self.costly_shapes(&placed, may_specialise)?,
             false => {
@@ -115,12 +116,8 @@ impl Reshaper<'_> {
         !self.options.disabled.for_kernel(optimisation, &self.kernel.name)
     }
 
-    fn lay_out(
-        &self,
-        function: Value,
-        mut variant: Variant,
-        mut counts: Vec<Term>,
-    ) -> Result<Placed> {
+    fn lay_out(&self, function: Value, mut variant: Variant, note: &NestNote) -> Result<Placed> {
+        let mut counts = note.counts.clone();
         variant.optimisations.push(Optimisation::Coalesce);
         if variant.apart == Apart::All && self.is_on(Optimisation::Spread) {
             let rounds = self.spread(function)?;
@@ -131,6 +128,7 @@ impl Reshaper<'_> {
         let axes = indices::axes(&nest);
         let layout = Layout {
             counts: axes.iter().map(|&digit| counts[digit].clone()).collect(),
+            sharing: note.sharing,
             merged: UNMERGED,
             by_warps: false,
             transposes: indices::transposes(self.module, &nest, &axes),

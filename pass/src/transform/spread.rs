@@ -1,15 +1,14 @@
 //! Spreads the loop within a nest's iteration over threads too, by giving it a digit.
 //! [`crate::analysis::inner_loop`] has the conditions.
 
-use super::nests;
 use crate::analysis::inner_loop::Independent;
-use crate::analysis::nest::Nest;
+use crate::analysis::nest::{self, Nest};
 use crate::llvm::{Builder, Module};
 
 pub fn apply(module: &Module, nest: &Nest, Independent { inner, counters, .. }: &Independent) {
     let (_, preheader, latch, exit) = inner.ends().expect("a loop whose rounds are known");
     let last = *nest.digits.last().expect("a nest has a digit");
-    let digit = nests::digit(module, &Builder::after(module, last), nest.digits.len());
+    let digit = nest::digit(module, &Builder::after(module, last), nest.digits.len());
     let steps: Vec<_> =
         counters.iter().map(|&(_, step)| nest.loops.compute_before(step, *inner)).collect();
     let builder = Builder::before(module, preheader.terminator());

@@ -7,7 +7,7 @@
 use super::{fuse_reductions, guards, team_memory, thread_state};
 use crate::analysis::points_to::PointsTo;
 use crate::analysis::team_plan::{self, Callees};
-use crate::kernel::{Kernel, THREAD_BOUND, kernels};
+use crate::kernel::{Kernel, REGISTER_BOUND, THREAD_BOUND, TeamCount, kernels};
 use crate::llvm::{Module, Value, parallel_call};
 use crate::options::Options;
 use crate::remarks::Id;
@@ -36,10 +36,11 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             team_memory::place(module, &kernel, &shared, shared_bytes, environment.reduction_bytes);
         start(module, &kernel, execution);
         let is_unbounded = kernel.function.note(THREAD_BOUND).is_none();
-        if environment.has_one_team && execution == Execution::Spmd && is_unbounded {
+        if environment.teams == TeamCount::One && execution == Execution::Spmd && is_unbounded {
             // `ptxas` would save registers for other blocks to use.
-            kernel.function.set_note("nvvm.maxnreg", MOST_REGISTERS);
+            kernel.function.set_note(REGISTER_BOUND, MOST_REGISTERS);
         }
+        kernel.set_team_count(environment.teams)?;
         kernel.set_shape(Shape {
             execution,
             loop_on_threads: environment.is_spmd && execution != Execution::Serial,

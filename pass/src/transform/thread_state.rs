@@ -3,9 +3,9 @@
 //! The state is in the kernel's frame, and other functions find it through shared memory. Once
 //! everything that needs it is inlined, the kernel uses it directly, and LLVM folds it away.
 
-use super::flatten::inline_all;
 use crate::analysis::call_graph::{calls_any, functions_reaching};
 use crate::analysis::library::is_unseen;
+use crate::calls::inline_all;
 use crate::kernel::{Kernel, kernels};
 use crate::llvm::{Builder, Module, Value};
 use crate::options::Options;

@@ -6,16 +6,17 @@
 use super::compile_budget::CompileBudget;
 use super::reshape::{Lost, Reshaper};
 use super::summarise::{self, Account};
-use super::{nests, placement, posted_atomics};
+use super::{placement, posted_atomics};
 use crate::analysis::indices;
 use crate::analysis::nest::Nest;
 use crate::analysis::operands::{Classification, classify};
+use crate::import::{Cause, Refusal};
 use crate::kernel::{Kernel, NestNote, kernels, nest_and_copies, take_nest_note};
 use crate::llvm::{Module, Value};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
-use berth_abi::{Access, Apart, Field, Optimisation, Source, Term, Variant};
+use berth_abi::{Access, Apart, Field, Optimisation, Source, Variant};
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let compile_budget = CompileBudget::new(options);
@@ -54,19 +55,19 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
 /// Erases the nest.
 fn account_of_nest(
     reshaper: Reshaper,
-    (nest, NestNote { counts, fields }, classification): (Nest, NestNote, Classification),
+    (nest, note, classification): (Nest, NestNote, Classification),
 ) -> Result<Option<(Vec<Field>, Account)>> {
     let Reshaper { module, kernel, .. } = reshaper;
-    let (outcome, function) = (of_nest(reshaper, &nest, &classification, &counts), nest.function);
+    let (outcome, function) = (of_nest(reshaper, &nest, &classification, &note), nest.function);
     drop(nest);
     match outcome {
         Ok(variants) => {
             function.erase_function();
-            remark_fields(kernel, &fields);
-            Ok(Some((fields, Account { classification, variants })))
+            remark_fields(kernel, &note.fields);
+            Ok(Some((note.fields, Account { classification, variants })))
         }
         Err(error) if error.is::<Lost>() => {
-            nests::refuse(kernel, function, &error.to_string());
+            Refusal::from(Cause::LostLoop).remark(kernel, note.sharing.levels);
             nest_and_copies(module).into_iter().for_each(Value::erase_function);
             Ok(None)
         }
@@ -109,9 +110,11 @@ fn usable_nest(
     {
         one.operand.access = Access::Read;
     }
+    let levels = note.sharing.levels;
     let usable = nest.zip(found).map(|(nest, classification)| (nest, note, classification));
     if usable.is_none() {
-        nests::refuse(kernel, function, "its loop or what it writes is out of sight");
+        Refusal::from(Cause::OutOfSight).remark(kernel, levels);
+        function.erase_function();
     }
     Ok(usable)
 }
@@ -136,8 +139,9 @@ fn of_nest(
     reshaper: Reshaper,
     nest: &Nest,
     classification: &Classification,
-    counts: &[Term],
+    note: &NestNote,
 ) -> Result<Vec<(Value, Variant)>> {
+    let counts = &note.counts;
     let Reshaper { module, options, kernel, .. } = reshaper;
     let Classification { operands, reads_elsewhere, writes_elsewhere, .. } = classification;
     let is_checked = writes_elsewhere.is_none()
@@ -162,15 +166,15 @@ fn of_nest(
         variants.extend(reshaper(Some(index) == explained).shapes(
             placed,
             variant,
-            counts,
+            note,
             index == 0,
         )?);
     }
     let is_reordered = || indices::axes(nest)[0] + 1 != counts.len();
-    if counts.len() > 1 && (variants.is_empty() || is_reordered()) {
+    if note.always_gains || (counts.len() > 1 && (variants.is_empty() || is_reordered())) {
         let unchecked = Variant { apart: Apart::None, ..Variant::default() };
         let copy = nest.function.clone_with_parameters(&[]);
-        variants.extend(reshaper(variants.is_empty()).shapes(copy, unchecked, counts, false)?);
+        variants.extend(reshaper(variants.is_empty()).shapes(copy, unchecked, note, false)?);
     }
     Ok(variants)
 }

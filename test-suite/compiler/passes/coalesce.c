@@ -44,15 +44,15 @@ void scattered(float *a, float *b, int *where, int n) {
   LOOP(omp target teams distribute parallel for) ROWS a[16 * i] = b[where[i]];
 }
 
-// CHECK-DAG: asks_for_its_thread:{{.*}} source's order, because it may ask about its thread
+// CHECK-DAG: asks_for_its_thread:{{.*}} source's order, because it calls 'omp_get_thread_num', which may depend on its thread or team
 static int thread(void) { return omp_get_thread_num(); }
 void asks_for_its_thread(int *a, int n) { NEST COLUMNS ROWS a[i * n + j] = thread(); }
 
-// CHECK-DAG: calls_unseen_code:{{.*}} source's order, because {{.*}} call unseen code
+// CHECK-DAG: calls_unseen_code:{{.*}} source's order, because it calls 'unseen', which is out of sight
 int unseen(void);
 void calls_unseen_code(int *a, int n) { NEST COLUMNS ROWS a[i * n + j] = unseen(); }
 
-// CHECK-DAG: shares_a_team_variable:{{.*}} source's order, because {{.*}} share a team's memory
+// CHECK-DAG: shares_a_team_variable:{{.*}} source's order, because it {{uses a team's memory|has a directive or a variable}}
 void shares_a_team_variable(int *a, int n) {
   int table[100] = {1};
 #pragma omp target teams firstprivate(table)
@@ -67,9 +67,9 @@ int keeps_the_last(int *a, int n) {
   return last;
 }
 
-// CHECK-DAG: has_a_schedule:{{.*}} source's order, because it
+// CHECK-DAG: has_a_schedule:{{.*}} source's order, because its schedule has a chunk size
 void has_a_schedule(int *a, int n) {
-  LOOP(omp target teams distribute parallel for schedule(dynamic)) ROWS a[i] = 0;
+  LOOP(omp target teams distribute parallel for schedule(dynamic, 4)) ROWS a[i] = 0;
 }
 
 // CHECK-DAG: loads_its_bounds:{{.*}} source's order, because its bounds are not simple formulas

@@ -55,6 +55,22 @@ BODIES = [
 ]
 # Each round needs the one before, so these go only in a loop that the source leaves serial.
 CHAINS = ["out[at] = before + in[at]; before = out[at];", "if (last > 0) out[at] += out[at - 1];"]
+COMBINED = "teams distribute parallel for"
+SPELLINGS = [COMBINED] * 6 + [
+    f"{COMBINED} num_teams(37)",
+    f"{COMBINED} thread_limit(40)",
+    f"{COMBINED} num_teams(300) thread_limit(64)",
+    f"{COMBINED} schedule(static, 1)",
+    f"{COMBINED} schedule(dynamic)",
+    f"{COMBINED} simd schedule(guided)",
+    "teams loop",
+    "teams distribute",
+    "teams distribute simd",
+    "teams distribute num_teams(37) dist_schedule(static)",
+    "parallel for",
+    "parallel for simd schedule(static) num_threads(96)",
+    "parallel for schedule(dynamic)",
+]
 
 
 def header(rng: random.Random, name: str, size: str) -> str:
@@ -93,15 +109,7 @@ def nest(rng: random.Random, number: int) -> tuple[str, str]:
         before = "T before = 0;"
     names = f"auto at = {index(order)}; auto across = {index(order[::-1])}; auto last = {last};"
     work = f"{before} {' '.join(loops[parallel:])} {{ {names} {code} }}"
-    clauses = f"collapse({parallel}) " + rng.choice(
-        [""] * 6
-        + [
-            "num_teams(37)",
-            "thread_limit(40)",
-            "num_teams(300) thread_limit(64)",
-            "schedule(static, 1)",
-        ]
-    )
+    clauses = f"collapse({parallel})"
     closure = ""
     if body.reduces:
         clauses += " reduction(+ : sum) reduction(max : most)"
@@ -114,7 +122,7 @@ def nest(rng: random.Random, number: int) -> tuple[str, str]:
 template <class T> static double nest{number}(Case<T> given) {{
   UNPACK(given);
   {closure}
-#pragma omp target teams distribute parallel for {clauses}
+#pragma omp target {rng.choice(SPELLINGS)} {clauses}
   {" ".join(loops[:parallel])} {{ {work} }}
   return sum + most;
 }}"""

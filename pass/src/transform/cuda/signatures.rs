@@ -7,11 +7,11 @@
 use super::{checker, parameter_bytes, proofs, watcher};
 use crate::analysis::library::is_device_mathematics;
 use crate::analysis::operands::{Classification, classify};
+use crate::calls::inline_all;
 use crate::kernel::{Kernel, cuda_kernels};
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
 use crate::options::Options;
 use crate::remarks::{Id, variable_name};
-use crate::transform::flatten::inline_all;
 use crate::transform::unpack;
 use anyhow::Result;
 use berth_abi::cuda::{Pointer, Signature};

@@ -4,7 +4,6 @@
 use crate::analysis::lifting::marks::{Marked, Traits};
 use crate::analysis::nest;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
-use crate::transform::nests;
 use berth_abi::lifted::{COUNTS, FIRST};
 
 /// The runtime's `Chunk`: the first iteration, the end, and words of its own.
@@ -76,7 +75,7 @@ pub fn as_nest(module: &Module, function: Value, traits: Traits) {
     let marked = Marked::of_kernel(function);
     let builder = Builder::before(module, marked.digits[0]);
     let mut digits: Vec<_> =
-        (0..marked.digits.len()).map(|index| nests::digit(module, &builder, index)).collect();
+        (0..marked.digits.len()).map(|index| nest::digit(module, &builder, index)).collect();
     digits.iter_mut().for_each(|digit| *digit = builder.resize(*digit, marked.digits[0].type_of()));
     digits[0] = add(
         &builder,
@@ -85,7 +84,7 @@ pub fn as_nest(module: &Module, function: Value, traits: Traits) {
         builder.resize(function.parameters()[FIRST], digits[0].type_of()),
     );
     marked.digits.iter().zip(digits).for_each(|(old, new)| old.replace_with(new));
-    let next = nests::placeholder(module, nest::NEXT, module.integer(1), &[]);
+    let next = nest::placeholder(module, nest::NEXT, module.integer(1), &[]);
     marked.next.replace_with(Builder::before(module, marked.next).call(next, &[]));
 }
 

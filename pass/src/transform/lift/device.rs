@@ -108,7 +108,7 @@ fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()>
         counters::as_nest(module, nest, *traits);
         reduce(module, nest);
         let counts = (COUNTS..COUNTS + description.digits).map(Term::Parameter).collect();
-        kernel.set_nest(nest, &NestNote { counts, fields: Vec::new() })?;
+        kernel.set_nest(nest, &NestNote { counts, ..NestNote::default() })?;
     }
     counters::stride(module, function, *traits, |builder| {
         let [thread, threads, block, blocks] = ["tid.x", "ntid.x", "ctaid.x", "nctaid.x"]

@@ -4,8 +4,8 @@
 use crate::analysis::clang_loops::{self, Digits, starts_loop};
 use crate::analysis::lifting::marks::{self, BEGIN, COUNT, DIGIT, END, LAST, NEXT, Traits};
 use crate::analysis::lifting::{Lifting, Refusal};
+use crate::analysis::nest::placeholder;
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Type, Value};
-use crate::transform::nests::placeholder;
 
 const UNUSUAL: &str = "it has a loop of a kind that is not lifted";
 /// Takes a loop's first iteration, until that is seen to be 0.

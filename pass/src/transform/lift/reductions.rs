@@ -11,8 +11,8 @@ use crate::analysis::lifting::updates::{self, Fields};
 use crate::analysis::lifting::{
     Lifting, Refusal, derived_from, derives_pointer, portable, read_pointer, written_pointer,
 };
+use crate::calls::inline_all;
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Predicate, Value};
-use crate::transform::flatten::inline_all;
 use std::collections::HashSet;
 use std::ops::Range;
 

@@ -12,8 +12,8 @@ use crate::analysis::lifting::portable::{describe_call, is_portable_call};
 use crate::analysis::lifting::scratch::FRESH_MARK;
 use crate::analysis::lifting::stretch::Stretch;
 use crate::analysis::lifting::{Lifting, Refusal, derived_from, is_atomic};
+use crate::calls::inline_all;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
-use crate::transform::flatten::inline_all;
 use std::collections::HashSet;
 
 /// Loops keep their tests at the top, where footprints expect them.

@@ -1,7 +1,7 @@
 //! How many blocks and threads a GPU kernel is launched with.
 
 use anyhow::{Result, ensure};
-use berth_abi::{Execution, Shape, WARP};
+use berth_abi::{Execution, Levels, Shape, Sharing, WARP};
 use berth_backend::{Function, Grid};
 
 const LOOP_THREADS: u32 = 256;
@@ -24,6 +24,17 @@ pub struct Request {
     pub trip_count: u64,
     /// The clauses' own numbers. A kernel with a shape takes only its shared memory from them.
     pub written: Grid,
+}
+
+impl Request {
+    /// What still holds for a variant of a nest.
+    pub fn for_nest(self, Sharing { levels, is_free }: Sharing) -> Request {
+        Request {
+            teams: self.teams.filter(|_| !is_free),
+            thread_limit: self.thread_limit.filter(|_| !is_free && levels != Levels::Teams),
+            ..self
+        }
+    }
 }
 
 /// For a kernel with no shape: an `ompx_bare` one, or any on the CPU device, which has no grid.

@@ -24,7 +24,10 @@ use crate::mapping::Item;
 use crate::module::{Kernel, Module};
 use crate::uses::Touched;
 use anyhow::{Context, Result};
-use berth_abi::{Access, MOST_PLACES, MapType, Optimisation, Preference, SCRATCH_HEADER, Source};
+use berth_abi::{
+    Access, Execution, MOST_PLACES, MapType, Optimisation, Preference, SCRATCH_HEADER, Shape,
+    Source,
+};
 use berth_backend::{Function, Grid};
 use berth_memory::copy::Stream;
 use berth_memory::{self as memory, Memory};
@@ -66,17 +69,28 @@ impl<'a> Target<'a> {
         variant::choose(self, facts, tuned.unwrap_or(&Preference::default()))
     }
 
+    /// `None` is the general variant. A nest's variants are loops over all threads, whatever the kernel is.
+    fn shape_and_request(&self, variant: Option<usize>) -> (Option<Shape>, Request) {
+        let summary = &self.kernel.summary;
+        let as_loop = |shape| Shape { execution: Execution::Spmd, loop_on_threads: true, ..shape };
+        match variant.and_then(|index| summary.variants[index].layout.as_ref()) {
+            Some(layout) => (summary.shape.map(as_loop), self.request.for_nest(layout.sharing)),
+            None => (summary.shape, self.request),
+        }
+    }
+
     fn function_and_grid(&self, facts: &Facts, choice: &Choice) -> Result<(&'a Function, Grid)> {
         let function = self.module.function(self.kernel, choice.variant)?;
+        let (shape, request) = self.shape_and_request(choice.variant);
         let request = Request {
             trip_count: choice
                 .tiling
                 .as_ref()
                 .map_or_else(|| self.trip_count(facts), |tiling| tiling.end as u64),
-            thread_limit: self.request.thread_limit.or(choice.threads),
-            ..self.request
+            thread_limit: request.thread_limit.or(choice.threads),
+            ..request
         };
-        let grid = match self.kernel.summary.shape {
+        let grid = match shape {
             Some(shape) => grid::choose(shape, function, request),
             None => grid::as_written(function, request)?,
         };

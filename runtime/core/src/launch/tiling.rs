@@ -85,7 +85,14 @@ mod tests {
 
     fn planned(counts: &[i64], merged: [u32; 2]) -> Result<Tiling<usize>, Refusal> {
         let counts = counts.iter().copied().map(Term::Constant).collect();
-        let layout = Layout { counts, merged, by_warps: false, transposes: false, in_order: false };
+        let layout = Layout {
+            counts,
+            sharing: Default::default(),
+            merged,
+            by_warps: false,
+            transposes: false,
+            in_order: false,
+        };
         plan(&layout, &[], tiles(&layout))
     }
 

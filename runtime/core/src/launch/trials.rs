@@ -41,7 +41,9 @@ pub fn run(
     stream: &mut Stream,
 ) -> Result<Option<Outcome>> {
     let summary = &target.kernel.summary;
-    let Some(shape) = summary.shape else { return Ok(None) };
+    if summary.shape.is_none() {
+        return Ok(None);
+    }
     let Some(saved) = room_to_save(target, facts.operands) else { return Ok(None) };
     saved.iter().try_for_each(|(range, copy)| stream.copy_within(*range, copy.range.start))?;
     let best = Outcome {
@@ -58,7 +60,11 @@ pub fn run(
     for entry in entries {
         trials.consider(Preference { variant: Some(entry.clone()), ..Preference::default() })?;
     }
-    if shape.execution != Execution::Serial && target.request.thread_limit.is_none() {
+    let variant = variant::choose(target, facts, &trials.best.preference).variant;
+    let (shape, request) = target.shape_and_request(variant);
+    if shape.is_some_and(|shape| shape.execution != Execution::Serial)
+        && request.thread_limit.is_none()
+    {
         for threads in THREADS {
             trials.consider(Preference {
                 threads: NonZeroU32::new(threads),

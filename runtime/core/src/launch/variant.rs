@@ -3,6 +3,7 @@
 
 use super::Target;
 use super::arguments::{self, Argument};
+use super::grid::Request;
 use super::tiling;
 use crate::arena::Table;
 use crate::device::Device;
@@ -10,8 +11,8 @@ use crate::module::{Kernel, Module};
 use crate::short_lists::Words;
 use anyhow::Result;
 use berth_abi::{
-    Access, Apart, Layout, MOST_PLACES, Operand, Optimisation, Preference, TABLE_BYTES, Tiling,
-    Variant, WARP,
+    Access, Apart, Layout, Levels, MOST_PLACES, Operand, Optimisation, Preference, Sharing,
+    TABLE_BYTES, Tiling, Variant, WARP,
 };
 use berth_backend::{Grid, Queue};
 use berth_report as report;
@@ -24,6 +25,7 @@ const READS_WORTH_A_COPY: u64 = 1 << 18;
 const CACHED_TABLE_BYTES: usize = 4 << 10;
 /// For each multiprocessor.
 const BUSY_THREADS: usize = 256;
+const RESIDENT_TEAMS: usize = 32;
 const MOST_THREADS: u64 = 1024;
 
 pub type Refusal = &'static str;
@@ -218,14 +220,11 @@ fn tile(
     preference: &Preference,
     keeps_order: bool,
 ) -> Result<Tiling<usize>, Option<Refusal>> {
-    let (request, tiles) = (target.request, tiling::tiles(layout));
+    let (request, tiles) = (target.request.for_nest(layout.sharing), tiling::tiles(layout));
+    check_order(target.request, layout.sharing)?;
     let limits = [request.thread_limit, request.most_threads, preference.threads.map(u32::from)];
     if layout.by_warps && limits.into_iter().flatten().any(|limit| limit % WARP != 0) {
         return Err(Some("its teams are not whole warps"));
-    }
-    // One team may be one thread, for which the order of iterations is the source's.
-    if request.teams == Some(1) {
-        return Err(Some("it asks for one team"));
     }
     let reduces = target.kernel.summary.shape.is_some_and(|shape| shape.reduction_bytes > 0);
     if layout.has_lockstep() && (request.teams.is_some() || reduces) {
@@ -242,15 +241,36 @@ fn tile(
     let is_plain = !layout.has_lockstep();
     let tiling = tiling::plan(layout, &facts.parameters, preferences)
         .map_err(|refusal| is_plain.then_some(refusal))?;
+    // While all of its teams fit at once, each has a warp to itself, and no branch holds up another.
+    if layout.sharing.levels == Levels::Teams
+        && tiling.end < multiprocessors(target) * RESIDENT_TEAMS
+    {
+        return Err(None);
+    }
     let is_worth_it =
         layout.merged == [1, 1] || is_busy(target, tiling.end) || preference.variant.is_some();
     is_worth_it.then_some(tiling).ok_or(None)
 }
 
+fn check_order(request: Request, Sharing { levels, is_free }: Sharing) -> Result<(), Refusal> {
+    let has_one_thread = [request.thread_limit, request.most_threads].contains(&Some(1));
+    match levels {
+        Levels::Both | Levels::Teams if request.teams == Some(1) => Err("it asks for one team"),
+        Levels::Both | Levels::Threads if has_one_thread => Err("it asks for one thread"),
+        Levels::Teams if !is_free && request.teams.is_some() => {
+            Err("its reduction may count its teams")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn multiprocessors(target: &Target) -> usize {
+    target.device.backend.model().map_or(1, |model| model.multiprocessors) as usize
+}
+
 /// So many threads hide each other's waits.
 fn is_busy(target: &Target, threads: usize) -> bool {
-    let multiprocessors = target.device.backend.model().map_or(1, |model| model.multiprocessors);
-    threads >= multiprocessors as usize * BUSY_THREADS
+    threads >= multiprocessors(target) * BUSY_THREADS
 }
 
 /// What the kernel writes may share no byte with the other operands that `apart` names.
