@@ -35,6 +35,7 @@ pub struct Layout {
 pub struct Sharing {
     pub levels: Levels,
     /// Nothing can tell how many teams and threads there are, so the launch chooses, whatever the program asks for.
+    /// Otherwise a nest of one level is only for launches that leave its number open.
     pub is_free: bool,
 }
 

@@ -213,7 +213,7 @@ class Region {
       if (writesThrough(Here, One.Statements, rootOf(Section)))
         Loops.GangSections.emplace_back(Section, true);
 
-    string Directive = "target", Copies;
+    string Directive = "target", Copies, Shadows;
     Variables Taken;
     if (One.Gangs) {
       Loops.lowerKernel(*One.Gangs);
@@ -229,6 +229,15 @@ class Region {
       for (const Stmt *For : One.Gangs->Fors)
         if (!One.Gangs->LastPrivate.contains(counterOf(For)))
           Taken.insert(counterOf(For));
+      // A gang's threads share what they update atomically. With no code for gangs, there is one.
+      for (const VarDecl *Variable : Within.Atomic) {
+        if (!isGangScalar(Variable) || !Within.isOuter(Variable) || !Taken.insert(Variable))
+          continue;
+        const bool IsMapped = !Loops.HasGangCode && !Variable->getType()->isPointerType();
+        Shadows += IsMapped ? ownCopy(Variable) : "";
+        Directive +=
+            worded(" {0}{1})", IsMapped ? "map(to: " : "firstprivate(", Variable->getName());
+      }
     } else {
       for (const auto &[Section, IsFirst] : std::exchange(Loops.GangSections, {}))
         Copies += Loops.privateCopy(Section, IsFirst);
@@ -251,7 +260,7 @@ class Region {
     const bool MapsNamed = MayMapNamed && Implicit.empty() && Loops.Checks.empty();
     Directive = openMP(Directive + dataClauses(One.Statements, Within, Taken, MapsNamed));
     const string Open =
-        "{ " + Implicit + Loops.Checks + Directive + (One.Gangs ? "" : "{ " + Copies);
+        "{ " + Implicit + Loops.Checks + Shadows + Directive + (One.Gangs ? "" : "{ " + Copies);
     // A kernel is named by its line.
     const Stmt *First = !One.Gangs && One.Statements[0] == Body ? Construct : One.Statements[0];
     Code.wrap(Code.first(First), Code.last(One.Statements.back()), Open, One.Gangs ? "}" : "} }");
@@ -281,15 +290,21 @@ class Region {
     return All;
   }
 
+  bool isGangScalar(const VarDecl *One) const {
+    return isScalar(One) && !In.Shared.contains(One) && !In.File.Resident.contains(One);
+  }
+
+  static string ownCopy(const VarDecl *One) {
+    return worded("__typeof__({0}) __berth_own_{0} = {0}; __typeof__({0}) {0} = __berth_own_{0}; ",
+                  One->getName());
+  }
+
   // OpenMP's teams would share the scalars that their kernel was given.
   string gangScalars(const Reductions &Reduced) const {
     string Text;
     for (const VarDecl *One : Used.Written)
-      if (isScalar(One) && Used.isOuter(One) && !In.Shared.contains(One) &&
-          !In.File.Resident.contains(One) && !Reduced.contains(One->getNameAsString()))
-        Text +=
-            worded("__typeof__({0}) __berth_own_{0} = {0}; __typeof__({0}) {0} = __berth_own_{0}; ",
-                   One->getName());
+      if (isGangScalar(One) && Used.isOuter(One) && !Reduced.contains(One->getNameAsString()))
+        Text += ownCopy(One);
     return Text;
   }
 

@@ -5,6 +5,7 @@
 // CHECK-DAG: fell back: it asks for one team
 // CHECK-DAG: fell back: it asks for one thread
 // CHECK-DAG: fell back: its reduction may count its teams
+// CHECK-DAG: fell back: its schedule may count on its number of threads
 #include "Inputs/check.h"
 #include <math.h>
 
@@ -33,6 +34,42 @@ static void promised_order(int one) {
   CHAIN(CHUNK, parallel for schedule(dynamic, CHUNK));
   CHAIN(CHUNK, teams distribute dist_schedule(static, CHUNK));
   CHAIN(CHUNK, teams distribute parallel for dist_schedule(static, CHUNK) thread_limit(one));
+}
+
+// Iterations that are four apart go to one thread.
+#define CYCLE(...)                                                                                 \
+  for (int i = 0; i <= N; i++)                                                                     \
+    a[i] = 0;                                                                                      \
+  __VA_ARGS__ for (int i = 4; i <= N; i++) a[i] = a[i - 4] + 1;                                    \
+  EXPECT(a[N], N / 4)
+
+static void promised_threads(void) {
+  CYCLE(DIRECTIVE(omp target parallel for num_threads(4) schedule(static, 1)));
+  CYCLE(DIRECTIVE(omp target) DIRECTIVE(omp parallel for num_threads(4) schedule(static, 1)));
+  CYCLE(DIRECTIVE(omp target teams num_teams(1))
+            DIRECTIVE(omp parallel for num_threads(4) schedule(static, 1)));
+  CYCLE(DIRECTIVE(omp target teams distribute num_teams(4) dist_schedule(static, 1)));
+  CYCLE(DIRECTIVE(omp target teams distribute parallel for num_teams(2) thread_limit(2)
+                      dist_schedule(static, 2) schedule(static, 1)));
+}
+
+// Each thread counts itself at its first iteration.
+#define COUNT_ONCE(flag, ...)                                                                      \
+  count = 0;                                                                                       \
+  DIRECTIVE(omp target __VA_ARGS__ firstprivate(is_first, are_first) map(count))                   \
+  for (int i = 0; i < N; i++)                                                                      \
+    if (flag) {                                                                                    \
+      flag = 0;                                                                                    \
+      DIRECTIVE(omp atomic) count++;                                                               \
+    }                                                                                              \
+  EXPECT(count, TEAMS)
+
+static void carried_state(int zero) {
+  int count, is_first = 1, are_first[2] = {1, 1};
+  COUNT_ONCE(is_first, teams distribute num_teams(TEAMS));
+  COUNT_ONCE(are_first[zero], teams distribute num_teams(TEAMS));
+  COUNT_ONCE(is_first, parallel for schedule(static) num_threads(TEAMS));
+  COUNT_ONCE(are_first[zero], parallel for schedule(static) num_threads(TEAMS));
 }
 
 static void counted_teams(void) {
@@ -128,6 +165,8 @@ static void sines(double angle) {
 
 int main(int argc, char **argv) {
   promised_order(argc);
+  promised_threads();
+  carried_state(argc - 1);
   counted_teams();
   one_team();
   left_after_the_loop(argc);

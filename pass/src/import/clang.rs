@@ -19,6 +19,8 @@ const WEIGHT: &str = "__berth_nest_weight";
 const LOST: &str = "__berth_nest_lost";
 /// Of libomp's schedules. The higher bits are modifiers.
 const SCHEDULE_BITS: i64 = 0xff;
+const STATIC_IN_CHUNKS: i64 = 33;
+const DISTRIBUTE_IN_CHUNKS: i64 = 91;
 const ORDERED_SCHEDULES: std::ops::Range<i64> = 65..91;
 
 /// How a kernel with one parallel loop has written it.
@@ -27,6 +29,8 @@ pub struct Spelling {
     pub levels: Levels,
     /// Threads ask for each chunk, as under a dynamic schedule.
     pub is_dispatched: bool,
+    /// Threads take the iterations in turn. That is `schedule(static, 1)`, and Clang's default too.
+    pub is_cyclic: bool,
     pub has_team_count: bool,
 }
 
@@ -50,8 +54,14 @@ pub fn spelling(kernel: &Kernel) -> Result<Option<Spelling>> {
         }
         _ => return Ok(None),
     };
+    let is_cyclic = of_threads.iter().any(|&start| schedule(start) == Some(STATIC_IN_CHUNKS));
     let is_dispatched = of_threads.into_iter().any(dispatches);
-    Ok(Some(Spelling { levels, is_dispatched, has_team_count: teams == Some(TeamCount::Written) }))
+    Ok(Some(Spelling {
+        levels,
+        is_dispatched,
+        is_cyclic,
+        has_team_count: teams == Some(TeamCount::Written),
+    }))
 }
 
 /// Turns a copy of the kernel into a nest, with its calls of `inlined` functions inlined.
@@ -85,6 +95,7 @@ fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refus
     let written = fork.operand(5);
     check_schedule(only_start(written)?)?;
     if levels == Levels::Both {
+        check_schedule(only_start(nest)?)?;
         run_one_chunk(module, fork).ok_or(Cause::UnknownForm)?;
         // These order a team's own reads before its chunks, while other teams write anyway.
         nest.calls_to("__berth_block_barrier").into_iter().for_each(Value::erase);
@@ -119,15 +130,21 @@ fn dispatches(start: Value) -> bool {
     start.callee_name().contains("dispatch")
 }
 
+fn schedule(start: Value) -> Option<i64> {
+    Some(start.operand(2).as_integer()? & SCHEDULE_BITS)
+}
+
 /// One thread runs a chunk in order, which a program may count on. Clang passes 1 where none is written,
 /// or for `distribute` the size of a block.
 fn check_schedule(start: Value) -> Result<(), Refusal> {
-    let schedule = start.operand(2).as_integer().ok_or(Cause::UnknownForm)? & SCHEDULE_BITS;
+    let schedule = schedule(start).ok_or(Cause::UnknownForm)?;
     let chunk = *start.arguments().last().ok_or(Cause::UnknownForm)?;
     let narrow = if chunk.is(Opcode::LLVMZExt) { chunk.operand(0) } else { chunk };
     if ORDERED_SCHEDULES.contains(&schedule) {
         Err(Cause::Ordered.at(start))
-    } else if chunk.is_one() || narrow.calls("__kmpc_get_hardware_num_threads_in_block") {
+    } else if (chunk.is_one() && schedule != DISTRIBUTE_IN_CHUNKS)
+        || narrow.calls("__kmpc_get_hardware_num_threads_in_block")
+    {
         Ok(())
     } else {
         Err(Cause::Chunk.at(start))

@@ -5,4 +5,4 @@ mod refusal;
 mod ties;
 
 pub use refusal::{Cause, Refusal};
-pub use ties::Ties;
+pub use ties::{Ties, carried_state};

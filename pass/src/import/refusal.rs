@@ -22,6 +22,7 @@ pub enum Cause {
     TeamUse(Value),
     Allocates,
     MayWait,
+    CarriesState,
     EffectOutside,
 }
 
@@ -73,6 +74,9 @@ impl Display for Cause {
             Cause::TeamUse(at) => return describe_team_use(at, out),
             Cause::Allocates => "it allocates, and more threads would need more of the heap",
             Cause::MayWait => "an iteration may wait for another",
+            Cause::CarriesState => {
+                "a private variable may carry a value from one iteration to the next"
+            }
             Cause::EffectOutside => "code outside its loop has an effect",
         })
     }

@@ -45,6 +45,52 @@ impl Ties {
     }
 }
 
+/// A variable that a thread sets before the loop, changes in it and drops after it, such as a cursor or a flag for
+/// its first iteration. That can tell which iterations the thread has, and their order.
+pub fn carried_state(nest: Value) -> Option<Refusal> {
+    let header = nest.calls_to(NEXT).first()?.block();
+    let &[first, exit] = &header.successors()[..] else { return None };
+    let body: HashSet<_> = first.dominated_blocks().into_iter().collect();
+    let after = exit.blocks_up_to(Some(header));
+    let is_after = |at: &Value| after.contains(&at.block());
+    let is_in_body = |at: &Value| body.contains(&at.block());
+
+    let in_register = header.phis().into_iter().filter_map(|phi| {
+        let mut entries = header.predecessors().into_iter().filter(|from| !body.contains(from));
+        let is_set =
+            entries.any(|from| phi.incoming(from).is_some_and(|start| !start.is_undefined()));
+        let users = phi.users();
+        users.iter().copied().find(is_in_body).filter(|_| is_set && !users.iter().any(is_after))
+    });
+    let in_memory =
+        nest.instructions().into_iter().filter(|&at| is_variable(at)).filter_map(|variable| {
+            let uses = uses_through(variable);
+            let mut writes = uses.iter().copied().filter(|at| !at.is(Opcode::LLVMLoad));
+            let is_set = writes.clone().any(|at| !is_in_body(&at));
+            writes.find(is_in_body).filter(|_| is_set && !uses.iter().any(is_after))
+        });
+    in_register.chain(in_memory).next().map(|at| Cause::CarriesState.at(at))
+}
+
+fn is_variable(object: Value) -> bool {
+    object.is(Opcode::LLVMAlloca) || variable_size(object).is_some()
+}
+
+/// What may read or write a variable.
+fn uses_through(variable: Value) -> Vec<Value> {
+    let (mut pending, mut seen, mut uses) = (vec![variable], HashSet::new(), Vec::new());
+    while let Some(pointer) = pending.pop() {
+        for user in pointer.users().into_iter().filter(|&user| seen.insert(user)) {
+            if is_inert(user) {
+                pending.extend(user.type_of().is_pointer().then_some(user));
+            } else if !user.callee_name().starts_with("llvm.lifetime.") && !is_framework(user) {
+                uses.push(user);
+            }
+        }
+    }
+    uses
+}
+
 fn allocates(at: Value) -> bool {
     use Known::{Allocate, AllocateInto, Reallocate};
     at.is_call()
@@ -63,10 +109,7 @@ fn polls(at: Value) -> bool {
 
 /// That another thread could see.
 fn has_effect(at: Value) -> bool {
-    let is_own = |pointer: Value| {
-        let object = pointer.underlying_object();
-        object.is(Opcode::LLVMAlloca) || variable_size(object).is_some()
-    };
+    let is_own = |pointer: Value| is_variable(pointer.underlying_object());
     let name = at.callee_name();
     match at.opcode() {
         Some(Opcode::LLVMLoad) => at.is_ordered(),

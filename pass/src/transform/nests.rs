@@ -5,7 +5,7 @@ use super::unpack;
 use crate::analysis::library::is_in_libdevice;
 use crate::analysis::team_use::TeamUse;
 use crate::import::clang::{self, Spelling};
-use crate::import::{Cause, Refusal, Ties};
+use crate::import::{Cause, Refusal, Ties, carried_state};
 use crate::kernel::{GRID_REDUCE, NestNote, REGISTER_BOUND, THREAD_BOUND, kernels};
 use crate::llvm::{Module, Value};
 use crate::options::Options;
@@ -38,7 +38,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         }
         match opened.and_then(|()| note_for(module, nest, spelling, &ties, fields)) {
             Ok(note) => {
-                if note.sharing.is_free || spelling.levels == Levels::Teams {
+                if note.sharing.is_free || spelling.levels != Levels::Both {
                     [THREAD_BOUND, REGISTER_BOUND]
                         .into_iter()
                         .for_each(|key| nest.remove_note(key));
@@ -57,7 +57,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
 fn note_for(
     module: &Module,
     nest: Value,
-    Spelling { levels, is_dispatched, has_team_count }: Spelling,
+    Spelling { levels, is_dispatched, is_cyclic, has_team_count }: Spelling,
     ties: &Ties,
     fields: Vec<Field>,
 ) -> Result<NestNote, Refusal> {
@@ -65,12 +65,18 @@ fn note_for(
         return Err(Cause::TooLarge.into());
     }
     let counts = clang::counts(module, nest)?;
+    carried_state(nest).map_or(Ok(()), Err)?;
     let keeps_its_threads = levels == Levels::Both && !is_dispatched;
     let is_free = match ties.first_in(nest) {
         Some(tie) if !keeps_its_threads => return Err(tie),
         Some(_) => false,
-        // A team's own code may add to its part of a reduction.
-        None => levels != Levels::Teams || nest.calls_to(GRID_REDUCE).is_empty(),
+        None => match levels {
+            Levels::Both => true,
+            // A team's own code may add to its part of a reduction.
+            Levels::Teams => nest.calls_to(GRID_REDUCE).is_empty(),
+            // With a known number of threads, the program knows which iterations share one.
+            Levels::Threads => !is_cyclic,
+        },
     };
     let always_gains = !keeps_its_threads || (is_free && has_team_count);
     Ok(NestNote { counts, fields, sharing: Sharing { levels, is_free }, always_gains })

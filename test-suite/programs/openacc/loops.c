@@ -102,6 +102,19 @@ static void privates(int length) {
   EXPECT(sums[10] + work[2], 12 + length + 1);
 }
 
+static void unmapped_counter(void) {
+  enum { PLACES = 5000 };
+  int next = 0, taken[PLACES] = {0};
+#pragma acc parallel loop vector num_gangs(1)
+  for (int i = 0; i < PLACES; i++) {
+    int place;
+#pragma acc atomic capture
+    place = next++;
+    taken[place] = 1;
+  }
+  EXPECT(taken[PLACES - 1] + next, 1);
+}
+
 static void atomics(void) {
   int next = 0, count = 0, *order = filled(N, 0);
 #pragma acc parallel loop copy(next, count, order[ : N])
@@ -158,6 +171,7 @@ int main(int count, char **arguments) {
   reductions(3);
   privates(10);
   atomics();
+  unmapped_counter();
   routines(count > 1);
   steps();
 }

@@ -29,10 +29,9 @@ pub struct Request {
 impl Request {
     /// What still holds for a variant of a nest.
     pub fn for_nest(self, Sharing { levels, is_free }: Sharing) -> Request {
-        Request {
-            teams: self.teams.filter(|_| !is_free),
-            thread_limit: self.thread_limit.filter(|_| !is_free && levels != Levels::Teams),
-            ..self
+        match is_free || levels != Levels::Both {
+            true => Request { teams: None, thread_limit: None, ..self },
+            false => self,
         }
     }
 }

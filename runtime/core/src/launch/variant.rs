@@ -260,6 +260,9 @@ fn check_order(request: Request, Sharing { levels, is_free }: Sharing) -> Result
         Levels::Teams if !is_free && request.teams.is_some() => {
             Err("its reduction may count its teams")
         }
+        Levels::Threads if !is_free && request.thread_limit.is_some() => {
+            Err("its schedule may count on its number of threads")
+        }
         _ => Ok(()),
     }
 }
