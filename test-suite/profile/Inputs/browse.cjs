@@ -93,9 +93,9 @@ async function useSmall(page) {
   await page.locator("#reset").click();
   assert.ok((await view(page)).isWhole);
 
-  const [{ y }] = await kernelPoints(page);
+  // The host waits while a kernel runs.
   const tips = new Set();
-  for (let x = 300; x < 1200; x += 30) {
+  for (const { x, y } of (await kernelPoints(page)).slice(-40)) {
     await page.mouse.move(x, y - ROW_HEIGHT);
     tips.add((await page.locator("#tip").textContent())?.split("\n")[0]);
   }
