@@ -4,11 +4,11 @@ use crate::kernel::{is_cuda_device_code, is_device_code};
 use crate::llvm::Module;
 use crate::options::Options;
 use crate::transform::{
-    allocated_locals, atomic_fences, constructors, cuda, default_device, device_symbols, extents,
-    flatten, footprints, frame_variables, host_checks, last_assignments, libomp_loops, lift,
-    loop_privates, managed, memory_spaces, nests, parallel_calls, pin, posted_atomics,
-    reduction_moves, rounds, runtime_link, simulator, summarise, switches, target_tasks, team_code,
-    thread_state, variable_rows, variants, virtual_tables,
+    allocated_locals, allocator_calls, atomic_fences, constructors, cuda, default_device,
+    device_symbols, extents, flatten, footprints, frame_variables, host_checks, last_assignments,
+    libomp_loops, lift, loop_privates, managed, memory_spaces, nests, parallel_calls, pin,
+    posted_atomics, reduction_moves, rounds, runtime_link, simulator, summarise, switches,
+    target_tasks, team_code, thread_state, variable_rows, variants, virtual_tables,
 };
 use anyhow::{Context, Result};
 
@@ -47,6 +47,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-extents", extents::run),
     ("berth-rounds", rounds::run),
     ("berth-pin", pin::run),
+    ("berth-allocator-calls", allocator_calls::run),
     ("berth-default-device", default_device::run),
     ("berth-switches", switches::run),
     ("berth-target-tasks", target_tasks::run),
@@ -151,9 +152,13 @@ fn late(module: &Module, options: &Options) -> Result<()> {
             default_device::run(module, options)?;
             switches::run(module, options)?;
             target_tasks::run(module, options)?;
+            allocator_calls::run(module, options)?;
             host_checks::run(module, options)
         }
-        (false, false) if options.checks.is_some() => host_checks::run(module, options),
+        (false, false) if options.checks.is_some() => {
+            allocator_calls::run(module, options)?;
+            host_checks::run(module, options)
+        }
         // ThinLTO runs this pipeline in the linker, where the plugin has no options.
         (false, false) => host_checks::run_at_link(module, options),
     }

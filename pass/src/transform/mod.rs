@@ -1,6 +1,7 @@
 //! Transforms, one to a file. [`crate::pipeline`] has their order.
 
 pub mod allocated_locals;
+pub mod allocator_calls;
 pub mod atomic_fences;
 mod compile_budget;
 mod constant;

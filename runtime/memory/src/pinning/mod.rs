@@ -28,7 +28,7 @@ use std::time::Duration;
 const EXPECTED_SHARE: usize = 64;
 /// Pinning costs about as much as staging a block this many times, when it has no huge pages.
 const BREAK_EVEN_COPIES: usize = 2;
-/// After this many small blocks were freed before their pins paid, small blocks have to earn them.
+/// After this many blocks were freed before their pins paid, all but large expected ones have to earn them.
 const WASTED_PINS_ALLOWED: usize = 8;
 const SMALL_BLOCK_BYTES: usize = 16 << 20;
 /// A new pin waits so long for those of freed blocks to end, which may take until a kernel does.
@@ -237,11 +237,15 @@ pub fn could_show() -> bool {
 }
 
 fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {
-    let has_to_earn =
-        block.bytes < SMALL_BLOCK_BYTES && WASTED_PINS.load(Relaxed) >= WASTED_PINS_ALLOWED;
-    let is_worth_it = match slot.expected.load(Relaxed) && !has_to_earn {
-        true => moved >= block.bytes / EXPECTED_SHARE,
-        false => moved > BREAK_EVEN_COPIES * block.bytes,
+    let (is_large, is_expected) = (block.bytes >= SMALL_BLOCK_BYTES, slot.expected.load(Relaxed));
+    let pins_pay = WASTED_PINS.load(Relaxed) < WASTED_PINS_ALLOWED;
+    let is_worth_it = if is_expected && (is_large || pins_pay) {
+        moved >= block.bytes / EXPECTED_SHARE
+    } else if is_large && pins_pay {
+        // Staging it takes several threads, which compete with the program's own.
+        moved >= block.bytes / 2
+    } else {
+        moved > BREAK_EVEN_COPIES * block.bytes
     };
     is_worth_it && may_pin()
 }
