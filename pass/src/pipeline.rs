@@ -1,15 +1,22 @@
 //! The passes and their order.
 
-use crate::kernel::{is_cuda_device_code, is_device_code};
+use crate::device_code::{is_cuda_device_code, is_device_code};
+use crate::host::{
+    allocator_calls, cuda_sites, default_device, extents, host_checks, managed, pin, rounds,
+    switches, target_tasks,
+};
+use crate::import::clang::{
+    constructors, flatten, footprints, frame_variables, nests, parallel_calls, team_code,
+    thread_state,
+};
+use crate::import::corrections::{
+    allocated_locals, atomic_fences, device_symbols, last_assignments, libomp_loops, loop_privates,
+    memory_spaces, reduction_moves, variable_rows, virtual_tables,
+};
+use crate::import::lift;
+use crate::kernel::{cuda, posted_atomics, runtime_link, simulator, summarise, variants};
 use crate::llvm::Module;
 use crate::options::Options;
-use crate::transform::{
-    allocated_locals, allocator_calls, atomic_fences, constructors, cuda, default_device,
-    device_symbols, extents, flatten, footprints, frame_variables, host_checks, last_assignments,
-    libomp_loops, lift, loop_privates, managed, memory_spaces, nests, parallel_calls, pin,
-    posted_atomics, reduction_moves, rounds, runtime_link, simulator, summarise, switches,
-    target_tasks, team_code, thread_state, variable_rows, variants, virtual_tables,
-};
 use anyhow::{Context, Result};
 
 type Pass = fn(&Module, &Options) -> Result<()>;
@@ -33,7 +40,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-place", variants::run),
     ("berth-cuda-signatures", cuda::signatures::run),
     ("berth-cuda-variants", cuda::variants::run),
-    ("berth-cuda-sites", cuda::sites::run),
+    ("berth-cuda-sites", cuda_sites::run),
     ("berth-libomp-loops", libomp_loops::run),
     ("berth-loop-privates", loop_privates::run),
     ("berth-memory-spaces", memory_spaces::run),
@@ -89,7 +96,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
         memory_spaces::run(module, options)?;
     }
     if !is_device_code(module) {
-        return cuda::sites::run(module, options);
+        return cuda_sites::run(module, options);
     }
     if !module.is_nvptx() {
         lift::run(module, options)?;

@@ -1,8 +1,8 @@
 //! The arguments through which code without checks could reach the program's memory, with their objects' sizes where
 //! those are known.
 
-use super::host_library;
 use super::transfers::is_construct;
+use crate::calls::host_library;
 use crate::llvm::{Module, Opcode, Value};
 use berth_abi::checks::{Links, MOST_ROOTS, NO_POINTERS};
 use berth_abi::isolation::{breaks_isolation, is_among, is_unbounded};

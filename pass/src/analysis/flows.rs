@@ -4,8 +4,8 @@
 //! Only values wide enough for a pointer are followed. A pointer that is rebuilt from an integer,
 //! or from narrower stores, points [`Object::Outside`].
 
-use super::library::{self, Known};
 use super::points_to::{Call, Object, Use, UseKind};
+use crate::calls::library::{self, Known};
 use crate::llvm::{Module, Opcode, Value};
 use std::collections::HashSet;
 

@@ -5,7 +5,7 @@
 //! parameter that is used for anything but loads and stores gets no terms.
 
 use super::accesses::{self, Access};
-use crate::kernel::pointer_parameters;
+use crate::device_code::pointer_parameters;
 use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Opcode, Predicate, Value};
 use berth_abi::{Condition, Reach, Term, Touch};
 use std::collections::HashSet;

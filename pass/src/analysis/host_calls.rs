@@ -4,9 +4,9 @@
 //! one, or a way to hear from another thread. A function is *quiet* if it has none. Only a local function is
 //! sure to be the one that a call of it runs.
 
-use super::call_graph::functions_containing;
-use super::host_library::{self, Effect, mpi};
 use super::transfers::is_construct;
+use crate::calls::call_graph::functions_containing;
+use crate::calls::host_library::{self, Effect, mpi};
 use crate::llvm::{Module, Opcode, Value};
 use std::collections::HashSet;
 

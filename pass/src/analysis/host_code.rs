@@ -6,9 +6,9 @@
 use super::accesses::{self, Access};
 use super::call_roots;
 use super::host_calls::{Caller, HostCalls, never_returns};
-use super::host_library::{self, Effect, mpi};
 use super::private_memory::PrivateMemory;
 use super::transfers::is_construct;
+use crate::calls::host_library::{self, Effect, mpi};
 use crate::llvm::{Module, Opcode, Value};
 use berth_abi::Touch;
 use std::collections::{HashMap, HashSet};

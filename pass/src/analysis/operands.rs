@@ -4,10 +4,10 @@
 //! proves nothing about its bytes, which another operand or an untraced pointer may reach: the
 //! first is checked at each launch, and the second is recorded in `writes_elsewhere`.
 
-use super::library::{is_runtime_variable, is_unseen};
 use super::points_to::{Object, PointsTo, Use, UseKind};
 use super::reads::Reads;
-use crate::kernel::pointer_parameters;
+use crate::calls::library::{is_runtime_variable, is_unseen};
+use crate::device_code::pointer_parameters;
 use crate::llvm::{Module, Opcode, Value, space};
 use crate::remarks::variable_name;
 use berth_abi::{Access, Operand, Source};

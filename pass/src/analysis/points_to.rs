@@ -7,7 +7,7 @@
 //! object it was derived from. Two parameters are two objects even if they alias at run time.
 
 use super::flows::{Flow, Flows, Node, OUTSIDE};
-use super::library;
+use crate::calls::library;
 use crate::llvm::{Module, Opcode, Value, space};
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -4,9 +4,9 @@
 //! It gives up on a call whose body is not in this module, and on assembly that has effects and takes an
 //! address.
 
-use super::library::{self, Known};
 use super::points_to::{Object, PointsTo};
-use crate::kernel::pointer_parameters;
+use crate::calls::library::{self, Known};
+use crate::device_code::pointer_parameters;
 use crate::llvm::{Module, Opcode, Value};
 
 pub struct Store {

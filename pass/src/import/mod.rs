@@ -1,8 +1,5 @@
-//! Turns a kernel's parallel loop, however it is spelled, into a [nest](crate::analysis::nest).
+//! Reads what a front end emits, and turns each parallel loop, however it is spelled, into a [nest](crate::nest).
 
 pub mod clang;
-mod refusal;
-mod ties;
-
-pub use refusal::{Cause, Refusal};
-pub use ties::{Ties, carried_state};
+pub mod corrections;
+pub mod lift;

@@ -1,0 +1,154 @@
+//! Notes on each kernel with one parallel loop which bytes it touches.
+//!
+//! It builds the model that [`crate::analysis::footprint`] reads, and erases it afterwards. This has
+//! to come before all else, while Clang's loops have their shape and their names.
+
+use super::worksharing::{self, distributes, last_iteration, starts_loop};
+use crate::analysis::footprint::{ITERATION, Model};
+use crate::calls::inlining::{call_region, inline_all};
+use crate::calls::library::is_in_libdevice;
+use crate::device_code::{Kernel, TARGET_INIT, kernels};
+use crate::llvm::{Builder, Loops, Module, Opcode, Value};
+use crate::options::Options;
+use crate::remarks::{Id, variable_name};
+use anyhow::Result;
+use berth_abi::{Footprint, Optimisation, Touch};
+use std::collections::HashSet;
+
+const ITERATION_MARK: &str = "berth.iteration";
+const LAST: &str = "berth.last";
+/// Parallel regions nest no deeper in a kernel with one loop.
+const FORK_DEPTH: usize = 2;
+
+/// These leave the branches as they are.
+pub const SIMPLIFY: &str =
+    "sroa<preserve-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,early-cse<memssa>";
+/// So that a store in both arms of an `if` becomes one.
+pub const MERGE: &str = "simplifycfg<sink-common-insts>,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-simplify";
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    let functions = module.defined_functions();
+    let marked: Vec<_> = functions.iter().flat_map(|&function| iteration_loads(function)).collect();
+    marked.iter().for_each(|load| load.mark(ITERATION_MARK));
+    let inlined = functions.into_iter().filter(|&one| !is_in_libdevice(one)).collect();
+    for kernel in kernels(module) {
+        if kernel.is_optimised()
+            && !options.disabled.for_kernel(Optimisation::DeadCopy, &kernel.name)
+        {
+            let model = kernel.function.clone_with_parameters(&[]);
+            let footprint = find(module, model, &inlined)?;
+            model.erase_function();
+            if let Some(footprint) = footprint {
+                remark(&kernel, &footprint);
+                kernel.set_footprint(&footprint)?;
+            }
+        }
+    }
+    marked.iter().for_each(|load| load.unmark(ITERATION_MARK));
+    Ok(())
+}
+
+/// The loads of a worksharing loop's counter, from which its body computes the user's variables.
+fn iteration_loads(function: Value) -> Vec<Value> {
+    let mut loads = function.instructions();
+    let has_loop = loads.iter().any(starts_loop);
+    loads.retain(|one| {
+        has_loop
+            && one.is(Opcode::LLVMLoad)
+            && one.operand(0).name() == ".omp.iv"
+            && one.block().name().starts_with("omp.inner.for.body")
+    });
+    loads
+}
+
+fn find(module: &Module, model: Value, inlined: &HashSet<Value>) -> Result<Option<Footprint>> {
+    inline_all(model, inlined);
+    for _ in 0..FORK_DEPTH {
+        model.call_sites().into_iter().for_each(|call| call_region(module, call));
+        inline_all(model, inlined);
+    }
+    for start in model.calls_to(TARGET_INIT) {
+        start.replace_with(start.type_of().constant(u64::MAX));
+    }
+    let Some(start) = loop_start(model).filter(|_| name_iteration(module, model)) else {
+        return Ok(None);
+    };
+    let (is_signed, is_distributed) = (worksharing::is_signed(start), distributes(start));
+    let Some(last) = last_iteration(start) else { return Ok(None) };
+    let builder = Builder::before(module, start);
+    builder.call_void(LAST, &[builder.widen(last, is_signed)]);
+
+    module.run_passes(model, SIMPLIFY)?;
+    let bounds = model.calls_to(LAST).first().and_then(|last| {
+        let loops = Loops::of(model);
+        let model = Model::new(module, model, &loops);
+        Some((model.conditions(last.block())?, model.number(last.operand(0), is_signed)?))
+    });
+    let Some((conditions, last)) = bounds else { return Ok(None) };
+    module.run_passes(model, MERGE)?;
+    let is_divisible = is_distributed && model.call_sites().into_iter().all(ignores_teams);
+    let reaches = Model::new(module, model, &Loops::of(model)).reaches();
+    Ok((model.calls_to(ITERATION).len() == 1).then_some(Footprint {
+        conditions,
+        last,
+        is_divisible,
+        reaches,
+    }))
+}
+
+/// The call that is given the whole range of the loop.
+fn loop_start(model: Value) -> Option<Value> {
+    let starts: Vec<_> = model.call_sites().into_iter().filter(starts_loop).collect();
+    let start = match starts[..] {
+        [only] => only,
+        [one, other] if distributes(one) != distributes(other) => {
+            if distributes(one) {
+                one
+            } else {
+                other
+            }
+        }
+        _ => return None,
+    };
+    let name = start.callee_name();
+    (name.starts_with("__kmpc_for_static_init")
+        || name.starts_with("__kmpc_distribute_static_init"))
+    .then_some(start)
+}
+
+/// Refuses unless there is exactly one loop body.
+fn name_iteration(module: &Module, model: Value) -> bool {
+    let mut loads = model.instructions();
+    loads.retain(|one| one.is_marked(ITERATION_MARK));
+    let Some(&first) =
+        loads.first().filter(|first| loads.iter().all(|one| one.block() == first.block()))
+    else {
+        return false;
+    };
+    let builder = Builder::before(module, first);
+    let number = builder.call_named(ITERATION, module.integer(64), &[]);
+    let number = builder.cast(Opcode::LLVMTrunc, number, first.type_of());
+    loads.into_iter().for_each(|load| load.replace_with(number));
+    true
+}
+
+fn ignores_teams(call: Value) -> bool {
+    let name = call.callee_name();
+    ["__nv_", "__kmpc_", "berth.", "llvm."].iter().any(|prefix| name.starts_with(prefix))
+        && !name.starts_with("llvm.nvvm.read")
+        && !name.starts_with(crate::llvm::parallel_call())
+}
+
+fn remark(kernel: &Kernel, footprint: &Footprint) {
+    for (index, parameter) in kernel.function.parameters().into_iter().enumerate() {
+        let touches =
+            || footprint.reaches.iter().filter(|one| one.parameter == index).map(|one| one.touch);
+        if touches().min() == Some(Touch::Overwrite) {
+            let name = variable_name(parameter).unwrap_or_default();
+            let message = format!(
+                "'{name}' is written before it is read, so what a launch fills wholly is not uploaded"
+            );
+            kernel.done(None, Id::DeadCopy, &message);
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! Imports OpenMP's loops as Clang emits them, and so OpenACC's too.
+//!
+//! In a nest each thread takes iterations by itself, so the loops over chunks go.
+
+use super::worksharing::{self, Digits, distributes, starts_loop};
+use crate::analysis::footprint::Model;
+use crate::calls::inlining::{call_region, inline_all};
+use crate::device_code::{GRID_REDUCE, Kernel, TEAMS_REDUCE, TeamCount};
+use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Type, Value, parallel_call};
+use crate::nest::refusal::{Cause, Refusal};
+use crate::nest::{DIGIT, NEXT, digit, placeholder};
+use anyhow::Result;
+use berth_abi::{Execution, Levels, Term};
+use std::collections::HashSet;
+
+/// Takes a digit's number, and the iterations that one round of the loop around that digit's has.
+const WEIGHT: &str = "__berth_nest_weight";
+/// Stands for what a nest cannot supply, so it has to be unused.
+const LOST: &str = "__berth_nest_lost";
+/// Of libomp's schedules. The higher bits are modifiers.
+const SCHEDULE_BITS: i64 = 0xff;
+const STATIC_IN_CHUNKS: i64 = 33;
+const DISTRIBUTE_IN_CHUNKS: i64 = 91;
+const ORDERED_SCHEDULES: std::ops::Range<i64> = 65..91;
+
+/// How a kernel with one parallel loop has written it.
+#[derive(Clone, Copy)]
+pub struct Spelling {
+    pub levels: Levels,
+    /// Threads ask for each chunk, as under a dynamic schedule.
+    pub is_dispatched: bool,
+    /// Threads take the iterations in turn. That is `schedule(static, 1)`, and Clang's default too.
+    pub is_cyclic: bool,
+    pub has_team_count: bool,
+}
+
+pub fn spelling(kernel: &Kernel) -> Result<Option<Spelling>> {
+    let Some(shape) = kernel.shape()?.filter(|shape| shape.team_bytes == 0) else {
+        return Ok(None);
+    };
+    let regions = kernel.function.calls_to(parallel_call()).into_iter().map(|fork| fork.operand(5));
+    let of_threads: Vec<_> =
+        regions.filter(|region| region.is_function()).flat_map(starts).collect();
+    let of_teams = starts(kernel.function);
+    let teams = kernel.team_count()?;
+    let has_one_team = teams == Some(TeamCount::One);
+    let levels = match shape.execution {
+        Execution::Spmd if shape.loop_on_threads && !of_teams.is_empty() => Levels::Both,
+        Execution::Spmd if shape.loop_on_threads && has_one_team && !of_threads.is_empty() => {
+            Levels::Threads
+        }
+        Execution::Serial if !has_one_team && of_teams.iter().any(|&start| distributes(start)) => {
+            Levels::Teams
+        }
+        _ => return Ok(None),
+    };
+    let is_cyclic = of_threads.iter().any(|&start| schedule(start) == Some(STATIC_IN_CHUNKS));
+    let is_dispatched = of_threads.into_iter().any(dispatches);
+    Ok(Some(Spelling {
+        levels,
+        is_dispatched,
+        is_cyclic,
+        has_team_count: teams == Some(TeamCount::Written),
+    }))
+}
+
+/// Turns a copy of the kernel into a nest, with its calls of `inlined` functions inlined.
+pub fn open(
+    module: &Module,
+    nest: Value,
+    levels: Levels,
+    inlined: &HashSet<Value>,
+) -> Result<(), Refusal> {
+    match levels {
+        Levels::Teams => open_teams(module, nest),
+        Levels::Threads | Levels::Both => open_region(module, nest, levels),
+    }?;
+    inline_all(nest, inlined);
+    Ok(())
+}
+
+/// Each thread will stand for a team.
+fn open_teams(module: &Module, nest: Value) -> Result<(), Refusal> {
+    let start = only_start(nest)?;
+    check_schedule(start)?;
+    for reduce in nest.calls_to(TEAMS_REDUCE) {
+        reduce.set_callee(module.declare_like(GRID_REDUCE, reduce.called_operand()));
+    }
+    let opened = weigh_whole(module, start).and_then(|()| open_loop(module, start));
+    Ok(opened.ok_or(Cause::UnknownForm)?)
+}
+
+fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refusal> {
+    let [fork] = nest.calls_to(parallel_call())[..] else { return Err(Cause::UnknownForm.into()) };
+    let written = fork.operand(5);
+    check_schedule(only_start(written)?)?;
+    if levels == Levels::Both {
+        check_schedule(only_start(nest)?)?;
+        run_one_chunk(module, fork).ok_or(Cause::UnknownForm)?;
+        // These order a team's own reads before its chunks, while other teams write anyway.
+        nest.calls_to("__berth_block_barrier").into_iter().for_each(Value::erase);
+    } else if !fork.operand(2).is_one() || fork.operand(3).as_integer().is_none_or(|n| n == 1) {
+        return Err(Cause::MayBeOneThread.at(fork));
+    }
+
+    let region = written.clone_with_parameters(&[]);
+    let start = starts(region)[0];
+    let is_weighed = levels == Levels::Both || weigh_whole(module, start).is_some();
+    let is_open = is_weighed && open_loop(module, start).is_some();
+    if is_open {
+        fork.set_operand(5, region);
+        call_region(module, fork);
+        inline_all(nest, &HashSet::from([region]));
+    }
+    if region.users().is_empty() {
+        region.erase_function();
+    }
+    Ok(is_open.then_some(()).ok_or(Cause::UnknownForm)?)
+}
+
+fn starts(function: Value) -> Vec<Value> {
+    function.call_sites().into_iter().filter(starts_loop).collect()
+}
+
+fn only_start(function: Value) -> Result<Value, Cause> {
+    <[_; 1]>::try_from(starts(function)).map(|[start]| start).or(Err(Cause::UnknownForm))
+}
+
+fn dispatches(start: Value) -> bool {
+    start.callee_name().contains("dispatch")
+}
+
+fn schedule(start: Value) -> Option<i64> {
+    Some(start.operand(2).as_integer()? & SCHEDULE_BITS)
+}
+
+/// One thread runs a chunk in order, which a program may count on. Clang passes 1 where none is written,
+/// or for `distribute` the size of a block.
+fn check_schedule(start: Value) -> Result<(), Refusal> {
+    let schedule = schedule(start).ok_or(Cause::UnknownForm)?;
+    let chunk = *start.arguments().last().ok_or(Cause::UnknownForm)?;
+    let narrow = if chunk.is(Opcode::LLVMZExt) { chunk.operand(0) } else { chunk };
+    if ORDERED_SCHEDULES.contains(&schedule) {
+        Err(Cause::Ordered.at(start))
+    } else if (chunk.is_one() && schedule != DISTRIBUTE_IN_CHUNKS)
+        || narrow.calls("__kmpc_get_hardware_num_threads_in_block")
+    {
+        Ok(())
+    } else {
+        Err(Cause::Chunk.at(start))
+    }
+}
+
+/// Notes how many iterations there are, at the call that is given them all.
+fn weigh_whole(module: &Module, start: Value) -> Option<()> {
+    let last =
+        if dispatches(start) { start.operand(4) } else { worksharing::last_iteration(start)? };
+    let builder = Builder::before(module, start);
+    let last = builder.widen(last, worksharing::is_signed(start));
+    builder.call_void(WEIGHT, &[module.int(0), builder.add(last, module.size(1))]);
+    Some(())
+}
+
+/// Has a team start its parallel region once, and not for each chunk of `distribute`.
+fn run_one_chunk(module: &Module, fork: Value) -> Option<()> {
+    let takes_chunk = fork.operand(5).parameters().get(2)?.name() == ".previous.lb.";
+    let start = only_start(fork.function()).ok().filter(|&start| distributes(start))?;
+    let loops = Loops::of(fork.function());
+    let [chunks] = loops.around(fork.block()).collect::<Vec<_>>()[..] else { return None };
+    (takes_chunk && worksharing::is_header(chunks.header())).then_some(())?;
+    weigh_whole(module, start)?;
+    remove_start(module, start);
+    run_once(chunks, chunks.header())
+}
+
+/// `test` is the block that decides whether the loop goes on.
+fn run_once(chunks: Loop, test: Value) -> Option<()> {
+    let (&[body, exit], latch) = (&test.successors()[..], chunks.latch()?) else { return None };
+    exit.phis().is_empty().then_some(())?;
+    let (blocks, after) = (chunks.blocks(), exit.blocks_up_to(None));
+    let mut results = Vec::new();
+    for phi in chunks.header().phis() {
+        let mut users = phi.users();
+        users.retain(|user| after.contains(&user.block()) && !blocks.contains(&user.block()));
+        results.push((phi, phi.incoming(latch)?, users));
+    }
+    for (phi, result, users) in results {
+        users.into_iter().for_each(|user| user.replace_operands(phi, result));
+    }
+    test.jump_to(body);
+    latch.jump_to(exit);
+    Some(())
+}
+
+/// The blocks from a loop's start up to its header, and its counter.
+fn way_into(start: Value) -> Option<(Vec<Value>, Value)> {
+    let is_counter = |phi: &Value| phi.name().starts_with(".omp.iv");
+    let mut way = vec![start.block()];
+    loop {
+        let next = *way.last()?.successors().first().filter(|next| !way.contains(next))?;
+        if worksharing::is_header(next) {
+            return Some((way, next.phis().into_iter().find(is_counter)?));
+        }
+        way.push(next);
+    }
+}
+
+/// Gives a loop the placeholders in place of its counter.
+fn open_loop(module: &Module, start: Value) -> Option<()> {
+    let (way, counter) = way_into(start)?;
+    let (header, loops) = (counter.block(), Loops::of(start.function()));
+    let test = way.windows(2).find(|pair| pair[1].name().starts_with("omp.dispatch.body"));
+    match (&loops.around(header).collect::<Vec<_>>()[..], test) {
+        ([_], None) => {}
+        (&[_, chunks], Some(pair)) if way[1..].contains(&chunks.header()) => {
+            run_once(chunks, pair[0])?
+        }
+        _ => return None,
+    }
+    let body = Some(header.successors()[0]).filter(|body| body.phis().is_empty())?;
+
+    let (within, unknown) = (body.dominated_blocks(), lost(module, start, counter.type_of()));
+    for user in counter.users().into_iter().filter(|user| !within.contains(&user.block())) {
+        user.replace_operands(counter, unknown);
+    }
+    let Digits { counters, divisions } = worksharing::digits(counter);
+    for (division, index) in divisions.into_iter().zip(1..) {
+        let builder = Builder::before(module, division);
+        let weight = builder.widen(division.operand(1), division.is(Opcode::LLVMSDiv));
+        builder.call_void(WEIGHT, &[module.int(index), weight]);
+    }
+    let builder = Builder::before(module, body.contents()[0]);
+    for (index, copies) in counters.into_iter().enumerate() {
+        let digit = digit(module, &builder, index);
+        copies.into_iter().for_each(|one| one.replace_uses(builder.resize(digit, one.type_of())));
+    }
+    counter.replace_uses(unknown);
+    let next = placeholder(module, NEXT, module.integer(1), &[]);
+    header
+        .terminator()
+        .set_operand(0, Builder::before(module, header.terminator()).call(next, &[]));
+    remove_start(module, start);
+    Some(())
+}
+
+/// The calls would have said whether the thread has the last iteration, and which is its first.
+fn remove_start(module: &Module, start: Value) {
+    let index = start.arguments().last().expect("a chunk size").type_of();
+    let forget = |call: Value, is_last: usize| {
+        let builder = Builder::before(module, call);
+        builder.store(lost(module, call, module.integer(32)), call.operand(is_last));
+        builder.store(lost(module, call, index), call.operand(is_last + 1));
+    };
+    if !dispatches(start) {
+        forget(start, 3);
+    }
+    for call in start.function().call_sites().into_iter().filter(|_| dispatches(start)) {
+        if call.callee_name().starts_with("__kmpc_dispatch_next") {
+            forget(call, 2);
+            call.replace_with(module.int(1));
+        } else if call.calls("__kmpc_dispatch_deinit") {
+            call.erase();
+        }
+    }
+    start.erase();
+}
+
+fn lost(module: &Module, before: Value, of: Type) -> Value {
+    let function = module.declare(LOST, module.integer(64), &[]);
+    ["memory", "willreturn"].into_iter().for_each(|name| function.add_attribute(name));
+    let builder = Builder::before(module, before);
+    builder.resize(builder.call(function, &[]), of)
+}
+
+/// How far each digit counts, once the nest is simplified.
+pub fn counts(module: &Module, nest: Value) -> Result<Vec<Term>, Cause> {
+    if !nest.calls_to(LOST).is_empty() {
+        return Err(Cause::LastIteration);
+    }
+    let (mut calls, loops) = (nest.calls_to(WEIGHT), Loops::of(nest));
+    calls.sort_by_key(|call| call.operand(0).as_integer());
+    let model = Model::new(module, nest, &loops);
+    let weights = calls.iter().map(|call| model.fixed_number(call.operand(1)));
+    let weights: Vec<_> = (weights.collect::<Option<_>>())
+        .filter(|_| !calls.is_empty() && calls.len() == nest.calls_to(DIGIT).len())
+        .ok_or(Cause::Bounds)?;
+    calls.into_iter().for_each(Value::erase);
+    let over_next = |pair: &[Term]| Term::Quotient(pair[0].clone().into(), pair[1].clone().into());
+    Ok(weights.windows(2).map(over_next).chain(weights.last().cloned()).collect())
+}

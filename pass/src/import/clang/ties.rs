@@ -1,0 +1,126 @@
+//! Finds what makes the number of a nest's threads matter, though no iteration can ask for it.
+
+use super::reductions::result_blocks;
+use super::team_plan::variable_size;
+use super::team_use::is_framework;
+use crate::calls::call_graph::{calls_any, functions_containing};
+use crate::calls::library::{self, Known, is_device_mathematics};
+use crate::device_code::GRID_REDUCE;
+use crate::llvm::{Loops, Module, Opcode, Value};
+use crate::nest::refusal::{Cause, Refusal};
+use crate::nest::{NEXT, is_inert};
+use std::collections::HashSet;
+
+pub struct Ties {
+    allocating: HashSet<Value>,
+    polling: HashSet<Value>,
+}
+
+impl Ties {
+    pub fn of(module: &Module) -> Ties {
+        Ties {
+            allocating: functions_containing(module, allocates),
+            polling: functions_containing(module, polls),
+        }
+    }
+
+    pub fn first_in(&self, nest: Value) -> Option<Refusal> {
+        let loops = Loops::of(nest);
+        let parallel = nest.calls_to(NEXT).first().and_then(|&next| loops.holding(next));
+        // Those that end the kernel, as after a failed assertion, count too.
+        let body = parallel.map(|parallel| parallel.header().successors()[0].dominated_blocks());
+        let mut exempt: HashSet<_> = body.into_iter().flatten().collect();
+        exempt.extend(nest.calls_to(GRID_REDUCE).into_iter().filter_map(result_blocks).flatten());
+        nest.instructions().into_iter().find_map(|at| {
+            let is_repeated = || loops.around(at.block()).count() > 1;
+            if allocates(at) || calls_any(at, &self.allocating) {
+                Some(Cause::Allocates.at(at))
+            } else if (polls(at) && is_repeated()) || calls_any(at, &self.polling) {
+                Some(Cause::MayWait.at(at))
+            } else {
+                (!exempt.contains(&at.block()) && has_effect(at))
+                    .then(|| Cause::EffectOutside.at(at))
+            }
+        })
+    }
+}
+
+/// A variable that a thread sets before the loop, changes in it and drops after it, such as a cursor or a flag for
+/// its first iteration. That can tell which iterations the thread has, and their order.
+pub fn carried_state(nest: Value) -> Option<Refusal> {
+    let header = nest.calls_to(NEXT).first()?.block();
+    let &[first, exit] = &header.successors()[..] else { return None };
+    let body: HashSet<_> = first.dominated_blocks().into_iter().collect();
+    let after = exit.blocks_up_to(Some(header));
+    let is_after = |at: &Value| after.contains(&at.block());
+    let is_in_body = |at: &Value| body.contains(&at.block());
+
+    let in_register = header.phis().into_iter().filter_map(|phi| {
+        let mut entries = header.predecessors().into_iter().filter(|from| !body.contains(from));
+        let is_set =
+            entries.any(|from| phi.incoming(from).is_some_and(|start| !start.is_undefined()));
+        let users = phi.users();
+        users.iter().copied().find(is_in_body).filter(|_| is_set && !users.iter().any(is_after))
+    });
+    let in_memory =
+        nest.instructions().into_iter().filter(|&at| is_variable(at)).filter_map(|variable| {
+            let uses = uses_through(variable);
+            let mut writes = uses.iter().copied().filter(|at| !at.is(Opcode::LLVMLoad));
+            let is_set = writes.clone().any(|at| !is_in_body(&at));
+            writes.find(is_in_body).filter(|_| is_set && !uses.iter().any(is_after))
+        });
+    in_register.chain(in_memory).next().map(|at| Cause::CarriesState.at(at))
+}
+
+fn is_variable(object: Value) -> bool {
+    object.is(Opcode::LLVMAlloca) || variable_size(object).is_some()
+}
+
+/// What may read or write a variable.
+fn uses_through(variable: Value) -> Vec<Value> {
+    let (mut pending, mut seen, mut uses) = (vec![variable], HashSet::new(), Vec::new());
+    while let Some(pointer) = pending.pop() {
+        for user in pointer.users().into_iter().filter(|&user| seen.insert(user)) {
+            if is_inert(user) {
+                pending.extend(user.type_of().is_pointer().then_some(user));
+            } else if !user.callee_name().starts_with("llvm.lifetime.") && !is_framework(user) {
+                uses.push(user);
+            }
+        }
+    }
+    uses
+}
+
+fn allocates(at: Value) -> bool {
+    use Known::{Allocate, AllocateInto, Reallocate};
+    at.is_call()
+        && matches!(library::known(at), Some(Allocate { .. } | AllocateInto | Reallocate))
+        && variable_size(at).is_none()
+}
+
+/// It reads what another thread may be writing.
+fn polls(at: Value) -> bool {
+    match at.opcode() {
+        Some(Opcode::LLVMLoad) => at.is_ordered(),
+        Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => !at.users().is_empty(),
+        _ => false,
+    }
+}
+
+/// That another thread could see.
+fn has_effect(at: Value) -> bool {
+    let is_own = |pointer: Value| is_variable(pointer.underlying_object());
+    let name = at.callee_name();
+    match at.opcode() {
+        Some(Opcode::LLVMLoad) => at.is_ordered(),
+        Some(Opcode::LLVMStore) => !is_own(at.operand(1)),
+        _ if name.starts_with("llvm.mem") => !is_own(at.operand(0)),
+        _ => {
+            let is_harmless = is_inert(at)
+                || is_framework(at)
+                || name.starts_with("llvm.lifetime.")
+                || at.callee().is_some_and(is_device_mathematics);
+            !is_harmless
+        }
+    }
+}

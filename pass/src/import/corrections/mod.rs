@@ -1,0 +1,12 @@
+//! Corrects what Clang or libomp would get wrong, one fault to a file.
+
+pub mod allocated_locals;
+pub mod atomic_fences;
+pub mod device_symbols;
+pub mod last_assignments;
+pub mod libomp_loops;
+pub mod loop_privates;
+pub mod memory_spaces;
+pub mod reduction_moves;
+pub mod variable_rows;
+pub mod virtual_tables;

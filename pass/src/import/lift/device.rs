@@ -1,0 +1,171 @@
+//! The device's side of lifting: takes the kernels over from the host's IR, and makes them code for
+//! this device, with the notes that every other kernel has.
+
+use super::analysis::marks::{BARRIER, END, Marked, Traits};
+use super::analysis::portable::stand_in;
+use super::reductions::{RECORD_ALIGNMENT, WORD_BYTES};
+use super::{counters, lift_all};
+use crate::device_code::{Kernel, NestNote};
+use crate::llvm::{Builder, Module, Opcode, Value, compiler_option, host_code};
+use crate::options::Options;
+use anyhow::{Context, Result};
+use berth_abi::lifted::{COUNTS, Loop, RECORD};
+use berth_abi::{Execution, Optimisation, Shape, Term};
+use std::path::Path;
+
+/// Rows keep their addresses' remainders by this, and no more.
+const KEPT_ALIGNMENT: u64 = 16;
+
+/// A kernel on its way between the modules.
+struct Imported {
+    symbol: String,
+    /// Few launches run it, so it gets no variants and no remarks.
+    is_spare: bool,
+    description: Loop,
+    traits: Traits,
+    is_optimised: bool,
+    /// The host has an instruction for `a * b + c`.
+    fuses: bool,
+}
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    let Some(host_code) = host_code() else { return Ok(()) };
+    let mut imported = Vec::new();
+    module.import(&host_code, |host| {
+        let mut kernels = Vec::new();
+        for (fork, lifted) in lift_all(host) {
+            for one in lifted.into_iter().flat_map(|lifted| lifted.loops) {
+                let Loop { symbol, checks, .. } = &one.description;
+                let checked = one.checked.zip(checks.as_ref().map(|checks| &checks.symbol));
+                for (kernel, symbol) in one.kernel.zip(symbol.as_ref()).into_iter().chain(checked) {
+                    let features = kernel.note("target-features").unwrap_or_default();
+                    kernel.set_name(symbol);
+                    kernels.push(kernel);
+                    imported.push(Imported {
+                        symbol: symbol.clone(),
+                        is_spare: symbol != one.description.usual_symbol(),
+                        description: one.description.clone(),
+                        traits: one.traits,
+                        is_optimised: !fork.function().has_attribute("optnone"),
+                        fuses: features.split(',').any(|feature| feature == "+fma"),
+                    });
+                }
+            }
+        }
+        Ok(kernels)
+    })?;
+    imported.iter().try_for_each(|one| finish(module, options, one))?;
+    let is_libdevice = |path: &&Path| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libdevice"))
+    };
+    let calls = || module.defined_functions().into_iter().flat_map(Value::call_sites);
+    if let Some(libdevice) = compiler_option("-mlink-builtin-bitcode").find(is_libdevice)
+        && !imported.is_empty()
+        && calls()
+            .filter_map(Value::callee)
+            .any(|one| one.is_declaration() && one.name().starts_with("__nv_"))
+    {
+        module.link_library(libdevice)?;
+        module.run_module_passes("nvvm-reflect")?;
+    }
+    Ok(())
+}
+
+fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()> {
+    let Imported { symbol, description, traits, .. } = imported;
+    let function = module.function(symbol).context("a lifted kernel is missing")?;
+    let combine = Some(Marked::of_kernel(function).end.operand(3)).filter(|one| one.is_function());
+    for one in combine.into_iter().chain([function]) {
+        one.clear_attributes();
+        one.add_attribute("nounwind");
+        one.instructions().into_iter().for_each(|at| port(module, at, imported.fuses));
+    }
+    function.export();
+    if imported.is_spare {
+        function.silence_remarks();
+    }
+    if !module.is_nvptx() {
+        counters::stride(module, function, *traits, |_| [module.size(0), module.size(1)]);
+        reduce(module, function);
+        return Ok(());
+    }
+    function.make_gpu_entry();
+    function.add_attribute("convergent");
+    let kernel = Kernel { function, name: description.name.clone() };
+    kernel.set_shape(Shape {
+        execution: Execution::Spmd,
+        loop_on_threads: true,
+        threads_wanted: 0,
+        reduction_bytes: description.record_bytes as u64,
+        team_bytes: 0,
+    })?;
+    if imported.is_optimised
+        && !imported.is_spare
+        && !traits.contains(Traits::NEEDS_LAST)
+        && !options.disabled.for_kernel(Optimisation::Coalesce, &kernel.name)
+    {
+        let nest = function.clone_with_parameters(&[]);
+        counters::as_nest(module, nest, *traits);
+        reduce(module, nest);
+        let counts = (COUNTS..COUNTS + description.digits).map(Term::Parameter).collect();
+        kernel.set_nest(nest, &NestNote { counts, ..NestNote::default() })?;
+    }
+    counters::stride(module, function, *traits, |builder| {
+        let [thread, threads, block, blocks] = ["tid.x", "ntid.x", "ctaid.x", "nctaid.x"]
+            .map(|name| builder.widen(builder.register(name), false));
+        [builder.add(builder.multiply(block, threads), thread), builder.multiply(blocks, threads)]
+    });
+    reduce(module, function);
+    Ok(())
+}
+
+fn port(module: &Module, at: Value, fuses: bool) {
+    let (name, builder) = (at.callee_name(), Builder::before(module, at));
+    // Hints for the host's vector units would only bring warnings.
+    at.unmark("llvm.loop");
+    if name.starts_with("llvm.fmuladd.") && !fuses {
+        // It rounds twice on the host, so it does here.
+        let product = builder.binary(Opcode::LLVMFMul, at.operand(0), at.operand(1));
+        at.replace_with(builder.binary(Opcode::LLVMFAdd, product, at.operand(2)));
+    } else if name == BARRIER || (name.starts_with("__kmpc_") && !module.is_nvptx()) {
+        at.erase();
+    } else if name.starts_with("__kmpc_") {
+        at.set_operand(0, module.pointer().zero());
+        at.add_attribute("convergent");
+        for lock in at.arguments().into_iter().filter(|one| one.is_variable()) {
+            lock.set_name("berth_gomp_critical_user");
+            lock.make_local();
+        }
+    } else if let Some(function) = stand_in(at).filter(|_| module.is_nvptx()) {
+        let function = match function.as_str() {
+            "__nv_sqrt" => "llvm.sqrt.f64",
+            "__nv_sqrtf" => "llvm.sqrt.f32",
+            other => other,
+        };
+        let arguments = if at.is_call() { at.arguments() } else { at.operands().collect() };
+        at.replace_with(builder.call_named(function, at.type_of(), &arguments));
+    } else if at.is(Opcode::LLVMLoad) || at.is(Opcode::LLVMStore) {
+        at.set_alignment(at.alignment().min(KEPT_ALIGNMENT));
+    } else if name.starts_with("llvm.mem") && !module.is_nvptx() {
+        (0..2).for_each(|index| at.remove_parameter_attribute(index, "align"));
+    }
+}
+
+/// The CPU device runs a loop on one thread.
+fn reduce(module: &Module, function: Value) {
+    let (end, parameters) = (function.calls_to(END)[0], function.parameters());
+    let (builder, own) = (Builder::before(module, end), end.operand(1));
+    match end.operand(2).as_integer().expect("a constant") as u64 {
+        0 => {}
+        bytes if module.is_nvptx() => {
+            let other = Builder::at_start(module, function).alloca(bytes, RECORD_ALIGNMENT);
+            let words = module.int((bytes / WORD_BYTES) as u32);
+            builder.call_void(
+                "__berth_reduce_records",
+                &[parameters[0], own, other, words, end.operand(3), parameters[RECORD]],
+            );
+        }
+        bytes => builder.copy_bytes(own, parameters[RECORD], bytes),
+    }
+    end.erase();
+}

@@ -1,0 +1,19 @@
+//! Makes each kernel's variants and its summary, one transform to a file. [`variants`] has their order.
+
+mod compile_budget;
+mod constant;
+pub mod cuda;
+mod merge;
+mod placement;
+pub mod posted_atomics;
+mod read_only;
+mod reshape;
+pub mod runtime_link;
+pub mod simulator;
+mod specialise;
+mod spread;
+mod stage;
+pub mod summarise;
+mod texture;
+mod thread_map;
+pub mod variants;

@@ -1,0 +1,179 @@
+//! Adds the fast variants of each kernel, and emits its summary.
+//!
+//! They are made from the kernel's [nest](crate::nest) where it has one, and else from the
+//! kernel itself. Each placement is then given each shape that suits it.
+
+use super::compile_budget::CompileBudget;
+use super::reshape::{Lost, Reshaper};
+use super::summarise::{self, Account};
+use super::{placement, posted_atomics};
+use crate::analysis::operands::{Classification, classify};
+use crate::device_code::{Kernel, NestNote, kernels, nest_and_copies, take_nest_note};
+use crate::llvm::{Module, Value};
+use crate::nest::refusal::{Cause, Refusal};
+use crate::nest::{Nest, indices};
+use crate::options::Options;
+use crate::remarks::Id;
+use anyhow::Result;
+use berth_abi::{Access, Apart, Field, Optimisation, Source, Variant};
+
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    let compile_budget = CompileBudget::new(options);
+    for kernel in kernels(module) {
+        compile_budget.add_kernel();
+        let classification = classify(module, kernel.function);
+        kernel.mark_summarised();
+        let nest = usable_nest(module, &kernel, &classification)?;
+        let unpacked = nest.as_ref().filter(|(_, note, _)| !note.fields.is_empty());
+        summarise::remark(&kernel, unpacked.map_or(&classification, |(.., own)| own));
+        let nest = nest
+            .map(|nest| {
+                account_of_nest(
+                    Reshaper {
+                        module,
+                        options,
+                        kernel: &kernel,
+                        compile_budget: &compile_budget,
+                        explains: true,
+                    },
+                    nest,
+                )
+            })
+            .transpose()?;
+        let (variants, unpacked) = match nest.flatten() {
+            Some((fields, account)) if fields.is_empty() => (account.variants, None),
+            unpacked => (of_kernel(module, options, &kernel, &classification)?, unpacked),
+        };
+        let all = variants.iter().chain(unpacked.iter().flat_map(|(_, account)| &account.variants));
+        posted_atomics::apply(module, options, &kernel, all.map(|&(function, _)| function));
+        summarise::emit(module, &kernel, &Account { classification, variants }, unpacked)?;
+    }
+    Ok(())
+}
+
+/// Erases the nest.
+fn account_of_nest(
+    reshaper: Reshaper,
+    (nest, note, classification): (Nest, NestNote, Classification),
+) -> Result<Option<(Vec<Field>, Account)>> {
+    let Reshaper { module, kernel, .. } = reshaper;
+    let (outcome, function) = (of_nest(reshaper, &nest, &classification, &note), nest.function);
+    drop(nest);
+    match outcome {
+        Ok(variants) => {
+            function.erase_function();
+            remark_fields(kernel, &note.fields);
+            Ok(Some((note.fields, Account { classification, variants })))
+        }
+        Err(error) if error.is::<Lost>() => {
+            Refusal::from(Cause::LostLoop).remark(kernel, note.sharing.levels);
+            nest_and_copies(module).into_iter().for_each(Value::erase_function);
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn remark_fields(kernel: &Kernel, fields: &[Field]) {
+    let parameters = kernel.function.parameters();
+    for same in fields.chunk_by(|one, other| one.parameter == other.parameter) {
+        let name = crate::remarks::variable_name(parameters[same[0].parameter]).unwrap_or_default();
+        let message =
+            format!("the fields of '{name}' are arguments, when the construct uploads it");
+        kernel.done(None, Id::Unpack, &message);
+    }
+}
+
+/// The nest's classification has the kernel's operands in their order, and then its own fields.
+fn usable_nest(
+    module: &Module,
+    kernel: &Kernel,
+    of_kernel: &Classification,
+) -> Result<Option<(Nest, NestNote, Classification)>> {
+    let Some(function) = kernel.nest(module) else { return Ok(None) };
+    let note = take_nest_note(function)?;
+    module.run_passes(function, "loop-simplify")?;
+    let nest = Nest::of(function).filter(|nest| nest.digits.len() == note.counts.len());
+    let own = classify(module, function);
+    let mut found = match note.fields.is_empty() {
+        true => own.ordered_like(of_kernel).map(|own| own.with_accesses_of(of_kernel)),
+        false => own.ordered_like(of_kernel).filter(|own| own.writes_elsewhere.is_none()),
+    };
+    // The general variant, which the launch may fall back to, still reads the structures.
+    let holds_field =
+        |source| note.fields.iter().any(|field| source == Source::Parameter(field.parameter));
+    for one in found
+        .iter_mut()
+        .flat_map(|all| &mut all.operands)
+        .filter(|one| holds_field(one.operand.source))
+    {
+        one.operand.access = Access::Read;
+    }
+    let levels = note.sharing.levels;
+    let usable = nest.zip(found).map(|(nest, classification)| (nest, note, classification));
+    if usable.is_none() {
+        Refusal::from(Cause::OutOfSight).remark(kernel, levels);
+        function.erase_function();
+    }
+    Ok(usable)
+}
+
+fn of_kernel(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    classification: &Classification,
+) -> Result<Vec<(Value, Variant)>> {
+    let operands = &classification.operands;
+    let build = |variant| {
+        Ok((
+            placement::build(module, options, kernel, kernel.function, operands, &variant)?,
+            variant,
+        ))
+    };
+    placement::plan(module, options, kernel, classification)?.into_iter().map(build).collect()
+}
+
+fn of_nest(
+    reshaper: Reshaper,
+    nest: &Nest,
+    classification: &Classification,
+    note: &NestNote,
+) -> Result<Vec<(Value, Variant)>> {
+    let counts = &note.counts;
+    let Reshaper { module, options, kernel, .. } = reshaper;
+    let Classification { operands, reads_elsewhere, writes_elsewhere, .. } = classification;
+    let is_checked = writes_elsewhere.is_none()
+        && !options.disabled.for_kernel(Optimisation::ReadOnly, &kernel.name);
+    // Only a loop within the iteration gains enough from knowing that outputs are apart too.
+    let parts_outputs = is_checked
+        && !reads_elsewhere
+        && nest.is_plain()
+        && !nest.inner_loops().is_empty()
+        && operands.iter().all(|one| one.operand.access != Access::Unknown);
+    let mut placements = placement::plan(module, options, kernel, classification)?;
+    if placements.is_empty() && is_checked && (parts_outputs || counts.len() > 1) {
+        placements.push(Variant::default());
+    }
+
+    let mut variants = Vec::new();
+    let explained = placements.iter().rposition(|one| !one.is_on_trial);
+    let reshaper = |explains| Reshaper { explains, ..reshaper };
+    for (index, mut variant) in placements.into_iter().enumerate() {
+        variant.apart = if parts_outputs { Apart::All } else { Apart::Read };
+        let placed = placement::build(module, options, kernel, nest.function, operands, &variant)?;
+        variants.extend(reshaper(Some(index) == explained).shapes(
+            placed,
+            variant,
+            note,
+            index == 0,
+        )?);
+    }
+    let is_reordered = || indices::axes(nest)[0] + 1 != counts.len();
+    if note.always_gains || (counts.len() > 1 && (variants.is_empty() || is_reordered())) {
+        let unchecked = Variant { apart: Apart::None, ..Variant::default() };
+        let copy = nest.function.clone_with_parameters(&[]);
+        variants.extend(reshaper(variants.is_empty()).shapes(copy, unchecked, note, false)?);
+    }
+    Ok(variants)
+}

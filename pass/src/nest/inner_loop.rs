@@ -1,0 +1,110 @@
+//! Proves that the rounds of the loop within a nest's iteration are independent of each other.
+//!
+//! Each array that is written is touched at one address in a round, and that address moves on by at
+//! least its size. Outside the loop the iteration has no effect, so it may be repeated for each round.
+//! This relies on the launch's check that nothing written overlaps any other operand.
+
+use super::{Nest, accumulators, address, is_inert, is_read_only, moved};
+use crate::analysis::footprint::Model;
+use crate::llvm::{Evolution, Kind, Loop, Module, Value};
+use berth_abi::Term;
+use std::collections::{HashMap, HashSet};
+
+/// What lies around the loop is repeated for every round, so it has to be short.
+const MOST_AROUND: usize = 64;
+
+pub struct Independent<'n> {
+    pub inner: Loop<'n>,
+    pub rounds: Term,
+    /// The phis that count, each with its step.
+    pub counters: Vec<(Value, Evolution<'n>)>,
+}
+
+/// `None` if the iteration has no loop; else the proof, or why there is none.
+pub fn independent<'n>(
+    module: &Module,
+    nest: &'n Nest,
+) -> Option<Result<Independent<'n>, &'static str>> {
+    let mut outermost = nest.inner_loops();
+    outermost.retain(|one| nest.loops.around(one.header()).count() == 2);
+    Some(match outermost[..] {
+        [] => return None,
+        [inner] => prove(module, nest, inner),
+        _ => Err("an iteration has several loops"),
+    })
+}
+
+fn prove<'n>(
+    module: &Module,
+    nest: &'n Nest,
+    inner: Loop<'n>,
+) -> Result<Independent<'n>, &'static str> {
+    const CARRIES: &str = "a round uses a value from the one before, or leaves one behind";
+    let rounds = Model::new(module, nest.function, &nest.loops).rounds(inner);
+    let rounds = rounds.ok_or("its bounds are not simple formulas of the kernel's arguments")?;
+    let inside: HashSet<_> = inner.instructions().into_iter().collect();
+    let sums = accumulators::through(nest, inner).ok_or(CARRIES)?;
+    let phis = inner.header().phis().into_iter().filter(|phi| !sums.contains(phi));
+    let counters = phis.map(|phi| Some((phi, step(nest, inner, phi)?)));
+    let counters = counters.collect::<Option<_>>().ok_or(CARRIES)?;
+    let is_used_later = |one: &Value| one.users().iter().any(|user| !inside.contains(user));
+    if inside.difference(&sums).any(is_used_later) {
+        return Err(CARRIES);
+    }
+    let around: Vec<_> = nest.body().into_iter().filter(|one| !inside.contains(one)).collect();
+    if around.len() > MOST_AROUND || !around.iter().all(|&one| is_inert(one) || is_read_only(one)) {
+        return Err("the iteration does other work besides");
+    }
+    match nest.is_plain() && writes_are_apart(module, nest, inner) {
+        true => Ok(Independent { inner, rounds, counters }),
+        false => Err("one round may touch what another writes"),
+    }
+}
+
+/// What each round adds to a value.
+fn step<'n>(nest: &'n Nest, inner: Loop<'n>, value: Value) -> Option<Evolution<'n>> {
+    let node = nest.loops.node(nest.loops.evolution(value)?);
+    let (Kind::Recurrence, &[_, step]) = (node.kind, &node.operands[..]) else { return None };
+    (node.in_loop == Some(inner) && nest.loops.is_known_before(step, inner)).then_some(step)
+}
+
+/// The bytes by which each round moves an access, if that is a constant.
+pub fn stride(nest: &Nest, inner: Loop, access: Value) -> Option<i64> {
+    nest.loops.node(step(nest, inner, address(access)?)?).value?.as_integer()
+}
+
+/// How close the values of any two of fewer than 2^31 rounds can come.
+fn least_distance(nest: &Nest, inner: Loop, evolution: Evolution) -> Option<u64> {
+    let node = nest.loops.node(evolution);
+    let number = |one| nest.loops.node(one).value?.as_integer().map(i64::unsigned_abs);
+    let (fixed, moving): (Vec<_>, Vec<_>) =
+        node.operands.iter().partition(|&&one| nest.loops.is_known_before(one, inner));
+    match (node.kind, &fixed[..], &moving[..]) {
+        (Kind::Recurrence, &[_, step], []) if node.in_loop == Some(inner) && node.bits == 64 => {
+            number(step)
+        }
+        // An index of 32 bits may wrap around, but with such a step it meets no earlier value.
+        (Kind::Recurrence, &[_, step], []) if node.in_loop == Some(inner) && node.bits == 32 => {
+            number(step).filter(|step| step % 4 != 0).map(|_| 1)
+        }
+        (Kind::Sum, _, &[only]) if node.bits == 64 => least_distance(nest, inner, only),
+        (Kind::Signed | Kind::Unsigned, [], &[only]) => least_distance(nest, inner, only),
+        (Kind::Product, &[factor], &[only]) if node.bits == 64 => {
+            number(factor)?.checked_mul(least_distance(nest, inner, only)?)
+        }
+        _ => None,
+    }
+}
+
+fn writes_are_apart(module: &Module, nest: &Nest, inner: Loop) -> bool {
+    let parameters = nest.function.parameters();
+    let mut addresses = HashMap::new();
+    nest.accesses().into_iter().filter(|&one| !is_read_only(one)).all(|access| {
+        let pointer = address(access).expect("an access");
+        let (object, evolution) = (pointer.underlying_object(), nest.loops.evolution(pointer));
+        let bytes = module.size_of(moved(access).type_of());
+        (parameters.contains(&object) || object.is_variable())
+            && evolution.and_then(|one| least_distance(nest, inner, one)) >= Some(bytes)
+            && *addresses.entry(object).or_insert(evolution) == evolution
+    })
+}
