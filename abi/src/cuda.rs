@@ -20,9 +20,9 @@ pub struct Signature {
     pub parameter_bytes: Vec<usize>,
     pub pointers: Vec<Pointer>,
     /// The parts of structures that are passed by value, as terms and the watcher take them.
-    pub fields: Vec<Field>,
+    pub fields: Vec<Field<usize>>,
     /// The same, as the variants take them.
-    pub variant_fields: Vec<Field>,
+    pub variant_fields: Vec<Field<usize>>,
     /// Every access of every thread through the words that it names.
     pub reaches: Vec<Reach>,
     /// As in a summary, but a pointer in a structure is traced.

@@ -24,10 +24,24 @@ pub struct Layout {
     pub merged: [u32; 2],
     /// A warp's threads work together: a tile is a warp wide, and a block holds whole warps.
     pub by_warps: bool,
+    /// A group of a warp's lanes takes each place, and shares inner loops of this length.
+    pub rounds: Option<Rounds>,
     /// Some accesses are contiguous along the first axis, and others along the second.
     pub transposes: bool,
     /// In tiles of one place, a place's number is that of its iteration in the source's order.
     pub in_order: bool,
+}
+
+/// What a launch can know of an inner loop's length.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rounds {
+    Known(Term),
+    /// Each round moves on by so many bytes in an array, and all iterations together are likely to cover it.
+    Walk {
+        parameter: usize,
+        bytes: u64,
+    },
+    Unknown,
 }
 
 /// How the source shares out a nest's iterations.
@@ -49,6 +63,8 @@ pub enum Levels {
     Teams,
     /// Those of one team.
     Threads,
+    /// As [`Levels::Teams`], with parallel loops in the iterations.
+    Nested,
 }
 
 impl Layout {
@@ -71,6 +87,8 @@ pub struct Tiling<T> {
     /// A tile's width and height, as powers of two.
     pub width_bits: T,
     pub height_bits: T,
+    /// The lanes that take one place together, as a power of two.
+    pub group_bits: T,
     pub axes: SmallVec<[Axis<T>; 3]>,
 }
 
@@ -85,20 +103,28 @@ pub struct Axis<T> {
 
 impl<T: Copy> Tiling<T> {
     pub fn word_count(axes: usize) -> usize {
-        4 + 4 * axes
+        5 + 4 * axes
     }
 
     pub fn words(&self) -> impl Iterator<Item = T> {
         let axes = self.axes.iter();
-        [self.first, self.end, self.width_bits, self.height_bits]
+        [self.first, self.end, self.width_bits, self.height_bits, self.group_bits]
             .into_iter()
             .chain(axes.flat_map(|axis| [axis.count, axis.tiles, axis.multiplier, axis.shift]))
     }
 
     pub fn from_words(words: &[T]) -> Option<Tiling<T>> {
-        let (&[first, end, width_bits, height_bits], axes) = words.as_chunks().0.split_first()?;
+        let (&[first, end, width_bits, height_bits, group_bits], axes) =
+            words.split_first_chunk()?;
         let axis =
             |&[count, tiles, multiplier, shift]: &[T; 4]| Axis { count, tiles, multiplier, shift };
-        Some(Tiling { first, end, width_bits, height_bits, axes: axes.iter().map(axis).collect() })
+        Some(Tiling {
+            first,
+            end,
+            width_bits,
+            height_bits,
+            group_bits,
+            axes: axes.as_chunks().0.iter().map(axis).collect(),
+        })
     }
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-/// At most 8 bytes of what a parameter points to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Field {
-    pub parameter: usize,
+/// At most 8 bytes of a global, or of what a parameter holds or points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Field<Holder> {
+    pub holder: Holder,
     pub offset: usize,
     pub bytes: usize,
 }

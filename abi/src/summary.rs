@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 /// The one summary format that this Berth reads and writes.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 pub fn summary_symbol(kernel: &str) -> String {
     format!("{kernel}_berth_summary")
@@ -46,11 +46,11 @@ pub struct Summary {
     pub signature: Option<cuda::Signature>,
 }
 
-/// What holds for a launch that knows the contents of the structures that the kernel only reads.
+/// What holds for a launch that knows what the kernel would load from fixed addresses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unpacked {
-    /// They count as further parameters of the kernel, and its variants take them.
-    pub fields: Vec<Field>,
+    /// They count as further parameters of the kernel, and its variants take them. One may hold later ones.
+    pub fields: Vec<Field<Source>>,
     pub summary: Summary,
 }
 
@@ -68,6 +68,8 @@ pub struct Operand {
     pub uniform_reads: u64,
     /// One thread alone touches it, to store a reduction's result.
     pub result_only: bool,
+    /// All that is read of it are [fields](Unpacked), so only the general variant needs its bytes.
+    pub fields_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

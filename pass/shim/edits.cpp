@@ -159,6 +159,8 @@ void berthBranch(BasicBlock *Block, Value *Condition, BasicBlock *Then, BasicBlo
                                                   : BranchInst::Create(Then));
 }
 
+void berthDropPoisonFlags(Instruction *I) { I->dropPoisonGeneratingFlags(); }
+
 // Copies a loop in LCSSA form, whose header is the first of `Blocks`. The copy runs in its place
 // unless a rare condition holds. Returns the branch on it, which is `true` so far.
 Instruction *berthCopyLoop(BasicBlock *const *First, size_t Count, BasicBlock *Preheader) {

@@ -115,6 +115,13 @@ void berthLoopHint(Loop *L, const char *Name, unsigned Number) {
   addStringMetadataToLoop(L, Name, Number);
 }
 
+bool berthHasLoopHint(Loop *L, const char *Name) { return findOptionMDForLoop(L, Name) != nullptr; }
+
+// For a block that takes another's place as a loop's latch.
+void berthTakeLoopProperties(BasicBlock *To, BasicBlock *From) {
+  To->getTerminator()->copyMetadata(*From->getTerminator(), LLVMContext::MD_loop);
+}
+
 bool berthDominates(Loops *A, Instruction *First, Instruction *Second) {
   if (First->getParent() == Second->getParent())
     return First == Second || First->comesBefore(Second);

@@ -111,6 +111,10 @@ bool berthIsPure(Instruction *I) {
   return !I->mayHaveSideEffects() && !I->mayReadFromMemory() && !(Call && Call->isConvergent());
 }
 
+bool berthMayBeReassociated(Instruction *I) {
+  return isa<FPMathOperator>(I) && I->hasAllowReassoc();
+}
+
 bool berthHasDefaultScope(AtomicRMWInst *Update) {
   return Update->getSyncScopeID() == SyncScope::System;
 }

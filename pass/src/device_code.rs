@@ -24,6 +24,7 @@ const LIFTED_PREFIX: &str = "__omp_offloading_lifted_";
 const SHAPE_NOTE: &str = "berth-shape";
 const TEAMS_NOTE: &str = "berth-teams";
 const FOOTPRINT_NOTE: &str = "berth-footprint";
+const FIELD_FOOTPRINT_NOTE: &str = "berth-field-footprint";
 const NEST_PREFIX: &str = "berth.nest.";
 const NEST_NOTE: &str = "berth-nest";
 const CUDA_NOTE: &str = "berth-cuda";
@@ -59,11 +60,35 @@ pub struct NestNote {
     /// How far each digit counts.
     pub counts: Vec<Term>,
     /// What the nest takes after the kernel's parameters.
-    pub fields: Vec<Field>,
+    pub fields: Vec<Field<Holder>>,
     pub sharing: Sharing,
     /// Even its plainest variant beats the kernel as it was written.
     pub always_gains: bool,
 }
+
+/// What a [`Field`] is loaded from.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Holder {
+    Parameter(usize),
+    Global(String),
+}
+
+impl Holder {
+    pub fn of(function: Value, value: Value) -> Holder {
+        let index = function.parameters().iter().position(|&parameter| parameter == value);
+        index.map_or_else(|| Holder::Global(value.name()), Holder::Parameter)
+    }
+
+    pub fn value(&self, module: &Module, function: Value) -> Option<Value> {
+        match self {
+            Holder::Parameter(index) => function.parameters().get(*index).copied(),
+            Holder::Global(name) => module.variable(name),
+        }
+    }
+}
+
+/// A footprint in terms of these fields, which count as further parameters.
+pub type FieldFootprint = (Vec<Field<Holder>>, Footprint);
 
 pub fn is_device_code(module: &Module) -> bool {
     module.has_flag("openmp-device")
@@ -217,6 +242,14 @@ impl Kernel {
 
     pub fn set_footprint(&self, footprint: &Footprint) -> Result<()> {
         self.write_note(FOOTPRINT_NOTE, footprint)
+    }
+
+    pub fn field_footprint(&self) -> Result<Option<FieldFootprint>> {
+        self.read_note(FIELD_FOOTPRINT_NOTE)
+    }
+
+    pub fn set_field_footprint(&self, footprint: &FieldFootprint) -> Result<()> {
+        self.write_note(FIELD_FOOTPRINT_NOTE, footprint)
     }
 
     pub fn signature(&self) -> Result<Option<Signature>> {

@@ -29,6 +29,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-allocated-locals", allocated_locals::run),
     ("berth-variable-rows", variable_rows::run),
     ("berth-flatten", flatten::run),
+    ("berth-nested-nests", nests::run_nested),
     ("berth-team-code", team_code::run),
     ("berth-nests", nests::run),
     ("berth-constructors", constructors::run),
@@ -105,6 +106,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     reduction_moves::run(module, options)?;
     allocated_locals::run(module, options)?;
     flatten::run(module, options)?;
+    nests::run_nested(module, options)?;
     team_code::run(module, options)?;
     nests::run(module, options)?;
     constructors::run(module, options)?;

@@ -1,4 +1,4 @@
-// The pointers in a lambda or a structure count as arguments, where the launch can read them.
+// The bounds and pointers in a lambda, a structure or a global count as arguments, with the values that the device has.
 // RUN: %build %cxx -O2 %s -o %t
 // RUN: %run %report %t 2>&1 | FileCheck %s --check-prefixes=CHECK,%kind
 // RUN: %run env BERTH_DISABLE=unpack %t | FileCheck %s
@@ -8,7 +8,10 @@
 // GPU-DAG: {{^}} 2 1 {{.*}}forall<captured(
 // GPU-DAG: {{^}} 1 1 {{.*}}forall<allocated(
 // GPU-DAG: {{^}} 1 1 {{.*}}forall<handed_out(
-// GPU-DAG: {{^}} 3 1 {{.*}} shift:
+// GPU-DAG: {{^}} 3 3 {{.*}} shift:
+// GPU-DAG: {{^}} 4 4 {{.*}} step:
+// GPU-DAG: {{^}} 3 3 {{.*}} fill_to_limit:
+// GPU-DAG: {{^}} 2 1 {{.*}} slices:
 #include "Inputs/check.h"
 
 enum { N = 1000 };
@@ -68,6 +71,61 @@ static void shift(Job &job, int n) {
     job.out[i] = job.in[i] + job.amount;
 }
 
+struct Mesh {
+  int count, *now, *next;
+};
+
+struct Model {
+  Mesh *mesh;
+};
+
+static void step(Model *model) {
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < model->mesh->count; i++)
+    model->mesh->next[i] = model->mesh->now[i] + 1;
+}
+
+// The host, a kernel and an update each change what is on the device already.
+static void resident(int *a, int *b) {
+  Mesh mesh = {N, a, b};
+  Model model = {&mesh};
+#pragma omp target data map(to : mesh) map(mesh.now[ : N], mesh.next[ : N])
+#pragma omp target data map(to : model, model.mesh[ : 1])
+  {
+    step(&model);
+    mesh.count = 0;
+#pragma omp target
+    {
+      int *now = mesh.now;
+      mesh.now = mesh.next, mesh.next = now;
+    }
+    step(&model);
+    step(&model);
+    mesh.count = 5;
+#pragma omp target update to(mesh.count)
+#pragma omp target
+    mesh.now[4] = mesh.now[5] = 50;
+    step(&model);
+  }
+}
+
+int limit;
+#pragma omp declare target(limit)
+
+static void fill_to_limit(int *out, int value) {
+#pragma omp target teams distribute parallel for collapse(2) map(out[ : N])
+  for (int i = 0; i < limit; i++)
+    for (int j = 0; j < 2; j++)
+      out[2 * i + j] = value;
+}
+
+static void slices(int *all, int *in, int *out) {
+#pragma omp target data map(all[ : N])
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < N / 2; i++)
+    out[i] = in[i] + 1;
+}
+
 int main() {
   static int a[N], b[N];
   fill(a), fill(b);
@@ -86,7 +144,7 @@ int main() {
   Job job = {a, b, 5};
   shift(job, N);
   EXPECT(b[7], 12);
-  // The device's copy is the one that counts, and the launch cannot read it.
+  // The device's copy is the one that counts.
 #pragma omp target data map(to : job)
   {
     job.amount = 100;
@@ -97,5 +155,27 @@ int main() {
     shift(job, N);
     EXPECT(b[7], 8);
   }
+
+  fill(a);
+  resident(a, b);
+  EXPECT(a[4], 51);
+  EXPECT(a[5], 7);
+  EXPECT(b[N - 1], N);
+
+  fill(a);
+  limit = 30;
+#pragma omp target update to(limit)
+  fill_to_limit(a, -1);
+#pragma omp target
+  limit = 20;
+  fill_to_limit(a, -2);
+  limit = 10;
+  fill_to_limit(a, -3);
+  EXPECT(a[39] + 10 * a[40] + 100 * a[60], -3 - 10 + 6000);
+
+  fill(a);
+  slices(a, a, a + N / 2);
+  slices(a, a, a);
+  EXPECT(a[0] + a[N - 1], 1 + N / 2);
   puts("done");
 }

@@ -142,6 +142,7 @@ fn unused(value: Value, source: Source, bytes: Option<u64>) -> Classified {
         reads: 0,
         uniform_reads: 0,
         result_only: false,
+        fields_only: false,
     };
     Classified { value, operand, evidence: None, loads: Vec::new() }
 }

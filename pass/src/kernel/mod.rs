@@ -3,6 +3,8 @@
 mod compile_budget;
 mod constant;
 pub mod cuda;
+mod fields;
+mod lanes;
 mod merge;
 mod placement;
 pub mod posted_atomics;

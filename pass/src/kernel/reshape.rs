@@ -1,4 +1,4 @@
-//! Gives a placed nest its shapes, best first: specialised, merged and staged, and plain.
+//! Gives a placed nest its shapes, best first: in groups of lanes, specialised, merged and staged, and plain.
 //!
 //! The plain one has a thread for each iteration, and suits any size. The launch checks the others.
 
@@ -6,16 +6,16 @@ use super::compile_budget::CompileBudget;
 use super::merge::{self, BUDGET, Budget, Members, UNMERGED};
 use super::placement::CLEAN_UP;
 use super::specialise::{self, Guess};
-use super::{spread, stage, thread_map};
+use super::{lanes, spread, stage, thread_map};
 use crate::device_code::{Kernel, NestNote};
 use crate::llvm::{Module, Opcode, Value};
 use crate::nest::indices::{self, Index, Indices};
 use crate::nest::refusal::Cause;
-use crate::nest::{Nest, address, inner_loop, lockstep};
+use crate::nest::{Nest, address, groups, inner_loop, lockstep};
 use crate::options::Options;
 use crate::remarks::{Id, variable_name};
 use anyhow::{Context, Result};
-use berth_abi::{Apart, Layout, Optimisation, Term, Tiling, Variant};
+use berth_abi::{Apart, Layout, Levels, Optimisation, Sharing, Term, Tiling, Variant};
 
 /// An unrolled window's members share most of their loads.
 const WINDOW_BUDGET: Budget = Budget { instructions: 4000, loads: 500 };
@@ -70,20 +70,63 @@ impl Reshaper<'_> {
         may_specialise: bool,
     ) -> Result<Vec<(Value, Variant)>> {
         let placed = self.lay_out(function, variant, note)?;
-        let (mut drafts, staged) = match self.compile_budget.is_left() {
-            true => self.costly_shapes(&placed, may_specialise)?,
-            false => {
-                let message = "it is not merged, staged or specialised, because the file has many such kernels";
-                self.missed(None, Id::Merge, message);
-                Default::default()
+        let mut drafts: Vec<_> = self.in_groups(&placed)?.into_iter().collect();
+        // One thread is too few for a loop that the source gives to a team.
+        if inner_loop::written_parallel(&placed.nest).is_empty() {
+            let (costly, staged) = match self.compile_budget.is_left() {
+                true => self.costly_shapes(&placed, may_specialise)?,
+                false => {
+                    let message = "it is not merged, staged or specialised, because the file has many such kernels";
+                    self.missed(None, Id::Merge, message);
+                    Default::default()
+                }
+            };
+            if self.explains && drafts.is_empty() {
+                self.explain_accesses(&placed, &staged);
             }
-        };
-        drafts.push(placed.draft(self.module));
-        if self.explains {
-            self.explain_accesses(&placed, &staged);
+            drafts.extend(costly);
+            drafts.push(placed.draft(self.module));
         }
         function.erase_function();
         drafts.into_iter().map(|draft| self.finish(draft, &placed.axes)).collect()
+    }
+
+    /// The shape in which a group of lanes runs each iteration.
+    fn in_groups(&self, placed: &Placed) -> Result<Option<Draft>> {
+        let Placed { nest, axes, variant, layout } = placed;
+        let Sharing { levels, is_free } = layout.sharing;
+        let (loops, is_disjoint) = (lanes::choose(nest, axes[0]), variant.apart == Apart::All);
+        if loops.is_empty()
+            || !self.is_on(Optimisation::Spread)
+            || (levels == Levels::Both && !is_free)
+        {
+            return Ok(None);
+        }
+        let at = Some(loops[0].header().terminator());
+        if let Err(reason) = groups::prove(self.module, nest, &loops, is_disjoint) {
+            let consequence = match levels {
+                Levels::Nested => "a block of threads runs each iteration of distribute",
+                _ => "one thread runs this whole loop",
+            };
+            self.missed(at, Id::Spread, &format!("{consequence}, because {reason}"));
+            return Ok(None);
+        }
+        self.done(at, Id::Spread, "a warp's lanes share this loop");
+        let mut draft = placed.draft(self.module);
+        let copy = nest_of(draft.function)?;
+        let group = groups::prove(self.module, &copy, &lanes::choose(&copy, axes[0]), is_disjoint);
+        let group = group.ok().context("a copy differs from its nest")?;
+        draft.layout.rounds = Some(lanes::rounds(self.module, &copy, &group));
+        let words = thread_map::tiling_parameters(draft.function, axes.len());
+        lanes::apply(
+            self.module,
+            &copy,
+            group,
+            Tiling::from_words(&words).context("no tiling")?.group_bits,
+        );
+        draft.layout.in_order = false;
+        draft.variant.optimisations.push(Optimisation::Spread);
+        Ok(Some(draft))
     }
 
     /// Also returns the loads that they stage.
@@ -130,6 +173,7 @@ impl Reshaper<'_> {
             sharing: note.sharing,
             merged: UNMERGED,
             by_warps: false,
+            rounds: None,
             transposes: indices::transposes(self.module, &nest, &axes),
             in_order: axes.iter().rev().is_sorted()
                 && !variant.optimisations.contains(&Optimisation::Spread),
@@ -148,12 +192,14 @@ impl Reshaper<'_> {
                 self.module.run_passes(function, CLEAN_UP)?;
                 return Ok(Some(independent.rounds));
             }
-            Some(Err(reason)) => self.missed(
-                at,
-                Id::Spread,
-                &format!("one thread runs this whole loop, because {reason}"),
-            ),
-            None => {}
+            // Otherwise its lanes may yet share the loop.
+            Some(Err(reason)) if lanes::choose(&nest, indices::axes(&nest)[0]).is_empty() => self
+                .missed(
+                    at,
+                    Id::Spread,
+                    &format!("one thread runs this whole loop, because {reason}"),
+                ),
+            _ => {}
         }
         Ok(None)
     }
@@ -253,9 +299,7 @@ impl Reshaper<'_> {
         Draft { function, variant, layout }: Draft,
         axes: &[usize],
     ) -> Result<(Value, Variant)> {
-        let parameters = function.parameters();
-        let words = &parameters[parameters.len() - Tiling::<Value>::word_count(axes.len())..];
-        thread_map::apply(self.module, &nest_of(function)?, axes, &layout, words);
+        thread_map::apply(self.module, &nest_of(function)?, axes, &layout);
         self.module.run_passes(function, FINISH)?;
         Ok((function, Variant { layout: Some(layout), ..variant }))
     }

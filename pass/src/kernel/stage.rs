@@ -223,8 +223,11 @@ impl<'a> Tile<'a> {
         let start =
             builder.cast(Opcode::LLVMAddrSpaceCast, start, module.pointer_in(space::GLOBAL));
         let fetch = |row| {
-            let start =
-                if self.staged.has_rows { of_lane(module, builder, start, row) } else { start };
+            let start = if self.staged.has_rows {
+                builder.shuffle("idx", module.int(u32::MAX), start, module.int(row))
+            } else {
+                start
+            };
             let value = builder.copy(self.staged.load);
             let address = Builder::before(module, value);
             value.set_operand(0, self.element(&address, start, column));
@@ -239,18 +242,4 @@ impl<'a> Tile<'a> {
         let builder = Builder::before(self.module, load);
         load.replace_with(builder.load(load.type_of(), self.place(&builder, lane, round)));
     }
-}
-
-/// The value that a pointer has in another thread of the warp.
-fn of_lane(module: &Module, builder: &Builder, pointer: Value, lane: u32) -> Value {
-    let address = builder.cast(Opcode::LLVMPtrToInt, pointer, module.integer(64));
-    let [low, high] = [0, 32].map(|shift| {
-        let half = builder.binary(Opcode::LLVMLShr, address, module.size(shift));
-        let half = builder.resize(half, module.integer(32));
-        let arguments = [module.int(u32::MAX), half, module.int(lane), module.int(WARP - 1)];
-        let half =
-            builder.call_named("llvm.nvvm.shfl.sync.idx.i32", module.integer(32), &arguments);
-        builder.binary(Opcode::LLVMShl, builder.widen(half, false), module.size(shift))
-    });
-    builder.cast(Opcode::LLVMIntToPtr, builder.binary(Opcode::LLVMOr, low, high), pointer.type_of())
 }

@@ -7,7 +7,8 @@ use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
 use berth_abi::{
-    Access, Field, Summary, Unpacked, VERSION, Variant, globals_symbol, summary_symbol,
+    Access, Field, Footprint, Source, Summary, Unpacked, VERSION, Variant, globals_symbol,
+    summary_symbol,
 };
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -23,6 +24,7 @@ pub fn remark(kernel: &Kernel, classification: &Classification) {
         let operand = &one.operand;
         let access = match operand.access {
             Access::Unused if kernel.is_lifted() => continue,
+            Access::Read if operand.fields_only => continue,
             Access::Unused => "is unused".to_owned(),
             Access::Read => {
                 let warp = match operand.uniform_reads {
@@ -66,6 +68,7 @@ pub fn remark(kernel: &Kernel, classification: &Classification) {
 pub struct Account {
     pub classification: Classification,
     pub variants: Vec<(Value, Variant)>,
+    pub footprint: Option<Footprint>,
 }
 
 impl Account {
@@ -88,7 +91,7 @@ impl Account {
             may_wait: *may_wait,
             shape: kernel.shape()?,
             variants: self.variants.iter().map(|(_, variant)| variant.clone()).collect(),
-            footprint: kernel.footprint()?,
+            footprint: self.footprint.clone(),
             unpacked: None,
             signature: kernel.signature()?,
         })
@@ -108,7 +111,7 @@ pub fn emit(
     module: &Module,
     kernel: &Kernel,
     account: &Account,
-    unpacked: Option<(Vec<Field>, Account)>,
+    unpacked: Option<(Vec<Field<Source>>, Account)>,
 ) -> Result<()> {
     let symbol = kernel.function.name();
     let mut summary = account.summary(kernel)?;

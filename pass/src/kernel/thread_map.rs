@@ -10,11 +10,15 @@ use berth_abi::{Axis, Layout, Tiling, WARP};
 const REDUCTION_UNROLL: u32 = 4;
 const SHORT_BODY: usize = 40;
 
-/// `words` are the parameters that take the layout's [`Tiling`].
-pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout, words: &[Value]) {
+/// The function's last parameters take the layout's [`Tiling`].
+pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout) {
     let (int, entry) = (module.integer(32), Builder::at_start(module, nest.function));
+    let words = tiling_parameters(nest.function, axes.len());
     let words: Vec<_> = words.iter().map(|&word| entry.resize(word, int)).collect();
     let mut tiling = Tiling::from_words(&words).expect("a tiling's parameters");
+    if layout.rounds.is_none() {
+        tiling.group_bits = int.zero();
+    }
     if layout.is_warp_wide() {
         tiling.width_bits = module.int(WARP.ilog2());
     } else if axes.len() == 1 {
@@ -59,6 +63,11 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout, word
     nest.next.replace_with(has_place);
 }
 
+pub fn tiling_parameters(function: Value, axes: usize) -> Vec<Value> {
+    let mut parameters = function.parameters();
+    parameters.split_off(parameters.len() - Tiling::<Value>::word_count(axes))
+}
+
 /// After a place, or in place of one that is outside, a thread takes its next, or in lockstep none.
 fn skip_if(nest: &Nest, builder: Builder, is_outside: Value, layout: &Layout) {
     let (header, parallel) = (nest.next.block(), nest.parallel_loop());
@@ -89,8 +98,9 @@ fn take_place(
     let start = Builder::after(module, tiling.axes.last().expect("an axis").shift);
     let threads = start.register("ntid.x");
     let block = start.multiply(start.register("ctaid.x"), threads);
-    let own = start.add(tiling.first, start.add(block, start.register("tid.x")));
-    let grid = start.multiply(start.register("nctaid.x"), threads);
+    let in_groups = |threads| start.binary(Opcode::LLVMLShr, threads, tiling.group_bits);
+    let own = start.add(tiling.first, in_groups(start.add(block, start.register("tid.x"))));
+    let grid = in_groups(start.multiply(start.register("nctaid.x"), threads));
     start.store(if is_counted { module.int(0) } else { own }, slot);
 
     let builder = Builder::before(module, nest.next);

@@ -6,14 +6,13 @@
 use super::compile_budget::CompileBudget;
 use super::reshape::{Lost, Reshaper};
 use super::summarise::{self, Account};
-use super::{placement, posted_atomics};
+use super::{fields, placement, posted_atomics};
 use crate::analysis::operands::{Classification, classify};
 use crate::device_code::{Kernel, NestNote, kernels, nest_and_copies, take_nest_note};
 use crate::llvm::{Module, Value};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::{Nest, indices};
 use crate::options::Options;
-use crate::remarks::Id;
 use anyhow::Result;
 use berth_abi::{Access, Apart, Field, Optimisation, Source, Variant};
 
@@ -24,46 +23,62 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         let classification = classify(module, kernel.function);
         kernel.mark_summarised();
         let nest = usable_nest(module, &kernel, &classification)?;
-        let unpacked = nest.as_ref().filter(|(_, note, _)| !note.fields.is_empty());
-        summarise::remark(&kernel, unpacked.map_or(&classification, |(.., own)| own));
-        let nest = nest
-            .map(|nest| {
-                account_of_nest(
-                    Reshaper {
-                        module,
-                        options,
-                        kernel: &kernel,
-                        compile_budget: &compile_budget,
-                        explains: true,
-                    },
-                    nest,
-                )
-            })
-            .transpose()?;
+        let unpacked = nest.as_ref().filter(|usable| !usable.fields.is_empty());
+        summarise::remark(
+            &kernel,
+            unpacked.map_or(&classification, |usable| &usable.classification),
+        );
+        let reshaper = Reshaper {
+            module,
+            options,
+            kernel: &kernel,
+            compile_budget: &compile_budget,
+            explains: true,
+        };
+        let nest = nest.map(|usable| account_of_nest(reshaper, usable)).transpose()?;
         let (variants, unpacked) = match nest.flatten() {
             Some((fields, account)) if fields.is_empty() => (account.variants, None),
             unpacked => (of_kernel(module, options, &kernel, &classification)?, unpacked),
         };
         let all = variants.iter().chain(unpacked.iter().flat_map(|(_, account)| &account.variants));
         posted_atomics::apply(module, options, &kernel, all.map(|&(function, _)| function));
-        summarise::emit(module, &kernel, &Account { classification, variants }, unpacked)?;
+        let footprint = kernel.footprint()?;
+        summarise::emit(
+            module,
+            &kernel,
+            &Account { classification, variants, footprint },
+            unpacked,
+        )?;
     }
     Ok(())
+}
+
+struct Usable {
+    nest: Nest,
+    note: NestNote,
+    /// It has the kernel's operands in their order, and then the nest's own fields.
+    classification: Classification,
+    fields: Vec<Field<Source>>,
 }
 
 /// Erases the nest.
 fn account_of_nest(
     reshaper: Reshaper,
-    (nest, note, classification): (Nest, NestNote, Classification),
-) -> Result<Option<(Vec<Field>, Account)>> {
+    Usable { nest, note, classification, fields }: Usable,
+) -> Result<Option<(Vec<Field<Source>>, Account)>> {
     let Reshaper { module, kernel, .. } = reshaper;
     let (outcome, function) = (of_nest(reshaper, &nest, &classification, &note), nest.function);
     drop(nest);
     match outcome {
         Ok(variants) => {
             function.erase_function();
-            remark_fields(kernel, &note.fields);
-            Ok(Some((note.fields, Account { classification, variants })))
+            fields::remark(module, kernel, &note.fields);
+            let own = kernel.function.parameters().len();
+            let of_fields = kernel
+                .field_footprint()?
+                .and_then(|found| fields::footprint(found, own, &note.fields));
+            let footprint = of_fields.or(kernel.footprint()?);
+            Ok(Some((fields, Account { classification, variants, footprint })))
         }
         Err(error) if error.is::<Lost>() => {
             Refusal::from(Cause::LostLoop).remark(kernel, note.sharing.levels);
@@ -74,22 +89,11 @@ fn account_of_nest(
     }
 }
 
-fn remark_fields(kernel: &Kernel, fields: &[Field]) {
-    let parameters = kernel.function.parameters();
-    for same in fields.chunk_by(|one, other| one.parameter == other.parameter) {
-        let name = crate::remarks::variable_name(parameters[same[0].parameter]).unwrap_or_default();
-        let message =
-            format!("the fields of '{name}' are arguments, when the construct uploads it");
-        kernel.done(None, Id::Unpack, &message);
-    }
-}
-
-/// The nest's classification has the kernel's operands in their order, and then its own fields.
 fn usable_nest(
     module: &Module,
     kernel: &Kernel,
     of_kernel: &Classification,
-) -> Result<Option<(Nest, NestNote, Classification)>> {
+) -> Result<Option<Usable>> {
     let Some(function) = kernel.nest(module) else { return Ok(None) };
     let note = take_nest_note(function)?;
     module.run_passes(function, "loop-simplify")?;
@@ -99,18 +103,14 @@ fn usable_nest(
         true => own.ordered_like(of_kernel).map(|own| own.with_accesses_of(of_kernel)),
         false => own.ordered_like(of_kernel).filter(|own| own.writes_elsewhere.is_none()),
     };
-    // The general variant, which the launch may fall back to, still reads the structures.
-    let holds_field =
-        |source| note.fields.iter().any(|field| source == Source::Parameter(field.parameter));
-    for one in found
-        .iter_mut()
-        .flat_map(|all| &mut all.operands)
-        .filter(|one| holds_field(one.operand.source))
-    {
-        one.operand.access = Access::Read;
-    }
+    let fields = found.as_mut().and_then(|found| fields::with_sources(&note.fields, found));
     let levels = note.sharing.levels;
-    let usable = nest.zip(found).map(|(nest, classification)| (nest, note, classification));
+    let usable = (nest.zip(found).zip(fields)).map(|((nest, classification), fields)| Usable {
+        nest,
+        note,
+        classification,
+        fields,
+    });
     if usable.is_none() {
         Refusal::from(Cause::OutOfSight).remark(kernel, levels);
         function.erase_function();

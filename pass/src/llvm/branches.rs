@@ -45,6 +45,13 @@ impl Value {
         unsafe { shim::berthBranch(self.0, null_mut(), next.0, null_mut()) }
     }
 
+    /// For a block that takes another's place as a loop's latch.
+    pub fn take_loop_properties(self, from: Value) {
+        assert!(self.is_block() && from.is_block());
+        // SAFETY: both are blocks.
+        unsafe { shim::berthTakeLoopProperties(self.0, from.0) }
+    }
+
     /// Ends a block with a return from its function, which has no result.
     pub fn end_with_return(self) {
         self.jump_to(self);

@@ -279,6 +279,30 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildIntCast2(self.raw(), value.0, to.0, 0, UNNAMED) })
     }
 
+    /// The value that a word has in another lane, by PTX's `shfl.sync` in the mode `how`.
+    pub fn shuffle(&self, how: &str, lanes: Value, value: Value, source: Value) -> Value {
+        let (module, of) = (self.module, value.type_of());
+        let int = module.integer(32);
+        let word = match of.is_pointer() {
+            true => self.cast(Opcode::LLVMPtrToInt, value, module.integer(64)),
+            false => self.to_word(value),
+        };
+        let half = |index: u64| {
+            let half =
+                self.resize(self.binary(Opcode::LLVMLShr, word, module.size(32 * index)), int);
+            let arguments = [lanes, half, source, module.int(31)];
+            let half = self.call_named(&format!("llvm.nvvm.shfl.sync.{how}.i32"), int, &arguments);
+            self.binary(Opcode::LLVMShl, self.widen(half, false), module.size(32 * index))
+        };
+        let word = (1..module.size_of(of).div_ceil(4))
+            .fold(half(0), |low, index| self.binary(Opcode::LLVMOr, low, half(index)));
+        if of.is_pointer() {
+            self.cast(Opcode::LLVMIntToPtr, word, of)
+        } else {
+            self.out_of_word(word, of)
+        }
+    }
+
     /// One of a GPU's special registers, such as `tid.x`.
     pub fn register(&self, name: &str) -> Value {
         self.call_named(&format!("llvm.nvvm.read.ptx.sreg.{name}"), self.module.integer(32), &[])

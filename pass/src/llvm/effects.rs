@@ -95,6 +95,19 @@ impl Value {
         unsafe { shim::berthIsPure(self.0) }
     }
 
+    pub fn may_be_reassociated(self) -> bool {
+        assert!(self.is_instruction());
+        // SAFETY: it is an instruction.
+        unsafe { shim::berthMayBeReassociated(self.0) }
+    }
+
+    /// Such as the promise that a sum does not wrap.
+    pub fn drop_poison_flags(self) {
+        assert!(self.is_instruction());
+        // SAFETY: it is an instruction.
+        unsafe { shim::berthDropPoisonFlags(self.0) }
+    }
+
     /// An exception may leave the function from this instruction.
     pub fn may_throw(self) -> bool {
         assert!(self.is_instruction());

@@ -75,6 +75,7 @@ unsafe extern "C" {
     fn berthLoopParts(of: Raw, parts: *mut Parts);
     fn berthLoopBlocks(of: Raw, visit: shim::Visitor, context: *mut c_void);
     fn berthLoopHint(of: Raw, name: *const c_char, number: c_uint);
+    fn berthHasLoopHint(of: Raw, name: *const c_char) -> bool;
     fn berthDominates(loops: Raw, first: LLVMValueRef, second: LLVMValueRef) -> bool;
     fn berthRepeats(loops: Raw, of: Raw, exactly: bool) -> Raw;
     fn berthEvolution(loops: Raw, value: LLVMValueRef) -> Raw;
@@ -226,6 +227,11 @@ impl Loop<'_> {
     pub fn hint(self, name: &CStr, number: u32) {
         // SAFETY: the loop is live, and LLVM copies the name.
         unsafe { berthLoopHint(self.0, name.as_ptr(), number) }
+    }
+
+    pub fn has_hint(self, name: &CStr) -> bool {
+        // SAFETY: the loop is live.
+        unsafe { berthHasLoopHint(self.0, name.as_ptr()) }
     }
 
     /// Keeps what is needed to copy a loop in LCSSA form after other loops have changed.

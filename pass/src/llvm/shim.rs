@@ -98,6 +98,9 @@ unsafe extern "C" {
     pub fn berthUnderlyingObject(pointer: LLVMValueRef) -> LLVMValueRef;
     pub fn berthMayBeCaptured(object: LLVMValueRef) -> bool;
     pub fn berthIsPure(instruction: LLVMValueRef) -> bool;
+    pub fn berthMayBeReassociated(instruction: LLVMValueRef) -> bool;
+    pub fn berthDropPoisonFlags(instruction: LLVMValueRef);
+    pub fn berthTakeLoopProperties(to: LLVMValueRef, from: LLVMValueRef);
     pub fn berthMayThrow(instruction: LLVMValueRef) -> bool;
     pub fn berthBytesByValue(call: LLVMValueRef, index: c_uint) -> u64;
     pub fn berthArgumentAlignment(call: LLVMValueRef, index: c_uint) -> u64;

@@ -1,8 +1,8 @@
-//! Proves that a loop within a nest's iteration only accumulates into the values that a thread
-//! carries, each with one operator. Sharing its rounds among threads then only reorders a reduction.
+//! Proves that a loop within a nest's iteration only accumulates into a value, with one operator.
+//! Sharing its rounds among threads then only reorders a reduction.
 
 use super::Nest;
-use crate::llvm::{Loop, Opcode, Value};
+use crate::llvm::{Builder, Loop, Module, Opcode, Value};
 use std::collections::HashSet;
 
 /// What an instruction does to the accumulator.
@@ -13,6 +13,85 @@ enum Link {
     Additive,
     /// Another associative operator. Two of them need not be associative together.
     Other,
+}
+
+/// A phi of an inner loop's header, whose rounds only add to it or the like.
+pub struct Accumulator {
+    pub phi: Value,
+    /// What a round hands to the next.
+    pub result: Value,
+    /// All that a round computes from the phi.
+    pub chain: HashSet<Value>,
+    /// The one instruction of an operator other than addition.
+    operator: Option<Value>,
+    /// Its arithmetic is exact, or has the flags for that.
+    pub may_be_reordered: bool,
+}
+
+pub fn of(inner: Loop, phi: Value) -> Option<Accumulator> {
+    let (result, blocks) = (phi.incoming(inner.latch()?)?, inner.blocks());
+    let (mut chain, mut pending) = (HashSet::from([phi]), vec![phi]);
+    while let Some(value) = pending.pop() {
+        let users = value.users().into_iter().filter(|user| blocks.contains(&user.block()));
+        pending.extend(users.filter(|&user| chain.insert(user)));
+    }
+    let links = chain.iter().filter(|&&at| at != phi).map(|&at| Some((at, link(at, &chain)?)));
+    let mut links: Vec<_> = links.collect::<Option<_>>()?;
+    links.retain(|(_, link)| *link != Link::Neutral);
+    let operator = links.iter().find(|(_, link)| *link == Link::Other).map(|&(at, _)| at);
+    let of = phi.type_of();
+    let is_exact = of.integer_bits().is_some_and(|bits| bits <= 64);
+    let is_simple = (is_exact || of.is_float() || of.is_double())
+        && chain.contains(&result)
+        && operator.is_none_or(|at| links.len() == 1 && at.type_of() == of);
+    let may_be_reordered = is_exact || links.iter().all(|(at, _)| at.may_be_reassociated());
+    is_simple.then_some(Accumulator { phi, result, chain, operator, may_be_reordered })
+}
+
+impl Accumulator {
+    /// What a second part starts from. `None` if the first's start may count twice, as in a maximum.
+    pub fn identity(&self, module: &Module, builder: &Builder) -> Option<Value> {
+        use Opcode::*;
+        let of = self.phi.type_of();
+        match self.operator.and_then(Value::opcode) {
+            None if of.is_floating_point() => {
+                let negative_zero = module.size(1 << (8 * module.size_of(of) - 1));
+                Some(builder.out_of_word(negative_zero, of))
+            }
+            None | Some(LLVMXor) => Some(of.zero()),
+            Some(LLVMMul) => Some(of.constant(1)),
+            Some(LLVMFMul) => Some(builder.cast(LLVMUIToFP, module.int(1), of)),
+            _ => None,
+        }
+    }
+
+    pub fn combine(&self, builder: &Builder, left: Value, right: Value) -> Value {
+        let Some(operator) = self.operator else {
+            let is_real = left.type_of().is_floating_point();
+            return builder.binary(
+                if is_real { Opcode::LLVMFAdd } else { Opcode::LLVMAdd },
+                left,
+                right,
+            );
+        };
+        let copy_with = |original: Value, first: usize| {
+            let copy = builder.copy(original);
+            for index in [first, first + 1] {
+                let is_own = self.chain.contains(&original.operand(index));
+                copy.set_operand(index, if is_own { left } else { right });
+            }
+            copy
+        };
+        let test = operator.is(Opcode::LLVMSelect).then(|| copy_with(operator.operand(0), 0));
+        let combined = copy_with(operator, usize::from(test.is_some()));
+        test.into_iter().for_each(|test| combined.set_operand(0, test));
+        combined
+    }
+
+    /// A maximum of real numbers is not, for zeros and what is not a number.
+    pub fn is_commutative(&self) -> bool {
+        self.operator.is_none() || !self.phi.type_of().is_floating_point()
+    }
 }
 
 /// Everything that is computed from the carried values.

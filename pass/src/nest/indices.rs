@@ -4,7 +4,7 @@
 //! every cast to keep its value, and no result depends on that.
 
 use super::{Nest, address, moved};
-use crate::llvm::{Evolution, Kind, Module, Opcode, Value};
+use crate::llvm::{Evolution, Kind, Loop, Module, Opcode, Value};
 use berth_abi::WARP;
 use std::collections::HashSet;
 
@@ -26,17 +26,27 @@ pub enum Index {
     Unresolved,
 }
 
-/// The indices of a nest's accesses, for one digit.
+/// The indices of a nest's accesses, for one digit or for the rounds of one inner loop.
 pub struct Indices<'n> {
     nest: &'n Nest,
-    digit: Value,
+    digit: Option<Value>,
+    rounds_of: Option<Loop<'n>>,
     dependents: HashSet<Value>,
 }
 
 impl<'n> Indices<'n> {
     pub fn along(nest: &'n Nest, digit: usize) -> Indices<'n> {
         let digit = nest.digits[digit];
-        Indices { nest, digit, dependents: nest.dependents([digit]) }
+        Indices { nest, digit: Some(digit), rounds_of: None, dependents: nest.dependents([digit]) }
+    }
+
+    pub fn along_loop(nest: &'n Nest, inner: Loop<'n>) -> Indices<'n> {
+        Indices {
+            nest,
+            digit: None,
+            rounds_of: Some(inner),
+            dependents: nest.dependents(inner.header().phis()),
+        }
     }
 
     pub fn of(&self, access: Value) -> Index {
@@ -72,7 +82,10 @@ impl<'n> Indices<'n> {
         let moving: Vec<_> = parts.iter().copied().filter(|&one| one != Index::Constant).collect();
         let number = |one: Evolution| self.nest.loops.node(one).value?.as_integer();
         match (node.kind, &moving[..]) {
-            _ if node.value == Some(self.digit) => Index::Thread(Some(1)),
+            _ if self.digit.is_some() && node.value == self.digit => Index::Thread(Some(1)),
+            (Kind::Recurrence, _) if node.in_loop == self.rounds_of => {
+                Index::Thread(number(node.operands[1]))
+            }
             _ if node.value.is_some_and(|one| self.dependents.contains(&one)) => Index::Unresolved,
             (_, []) => Index::Constant,
             _ if moving.contains(&Index::Unresolved) => Index::Unresolved,

@@ -1,17 +1,54 @@
 //! Proves that the rounds of the loop within a nest's iteration are independent of each other.
 //!
-//! Each array that is written is touched at one address in a round, and that address moves on by at
-//! least its size. Outside the loop the iteration has no effect, so it may be repeated for each round.
-//! This relies on the launch's check that nothing written overlaps any other operand.
+//! Either the source promises it, or each array that is written is touched at one address in a round, which no
+//! other round has. That relies on the launch's check that nothing written overlaps any other operand.
 
 use super::{Nest, accumulators, address, is_inert, is_read_only, moved};
 use crate::analysis::footprint::Model;
 use crate::llvm::{Evolution, Kind, Loop, Module, Value};
 use berth_abi::Term;
 use std::collections::{HashMap, HashSet};
+use std::ffi::CStr;
 
 /// What lies around the loop is repeated for every round, so it has to be short.
 const MOST_AROUND: usize = 64;
+
+pub const CARRIES: &str = "a round uses a value from the one before, or leaves one behind";
+pub const CONFLICTS: &str = "one round may touch what another writes";
+const PARALLEL: &CStr = c"berth.loop.parallel";
+
+/// What the source says of a loop's rounds. Under either promise its sums may be reordered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Promise {
+    None,
+    /// They may run in lockstep, so no access depends on itself or on a later one of an earlier round.
+    Simd,
+    /// They may run in any order.
+    Parallel,
+}
+
+impl Promise {
+    pub fn of(inner: Loop) -> Promise {
+        match [PARALLEL, c"llvm.loop.parallel_accesses"].map(|name| inner.has_hint(name)) {
+            [true, _] => Promise::Parallel,
+            [_, true] => Promise::Simd,
+            _ => Promise::None,
+        }
+    }
+
+    /// LLVM is not to unroll it away meanwhile.
+    pub fn mark_parallel(inner: Loop) {
+        inner.hint(PARALLEL, 1);
+        inner.hint(c"llvm.loop.unroll.count", 1);
+    }
+}
+
+/// The loops that the source gives to a team's threads.
+pub fn written_parallel(nest: &Nest) -> Vec<Loop<'_>> {
+    let mut loops = nest.inner_loops();
+    loops.retain(|&inner| Promise::of(inner) == Promise::Parallel);
+    loops
+}
 
 pub struct Independent<'n> {
     pub inner: Loop<'n>,
@@ -20,7 +57,8 @@ pub struct Independent<'n> {
     pub counters: Vec<(Value, Evolution<'n>)>,
 }
 
-/// `None` if the iteration has no loop; else the proof, or why there is none.
+/// `None` if the iteration has no loop; else the proof, or why there is none. Outside the loop the iteration has
+/// no effect, so it may be repeated for each round.
 pub fn independent<'n>(
     module: &Module,
     nest: &'n Nest,
@@ -39,7 +77,6 @@ fn prove<'n>(
     nest: &'n Nest,
     inner: Loop<'n>,
 ) -> Result<Independent<'n>, &'static str> {
-    const CARRIES: &str = "a round uses a value from the one before, or leaves one behind";
     let rounds = Model::new(module, nest.function, &nest.loops).rounds(inner);
     let rounds = rounds.ok_or("its bounds are not simple formulas of the kernel's arguments")?;
     let inside: HashSet<_> = inner.instructions().into_iter().collect();
@@ -55,14 +92,14 @@ fn prove<'n>(
     if around.len() > MOST_AROUND || !around.iter().all(|&one| is_inert(one) || is_read_only(one)) {
         return Err("the iteration does other work besides");
     }
-    match nest.is_plain() && writes_are_apart(module, nest, inner) {
+    match are_independent(module, nest, inner, true) {
         true => Ok(Independent { inner, rounds, counters }),
-        false => Err("one round may touch what another writes"),
+        false => Err(CONFLICTS),
     }
 }
 
 /// What each round adds to a value.
-fn step<'n>(nest: &'n Nest, inner: Loop<'n>, value: Value) -> Option<Evolution<'n>> {
+pub fn step<'n>(nest: &'n Nest, inner: Loop<'n>, value: Value) -> Option<Evolution<'n>> {
     let node = nest.loops.node(nest.loops.evolution(value)?);
     let (Kind::Recurrence, &[_, step]) = (node.kind, &node.operands[..]) else { return None };
     (node.in_loop == Some(inner) && nest.loops.is_known_before(step, inner)).then_some(step)
@@ -96,15 +133,27 @@ fn least_distance(nest: &Nest, inner: Loop, evolution: Evolution) -> Option<u64>
     }
 }
 
-fn writes_are_apart(module: &Module, nest: &Nest, inner: Loop) -> bool {
+/// As far as memory goes. `is_disjoint` if the launch checks that nothing written overlaps another operand.
+pub fn are_independent(module: &Module, nest: &Nest, inner: Loop, is_disjoint: bool) -> bool {
+    match Promise::of(inner) {
+        Promise::Parallel => true,
+        promise => is_disjoint && nest.is_plain() && has_own_elements(module, nest, inner, promise),
+    }
+}
+
+fn has_own_elements(module: &Module, nest: &Nest, inner: Loop, promise: Promise) -> bool {
     let parameters = nest.function.parameters();
     let mut addresses = HashMap::new();
-    nest.accesses().into_iter().filter(|&one| !is_read_only(one)).all(|access| {
+    let accesses = inner.instructions().into_iter().filter(|&at| address(at).is_some());
+    accesses.filter(|&at| !is_read_only(at)).all(|access| {
         let pointer = address(access).expect("an access");
         let (object, evolution) = (pointer.underlying_object(), nest.loops.evolution(pointer));
         let bytes = module.size_of(moved(access).type_of());
         (parameters.contains(&object) || object.is_variable())
-            && evolution.and_then(|one| least_distance(nest, inner, one)) >= Some(bytes)
-            && *addresses.entry(object).or_insert(evolution) == evolution
+            && evolution.is_some_and(|address| match promise {
+                Promise::Simd => !nest.loops.is_known_before(address, inner),
+                _ => least_distance(nest, inner, address) >= Some(bytes),
+            })
+            && *addresses.entry(object).or_insert((evolution, bytes)) == (evolution, bytes)
     })
 }

@@ -9,6 +9,7 @@
 //! promises, apart from what the phis of the loop's header carry from one to the next.
 
 pub mod accumulators;
+pub mod groups;
 pub mod indices;
 pub mod inner_loop;
 pub mod lockstep;
@@ -140,6 +141,21 @@ pub fn is_inert(instruction: Value) -> bool {
     instruction.is_pure()
         || instruction.calls("llvm.assume")
         || instruction.calls("llvm.experimental.noalias.scope.decl")
+}
+
+/// What may read or write a variable, or marks its life.
+pub fn uses_through(variable: Value) -> Vec<Value> {
+    let (mut pending, mut seen, mut uses) = (vec![variable], HashSet::new(), Vec::new());
+    while let Some(pointer) = pending.pop() {
+        for user in pointer.users().into_iter().filter(|&user| seen.insert(user)) {
+            if is_inert(user) {
+                pending.extend(user.type_of().is_pointer().then_some(user));
+            } else {
+                uses.push(user);
+            }
+        }
+    }
+    uses
 }
 
 pub fn is_branch(instruction: Value) -> bool {

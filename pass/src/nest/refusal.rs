@@ -24,6 +24,7 @@ pub enum Cause {
     MayWait,
     CarriesState,
     EffectOutside,
+    TeamArrays,
 }
 
 pub struct Refusal {
@@ -49,6 +50,7 @@ impl Refusal {
         let consequence = match levels {
             Levels::Both => "threads take the iterations in the source's order",
             Levels::Teams => "each team has one thread",
+            Levels::Nested => "a block of threads runs each iteration of distribute",
             Levels::Threads => "one team runs the whole loop",
         };
         kernel.missed(
@@ -77,6 +79,7 @@ impl Display for Cause {
             Cause::CarriesState => {
                 "a private variable may carry a value from one iteration to the next"
             }
+            Cause::TeamArrays => "a team's threads share an array",
             Cause::EffectOutside => "code outside its loop has an effect",
         })
     }

@@ -16,6 +16,7 @@ use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
 use std::collections::HashMap;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 pub struct Module {
@@ -38,10 +39,13 @@ pub struct Kernel {
     /// The address of each global operand, with its block if its size is known.
     pub globals: Vec<(DeviceAddress, Option<Arc<Block>>)>,
     pub footprints: RecentFootprints,
+    /// The launches that have looked for its fields, and how many of those waited to read one.
+    pub launches: AtomicUsize,
+    pub waits: AtomicUsize,
     /// The summary's variants, then the general one. Each is loaded at its first launch.
     functions: Vec<OnceLock<Function>>,
     /// The same kernel, for a launch that knows these fields.
-    unpacked: Option<(Vec<Field>, Box<Kernel>)>,
+    unpacked: Option<(Vec<Field<Source>>, Box<Kernel>)>,
 }
 
 impl Module {
@@ -257,10 +261,11 @@ impl Kernel {
         let unpacked = summary.unpacked.take();
         let unpacked =
             unpacked.map(|one| (one.fields, Kernel::new(one.summary, globals.clone()).into()));
-        Kernel { summary, globals, footprints: RecentFootprints::default(), functions, unpacked }
+        let (footprints, launches, waits) = Default::default();
+        Kernel { summary, globals, footprints, launches, waits, functions, unpacked }
     }
 
-    pub fn unpacked(&self) -> Option<(&[Field], &Kernel)> {
+    pub fn unpacked(&self) -> Option<(&[Field<Source>], &Kernel)> {
         let (fields, kernel) =
             self.unpacked.as_ref().filter(|_| self.may_use(Optimisation::Unpack))?;
         Some((fields, kernel))

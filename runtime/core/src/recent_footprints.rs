@@ -10,8 +10,8 @@ use std::sync::Arc;
 /// A loop of launches takes turns among a few sets of arguments.
 const REMEMBERED: usize = 8;
 
-/// One for each of a footprint's reaches. `None` is anywhere.
-pub type Addresses = Arc<[Option<Strided>]>;
+/// One for each of a footprint's reaches, with whether the access goes to all of it. `None` is anywhere.
+pub type Addresses = Arc<[Option<(Strided, bool)>]>;
 
 /// A kernel's latest strided accesses, with the parameters and the iterations that they are for.
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! A piece of device memory that holds the program's data, and what is known of changes to it.
 
 use crate::pool::ALIGNMENT;
+use crate::shadow::Shadow;
 use crate::{Lease, Memory, Packing};
 use anyhow::Result;
 use berth_abi::Texel;
@@ -39,6 +40,7 @@ pub struct Block {
     kept: AtomicBool,
     /// Declared before the lease, so that they are destroyed first.
     textures: Mutex<Textures, rank::Textures>,
+    pub(crate) shadow: Mutex<Shadow, rank::Shadow>,
     /// The packed block that it is a piece of.
     whole: Option<Arc<Block>>,
     /// Absent for a global of an image, or for memory that the program owns.
@@ -91,6 +93,7 @@ impl Block {
             link_changes: 0.into(),
             kept: false.into(),
             textures: Mutex::default(),
+            shadow: Mutex::default(),
             whole: None,
             lease: None,
         }

@@ -14,6 +14,7 @@ mod packing;
 pub mod pinning;
 mod pool;
 pub mod reach;
+mod shadow;
 pub mod transfer;
 pub mod unified;
 

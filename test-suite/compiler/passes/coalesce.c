@@ -73,7 +73,7 @@ void has_a_schedule(int *a, int n) {
 }
 
 // CHECK-DAG: loads_its_bounds:{{.*}} source's order, because its bounds are not simple formulas
-void loads_its_bounds(int *a, int *n) { NEST for (int i = 0; i < n[0]; i++) for (int j = 0; j < n[1]; j++) a[i + j * 9] = 0; }
+void loads_its_bounds(int *a, int *n) { NEST for (int i = 0; i < n[0]; i++) for (int j = 0; j < n[n[1]]; j++) a[i + j * 9] = 0; }
 
 // CHECK-DAG: never_comes_round:{{.*}} source's order, because its loop
 void never_comes_round(int *a, int n) { NEST ROWS COLUMNS __builtin_trap(); }

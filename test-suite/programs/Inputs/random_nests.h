@@ -8,6 +8,12 @@ template <class T> struct Case {
   int n0, n1, n2, k, w, stride;
 };
 
+struct Sizes {
+  int n0, n1, n2, k, w, stride;
+};
+Sizes sizes;
+#pragma omp declare target(sizes)
+
 #define UNPACK(given)                                                                              \
   T *in = given.in, *other = given.other, *weights = given.weights;                                \
   T *out = given.out, *more = given.more;                                                          \

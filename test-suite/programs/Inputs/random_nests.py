@@ -6,6 +6,7 @@ No nest has a race, and all arithmetic is exact, so every build has to print the
 """
 
 import random
+import re
 import sys
 from dataclasses import dataclass
 
@@ -33,7 +34,21 @@ BODIES = [
     Body("out[at] = other[(int)in[at] * 17 + last];"),
     Body("out[at] = other[(int)out[at]] + 1;"),
     Body("for (int t = 0; t < k; t++) out[at] += in[i * k + t] * other[t * n0 + last];"),
-    Body("T s = 0; for (int t = 0; t < k; t++) s += in[last * k + t] * other[t]; out[at] = s;"),
+    Body("T s = 0; SUM for (int t = 0; t < k; t++) s += in[last * k + t] * other[t]; out[at] = s;"),
+    Body(
+        "T s = out[at]; SUM for (int t = (int)in[at]; t < k * (int)other[at]; t++)"
+        " s += in[last * k + t]; out[at] = s; if (out[at] > 9) more[at] += 1;"
+    ),
+    Body(
+        "T s = 1, m = 0; SUM for (int t = k - 1; t >= 0; t -= 2) s -= other[i * k + t];"
+        " MOST for (int t = 0; t < k; t++) m = m > in[last * k + t] + s ? m : in[last * k + t] + s;"
+        " out[at] = m;"
+    ),
+    Body(
+        "T s = 0; SUM for (long t = 0; t < k; t++) s += in[last * k + t];"
+        " sum += 2 * s + 1; most = most > s ? most : s;",
+        reduces=True,
+    ),
     Body("for (int t = 0; t < k; t++) out[at] += (in[t] - in[last]) * other[t + 1];"),
     Body("for (int t = 0; t < k; t++) out[at] += in[last * k + t] * in[last * k + t + 1];"),
     Body("for (int t = k; t > 0; t--) out[at] += in[i * k + t];"),
@@ -64,13 +79,47 @@ SPELLINGS = [COMBINED] * 6 + [
     f"{COMBINED} schedule(dynamic)",
     f"{COMBINED} simd schedule(guided)",
     "teams loop",
-    "teams distribute",
+    *["teams distribute"] * 6,
     "teams distribute simd",
     "teams distribute num_teams(37) dist_schedule(static)",
     "parallel for",
     "parallel for simd schedule(static) num_threads(96)",
     "parallel for schedule(dynamic)",
 ]
+
+
+# For a loop within one of `teams distribute` alone, and within any other.
+OF_TEAM = ["parallel for", "parallel for simd", "parallel for schedule(dynamic)", "simd", ""]
+OF_THREAD = ["simd", "simd", ""]
+ARRAYS = ["in", "other", "weights", "out", "more"]
+NUMBERS = ["n0", "n1", "n2", "k", "w", "stride"]
+
+
+def inner_pragma(rng: random.Random, choices: list[str], clauses: str) -> str:
+    directive = rng.choice(choices)
+    return f'_Pragma("omp {directive} {clauses}")' if directive else ""
+
+
+def held(rng: random.Random, code: str) -> tuple[str, str, str]:
+    """What precedes a construct, its clauses and its code, with the variables in another home."""
+
+    def renamed(names: list[str], prefix: str) -> str:
+        return re.sub(rf"\b({'|'.join(names)})\b", rf"{prefix}\1", code)
+
+    maps = f"map(to : given, {', '.join(f'given.{name}[ : 0]' for name in ARRAYS)})"
+    return rng.choice(
+        [
+            *[("", "", code)] * 5,
+            ("", maps, renamed(ARRAYS + NUMBERS, "given.")),
+            (f"#pragma omp target data {maps}", "", renamed(ARRAYS + NUMBERS, "given.")),
+            ("", f"map(to : {', '.join(NUMBERS)})", code),
+            (
+                "sizes = {n0, n1, n2, k, w, stride};\n#pragma omp target update to(sizes)",
+                "",
+                renamed(NUMBERS, "sizes."),
+            ),
+        ]
+    )
 
 
 def header(rng: random.Random, name: str, size: str) -> str:
@@ -102,28 +151,37 @@ def nest(rng: random.Random, number: int) -> tuple[str, str]:
     order = rng.sample(range(depth), depth) if rng.random() < 0.4 else list(range(depth))
     loops = [header(rng, NAMES[axis], f"n{axis}") for axis in range(depth)]
     code, before, last = body.code, "", NAMES[depth - 1]
+    spelling = rng.choice(SPELLINGS)
+    is_of_teams = spelling.startswith("teams distribute") and not re.search("for|simd", spelling)
+    choices = OF_TEAM if is_of_teams else ["loop", ""] if spelling == "teams loop" else OF_THREAD
+    reductions = "reduction(+ : sum) reduction(max : most)" if body.reduces else ""
     if parallel < depth and not body.reduces and rng.random() < 0.3:
         order, body = list(range(depth)), Body(rng.choice(CHAINS))
         loops[-1] = f"for (int {last} = 0; {last} < n{depth - 1}; {last}++)"
         code = body.code
         before = "T before = 0;"
+    elif parallel < depth:
+        before = inner_pragma(rng, choices, reductions)
+    choices = OF_TEAM if is_of_teams and not before else OF_THREAD
+    code = code.replace("SUM", inner_pragma(rng, choices, "reduction(+ : s)"))
+    code = code.replace("MOST", inner_pragma(rng, choices, "reduction(max : m)"))
     names = f"auto at = {index(order)}; auto across = {index(order[::-1])}; auto last = {last};"
     work = f"{before} {' '.join(loops[parallel:])} {{ {names} {code} }}"
-    clauses = f"collapse({parallel})"
     closure = ""
-    if body.reduces:
-        clauses += " reduction(+ : sum) reduction(max : most)"
-    elif rng.random() < 0.25:
+    if not body.reduces and "_Pragma" not in work and rng.random() < 0.25:
         counters = NAMES[:parallel]
         closure = f"auto work = [=]({', '.join(f'auto {name}' for name in counters)}) {{ {work} }};"
         work = f"work({', '.join(counters)});"
+    code = f"{' '.join(loops[:parallel])} {{ {work} }}"
+    set_up, maps, code = ("", "", code) if closure else held(rng, code)
     element = rng.choice(["float", "float", "double", "int"])
     function = f"""
 template <class T> static double nest{number}(Case<T> given) {{
   UNPACK(given);
   {closure}
-#pragma omp target {rng.choice(SPELLINGS)} {clauses}
-  {" ".join(loops[:parallel])} {{ {work} }}
+{set_up}
+#pragma omp target {spelling} collapse({parallel}) {reductions} {maps}
+  {code}
   return sum + most;
 }}"""
     return function, f"  run<{element}>({number}, nest{number}, {depth}, {int(body.is_pointwise)});"

@@ -9,6 +9,7 @@ use crate::calls::inlining::{call_region, inline_all};
 use crate::calls::library::is_in_libdevice;
 use crate::device_code::{Kernel, TARGET_INIT, kernels};
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
+use crate::nest::unpack::{self, Unpacked};
 use crate::options::Options;
 use crate::remarks::{Id, variable_name};
 use anyhow::Result;
@@ -36,12 +37,10 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             && !options.disabled.for_kernel(Optimisation::DeadCopy, &kernel.name)
         {
             let model = kernel.function.clone_with_parameters(&[]);
-            let footprint = find(module, model, &inlined)?;
-            model.erase_function();
-            if let Some(footprint) = footprint {
-                remark(&kernel, &footprint);
-                kernel.set_footprint(&footprint)?;
+            if let Some(found) = build_model(module, model, &inlined)? {
+                note_footprints(module, options, &kernel, model, found)?;
             }
+            model.erase_function();
         }
     }
     marked.iter().for_each(|load| load.unmark(ITERATION_MARK));
@@ -61,7 +60,46 @@ fn iteration_loads(function: Value) -> Vec<Value> {
     loads
 }
 
-fn find(module: &Module, model: Value, inlined: &HashSet<Value>) -> Result<Option<Footprint>> {
+/// What a model no longer shows of its loop.
+#[derive(Clone, Copy)]
+struct ModelledLoop {
+    is_signed: bool,
+    is_distributed: bool,
+}
+
+fn note_footprints(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    model: Value,
+    modelled: ModelledLoop,
+) -> Result<()> {
+    if !options.disabled.for_kernel(Optimisation::Unpack, &kernel.name)
+        && module.is_nvptx()
+        && let Some(Unpacked { function, fields }) =
+            unpack::for_launch(module, model, LAST, SIMPLIFY, &[])?
+    {
+        // A second load of a pointer would lead to accesses that its parameter's reaches leave out.
+        let mut holders = fields.iter().filter_map(|field| field.holder.value(module, function));
+        if !holders.any(|holder| unpack::may_give_pointer(function, holder))
+            && let Some(footprint) = find(module, function, modelled)?
+        {
+            kernel.set_field_footprint(&(fields, footprint))?;
+        }
+        function.erase_function();
+    }
+    if let Some(footprint) = find(module, model, modelled)? {
+        remark(kernel, &footprint);
+        kernel.set_footprint(&footprint)?;
+    }
+    Ok(())
+}
+
+fn build_model(
+    module: &Module,
+    model: Value,
+    inlined: &HashSet<Value>,
+) -> Result<Option<ModelledLoop>> {
     inline_all(model, inlined);
     for _ in 0..FORK_DEPTH {
         model.call_sites().into_iter().for_each(|call| call_region(module, call));
@@ -77,8 +115,15 @@ fn find(module: &Module, model: Value, inlined: &HashSet<Value>) -> Result<Optio
     let Some(last) = last_iteration(start) else { return Ok(None) };
     let builder = Builder::before(module, start);
     builder.call_void(LAST, &[builder.widen(last, is_signed)]);
-
     module.run_passes(model, SIMPLIFY)?;
+    Ok(Some(ModelledLoop { is_signed, is_distributed }))
+}
+
+fn find(
+    module: &Module,
+    model: Value,
+    ModelledLoop { is_signed, is_distributed }: ModelledLoop,
+) -> Result<Option<Footprint>> {
     let bounds = model.calls_to(LAST).first().and_then(|last| {
         let loops = Loops::of(model);
         let model = Model::new(module, model, &loops);

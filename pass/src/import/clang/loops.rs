@@ -7,14 +7,16 @@ use crate::analysis::footprint::Model;
 use crate::calls::inlining::{call_region, inline_all};
 use crate::device_code::{GRID_REDUCE, Kernel, TEAMS_REDUCE, TeamCount};
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Type, Value, parallel_call};
+use crate::nest::inner_loop::Promise;
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::{DIGIT, NEXT, digit, placeholder};
 use anyhow::Result;
 use berth_abi::{Execution, Levels, Term};
 use std::collections::HashSet;
 
+pub const SIMPLIFY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,sroa,simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>";
 /// Takes a digit's number, and the iterations that one round of the loop around that digit's has.
-const WEIGHT: &str = "__berth_nest_weight";
+pub const WEIGHT: &str = "__berth_nest_weight";
 /// Stands for what a nest cannot supply, so it has to be unused.
 const LOST: &str = "__berth_nest_lost";
 /// Of libomp's schedules. The higher bits are modifiers.
@@ -64,6 +66,32 @@ pub fn spelling(kernel: &Kernel) -> Result<Option<Spelling>> {
     }))
 }
 
+/// Of a kernel as Clang wrote it, whose teams share a loop and start parallel loops of their own.
+pub fn nested_spelling(kernel: &Kernel) -> Option<Spelling> {
+    let teams = kernel.environment()?.teams;
+    let forks = kernel.function.calls_to(parallel_call());
+    let has_own_loop = |fork: &Value| {
+        let region = fork.operand(5);
+        region.is_function() && !takes_chunk(region) && !starts(region).is_empty()
+    };
+    let is_nested = teams != TeamCount::One
+        && starts(kernel.function).into_iter().any(distributes)
+        && !forks.is_empty()
+        && forks.iter().all(has_own_loop);
+    let has_team_count = teams == TeamCount::Written;
+    is_nested.then_some(Spelling {
+        levels: Levels::Nested,
+        is_dispatched: false,
+        is_cyclic: false,
+        has_team_count,
+    })
+}
+
+/// The region of `distribute parallel for`.
+fn takes_chunk(region: Value) -> bool {
+    region.parameters().get(2).is_some_and(|bound| bound.name() == ".previous.lb.")
+}
+
 /// Turns a copy of the kernel into a nest, with its calls of `inlined` functions inlined.
 pub fn open(
     module: &Module,
@@ -72,7 +100,7 @@ pub fn open(
     inlined: &HashSet<Value>,
 ) -> Result<(), Refusal> {
     match levels {
-        Levels::Teams => open_teams(module, nest),
+        Levels::Teams | Levels::Nested => open_teams(module, nest),
         Levels::Threads | Levels::Both => open_region(module, nest, levels),
     }?;
     inline_all(nest, inlined);
@@ -99,8 +127,8 @@ fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refus
         run_one_chunk(module, fork).ok_or(Cause::UnknownForm)?;
         // These order a team's own reads before its chunks, while other teams write anyway.
         nest.calls_to("__berth_block_barrier").into_iter().for_each(Value::erase);
-    } else if !fork.operand(2).is_one() || fork.operand(3).as_integer().is_none_or(|n| n == 1) {
-        return Err(Cause::MayBeOneThread.at(fork));
+    } else {
+        check_threads(fork)?;
     }
 
     let region = written.clone_with_parameters(&[]);
@@ -116,6 +144,38 @@ fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refus
         region.erase_function();
     }
     Ok(is_open.then_some(()).ok_or(Cause::UnknownForm)?)
+}
+
+pub fn check_threads(fork: Value) -> Result<(), Refusal> {
+    let has_several =
+        fork.operand(2).is_one() && fork.operand(3).as_integer().is_some_and(|count| count != 1);
+    has_several.then_some(()).ok_or(Cause::MayBeOneThread.at(fork))
+}
+
+/// Makes a nest of a copy of a region by itself, to see what its threads could tell.
+pub fn open_alone(module: &Module, region: Value) -> Result<(), Refusal> {
+    let start = only_start(region)?;
+    check_schedule(start)?;
+    open_loop(module, start).ok_or(Cause::UnknownForm)?;
+    region.calls_to(WEIGHT).into_iter().for_each(Value::erase);
+    Ok(())
+}
+
+/// Has one thread run all of a region's loop, as one chunk.
+pub fn run_whole(module: &Module, region: Value) -> Option<()> {
+    let start = only_start(region).ok()?;
+    let counter = leave_one_chunk(start)?;
+    Promise::mark_parallel(Loops::of(region).holding(counter)?);
+    let first_and_last = [start.operand(3), start.operand(4)];
+    for call in chunk_calls(start) {
+        let (builder, is_last) = (Builder::before(module, call), is_last_at(call));
+        builder.store(module.int(1), call.operand(is_last));
+        for (bound, index) in first_and_last.into_iter().zip(1..).filter(|_| dispatches(start)) {
+            builder.store(bound, call.operand(is_last + index));
+        }
+    }
+    erase_calls(module, start);
+    Some(())
 }
 
 fn starts(function: Value) -> Vec<Value> {
@@ -163,11 +223,10 @@ fn weigh_whole(module: &Module, start: Value) -> Option<()> {
 
 /// Has a team start its parallel region once, and not for each chunk of `distribute`.
 fn run_one_chunk(module: &Module, fork: Value) -> Option<()> {
-    let takes_chunk = fork.operand(5).parameters().get(2)?.name() == ".previous.lb.";
     let start = only_start(fork.function()).ok().filter(|&start| distributes(start))?;
     let loops = Loops::of(fork.function());
     let [chunks] = loops.around(fork.block()).collect::<Vec<_>>()[..] else { return None };
-    (takes_chunk && worksharing::is_header(chunks.header())).then_some(())?;
+    (takes_chunk(fork.operand(5)) && worksharing::is_header(chunks.header())).then_some(())?;
     weigh_whole(module, start)?;
     remove_start(module, start);
     run_once(chunks, chunks.header())
@@ -205,18 +264,25 @@ fn way_into(start: Value) -> Option<(Vec<Value>, Value)> {
     }
 }
 
-/// Gives a loop the placeholders in place of its counter.
-fn open_loop(module: &Module, start: Value) -> Option<()> {
+/// Removes the loop over chunks, if there is one. Returns the counter of the loop within.
+fn leave_one_chunk(start: Value) -> Option<Value> {
     let (way, counter) = way_into(start)?;
-    let (header, loops) = (counter.block(), Loops::of(start.function()));
+    let loops = Loops::of(start.function());
     let test = way.windows(2).find(|pair| pair[1].name().starts_with("omp.dispatch.body"));
-    match (&loops.around(header).collect::<Vec<_>>()[..], test) {
+    match (&loops.around(counter.block()).collect::<Vec<_>>()[..], test) {
         ([_], None) => {}
         (&[_, chunks], Some(pair)) if way[1..].contains(&chunks.header()) => {
             run_once(chunks, pair[0])?
         }
         _ => return None,
     }
+    Some(counter)
+}
+
+/// Gives a loop the placeholders in place of its counter.
+fn open_loop(module: &Module, start: Value) -> Option<()> {
+    let counter = leave_one_chunk(start)?;
+    let header = counter.block();
     let body = Some(header.successors()[0]).filter(|body| body.phis().is_empty())?;
 
     let (within, unknown) = (body.dominated_blocks(), lost(module, start, counter.type_of()));
@@ -246,21 +312,33 @@ fn open_loop(module: &Module, start: Value) -> Option<()> {
 /// The calls would have said whether the thread has the last iteration, and which is its first.
 fn remove_start(module: &Module, start: Value) {
     let index = start.arguments().last().expect("a chunk size").type_of();
-    let forget = |call: Value, is_last: usize| {
-        let builder = Builder::before(module, call);
+    for call in chunk_calls(start) {
+        let (builder, is_last) = (Builder::before(module, call), is_last_at(call));
         builder.store(lost(module, call, module.integer(32)), call.operand(is_last));
         builder.store(lost(module, call, index), call.operand(is_last + 1));
-    };
-    if !dispatches(start) {
-        forget(start, 3);
     }
-    for call in start.function().call_sites().into_iter().filter(|_| dispatches(start)) {
-        if call.callee_name().starts_with("__kmpc_dispatch_next") {
-            forget(call, 2);
-            call.replace_with(module.int(1));
-        } else if call.calls("__kmpc_dispatch_deinit") {
-            call.erase();
-        }
+    erase_calls(module, start);
+}
+
+/// Those that give a thread its chunk.
+fn chunk_calls(start: Value) -> Vec<Value> {
+    let mut calls = start.function().call_sites();
+    calls.retain(|&call| match dispatches(start) {
+        true => call.callee_name().starts_with("__kmpc_dispatch_next"),
+        false => call == start,
+    });
+    calls
+}
+
+/// The argument that points to the flag for the last chunk. Those for the chunk's bounds follow.
+fn is_last_at(call: Value) -> usize {
+    if dispatches(call) { 2 } else { 3 }
+}
+
+fn erase_calls(module: &Module, start: Value) {
+    if dispatches(start) {
+        chunk_calls(start).into_iter().for_each(|call| call.replace_with(module.int(1)));
+        start.function().calls_to("__kmpc_dispatch_deinit").into_iter().for_each(Value::erase);
     }
     start.erase();
 }

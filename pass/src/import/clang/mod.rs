@@ -10,6 +10,7 @@ mod loops;
 pub mod nests;
 pub mod parallel_calls;
 mod reductions;
+mod regions;
 pub mod team_code;
 mod team_memory;
 pub mod team_plan;

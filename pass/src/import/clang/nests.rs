@@ -1,43 +1,94 @@
 //! Gives each kernel that is one parallel loop a copy as a [nest](crate::nest), from which
 //! [`crate::kernel::variants`] later makes its fast variants.
 
-use super::loops::{self, Spelling};
+use super::loops::{self, SIMPLIFY, Spelling};
 use super::team_use::TeamUse;
 use super::ties::{Ties, carried_state};
+use super::{fuse_reductions, regions, team_code};
 use crate::calls::library::is_in_libdevice;
-use crate::device_code::{GRID_REDUCE, NestNote, REGISTER_BOUND, THREAD_BOUND, kernels};
+use crate::device_code::{
+    GRID_REDUCE, Holder, Kernel, NestNote, REGISTER_BOUND, THREAD_BOUND, kernels,
+};
 use crate::llvm::{Module, Value};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::unpack;
 use crate::options::Options;
 use anyhow::Result;
-use berth_abi::{Field, Levels, Optimisation, Sharing};
+use berth_abi::{Execution, Field, Levels, Optimisation, Sharing};
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 const MOST_INSTRUCTIONS: usize = 20_000;
-const SIMPLIFY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,sroa,simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>";
+
+struct Importer<'a> {
+    module: &'a Module,
+    options: &'a Options,
+    team_use: TeamUse,
+    ties: Ties,
+    inlined: HashSet<Value>,
+}
+
+/// For kernels with parallel loops within `distribute`, before [`team_code`] gives their teams' code to a block.
+pub fn run_nested(module: &Module, options: &Options) -> Result<()> {
+    import_all(module, options, |kernel| Ok(loops::nested_spelling(kernel)))
+}
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
-    let (team_use, ties) = (TeamUse::of(module), Ties::of(module));
-    let mut inlined: HashSet<_> = module.defined_functions().into_iter().collect();
-    inlined.retain(|&one| !is_in_libdevice(one) && !one.has_attribute("noinline"));
+    import_all(module, options, loops::spelling)
+}
+
+fn import_all(
+    module: &Module,
+    options: &Options,
+    spelling: fn(&Kernel) -> Result<Option<Spelling>>,
+) -> Result<()> {
+    let importer = LazyCell::new(|| {
+        let mut inlined: HashSet<_> = module.defined_functions().into_iter().collect();
+        inlined
+            .retain(|&function| !is_in_libdevice(function) && !function.has_attribute("noinline"));
+        Importer { module, options, team_use: TeamUse::of(module), ties: Ties::of(module), inlined }
+    });
     for kernel in kernels(module) {
         let is_on = |optimisation| !options.disabled.for_kernel(optimisation, &kernel.name);
-        let is_wanted = kernel.is_optimised() && is_on(Optimisation::Coalesce);
-        let Some(spelling) = loops::spelling(&kernel)?.filter(|_| is_wanted) else {
-            continue;
+        let is_wanted = |spelling: &Spelling| {
+            kernel.is_optimised()
+                && is_on(Optimisation::Coalesce)
+                && (spelling.levels != Levels::Nested || is_on(Optimisation::Spread))
         };
-        let (mut nest, mut fields) = (kernel.function.clone_with_parameters(&[]), Vec::new());
-        let opened = loops::open(module, nest, spelling.levels, &inlined).and_then(|()| {
-            team_use.first_in(nest).map_or(Ok(()), |at| Err(Cause::TeamUse(at).at(at)))
-        });
+        if let Some(spelling) = spelling(&kernel)?.filter(is_wanted) {
+            importer.import(&kernel, spelling)?;
+        }
+    }
+    Ok(())
+}
+
+impl Importer<'_> {
+    fn import(&self, kernel: &Kernel, spelling: Spelling) -> Result<()> {
+        let module = self.module;
+        let (mut nest, mut fields, mut scratch) =
+            (kernel.function.clone_with_parameters(&[]), Vec::new(), Vec::new());
+        let mut opened = Ok(());
+        if spelling.levels == Levels::Nested {
+            let copy = Kernel { function: nest, name: kernel.name.clone() };
+            fuse_reductions::mark_results(&copy);
+            team_code::start(module, &copy, Execution::Serial);
+            opened = regions::serialise(module, nest, &self.ties, &self.inlined, &mut scratch)?;
+        }
+        let opened = opened
+            .and_then(|()| loops::open(module, nest, spelling.levels, &self.inlined))
+            .and_then(|()| {
+                self.team_use.first_in(nest).map_or(Ok(()), |at| Err(Cause::TeamUse(at).at(at)))
+            });
         if opened.is_ok() {
             module.run_passes(nest, SIMPLIFY)?;
-            if is_on(Optimisation::Unpack) {
-                (nest, fields) = unpack::apply(module, nest);
+            if !self.options.disabled.for_kernel(Optimisation::Unpack, &kernel.name)
+                && let Some(unpacked) = unpack::of_nest(module, nest, loops::WEIGHT, SIMPLIFY)?
+            {
+                nest.erase_function();
+                (nest, fields) = (unpacked.function, unpacked.fields);
             }
         }
-        match opened.and_then(|()| note_for(module, nest, spelling, &ties, fields)) {
+        match opened.and_then(|()| note_for(module, nest, spelling, &self.ties, fields)) {
             Ok(note) => {
                 if note.sharing.is_free || spelling.levels != Levels::Both {
                     [THREAD_BOUND, REGISTER_BOUND]
@@ -47,12 +98,13 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
                 kernel.set_nest(nest, &note)?;
             }
             Err(refusal) => {
-                refusal.remark(&kernel, spelling.levels);
+                refusal.remark(kernel, spelling.levels);
                 nest.erase_function();
             }
         }
+        scratch.into_iter().for_each(Value::erase_function);
+        Ok(())
     }
-    Ok(())
 }
 
 fn note_for(
@@ -60,7 +112,7 @@ fn note_for(
     nest: Value,
     Spelling { levels, is_dispatched, is_cyclic, has_team_count }: Spelling,
     ties: &Ties,
-    fields: Vec<Field>,
+    fields: Vec<Field<Holder>>,
 ) -> Result<NestNote, Refusal> {
     if nest.instructions().len() > MOST_INSTRUCTIONS {
         return Err(Cause::TooLarge.into());
@@ -74,7 +126,7 @@ fn note_for(
         None => match levels {
             Levels::Both => true,
             // A team's own code may add to its part of a reduction.
-            Levels::Teams => nest.calls_to(GRID_REDUCE).is_empty(),
+            Levels::Teams | Levels::Nested => nest.calls_to(GRID_REDUCE).is_empty(),
             // With a known number of threads, the program knows which iterations share one.
             Levels::Threads => !is_cyclic,
         },

@@ -111,7 +111,7 @@ fn choose(
 }
 
 /// Replaces Clang's start of the kernel with the device runtime's.
-fn start(module: &Module, kernel: &Kernel, execution: Execution) {
+pub fn start(module: &Module, kernel: &Kernel, execution: Execution) {
     let function = kernel.function;
     let Some(init) = kernel.target_init() else { return };
     let has_workers = execution == Execution::Workers;

@@ -5,10 +5,10 @@ use super::team_plan::variable_size;
 use super::team_use::is_framework;
 use crate::calls::call_graph::{calls_any, functions_containing};
 use crate::calls::library::{self, Known, is_device_mathematics};
-use crate::device_code::GRID_REDUCE;
+use crate::device_code::{GRID_REDUCE, PARALLEL_REDUCE};
 use crate::llvm::{Loops, Module, Opcode, Value};
 use crate::nest::refusal::{Cause, Refusal};
-use crate::nest::{NEXT, is_inert};
+use crate::nest::{NEXT, is_inert, uses_through};
 use std::collections::HashSet;
 
 pub struct Ties {
@@ -30,7 +30,8 @@ impl Ties {
         // Those that end the kernel, as after a failed assertion, count too.
         let body = parallel.map(|parallel| parallel.header().successors()[0].dominated_blocks());
         let mut exempt: HashSet<_> = body.into_iter().flatten().collect();
-        exempt.extend(nest.calls_to(GRID_REDUCE).into_iter().filter_map(result_blocks).flatten());
+        let reductions = [GRID_REDUCE, PARALLEL_REDUCE].map(|name| nest.calls_to(name)).concat();
+        exempt.extend(reductions.iter().filter_map(|&call| result_blocks(call)).flatten());
         nest.instructions().into_iter().find_map(|at| {
             let is_repeated = || loops.around(at.block()).count() > 1;
             if allocates(at) || calls_any(at, &self.allocating) {
@@ -38,7 +39,7 @@ impl Ties {
             } else if (polls(at) && is_repeated()) || calls_any(at, &self.polling) {
                 Some(Cause::MayWait.at(at))
             } else {
-                (!exempt.contains(&at.block()) && has_effect(at))
+                (!exempt.contains(&at.block()) && has_effect(at) && !reductions.contains(&at))
                     .then(|| Cause::EffectOutside.at(at))
             }
         })
@@ -64,7 +65,8 @@ pub fn carried_state(nest: Value) -> Option<Refusal> {
     });
     let in_memory =
         nest.instructions().into_iter().filter(|&at| is_variable(at)).filter_map(|variable| {
-            let uses = uses_through(variable);
+            let mut uses = uses_through(variable);
+            uses.retain(|&at| !at.callee_name().starts_with("llvm.lifetime.") && !is_framework(at));
             let mut writes = uses.iter().copied().filter(|at| !at.is(Opcode::LLVMLoad));
             let is_set = writes.clone().any(|at| !is_in_body(&at));
             writes.find(is_in_body).filter(|_| is_set && !uses.iter().any(is_after))
@@ -74,21 +76,6 @@ pub fn carried_state(nest: Value) -> Option<Refusal> {
 
 fn is_variable(object: Value) -> bool {
     object.is(Opcode::LLVMAlloca) || variable_size(object).is_some()
-}
-
-/// What may read or write a variable.
-fn uses_through(variable: Value) -> Vec<Value> {
-    let (mut pending, mut seen, mut uses) = (vec![variable], HashSet::new(), Vec::new());
-    while let Some(pointer) = pending.pop() {
-        for user in pointer.users().into_iter().filter(|&user| seen.insert(user)) {
-            if is_inert(user) {
-                pending.extend(user.type_of().is_pointer().then_some(user));
-            } else if !user.callee_name().starts_with("llvm.lifetime.") && !is_framework(user) {
-                uses.push(user);
-            }
-        }
-    }
-    uses
 }
 
 fn allocates(at: Value) -> bool {

@@ -3,6 +3,7 @@
 mod checker;
 mod proofs;
 pub mod signatures;
+mod structures;
 pub mod variants;
 mod watcher;
 

@@ -4,12 +4,12 @@
 //! So this runs before any optimisation, on a *model*: a copy with its calls inlined, which takes the
 //! fields of its structures as parameters.
 
-use super::{checker, parameter_bytes, proofs, watcher};
+use super::{checker, parameter_bytes, proofs, structures, watcher};
 use crate::analysis::operands::{Classification, classify};
 use crate::calls::inlining::inline_all;
 use crate::calls::library::is_device_mathematics;
 use crate::device_code::{Kernel, cuda_kernels};
-use crate::llvm::{Builder, Module, Opcode, Type, Value};
+use crate::llvm::{Builder, Module, Type, Value};
 use crate::nest::unpack;
 use crate::options::Options;
 use crate::remarks::{Id, variable_name};
@@ -114,7 +114,7 @@ fn describe(
     Ok(())
 }
 
-fn build_model(module: &Module, kernel: &Kernel) -> Result<(Value, Vec<Field>)> {
+fn build_model(module: &Module, kernel: &Kernel) -> Result<(Value, Vec<Field<usize>>)> {
     let model = kernel.copy();
     model.remove_attribute("optnone");
     inline_all(
@@ -124,7 +124,7 @@ fn build_model(module: &Module, kernel: &Kernel) -> Result<(Value, Vec<Field>)> 
     module.run_passes(model, "sroa")?;
     // A structure that the kernel changes becomes a variable, whose first values are loads.
     for (structure, bytes) in model.passed_by_value() {
-        if !unpack::is_only_loaded(module, structure) {
+        if !structures::is_only_loaded(structure) {
             let index = model.parameters().iter().position(|&one| one == structure);
             let alignment = index.and_then(|index| model.parameter_attribute(index, "align"));
             let builder = Builder::at_start(module, model);
@@ -134,21 +134,26 @@ fn build_model(module: &Module, kernel: &Kernel) -> Result<(Value, Vec<Field>)> 
         }
     }
     module.run_passes(model, "sroa")?;
-    Ok(unpack::apply(module, model))
+    Ok(structures::unpack(module, model))
 }
 
-fn trace(pointer: &mut Pointer, model: Value, fields: &[Field], classification: &Classification) {
+fn trace(
+    pointer: &mut Pointer,
+    model: Value,
+    fields: &[Field<usize>],
+    classification: &Classification,
+) {
     let parameters = model.parameters();
     let mut words = vec![pointer.parameter];
     if model.type_by_value(pointer.parameter).is_some() {
-        let covers = |field: &Field| {
-            field.parameter == pointer.parameter
+        let covers = |field: &Field<usize>| {
+            field.holder == pointer.parameter
                 && field.offset < pointer.offset + WORD_BYTES as usize
                 && pointer.offset < field.offset + field.bytes
         };
         let numbered = fields.iter().zip(parameters.len() - fields.len()..);
         words = numbered.filter(|(field, _)| covers(field)).map(|(_, word)| word).collect();
-        if may_give_pointer(parameters[pointer.parameter]) {
+        if unpack::may_give_pointer(model, parameters[pointer.parameter]) {
             return;
         }
     }
@@ -166,13 +171,4 @@ fn trace(pointer: &mut Pointer, model: Value, fields: &[Field], classification: 
         }
         _ => {}
     }
-}
-
-/// Of the uses that are left of a structure, once its fields are parameters.
-fn may_give_pointer(address: Value) -> bool {
-    address.users().into_iter().any(|user| match user.opcode() {
-        Some(Opcode::LLVMGetElementPtr) => may_give_pointer(user),
-        Some(Opcode::LLVMLoad) => user.type_of().can_hold_pointer(),
-        _ => true,
-    })
 }

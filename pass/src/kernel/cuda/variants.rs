@@ -10,7 +10,6 @@ use crate::device_code::{Kernel, cuda_kernels};
 use crate::kernel::placement;
 use crate::kernel::summarise::{self, Account};
 use crate::llvm::{Module, Opcode, Value, space};
-use crate::nest::unpack;
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
@@ -24,7 +23,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         let mut copy = kernel.copy();
         if kernel.is_optimised() && !options.disabled.for_kernel(Optimisation::Unpack, &kernel.name)
         {
-            (copy, signature.variant_fields) = unpack::apply(module, copy);
+            (copy, signature.variant_fields) = super::structures::unpack(module, copy);
         }
         kernel.set_signature(&signature)?;
         let classification = classify(module, copy);
@@ -42,7 +41,12 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             }
             None => build(module, options, &kernel, copy, &classification)?,
         };
-        summarise::emit(module, &kernel, &Account { classification, variants }, None)?;
+        summarise::emit(
+            module,
+            &kernel,
+            &Account { classification, variants, footprint: None },
+            None,
+        )?;
         copy.erase_function();
     }
     Ok(())

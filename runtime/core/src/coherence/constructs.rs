@@ -225,6 +225,12 @@ impl Deferred {
         })
     }
 
+    /// The host's bytes that have the value of these, or that are to be uploaded there.
+    pub fn same_on_host(&self, Touched { block, range, .. }: &Touched) -> Option<HostRange> {
+        let parts = self.linked(block, *range, |link| link.holder != Holder::Device);
+        parts.first().map(|&(host, _)| host).filter(|host| host.bytes == range.bytes)
+    }
+
     pub fn has_links(&self, block: &Block) -> bool {
         block.original_of(block.range).is_some_and(|host| self.directory.first_in(host).is_some())
     }

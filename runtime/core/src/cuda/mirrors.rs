@@ -117,7 +117,8 @@ pub fn survey(
 /// What all threads may touch through a pointer, whatever conditions the kernel tests.
 fn footprint(signature: &Signature, pointer: &Pointer, words: &[usize]) -> Option<Touches> {
     let touch = |reach: &Reach| {
-        let strided = launch::strided(reach.address.as_ref()?, reach.bytes as usize, words, 0..1)?;
+        let (strided, _) =
+            launch::strided(reach.address.as_ref()?, reach.bytes as usize, words, 0..1)?;
         let hull =
             HostRange { start: HostAddress(strided.hull().start), bytes: strided.hull().len() };
         Some((hull, reach.touch.min(Touch::Write)))

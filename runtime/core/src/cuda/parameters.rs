@@ -40,14 +40,14 @@ impl Parameters {
         Parameters { bytes, starts }
     }
 
-    fn field(&self, Field { parameter, offset, bytes }: Field) -> usize {
+    fn field(&self, Field { holder: parameter, offset, bytes }: Field<usize>) -> usize {
         let mut word = [0; WORD];
         word[..bytes].copy_from_slice(&self.bytes[self.starts[parameter] + offset..][..bytes]);
         usize::from_le_bytes(word)
     }
 
     pub fn get(&self, pointer: &Pointer) -> usize {
-        self.field(Field { parameter: pointer.parameter, offset: pointer.offset, bytes: WORD })
+        self.field(Field { holder: pointer.parameter, offset: pointer.offset, bytes: WORD })
     }
 
     pub fn set(&mut self, pointer: &Pointer, value: usize) {
@@ -55,14 +55,14 @@ impl Parameters {
             .copy_from_slice(&value.to_le_bytes());
     }
 
-    pub fn fields(&self, fields: &[Field]) -> Words {
+    pub fn fields(&self, fields: &[Field<usize>]) -> Words {
         fields.iter().map(|&field| self.field(field)).collect()
     }
 
     /// The first word of each parameter, and then the fields.
-    pub fn words(&self, fields: &[Field]) -> Words {
+    pub fn words(&self, fields: &[Field<usize>]) -> Words {
         let first_word = |(parameter, ends): (usize, &[usize])| {
-            self.field(Field { parameter, offset: 0, bytes: (ends[1] - ends[0]).min(WORD) })
+            self.field(Field { holder: parameter, offset: 0, bytes: (ends[1] - ends[0]).min(WORD) })
         };
         self.starts.windows(2).enumerate().map(first_word).chain(self.fields(fields)).collect()
     }
@@ -117,7 +117,7 @@ mod tests {
         let mut parameters = Parameters::read(&signature, HostAddress(list.as_ptr() as usize));
         assert_eq!(parameters.get(&pointer), 0x1000);
         parameters.set(&pointer, 0x2000);
-        let fields = [(8, 8), (16, 4)].map(|(offset, bytes)| Field { parameter: 1, offset, bytes });
+        let fields = [(8, 8), (16, 4)].map(|(offset, bytes)| Field { holder: 1, offset, bytes });
         assert_eq!(parameters.words(&fields)[..], [7, 1, 0x2000, 3]);
         assert_eq!((parameters.list(&[])[1] + 8).read_word(), 0x2000);
         assert_eq!(structure[1], 0x1000);

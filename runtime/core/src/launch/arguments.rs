@@ -43,10 +43,7 @@ pub fn resolve<'i>(device: &Device, table: &Table, items: &'i [Item]) -> Pending
         Argument { value, block: device.allocation_at(value) }
     };
     let translated = |item: &Item| match table.find(item) {
-        Some(mapping) => {
-            let block = (!mapping.is_part_of_run()).then(|| mapping.block.clone());
-            Argument { value: mapping.translate(item.base), block }
-        }
+        Some(mapping) => Argument { value: mapping.translate(item.base), block: mapping.extent() },
         None => unchanged(item),
     };
     let is_parameter = |item: &&Item| item.kind.contains(MapType::KERNEL_PARAMETER);
@@ -133,14 +130,18 @@ fn private(
 
 /// One for each of the summary's operands.
 pub fn operands(kernel: &Kernel, arguments: &[Argument]) -> Result<Few<Argument>> {
-    let operand = |source| match source {
-        Source::Parameter(index) => arguments.get(index.checked_sub(1)?).cloned(),
+    kernel.summary.operands.iter().map(|told| operand(kernel, arguments, told.source)).collect()
+}
+
+#[inline]
+pub fn operand(kernel: &Kernel, arguments: &[Argument], source: Source) -> Result<Argument> {
+    let found = match source {
+        Source::Parameter(index) => arguments.get(index.wrapping_sub(1)).cloned(),
         Source::Global(index) => {
             kernel.globals.get(index).cloned().map(|(value, block)| Argument { value, block })
         }
     };
-    let all: Option<_> = kernel.summary.operands.iter().map(|one| operand(one.source)).collect();
-    all.context(
+    found.context(
         "its host code and its device code disagree about its arguments; recompile the file",
     )
 }

@@ -1,16 +1,17 @@
 //! A `target` construct: it maps its items, launches its kernel, and unmaps.
 
 use super::{Target, arguments, fields, kernel, operand_for};
-use crate::check::mappings::note_created;
+use crate::check::{self, mappings::note_created};
 use crate::coherence::Step;
 use crate::mapping::{Item, Plan};
 use crate::module::{Kernel, Module};
 use anyhow::Result;
 use berth_abi::{MapType, Optimisation};
 use berth_backend::Direction;
-use berth_memory::{Stamp, unified};
+use berth_memory::{Block, Stamp, unified};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os;
+use std::sync::Arc;
 
 pub fn run(target: &Target, step: &mut Step) -> Result<()> {
     let Target { device, module, kernel, items, .. } = *target;
@@ -25,12 +26,22 @@ pub fn run(target: &Target, step: &mut Step) -> Result<()> {
         })
     });
     let (uploads, entered) = entry.transpose()?.unzip();
-    let (uploads, pending) =
+    let (mut uploads, pending) =
         (uploads.unwrap_or_default(), arguments::resolve(device, &table, items));
     let mut downloads = match &entered {
         Some(entered) if is_alone => table.exit(items, Some(entered))?,
         _ => Plan::default(),
     };
+    // What ends with the construct need not be filled, if the kernel turns out to take its fields as arguments.
+    let may_go_unread = is_alone && kernel.unpacked().is_some() && !check::is_on();
+    let is_passing = |block: &Arc<Block>| {
+        may_go_unread
+            && (block.original_of(block.range).is_none()
+                || downloads.removed.iter().any(|removed| Arc::ptr_eq(removed, block)))
+    };
+    let attached =
+        uploads.patches.extract_if(.., |patch| patch.pointee.is_some() && is_passing(&patch.block));
+    let mut on_demand = Plan { patches: attached.collect(), ..Plan::default() };
     let held = entered.filter(|_| !is_alone);
     let is_fresh = |host: HostRange| {
         let found = held.as_ref().and_then(|held| Some((held, table.holding(host.start)?)));
@@ -39,17 +50,24 @@ pub fn run(target: &Target, step: &mut Step) -> Result<()> {
     let fresh: Vec<_> = uploads.transfers.iter().filter(|upload| is_fresh(upload.host)).collect();
     step.carry_out(table, &uploads)?;
 
-    let (mut arguments, private) = pending
+    let (mut arguments, mut private) = pending
         .finish(|bytes, offset| step.with_room(0, |_| device.memory.block(bytes, offset)))?;
+    let Plan { transfers, patches, .. } = private.take_for(is_passing);
+    on_demand.transfers.extend(transfers);
+    on_demand.patches.extend(patches);
     step.copy(&private)?;
     let fresh: Vec<_> =
         fresh.iter().filter_map(|upload| Some((upload.host, upload.block.stamp()?))).collect();
     let shared = || unified::reach(&*device.backend, shared_addresses(module, kernel, items));
     let shared = unified::is_required().then(shared).transpose()?;
-    let launched = fields::unpack(target, &mut arguments, [&uploads, &private], |ranges| {
-        step.make_current(ranges)
-    })?;
-    kernel::launch(&Target { kernel: launched, ..*target }, step, &arguments, &downloads)?;
+    let launched = fields::unpack(target, step, &mut arguments, &[&uploads, &on_demand, &private])?;
+    kernel::launch(
+        &Target { kernel: launched, ..*target },
+        step,
+        &arguments,
+        on_demand,
+        &downloads,
+    )?;
     drop(shared);
 
     let Some(held) = held else { return step.copy(&downloads) };

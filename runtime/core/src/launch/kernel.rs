@@ -18,6 +18,7 @@ use berth_sys::address::HostAddress;
 use berth_sys::settings;
 use rangemap::RangeSet;
 use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
 /// For smaller blocks, a footprint is evaluated only where it may save a copy.
 const LARGE_BLOCK_BYTES: usize = 256 << 10;
@@ -25,11 +26,13 @@ const LARGE_BLOCK_BYTES: usize = 256 << 10;
 const SLICE_BYTES: usize = 4 << 20;
 const SLICES: RangeInclusive<usize> = 4..=32;
 
-/// The construct makes the `downloads` afterwards.
+/// What is `on_demand` is carried out for the blocks that the kernel uses. The construct makes the `downloads`
+/// afterwards.
 pub fn launch(
     target: &Target,
     step: &mut Step,
     arguments: &[Argument],
+    mut on_demand: Plan,
     downloads: &Plan,
 ) -> Result<()> {
     let Target { module, kernel, request, .. } = *target;
@@ -47,8 +50,17 @@ pub fn launch(
         downloads.transfers_around_pointers().iter().map(|one| one.host.span()).collect();
     let bounds =
         step.deferred().filter(|_| !reads_anywhere).and_then(|state| bounds(target, state, &facts));
-    let touched =
-        footprint::touched(summary, &operands, bounds.as_ref().map(|all| (all, 0..all.iterations)));
+    let touched_by = |is_general| {
+        let iterations = bounds.as_ref().map(|all| (all, 0..all.iterations));
+        footprint::touched(summary, &operands, iterations, is_general)
+    };
+    let mut touched = touched_by(false);
+    if !on_demand.is_empty() {
+        let is_used = |block: &_| {
+            reads_anywhere || touched.iter().any(|part| Arc::ptr_eq(&part.block, block))
+        };
+        step.copy(&on_demand.take_for(is_used))?;
+    }
     let stream = step.stream_for(&uses(&touched));
 
     let (mut linked, mut slices) = (RangeSet::new(), None);
@@ -73,6 +85,11 @@ pub fn launch(
     }
     facts.wants_order = slices.is_some();
     let mut choice = target.choose(&facts);
+    let is_general = choice.variant.is_none() || check::is_on();
+    if is_general && summary.operands.iter().any(|operand| operand.fields_only) {
+        step.copy(&on_demand)?;
+        touched = touched_by(true);
+    }
     let (function, grid) = target.function_and_grid(&facts, &choice)?;
     let scratch = step.with_room(stream, |stream| target.scratch(stream, grid))?;
 
@@ -114,7 +131,8 @@ pub fn launch(
                 let iteration =
                     |block| (i64::from(block) * i64::from(grid.threads)).min(bounds.iterations);
                 let iterations = iteration(slice.start)..iteration(slice.end);
-                let touched = footprint::touched(summary, &operands, Some((bounds, iterations)));
+                let touched =
+                    footprint::touched(summary, &operands, Some((bounds, iterations)), is_general);
                 launch(step, &touched, Some(slice))?;
             }
         }
@@ -172,6 +190,6 @@ fn slice_count(
     let is_on =
         settings::is_on(Optimisation::Overlap) && target.kernel.may_use(Optimisation::Slice);
     // A kernel whose first iteration may read most of its input gains nothing.
-    let first = footprint::touched(&target.kernel.summary, operands, Some((bounds, 0..1)));
+    let first = footprint::touched(&target.kernel.summary, operands, Some((bounds, 0..1)), false);
     (is_on && deferred.bytes_to_supply(&first) <= supply / 2).then_some(slices as u32)
 }

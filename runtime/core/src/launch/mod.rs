@@ -83,10 +83,10 @@ impl<'a> Target<'a> {
         let function = self.module.function(self.kernel, choice.variant)?;
         let (shape, request) = self.shape_and_request(choice.variant);
         let request = Request {
-            trip_count: choice
-                .tiling
-                .as_ref()
-                .map_or_else(|| self.trip_count(facts), |tiling| tiling.end as u64),
+            trip_count: choice.tiling.as_ref().map_or_else(
+                || self.trip_count(facts),
+                |tiling| (tiling.end << tiling.group_bits) as u64,
+            ),
             thread_limit: request.thread_limit.or(choice.threads),
             ..request
         };
@@ -152,7 +152,7 @@ impl<'a> Target<'a> {
             self.kernel.may_use(Optimisation::DeadCopy) && !self.reach(facts.operands).0;
         let bounds = Bounds::of(self.kernel, &facts.parameters).filter(|_| is_bounded);
         let iterations = bounds.as_ref().map(|all| (all, 0..all.iterations));
-        footprint::touched(&self.kernel.summary, facts.operands, iterations).into_vec()
+        footprint::touched(&self.kernel.summary, facts.operands, iterations, true).into_vec()
     }
 
     /// Runs the general variant and waits for it, with no count in the report.

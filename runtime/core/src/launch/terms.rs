@@ -34,15 +34,18 @@ struct Evaluation<'a> {
     parameters: &'a [usize],
     first: i64,
     digits: Vec<Digit>,
+    /// No digit counts further than its loop does in some iteration.
+    is_exact: bool,
 }
 
-/// Where an access of `bytes` at `address` goes in these iterations.
+/// Where an access of `bytes` at `address` goes in these iterations, and whether it goes to all of that.
+/// A triangular loop is taken for its longest run.
 pub fn strided(
     address: &Term,
     bytes: usize,
     parameters: &[usize],
     iterations: Range<i64>,
-) -> Option<Strided> {
+) -> Option<(Strided, bool)> {
     let mut evaluation = Evaluation::new(parameters, iterations);
     let Linear { base, steps } = loop {
         match evaluation.value(address) {
@@ -52,7 +55,8 @@ pub fn strided(
         }
     };
     let counts = evaluation.digits.iter().map(|digit| digit.count as u64);
-    Strided::new(base as usize, bytes, &steps.into_iter().zip(counts).collect::<Vec<_>>())
+    let loops: Vec<_> = steps.into_iter().zip(counts).collect();
+    Some((Strided::new(base as usize, bytes, &loops)?, evaluation.is_exact))
 }
 
 impl Linear {
@@ -85,15 +89,10 @@ impl Linear {
 impl<'a> Evaluation<'a> {
     fn new(parameters: &'a [usize], iterations: Range<i64>) -> Self {
         let digit = Digit { count: iterations.end - iterations.start, weight: 1, counter: None };
-        Evaluation { parameters, first: iterations.start, digits: vec![digit] }
+        Evaluation { parameters, first: iterations.start, digits: vec![digit], is_exact: true }
     }
 
     fn value(&mut self, term: &Term) -> Result<Linear, Failure> {
-        let extreme = |pick: fn(i64, i64) -> i64| {
-            move |one: Linear, other: Linear| {
-                Ok(Linear::constant(pick(one.as_constant()?, other.as_constant()?)))
-            }
-        };
         match term {
             Term::Constant(number) => Ok(Linear::constant(*number)),
             Term::Parameter(index) => {
@@ -101,10 +100,14 @@ impl<'a> Evaluation<'a> {
             }
             Term::Iteration => Ok(self.with_steps(self.first, |digit| digit.weight)),
             Term::Counter(number, runs) => self.counter(*number, runs),
-            Term::Sum(terms) => self.fold(terms, Linear::plus),
-            Term::Product(terms) => self.fold(terms, Linear::times),
-            Term::Greatest(terms) => self.fold(terms, extreme(i64::max)),
-            Term::Least(terms) => self.fold(terms, extreme(i64::min)),
+            Term::Sum(terms) => self.fold(terms, |_, left, right| left.plus(right)),
+            Term::Product(terms) => self.fold(terms, |_, left, right| left.times(right)),
+            Term::Greatest(terms) => {
+                self.fold(terms, |all, left, right| Ok(all.sorted(left, right)?[1]))
+            }
+            Term::Least(terms) => {
+                self.fold(terms, |all, left, right| Ok(all.sorted(left, right)?[0]))
+            }
             Term::Signed(bits, term) => self.extend(term, *bits, true),
             Term::Unsigned(bits, term) => self.extend(term, *bits, false),
             Term::Quotient(dividend, divisor) => {
@@ -118,11 +121,28 @@ impl<'a> Evaluation<'a> {
     fn fold(
         &mut self,
         terms: &[Term],
-        combine: impl Fn(Linear, Linear) -> Result<Linear, Failure>,
+        combine: impl Fn(&Self, Linear, Linear) -> Result<Linear, Failure>,
     ) -> Result<Linear, Failure> {
         let (first, rest) = terms.split_first().ok_or(Failure::Unknown)?;
         let first = self.value(first)?;
-        rest.iter().try_fold(first, |so_far, term| combine(so_far, self.value(term)?))
+        rest.iter().try_fold(first, |so_far, term| {
+            let next = self.value(term)?;
+            combine(self, so_far, next)
+        })
+    }
+
+    /// If one of the two is the lesser in every iteration.
+    fn sorted(&self, left: Linear, right: Linear) -> Result<[Linear; 2], Failure> {
+        let fits = |value| {
+            let (least, most) = self.bounds(value);
+            least > i128::from(i64::MIN / 2) && most < i128::from(i64::MAX / 2)
+        };
+        match self.bounds(left.plus(right.map(i64::wrapping_neg))?) {
+            _ if !fits(left) || !fits(right) => Err(Failure::Unknown),
+            (_, ..=0) => Ok([left, right]),
+            (0.., _) => Ok([right, left]),
+            _ => Err(Failure::Unknown),
+        }
     }
 
     /// A digit with one value adds nothing.
@@ -143,8 +163,11 @@ impl<'a> Evaluation<'a> {
         if self.digits.iter().any(|digit| digit.counter == counter) {
             return Ok(self.with_steps(0, |digit| (digit.counter == counter).into()));
         }
-        let count = self.value(runs)?.as_constant()?;
-        Err(if count < 0 {
+        let runs = self.value(runs)?;
+        let (fewest, most) = self.bounds(runs);
+        self.is_exact &= fewest == most;
+        let count = i64::try_from(most).or(Err(Failure::Unknown))?;
+        Err(if fewest < 0 {
             Failure::Unknown
         } else {
             self.add_digit(Digit { count, weight: 0, counter })
@@ -239,7 +262,9 @@ mod tests {
             let term = Sum(vec![Constant(1 << 20), random_term(&mut random, 3)]);
             let first = random.i64(0..3) * 6;
             let iterations = first..first + random.i64(1..25);
-            let Some(strided) = strided(&term, 1, &[], iterations.clone()) else { continue };
+            let Some((strided, true)) = strided(&term, 1, &[], iterations.clone()) else {
+                continue;
+            };
             let points =
                 iterations.flat_map(|iteration| (0..RUNS).map(move |counter| (iteration, counter)));
             let expected: BTreeSet<_> =
@@ -257,6 +282,14 @@ mod tests {
         let row = || Quotient(Box::new(Iteration), Box::new(Parameter(0)));
         let column = Sum(vec![Iteration, Product(vec![Constant(-1), Parameter(0), row()])]);
         let transposed = Sum(vec![Product(vec![Signed(32, Box::new(column)), Constant(5)]), row()]);
-        assert_eq!(strided(&transposed, 1, &[7], 0..35), Strided::new(0, 35, &[]));
+        assert_eq!(strided(&transposed, 1, &[7], 0..35), Strided::new(0, 35, &[]).zip(Some(true)));
+    }
+
+    #[test]
+    fn a_triangular_loop_has_the_range_of_its_square() {
+        let column = Counter(0, Greatest(vec![Constant(0), Iteration]).into());
+        let element = Sum(vec![Product(vec![Iteration, Constant(9)]), column]);
+        let (strided, is_exact) = strided(&element, 1, &[], 0..10).unwrap();
+        assert_eq!((strided.hull(), is_exact), (0..90, false));
     }
 }

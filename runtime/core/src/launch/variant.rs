@@ -3,20 +3,22 @@
 
 use super::Target;
 use super::arguments::{self, Argument};
+use super::footprint::{self, Bounds, Evaluated};
 use super::grid::Request;
 use super::tiling;
 use crate::arena::Table;
 use crate::device::Device;
 use crate::module::{Kernel, Module};
-use crate::short_lists::Words;
+use crate::short_lists::{Few, Words};
 use anyhow::Result;
 use berth_abi::{
-    Access, Apart, Layout, Levels, MOST_PLACES, Operand, Optimisation, Preference, Sharing,
-    TABLE_BYTES, Tiling, Variant, WARP,
+    Access, Apart, Layout, Levels, MOST_PLACES, Operand, Optimisation, Preference, Rounds, Sharing,
+    Source, TABLE_BYTES, Tiling, Touch, Variant, WARP,
 };
 use berth_backend::{Grid, Queue};
 use berth_report as report;
 use berth_sys::address::DeviceAddress;
+use std::cell::LazyCell;
 use std::ops::Range;
 
 /// A table that has to be copied in first must be read this often for the copy to pay.
@@ -26,6 +28,9 @@ const CACHED_TABLE_BYTES: usize = 4 << 10;
 /// For each multiprocessor.
 const BUSY_THREADS: usize = 256;
 const RESIDENT_TEAMS: usize = 32;
+/// Of an inner loop. The cache serves the threads of a shorter one.
+const FEWEST_SHARED_ROUNDS: u64 = 8;
+const ASSUMED_ROUNDS: u64 = 64;
 const MOST_THREADS: u64 = 1024;
 
 pub type Refusal = &'static str;
@@ -160,7 +165,12 @@ fn check<'m>(
 ) -> Result<Choice<'m>, Option<Refusal>> {
     let Target { device, module, kernel, request, .. } = *target;
     let (summary, operands) = (&kernel.summary.operands, facts.operands);
-    check_disjoint(summary, operands, variant.apart)?;
+    let evaluated = || {
+        let is_traced = !target.reach(operands).0;
+        let bounds = Bounds::of(kernel, &facts.parameters).filter(|_| is_traced)?;
+        Some(bounds.evaluate(0..bounds.iterations))
+    };
+    check_disjoint(summary, operands, variant.apart, evaluated)?;
     let tiling = variant
         .layout
         .as_ref()
@@ -223,7 +233,9 @@ fn tile(
     let (request, tiles) = (target.request.for_nest(layout.sharing), tiling::tiles(layout));
     check_order(target.request, layout.sharing)?;
     let limits = [request.thread_limit, request.most_threads, preference.threads.map(u32::from)];
-    if layout.by_warps && limits.into_iter().flatten().any(|limit| limit % WARP != 0) {
+    if (layout.by_warps || layout.rounds.is_some())
+        && limits.into_iter().flatten().any(|limit| limit % WARP != 0)
+    {
         return Err(Some("its teams are not whole warps"));
     }
     let reduces = target.kernel.summary.shape.is_some_and(|shape| shape.reduction_bytes > 0);
@@ -241,6 +253,10 @@ fn tile(
     let is_plain = !layout.has_lockstep();
     let tiling = tiling::plan(layout, &facts.parameters, preferences)
         .map_err(|refusal| is_plain.then_some(refusal))?;
+    if let Some(rounds) = &layout.rounds {
+        return in_groups(target, tiling, length(target, facts, rounds), layout.sharing.levels)
+            .ok_or(None);
+    }
     // While all of its teams fit at once, each has a warp to itself, and no branch holds up another.
     if layout.sharing.levels == Levels::Teams
         && tiling.end < multiprocessors(target) * RESIDENT_TEAMS
@@ -252,12 +268,51 @@ fn tile(
     is_worth_it.then_some(tiling).ok_or(None)
 }
 
+/// The rounds of one iteration, or of all together.
+fn length(target: &Target, facts: &Facts, rounds: &Rounds) -> Option<(u64, bool)> {
+    match *rounds {
+        Rounds::Known(ref term) => Some((term.value(&facts.parameters)?.max(0) as u64, false)),
+        Rounds::Walk { parameter, bytes } => {
+            let mut operands = target.kernel.summary.operands.iter().zip(facts.operands);
+            let (_, walked) =
+                operands.find(|(told, _)| told.source == Source::Parameter(parameter))?;
+            Some(((walked.block.as_ref()?.range.bytes as u64).checked_div(bytes)?, true))
+        }
+        Rounds::Unknown => None,
+    }
+}
+
+/// `None` where a thread or a block suits an iteration better.
+fn in_groups(
+    target: &Target,
+    tiling: Tiling<usize>,
+    length: Option<(u64, bool)>,
+    levels: Levels,
+) -> Option<Tiling<usize>> {
+    let rounds = match length {
+        Some((all, true)) if all >= tiling.end as u64 => all / tiling.end as u64,
+        Some((rounds, false)) => rounds,
+        _ => ASSUMED_ROUNDS,
+    };
+    let warps = multiprocessors(target) * RESIDENT_TEAMS;
+    let is_suited = match levels {
+        Levels::Nested => tiling.end >= warps || rounds <= 2 * u64::from(WARP),
+        _ => rounds >= FEWEST_SHARED_ROUNDS,
+    };
+    let group_bits = tiling::group_bits(rounds, tiling.end, warps * WARP as usize);
+    is_suited.then_some(Tiling { group_bits, ..tiling })
+}
+
 fn check_order(request: Request, Sharing { levels, is_free }: Sharing) -> Result<(), Refusal> {
     let has_one_thread = [request.thread_limit, request.most_threads].contains(&Some(1));
     match levels {
-        Levels::Both | Levels::Teams if request.teams == Some(1) => Err("it asks for one team"),
-        Levels::Both | Levels::Threads if has_one_thread => Err("it asks for one thread"),
-        Levels::Teams if !is_free && request.teams.is_some() => {
+        Levels::Both | Levels::Teams | Levels::Nested if request.teams == Some(1) => {
+            Err("it asks for one team")
+        }
+        Levels::Both | Levels::Threads | Levels::Nested if has_one_thread => {
+            Err("it asks for one thread")
+        }
+        Levels::Teams | Levels::Nested if !is_free && request.teams.is_some() => {
             Err("its reduction may count its teams")
         }
         Levels::Threads if !is_free && request.thread_limit.is_some() => {
@@ -277,10 +332,21 @@ fn is_busy(target: &Target, threads: usize) -> bool {
 }
 
 /// What the kernel writes may share no byte with the other operands that `apart` names.
-fn check_disjoint(summary: &[Operand], operands: &[Argument], apart: Apart) -> Result<(), Refusal> {
+fn check_disjoint<'a>(
+    summary: &[Operand],
+    operands: &[Argument],
+    apart: Apart,
+    evaluate: impl FnOnce() -> Option<Evaluated<'a>>,
+) -> Result<(), Refusal> {
+    let evaluated = LazyCell::new(evaluate);
+    let parts = |operand, whole| {
+        let mut parts = Few::new();
+        footprint::for_each_part(operand, whole, evaluated.as_ref(), |part| parts.push(part));
+        parts
+    };
     let all = summary.iter().zip(operands).enumerate();
     let used = all.filter(|(_, (one, operand))| one.access != Access::Unused && !operand.is_null());
-    for (index, (_, written)) in used.clone().filter(|(_, (one, _))| one.access.may_write()) {
+    for (index, (output, written)) in used.clone().filter(|(_, (one, _))| one.access.may_write()) {
         for (other_index, (one, other)) in used.clone() {
             let refusal = match (apart, one.access) {
                 (Apart::Read | Apart::All, Access::Read) => {
@@ -294,7 +360,12 @@ fn check_disjoint(summary: &[Operand], operands: &[Argument], apart: Apart) -> R
                 .as_ref()
                 .zip(other.block.as_ref())
                 .ok_or("a pointer's extent is unknown")?;
-            if written.range.overlaps(other.range) {
+            if !written.range.overlaps(other.range) {
+                continue;
+            }
+            let (outputs, others) = (parts(output, written.range), parts(one, other.range));
+            let mut outputs = outputs.iter().filter(|(_, touch)| *touch != Touch::Read);
+            if outputs.any(|(output, _)| others.iter().any(|(other, _)| output.overlaps(*other))) {
                 return Err(refusal);
             }
         }
@@ -350,7 +421,6 @@ fn tables<'m>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use berth_abi::Source;
     use berth_memory::Block;
     use berth_sys::address::DeviceRange;
     use std::sync::Arc;
@@ -374,12 +444,13 @@ mod tests {
                     reads: 0,
                     uniform_reads: 0,
                     result_only: false,
+                    fields_only: false,
                 },
                 Argument { value, block },
             )
         });
         let (summary, arguments): (Vec<_>, Vec<_>) = pairs.unzip();
-        check_disjoint(&summary, &arguments, apart)
+        check_disjoint(&summary, &arguments, apart, || None)
     }
 
     #[test]

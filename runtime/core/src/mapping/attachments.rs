@@ -10,16 +10,17 @@ impl Table {
         if item.base.0 == 0 {
             return self.detach(item, plan);
         }
-        let target = self.find(item).map(|one| (one.translate(item.base), one.block.clone()));
+        let target = self.find(item).map(|one| (one.translate(item.base), one.extent()));
         let Some((pointer, (value, pointee))) = item.pointer.zip(target) else { return };
         let Some(holder) = self.holding_mut(pointer) else { return };
-        let has_changed = holder.attached.insert(pointer, value) != Some(value);
+        let patch =
+            Patch { slot: holder.translate(pointer), value, block: holder.block.clone(), pointee };
+        let has_changed = holder.attach(pointer, &patch) != Some(value);
         let count = holder.attach_counts.entry(pointer).or_default();
         *count = if has_changed { 1 } else { *count + 1 };
         if has_changed {
             holder.rows = None;
-            let (slot, block) = (holder.translate(pointer), holder.block.clone());
-            plan.patches.push(Patch { slot, value, block, pointee: Some(pointee) });
+            plan.patches.push(patch);
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A construct changes each reference count once, however many of its items lie in the mapping.
 
+use super::table::Attachment;
 use super::{Item, Mapping, Patch, Plan, Table};
 use anyhow::{Context, Result, bail, ensure};
 use berth_abi::MapType;
@@ -202,11 +203,14 @@ impl Table {
             || is_new
             || entered.has_created(pointee)
             || item.kind.contains(MapType::ALWAYS);
-        if is_due && (holder.attached.get(&pointer) != Some(&value) || entered.has_created(pointee))
+        if is_due
+            && (holder.attached.get(&pointer).is_none_or(|earlier| earlier.value != value)
+                || entered.has_created(pointee))
         {
-            plan.patches.push(patch(value, Some(pointee.block.clone())));
+            let patch = patch(value, pointee.extent());
             let holder = self.mappings.get_mut(&start).expect("just found");
-            holder.attached.insert(pointer, value);
+            holder.attach(pointer, &patch);
+            plan.patches.push(patch);
             holder.rows = None;
         }
     }
@@ -223,7 +227,8 @@ impl Plan {
             block: block(),
             row: item.row,
         });
-        for (&pointer, &value) in mapping.attached.range(host.start..host.end()) {
+        for (&pointer, &Attachment { value, .. }) in mapping.attached.range(host.start..host.end())
+        {
             match direction {
                 Direction::ToDevice => self.patches.push(Patch {
                     slot: mapping.translate(pointer),

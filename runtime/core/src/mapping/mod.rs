@@ -90,6 +90,18 @@ impl Plan {
         self.transfers.is_empty() && self.patches.is_empty() && self.removed.is_empty()
     }
 
+    /// Takes out the transfers and the patches into these blocks.
+    pub fn take_for(&mut self, is_wanted: impl Fn(&Arc<Block>) -> bool) -> Plan {
+        Plan {
+            transfers: self
+                .transfers
+                .extract_if(.., |transfer| is_wanted(&transfer.block))
+                .collect(),
+            patches: self.patches.extract_if(.., |patch| is_wanted(&patch.block)).collect(),
+            ..Plan::default()
+        }
+    }
+
     /// The transfers, with the kept pointers cut out of the downloads.
     pub fn transfers_around_pointers(&self) -> Vec<Transfer> {
         let pointers: RangeSet<_> =

@@ -1,12 +1,15 @@
 //! The present mappings of one device, and lookups in them. Their host ranges never overlap.
 
-use super::Item;
+use super::{Item, Patch};
 use crate::directive::Directive;
 use berth_abi::MapType;
 use berth_memory::{Block, Pieces};
-use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
+use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+
+/// A structure has no more pointers than this, where a table of rows may.
+const NEIGHBOURS: usize = 64;
 
 pub struct Mapping {
     pub host: HostRange,
@@ -19,8 +22,8 @@ pub struct Mapping {
     pub entries: usize,
     /// The references of `ompx_hold`, which `delete` and `exit data` leave alone.
     pub holds: usize,
-    /// The attached pointers in the mapping, with their values on the device.
-    pub attached: BTreeMap<HostAddress, DeviceAddress>,
+    /// The attached pointers in the mapping.
+    pub attached: BTreeMap<HostAddress, Attachment>,
     /// OpenACC's counts of how often those are attached.
     pub attach_counts: BTreeMap<HostAddress, usize>,
     /// Of a table of rows that share no byte: all that it leads to, until one of its pointers changes.
@@ -29,6 +32,12 @@ pub struct Mapping {
     pub row_boundaries: Option<Arc<[HostAddress]>>,
     /// Of a mapping that `#pragma memcuda map` made.
     pub directive: Option<Arc<Directive>>,
+}
+
+pub struct Attachment {
+    /// The pointer's value on the device.
+    pub value: DeviceAddress,
+    pub pointee: Weak<Block>,
 }
 
 #[derive(Default)]
@@ -63,6 +72,19 @@ impl Mapping {
         }
     }
 
+    /// All that a pointer into it can reach, if that is known.
+    pub fn extent(&self) -> Option<Arc<Block>> {
+        (!self.is_part_of_run()).then(|| self.block.clone())
+    }
+
+    /// Returns the pointer's earlier value on the device.
+    pub fn attach(&mut self, pointer: HostAddress, patch: &Patch) -> Option<DeviceAddress> {
+        let pointee = patch.pointee.as_ref().map_or_else(Weak::new, Arc::downgrade);
+        self.attached
+            .insert(pointer, Attachment { value: patch.value, pointee })
+            .map(|earlier| earlier.value)
+    }
+
     /// Also for an address outside the mapping, such as the base of a section.
     pub fn translate(&self, address: HostAddress) -> DeviceAddress {
         self.block.range.start + (address - self.host.start)
@@ -87,6 +109,22 @@ impl Table {
     pub fn holding_mut(&mut self, address: HostAddress) -> Option<&mut Mapping> {
         let before = self.mappings.range_mut(..=address).next_back();
         before.map(|(_, mapping)| mapping).filter(|mapping| mapping.host.holds(address))
+    }
+
+    /// What a pointer that is stored in a block leads to, if one of the block's was attached with this value.
+    /// A kernel may have swapped them since.
+    pub fn pointee(
+        &self,
+        block: &Block,
+        slot: DeviceRange,
+        value: DeviceAddress,
+    ) -> Option<Arc<Block>> {
+        let pointer = block.original_of(slot)?.start;
+        let attached = &self.holding(pointer)?.attached;
+        let mut candidates =
+            attached.get(&pointer).into_iter().chain(attached.values().take(NEIGHBOURS));
+        let found = candidates.find(|attachment| attachment.value == value)?;
+        found.pointee.upgrade().filter(|pointee| !pointee.is_kept())
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Mapping> {

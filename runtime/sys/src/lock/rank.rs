@@ -122,6 +122,8 @@ ranks! {
     // Memory.
     /// The blocks of the managed heap.
     ManagedBlocks,
+    /// What was read of a block.
+    Shadow,
     /// A block's textures.
     Textures,
     /// A pool of device memory.

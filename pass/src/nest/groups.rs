@@ -1,0 +1,158 @@
+//! Proves that a *group* of a warp's lanes can run one iteration together: they share the rounds of some inner
+//! loops, and each repeats the code around those.
+//!
+//! The rounds must be [independent](super::inner_loop::are_independent), and hand on nothing but counters and
+//! accumulators that may be reordered. Around them all lanes then hold the same values, so they take the same
+//! branches, and one can make the stores for all.
+
+use super::accumulators::{self, Accumulator};
+use super::inner_loop::{self, Promise};
+use super::{Nest, address, is_branch, is_inert, is_read_only, uses_through};
+
+use crate::calls::library::is_in_libdevice;
+use crate::llvm::{Evolution, Loop, Module, Opcode, Value};
+use std::collections::HashSet;
+
+pub struct Group<'n> {
+    pub loops: Vec<Shared<'n>>,
+    /// The effects around the loops.
+    pub effects: Vec<Value>,
+    /// The loads there that decide a branch, and that another thread might change between two lanes' reads.
+    pub steering: Vec<Value>,
+    /// A lane may read what another has written.
+    pub reads_own_writes: bool,
+}
+
+pub struct Shared<'n> {
+    pub inner: Loop<'n>,
+    pub repeats: Evolution<'n>,
+    /// The phis that count, each with its step.
+    pub counters: Vec<(Value, Evolution<'n>)>,
+    pub accumulators: Vec<Accumulator>,
+    pub writes: bool,
+}
+
+/// `is_disjoint` if the launch checks that nothing written overlaps another operand. The error is why not.
+pub fn prove<'n>(
+    module: &Module,
+    nest: &'n Nest,
+    loops: &[Loop<'n>],
+    is_disjoint: bool,
+) -> Result<Group<'n>, &'static str> {
+    let shared = loops.iter().map(|&inner| prove_loop(module, nest, inner, is_disjoint));
+    let shared: Vec<_> = shared.collect::<Result<_, _>>()?;
+    let inside: HashSet<_> = loops.iter().flat_map(|inner| inner.instructions()).collect();
+    let (body, mut variables) = (nest.body(), nest.function.instructions());
+    variables.retain(|at| at.is(Opcode::LLVMAlloca));
+    for &variable in &variables {
+        check_variable(nest, loops, variable)?;
+    }
+    let is_private = |pointer: Value| match pointer.underlying_object() {
+        object if object.is(Opcode::LLVMAlloca) => Ok(true),
+        object if object.is_instruction() && !variables.is_empty() => {
+            Err("a pointer may lead to an iteration's own array")
+        }
+        _ => Ok(false),
+    };
+    let (mut effects, mut steering) = (Vec::new(), Vec::new());
+    for &at in body.iter().filter(|&&at| !inside.contains(&at) && !is_harmless(at)) {
+        match written_by(at) {
+            Some(pointer) if is_private(pointer)? => {}
+            Some(_) if at.users().is_empty() => effects.push(at),
+            None if at.is(Opcode::LLVMLoad) && !at.is_ordered() => {
+                let may_change = !is_read_only(at) && is_private(at.operand(0)) != Ok(true);
+                let steers = |user: &Value| {
+                    is_branch(*user)
+                        || user.is(Opcode::LLVMStore) && is_private(user.operand(1)) != Ok(false)
+                };
+                if may_change && nest.dependents([at]).iter().any(steers) {
+                    module.word_for(at.type_of()).ok_or("a wide load decides a branch")?;
+                    steering.push(at);
+                }
+            }
+            _ => return Err("the iteration has a call with effects, or uses an atomic's value"),
+        }
+    }
+    let reads_own_writes = body.iter().any(|&at| {
+        address(at).is_none_or(|_| at.is(Opcode::LLVMLoad)) && !is_harmless(at) && !is_read_only(at)
+    });
+    Ok(Group { loops: shared, effects, steering, reads_own_writes })
+}
+
+fn prove_loop<'n>(
+    module: &Module,
+    nest: &'n Nest,
+    inner: Loop<'n>,
+    is_disjoint: bool,
+) -> Result<Shared<'n>, &'static str> {
+    let repeats = inner.ends().and(nest.loops.repeats(inner, true));
+    let repeats = repeats.filter(|&repeats| nest.loops.is_known_before(repeats, inner));
+    let repeats = repeats.ok_or("its number of rounds is not known when it starts")?;
+    let (promise, inside) = (Promise::of(inner), inner.instructions());
+    let (mut counters, mut accumulators) = (Vec::new(), Vec::new());
+    for phi in inner.header().phis() {
+        match inner_loop::step(nest, inner, phi) {
+            Some(step) => counters.push((phi, step)),
+            None => accumulators.push(accumulators::of(inner, phi).ok_or(inner_loop::CARRIES)?),
+        }
+    }
+    if promise == Promise::None && !accumulators.iter().all(|sum| sum.may_be_reordered) {
+        return Err("its sum may not be reordered");
+    }
+    let blocks: HashSet<_> = inner.blocks().into_iter().collect();
+    let is_left_behind = |&at: &Value| {
+        at.users().iter().any(|user| !blocks.contains(&user.block()))
+            && accumulators.iter().all(|sum| sum.result != at)
+    };
+    if inside.iter().any(is_left_behind) {
+        return Err(inner_loop::CARRIES);
+    }
+    let is_shared_effect = |&at: &Value| match written_by(at) {
+        Some(pointer) => !pointer.underlying_object().is(Opcode::LLVMAlloca),
+        None => !is_harmless(at) && (!at.is(Opcode::LLVMLoad) || at.is_ordered()),
+    };
+    let writes = inside.iter().any(is_shared_effect);
+    if writes && !inner_loop::are_independent(module, nest, inner, is_disjoint) {
+        return Err(inner_loop::CONFLICTS);
+    }
+    Ok(Shared { inner, repeats, counters, accumulators, writes })
+}
+
+/// Each lane has a copy of its own. That has to be a round's, or else be the same in all lanes and end with the
+/// iteration.
+fn check_variable(nest: &Nest, loops: &[Loop], variable: Value) -> Result<(), &'static str> {
+    const SHARED: &str = "its rounds share an array of the iteration's";
+    let uses = uses_through(variable);
+    let is_lifetime = |at: Value| at.callee_name().starts_with("llvm.lifetime.");
+    for around in loops.iter().copied().chain([nest.parallel_loop()]) {
+        let blocks: HashSet<_> = around.blocks().into_iter().collect();
+        let (within, outside): (Vec<Value>, Vec<_>) =
+            uses.iter().partition(|at| blocks.contains(&at.block()));
+        let is_written = within.iter().any(|&at| !at.is(Opcode::LLVMLoad) && !is_lifetime(at));
+        let is_renewed = around == nest.parallel_loop()
+            || Promise::of(around) == Promise::Parallel
+            || within.into_iter().any(is_lifetime);
+        (!is_written || (is_renewed && outside.into_iter().all(is_lifetime)))
+            .then_some(())
+            .ok_or(SHARED)?;
+    }
+    Ok(())
+}
+
+fn written_by(at: Value) -> Option<Value> {
+    match at.opcode()? {
+        Opcode::LLVMStore => address(at),
+        Opcode::LLVMAtomicRMW => Some(at.operand(0)),
+        _ => at.callee_name().starts_with("llvm.mem").then(|| at.operand(0)),
+    }
+}
+
+/// Every lane may do it. libdevice writes only to the variables that it is given.
+fn is_harmless(at: Value) -> bool {
+    let is_own = |argument: &Value| {
+        !argument.type_of().is_pointer() || argument.underlying_object().is(Opcode::LLVMAlloca)
+    };
+    is_inert(at)
+        || at.callee_name().starts_with("llvm.lifetime.")
+        || (at.callee().is_some_and(is_in_libdevice) && at.arguments().iter().all(is_own))
+}
