@@ -1,4 +1,4 @@
-// A Clang plugin that keeps a lambda's captures within reach of the constructs in it.
+// Keeps a lambda's captures within reach of the constructs in it.
 //
 // Clang hides a lambda's fields while it generates a construct in line, and should first note the
 // address of each captured variable. For `target data` it notes them too late, and then reads a
@@ -7,14 +7,9 @@
 // no loop. For that, Clang notes the addresses in time and generates no other code.
 //
 // This works on the syntax tree, after Clang's checks, since only that tells what is captured.
-#include "clang/AST/ASTConsumer.h"
-#include "clang/AST/ASTLambda.h"
-#include "clang/AST/ASTMutationListener.h"
+#include "tree.h"
 #include "clang/AST/DeclOpenMP.h"
 #include "clang/AST/ExprCXX.h"
-#include "clang/AST/StmtOpenMP.h"
-#include "clang/Frontend/CompilerInstance.h"
-#include "clang/Frontend/FrontendPluginRegistry.h"
 
 namespace berth::openmp {
 
@@ -98,69 +93,21 @@ Stmt *withCaptures(OMPExecutableDirective &Construct, CXXMethodDecl &Call) {
 }
 
 // Only an outermost construct needs this, since its body then has the addresses.
-void keepCaptures(Stmt &Within, CXXMethodDecl &Call) {
+void keepCapturesIn(Stmt &Within, CXXMethodDecl &Call) {
   if (const auto *Loops = dyn_cast<OMPLoopTransformationDirective>(&Within))
     if (Stmt *Generated = Loops->getTransformedStmt())
-      return keepCaptures(*Generated, Call);
+      return keepCapturesIn(*Generated, Call);
   forEachChild(Within, [&](Stmt *&Child) {
     if (auto *Construct = dyn_cast<OMPExecutableDirective>(Child);
         Construct && losesCaptures(*Construct))
       Child = withCaptures(*Construct, Call);
     else
-      keepCaptures(*Child, Call);
+      keepCapturesIn(*Child, Call);
   });
 }
 
-class CaptureKeeper : public ASTConsumer, public ASTMutationListener {
-  // Clang may still rebuild these, and generates their code only at the end of the file.
-  SmallVector<CXXMethodDecl *> Waiting;
-
-  static void correct(CXXMethodDecl &Call) {
-    if (Stmt *Body = Call.getBody(); Body && !Call.isDependentContext())
-      keepCaptures(*Body, Call);
-  }
-
-  ASTMutationListener *GetASTMutationListener() override { return this; }
-
-  void CompletedTagDefinition(const TagDecl *Completed) override {
-    if (const auto *Class = dyn_cast<CXXRecordDecl>(Completed); Class && Class->isLambda())
-      Waiting.push_back(Class->getLambdaCallOperator());
-  }
-
-  // Each instance of a generic lambda comes here.
-  bool HandleTopLevelDecl(DeclGroupRef Group) override {
-    for (Decl *Declared : Group)
-      if (auto *Call = dyn_cast<CXXMethodDecl>(Declared);
-          isGenericLambdaCallOperatorSpecialization(Call))
-        correct(*Call);
-    return true;
-  }
-
-  void HandleTranslationUnit(ASTContext &) override {
-    for (CXXMethodDecl *Call : Waiting)
-      if (Call)
-        correct(*Call);
-  }
-};
-
-struct KeepCaptures : PluginASTAction {
-  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
-    const LangOptions &Language = Compiler.getLangOpts();
-    if (!Language.OpenMP || Language.OpenMPSimd)
-      return std::make_unique<ASTConsumer>();
-    return std::make_unique<CaptureKeeper>();
-  }
-
-  bool ParseArgs(const CompilerInstance &, const std::vector<std::string> &) override {
-    return true;
-  }
-
-  ActionType getActionType() override { return AddBeforeMainAction; }
-};
-
-const FrontendPluginRegistry::Add<KeepCaptures> Captures("berthcaptures",
-                                                         "Keeps lambdas' captures");
-
 } // namespace
+
+void keepCaptures(CXXMethodDecl &Call) { keepCapturesIn(*Call.getBody(), Call); }
 
 } // namespace berth::openmp

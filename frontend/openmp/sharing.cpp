@@ -1,13 +1,21 @@
-// A Clang plugin that refuses a variable which a kernel's threads must share, and Clang would copy.
+// Makes a kernel's teams and threads share a variable that is firstprivate to `target` alone.
 //
-// What is firstprivate to a `target` region alone has one copy within it. Clang gives one to each
-// team, and in a combined construct to each thread. That shows only if they pass values through it:
-// all of its writes are synchronised, and something looks at what another thread may have written.
-#include "clang/AST/ASTConsumer.h"
-#include "clang/AST/ASTMutationListener.h"
-#include "clang/AST/StmtOpenMP.h"
-#include "clang/Frontend/CompilerInstance.h"
-#include "clang/Frontend/FrontendPluginRegistry.h"
+// Clang gives a copy to each team, and in a combined construct to each thread. Where the program
+// could tell, the inner regions capture the variable by reference instead. On a processor, the
+// `target` region runs once and holds the one copy. On a GPU, each team or thread runs that region:
+//
+// - What the kernel gets by reference is already the runtime's copy, so it uses that in place.
+// - What it gets by value moves to a cell, which is the runtime's copy of a zeroed firstprivate
+//   variable. The kernel fills the cell, since only it knows a pointer's device address, and since
+//   the host's variable may be gone when a `nowait` region starts.
+//
+// Cells are the kernel's last arguments, so a device whose code needs fewer ignores the others.
+#include "tree.h"
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/Attr.h"
+#include "clang/AST/ExprCXX.h"
+#include "clang/Basic/TargetInfo.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 namespace berth::openmp {
 
@@ -15,178 +23,258 @@ using namespace clang;
 
 namespace {
 
-// The variable that an expression is, or is a part of.
-const Decl *holderOf(const Expr *Part) {
-  Part = Part->IgnoreParenImpCasts();
-  if (const auto *Member = dyn_cast<MemberExpr>(Part); Member && !Member->isArrow())
-    return holderOf(Member->getBase());
-  if (const auto *Element = dyn_cast<ArraySubscriptExpr>(Part);
-      Element && Element->getBase()->IgnoreParenImpCasts()->getType()->isArrayType())
-    return holderOf(Element->getBase());
-  const auto *Name = dyn_cast<DeclRefExpr>(Part);
-  return Name ? Name->getDecl() : nullptr;
+// The outermost constructs of a kind. A lambda is a function of its own.
+void forEachConstruct(Stmt &Whole, bool (*IsOfKind)(OpenMPDirectiveKind),
+                      llvm::function_ref<void(OMPExecutableDirective &)> Visit) {
+  auto *Construct = dyn_cast<OMPExecutableDirective>(&Whole);
+  if (Construct && IsOfKind(Construct->getDirectiveKind()))
+    Visit(*Construct);
+  else if (Construct && Construct->hasAssociatedStmt())
+    forEachConstruct(*Construct->getRawStmt(), IsOfKind, Visit);
+  else
+    for (Stmt *Child : Whole.children())
+      if (const auto *Lambda = dyn_cast<LambdaExpr>(&Whole);
+          Child && !(Lambda && Child == Lambda->getBody()))
+        forEachConstruct(*Child, IsOfKind, Visit);
 }
 
-void forEachPart(const Stmt &Whole, llvm::function_ref<void(const Stmt &)> Visit) {
-  if (const auto *Construct = dyn_cast<OMPExecutableDirective>(&Whole)) {
-    if (Construct->hasAssociatedStmt())
-      Visit(*Construct->getRawStmt());
+bool isUseOf(const Expr *Item, const VarDecl &Variable) {
+  const auto *Use = dyn_cast<DeclRefExpr>(Item);
+  return Use && Use->getDecl()->getCanonicalDecl() == &Variable;
+}
+
+// Where an inner region shares what a region has by value, Clang moves that to the team's memory.
+// For a reference it moves the address, and then takes that for the value. Without the field's
+// attribute it leaves the variable in the frame, and `team_code.rs` moves it.
+void keepReferencesInFrame(OMPExecutableDirective &Construct) {
+  if (!Construct.hasAssociatedStmt())
     return;
-  }
-  for (const Stmt *Child : Whole.children())
-    if (Child)
-      Visit(*Child);
+  for (auto *Region = dyn_cast<CapturedStmt>(Construct.getAssociatedStmt()); Region;
+       Region = dyn_cast<CapturedStmt>(Region->getCapturedStmt()))
+    for (auto [Capture, Field] :
+         llvm::zip(Region->captures(), Region->getCapturedRecordDecl()->fields()))
+      if (Capture.capturesVariableByCopy() &&
+          Capture.getCapturedVar()->getType()->isReferenceType())
+        Field->dropAttr<OMPCaptureKindAttr>();
+  forEachConstruct(
+      *Construct.getRawStmt(), [](OpenMPDirectiveKind) { return true; }, keepReferencesInFrame);
 }
 
-class SharingCheck {
-  enum class Guard { None, OneThread, InTurn };
-  // Where a statement is.
-  struct Place {
-    bool IsCopiedByTeam = false, IsCopiedByThread = false;
-    Guard By = Guard::None;
-  };
+// Clang has no public way to add a clause to a construct.
+struct ClauseSetter : OMPExecutableDirective {
+  ClauseSetter() : OMPExecutableDirective(NoStmtClass, llvm::omp::OMPD_unknown, {}, {}) {}
 
-  const OMPExecutableDirective &Target;
-  const NamedDecl &Variable;
-  SourceLocation GuardedWrite;
-  bool HasOtherWrite = false, IsObserved = false;
+  static void set(OMPExecutableDirective &Construct, ArrayRef<OMPClause *> Clauses, Stmt *Regions,
+                  const ASTContext &Context) {
+    OMPChildren *&Parts = Construct.*(&ClauseSetter::Data);
+    const ArrayRef<Stmt *> Helpers = Parts->getChildren();
+    Parts = createDirective<ClauseSetter>(Context, Clauses, Regions, Helpers.size())->Data;
+    llvm::copy(Helpers, Parts->getChildren().begin());
+  }
+};
 
-  template <class... Kinds> bool isListed(const OMPExecutableDirective &Construct) const {
-    return llvm::any_of(Construct.clauses(), [&](const OMPClause *Part) {
-      return isa<Kinds...>(Part) && !Part->isImplicit() &&
-             llvm::any_of(Part->children(), [&](const Stmt *Item) {
-               return holderOf(cast<Expr>(Item)) == &Variable;
-             });
+class Sharer {
+  OMPExecutableDirective &Target;
+  FunctionDecl &Function;
+  ASTContext &Context = Function.getASTContext();
+  const SourceLocation At = Target.getBeginLoc();
+  const bool IsOnGpu = Context.getTargetInfo().getTriple().isNVPTX();
+  // The region of a `nowait` construct's task, and within it that of the kernel.
+  CapturedStmt *Task = cast<CapturedStmt>(Target.getAssociatedStmt());
+  CapturedStmt *Kernel = cast<CapturedStmt>(Task->getCapturedStmt());
+  SmallVector<OMPClause *> Clauses{Target.clauses()};
+
+  Expr *use(VarDecl &Variable, bool IsCaptured = false) const {
+    return DeclRefExpr::Create(Context, {}, {}, &Variable, IsCaptured, At, Variable.getType(),
+                               VK_LValue);
+  }
+
+  Expr *unary(UnaryOperatorKind Kind, Expr *Operand, QualType Type, ExprValueKind Category) const {
+    return UnaryOperator::Create(Context, Operand, Kind, Type, Category, OK_Ordinary, At, false,
+                                 {});
+  }
+
+  Expr *addressOf(Expr *Object) const {
+    return unary(UO_AddrOf, Object, Context.getPointerType(Object->getType()), VK_PRValue);
+  }
+
+  // `*__berth_share(&Cell, &Own, sizeof Own)`, which `runtime/device/sharing.c` defines.
+  Expr *movedTo(VarDecl &Cell, Expr *Own) const {
+    const QualType Size = Context.getSizeType(), Pointer = Context.getPointerType(Own->getType());
+    const llvm::APInt Bytes(64, Context.getTypeSizeInChars(Own->getType()).getQuantity());
+    Expr *Arguments[] = {addressOf(use(Cell, true)), addressOf(Own),
+                         IntegerLiteral::Create(Context, Bytes, Size, At)};
+    const QualType Type = Context.getFunctionType(Pointer, {Arguments[0]->getType(), Pointer, Size},
+                                                  FunctionProtoType::ExtProtoInfo());
+    auto *InC = LinkageSpecDecl::Create(Context, Context.getTranslationUnitDecl(), At, At,
+                                        LinkageSpecLanguageIDs::C, false);
+    auto *Share = FunctionDecl::Create(Context, InC, At, At, &Context.Idents.get("__berth_share"),
+                                       Type, nullptr, SC_Extern);
+    Share->setParams(llvm::map_to_vector(Arguments, [&](const Expr *Argument) {
+      return ParmVarDecl::Create(Context, Share, At, At, nullptr, Argument->getType(), nullptr,
+                                 SC_None, nullptr);
+    }));
+    Expr *Callee =
+        addressOf(DeclRefExpr::Create(Context, {}, {}, Share, false, At, Type, VK_LValue));
+    return unary(UO_Deref,
+                 CallExpr::Create(Context, Callee, Arguments, Pointer, VK_PRValue, At, {}),
+                 Own->getType(), VK_LValue);
+  }
+
+  // Where a combined construct falls back to the host, nothing else copies the host's variable.
+  Expr *copyOf(Expr *Original) const {
+    const QualType Type = Original->getType();
+    Expr *Value = ImplicitCastExpr::Create(Context, Type, CK_LValueToRValue, Original, nullptr,
+                                           VK_PRValue, {});
+    return new (Context) CompoundLiteralExpr(At, Context.getTrivialTypeSourceInfo(Type, At), Type,
+                                             VK_LValue, Value, false);
+  }
+
+  CapturedStmt *withCapture(CapturedStmt &Region, Stmt *Body, VarDecl &Variable) const {
+    SmallVector<CapturedStmt::Capture> Captures(Region.captures());
+    SmallVector<Expr *> Values(Region.capture_inits());
+    Captures.emplace_back(At, CapturedStmt::VCK_ByRef, &Variable);
+    Values.push_back(use(Variable));
+    auto *Record = const_cast<RecordDecl *>(Region.getCapturedRecordDecl());
+    FieldDecl *Field = FieldDecl::Create(Context, Record, At, At, nullptr,
+                                         Context.getLValueReferenceType(Variable.getType()),
+                                         nullptr, nullptr, false, ICIS_NoInit);
+    Field->setAccess(AS_private);
+    Record->addDecl(Field);
+    Region.getCapturedDecl()->setBody(Body);
+    return CapturedStmt::Create(Context, Body, CR_OpenMP, Captures, Values,
+                                Region.getCapturedDecl(), Record);
+  }
+
+  VarDecl &addCell(const VarDecl &Variable) {
+    IdentifierInfo &Name = Context.Idents.get("__berth_cell_" + Variable.getName().str());
+    const auto declare = [&](StorageClass Storage) -> VarDecl & {
+      return *VarDecl::Create(Context, &Function, At, At, &Name, Context.UnsignedInt128Ty, nullptr,
+                              Storage);
+    };
+    VarDecl &Cell = declare(SC_Static), &Copy = declare(SC_None);
+    Copy.setInit(new (Context) ImplicitValueInitExpr(Copy.getType()));
+    if (!IsOnGpu)
+      Clauses.push_back(OMPFirstprivateClause::Create(Context, {}, {}, {}, use(Cell), use(Copy),
+                                                      use(declare(SC_None)), nullptr));
+    Kernel = withCapture(*Kernel, Kernel->getCapturedStmt(), Cell);
+    Task = withCapture(*Task, Kernel, Cell);
+    return Cell;
+  }
+
+  void dropFromFirstprivate(const VarDecl &Variable) {
+    for (OMPClause *&Part : Clauses) {
+      auto *Old = dyn_cast<OMPFirstprivateClause>(Part);
+      if (!Old)
+        continue;
+      SmallVector<Expr *> Items, Copies, Sources;
+      for (auto [Item, Copy, Source] :
+           llvm::zip(llvm::make_range(Old->varlist_begin(), Old->varlist_end()),
+                     Old->private_copies(), Old->inits()))
+        if (!isUseOf(Item, Variable))
+          Items.push_back(Item), Copies.push_back(Copy), Sources.push_back(Source);
+      Part = OMPFirstprivateClause::Create(Context, Old->getBeginLoc(), Old->getLParenLoc(),
+                                           Old->getEndLoc(), Items, Copies, Sources,
+                                           Old->getPreInitStmt());
+    }
+  }
+
+  // Each region of the construct copies a firstprivate variable whose field is a reference. So
+  // where the variable stays in that clause, the field is a pointer.
+  void captureByReference(CapturedStmt &Region, VarDecl &Variable, bool StaysInClause) const {
+    const QualType Type = Variable.getType().getNonReferenceType();
+    for (auto [Capture, Field] :
+         llvm::zip(Region.captures(), Region.getCapturedRecordDecl()->fields()))
+      if (capturedBy(Capture) == &Variable) {
+        Capture = {Capture.getLocation(), CapturedStmt::VCK_ByRef, &Variable};
+        Field->setType(StaysInClause ? Context.getPointerType(Type)
+                                     : Context.getLValueReferenceType(Type));
+      }
+  }
+
+  static VarDecl *capturedBy(const CapturedStmt::Capture &Capture) {
+    return Capture.capturesVariable() || Capture.capturesVariableByCopy() ? Capture.getCapturedVar()
+                                                                          : nullptr;
+  }
+
+  bool isFirstprivate(const VarDecl &Variable) const {
+    return llvm::any_of(Target.getClausesOfKind<OMPFirstprivateClause>(), [&](const auto *Part) {
+      return std::any_of(Part->varlist_begin(), Part->varlist_end(),
+                         [&](const Expr *Item) { return isUseOf(Item, Variable); });
     });
   }
 
-  bool hasOneTeam(const OMPExecutableDirective &Construct) const {
-    const auto *Count = Construct.getSingleClause<OMPNumTeamsClause>();
-    Expr::EvalResult Value;
-    return Count &&
-           cast<Expr>(*Count->children().begin())->EvaluateAsInt(Value, Variable.getASTContext()) &&
-           Value.Val.getInt().isOne();
+  void refuse(const VarDecl &Variable) const {
+    DiagnosticsEngine &Report = Context.getDiagnostics();
+    Report.Report(At, Report.getCustomDiagID(
+                          DiagnosticsEngine::Error,
+                          "Clang would construct one '%0' for each team or thread, though they "
+                          "share it; map a copy of it with map(to:)"))
+        << Variable.getName();
   }
 
-  // Tells whether its statement is still to be looked at.
-  bool enter(const OMPExecutableDirective &Construct, Place &At) {
-    const OpenMPDirectiveKind Kind = Construct.getDirectiveKind();
-    if (!isa<OMPTargetDirective>(Construct) &&
-        isListed<OMPPrivateClause, OMPFirstprivateClause, OMPLastprivateClause, OMPReductionClause,
-                 OMPLinearClause>(Construct))
-      return false;
-    At.IsCopiedByTeam |= isOpenMPTeamsDirective(Kind) && !hasOneTeam(Construct);
-    At.IsCopiedByThread |= &Construct == &Target && isOpenMPParallelDirective(Kind);
-    if (At.IsCopiedByThread && isa<OMPCriticalDirective>(Construct))
-      At.By = Guard::InTurn;
-    else if (At.IsCopiedByThread &&
-             isa<OMPSingleDirective, OMPMasterDirective, OMPMaskedDirective>(Construct))
-      At.By = Guard::OneThread;
-    const auto *Atomic = dyn_cast<OMPAtomicDirective>(&Construct);
-    if (!Atomic || !Atomic->getX() || holderOf(Atomic->getX()) != &Variable)
-      return true;
-    IsObserved |= Atomic->getV() != nullptr;
-    if ((At.IsCopiedByTeam || At.IsCopiedByThread) && !Atomic->hasClausesOfKind<OMPReadClause>())
-      GuardedWrite = Atomic->getBeginLoc();
-    return false;
-  }
-
-  void visit(const Stmt &Whole, Place At) {
-    if (const auto *Construct = dyn_cast<OMPExecutableDirective>(&Whole);
-        Construct && !enter(*Construct, At))
-      return;
-    const auto *Binary = dyn_cast<BinaryOperator>(&Whole);
-    const auto *Unary = dyn_cast<UnaryOperator>(&Whole);
-    const Expr *Written = Binary && Binary->isAssignmentOp()         ? Binary->getLHS()
-                          : Unary && Unary->isIncrementDecrementOp() ? Unary->getSubExpr()
-                                                                     : nullptr;
-    if (Written && holderOf(Written) == &Variable) {
-      const bool Overwrites = Binary && !Binary->isCompoundAssignmentOp();
-      // What each thread sets in its turn is a temporary.
-      HasOtherWrite |= At.By == Guard::None || (At.By == Guard::InTurn && Overwrites);
-      GuardedWrite = Whole.getBeginLoc();
-      IsObserved |= At.By == Guard::InTurn && Unary;
-    } else if (const auto *Name = dyn_cast<DeclRefExpr>(&Whole)) {
-      IsObserved |= Name->getDecl() == &Variable && At.By == Guard::None;
+  // `Outermost` is the first region within the kernel's.
+  void share(VarDecl &Variable, bool IsByValue, CapturedStmt &Outermost) {
+    const bool IsCombined = Kernel->getCapturedStmt() == &Outermost;
+    const QualType Type = Variable.getType().getNonReferenceType();
+    if (!IsByValue && (IsOnGpu || IsCombined) &&
+        (!Type.isTriviallyCopyableType(Context) || (IsCombined && !Type->isConstantSizeType())))
+      return refuse(Variable);
+    // The host needs the clause to map what goes by reference.
+    const bool StaysInClause = IsByValue ? !IsCombined : !IsOnGpu;
+    if (!StaysInClause)
+      dropFromFirstprivate(Variable);
+    for (CapturedStmt *Region = IsCombined ? &Outermost : nullptr; Region;
+         Region = dyn_cast<CapturedStmt>(Region->getCapturedStmt()))
+      captureByReference(*Region, Variable, StaysInClause);
+    VarDecl *Cell = IsByValue ? &addCell(Variable) : nullptr;
+    for (auto [Capture, Value] : llvm::zip(Outermost.captures(), Outermost.capture_inits())) {
+      if (capturedBy(Capture) != &Variable)
+        continue;
+      if (IsOnGpu && IsByValue)
+        Value = movedTo(*Cell, Value);
+      else if (!IsOnGpu && !IsByValue && IsCombined)
+        Value = copyOf(Value);
     }
-    forEachPart(Whole, [&](const Stmt &Part) { visit(Part, At); });
+  }
+
+  void shareIn(const OMPExecutableDirective &Region, Stmt &Outermost) {
+    // `addCell` leaves these captures as they are.
+    for (const CapturedStmt::Capture &Capture : Kernel->captures()) {
+      VarDecl *Variable = capturedBy(Capture);
+      const bool IsByValue = Capture.capturesVariableByCopy();
+      if (Variable && (IsByValue || isFirstprivate(*Variable)) && needsSharing(Region, *Variable)) {
+        share(*Variable, IsByValue, cast<CapturedStmt>(Outermost));
+        ClauseSetter::set(Target, Clauses, Task, Context);
+      }
+    }
   }
 
 public:
-  SharingCheck(const OMPExecutableDirective &Target, const NamedDecl &Variable)
-      : Target(Target), Variable(Variable) {}
+  Sharer(OMPExecutableDirective &Target, FunctionDecl &Function)
+      : Target(Target), Function(Function) {}
 
   void run() {
-    visit(Target, {});
-    if (GuardedWrite.isInvalid() || HasOtherWrite || !IsObserved)
-      return;
-    DiagnosticsEngine &Report = Variable.getASTContext().getDiagnostics();
-    Report.Report(GuardedWrite,
-                  Report.getCustomDiagID(DiagnosticsEngine::Error,
-                                         "Clang would give each team or thread its own '%0', which "
-                                         "they share; give the target construct map(to: %0)"))
-        << Variable.getName();
+    if (IsOnGpu)
+      keepReferencesInFrame(Target);
+    Stmt &Within = *Kernel->getCapturedStmt();
+    if (isa<CapturedStmt>(Within))
+      return shareIn(Target, Within);
+    forEachConstruct(Within, isOpenMPTeamsDirective, [&](OMPExecutableDirective &Teams) {
+      shareIn(Teams, *Teams.getAssociatedStmt());
+    });
   }
 };
-
-void checkKernelsIn(const Stmt &Whole) {
-  const auto *Target = dyn_cast<OMPExecutableDirective>(&Whole);
-  if (!Target || !isOpenMPTargetExecutionDirective(Target->getDirectiveKind())) {
-    // A lambda is a function of its own.
-    if (!isa<LambdaExpr>(Whole))
-      forEachPart(Whole, checkKernelsIn);
-    return;
-  }
-  llvm::SetVector<const VarDecl *> Copied;
-  for (const auto &Capture : Target->getCapturedStmt(llvm::omp::OMPD_target)->captures())
-    if (Capture.capturesVariableByCopy())
-      Copied.insert(Capture.getCapturedVar());
-  for (const auto *Firsts : Target->getClausesOfKind<OMPFirstprivateClause>())
-    for (const Stmt *Item : Firsts->children())
-      if (const auto *Variable = dyn_cast_or_null<VarDecl>(holderOf(cast<Expr>(Item))))
-        Copied.insert(Variable);
-  for (const VarDecl *Variable : Copied)
-    SharingCheck(*Target, *Variable).run();
-}
-
-class SharingChecker : public ASTConsumer, public ASTMutationListener {
-  llvm::SetVector<const FunctionDecl *> WithRegions;
-
-  ASTMutationListener *GetASTMutationListener() override { return this; }
-
-  void CompletedTagDefinition(const TagDecl *Completed) override {
-    if (const auto *Record = dyn_cast<RecordDecl>(Completed); Record && Record->isCapturedRecord())
-      if (const auto *Around = dyn_cast<FunctionDecl>(Record->getDeclContext()))
-        WithRegions.insert(Around);
-  }
-
-  void HandleTranslationUnit(ASTContext &Context) override {
-    if (Context.getDiagnostics().hasErrorOccurred())
-      return;
-    for (const FunctionDecl *Function : WithRegions)
-      if (Function->hasBody() && !Function->isDependentContext())
-        checkKernelsIn(*Function->getBody());
-  }
-};
-
-struct CheckSharing : PluginASTAction {
-  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
-    const LangOptions &Language = Compiler.getLangOpts();
-    if (!Language.OpenMPIsTargetDevice && Language.OMPTargetTriples.empty())
-      return std::make_unique<ASTConsumer>();
-    return std::make_unique<SharingChecker>();
-  }
-
-  bool ParseArgs(const CompilerInstance &, const std::vector<std::string> &) override {
-    return true;
-  }
-
-  ActionType getActionType() override { return AddBeforeMainAction; }
-};
-
-const FrontendPluginRegistry::Add<CheckSharing> Sharing("berthsharing",
-                                                        "Checks what a kernel's threads share");
 
 } // namespace
+
+void shareVariables(FunctionDecl &Function) {
+  forEachConstruct(*Function.getBody(), isOpenMPTargetExecutionDirective,
+                   [&](OMPExecutableDirective &Target) {
+                     // The threads of a bare kernel have their own arguments, as in CUDA.
+                     if (!Target.hasClausesOfKind<OMPXBareClause>())
+                       Sharer(Target, Function).run();
+                   });
+}
 
 } // namespace berth::openmp

@@ -1,62 +1,237 @@
-// A variable that a kernel's threads must share, and Clang would copy, is an error with a remedy.
-// RUN: not %host -ferror-limit=0 %s 2>&1 | FileCheck %s --implicit-check-not=error:
+// A variable that is firstprivate to `target` alone gets a cell only if a copy could show. Each
+// whose name starts with `shared_` has one, and no other.
+// RUN: %host -std=c++20 -Xclang -disable-llvm-passes %s | grep -o '^@[^ ]*__berth_cell_[a-z_]*' \
+// RUN:   | sed 's/.*__berth_cell_//' | sort -u > %t.cells
+// RUN: grep -o 'shared_[a-z][a-z_]*' %s | sort -u | diff - %t.cells
+// RUN: %device -std=c++20 -emit-llvm -fverify-intermediate-code %s > /dev/null
+// RUN: not %device -std=c++20 -DCONSTRUCTED %s 2>&1 | FileCheck %s --implicit-check-not=error:
+#include <algorithm>
+#include <cmath>
+#include <omp.h>
 
-template <class T> void compact(T *a, int next) {
-#pragma omp target parallel for shared(next)
-  for (int i = 0; i < 9; i++)
-    // CHECK-DAG: [[#@LINE+1]]:1: error: Clang would give each team or thread its own 'next', which they share; give the target construct map(to: next)
+#pragma omp declare target
+int elsewhere(int);
+void writes_elsewhere(int *);
+int reads_elsewhere(const int &);
+void lock_elsewhere();
+static void produce(int *to, int value);
+static void produce_if(int &to, bool condition);
+static int take(int *counter);
+static void wait_for_all();
+#pragma omp end declare target
+
+void atomics(int *a, int shared_captured, int shared_by_callee, int shared_builtin,
+             int shared_stored, int shared_published) {
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < 9; i++) {
 #pragma omp atomic capture
-    a[i] = next++;
+    a[i] = shared_captured++;
+    a[i] += take(&shared_by_callee);
+    a[i] += __atomic_fetch_add(&shared_builtin, 1, __ATOMIC_RELAXED);
+#pragma omp atomic write
+    shared_stored = i;
+    a[i] += shared_stored;
+  }
+#pragma omp target teams
+  if (omp_get_team_num() == 0) {
+    shared_published = 1;
+#pragma omp atomic write release
+    a[0] = 1;
+  } else if (__atomic_load_n(a, __ATOMIC_ACQUIRE)) {
+    a[1] = shared_published;
+  }
 }
-template void compact(int *, int);
 
-void refused(int *a, int next, int size) {
-  int counts[2] = {};
-#pragma omp target firstprivate(counts)
-#pragma omp teams distribute
-  for (int i = 0; i < 9; i++)
-    // CHECK-DAG: [[#@LINE+1]]:1: error: {{.*}} its own 'counts'
-#pragma omp atomic capture
-    a[i] = counts[0]++;
-
+void barriers(int *a, int shared_single, int shared_branch, int shared_maybe, int shared_pointed,
+              int shared_sum, int shared_last, int shared_lambda, int shared_orphaned) {
 #pragma omp target parallel
   {
 #pragma omp single
-    // CHECK-DAG: [[#@LINE+1]]:5: error: {{.*}} its own 'size'
-    size = a[0];
+    shared_single = 1;
+    const bool is_first = omp_get_thread_num() == 0;
+    int *pointer = &shared_pointed;
+    const auto set = [&](auto value) { shared_lambda = value; };
+    if (is_first)
+      shared_branch = 1, *pointer = 1, set(1);
+    produce_if(shared_maybe, is_first);
+#pragma omp for reduction(+ : shared_sum) lastprivate(shared_last)
+    for (int i = 0; i < 9; i++)
+      shared_sum += shared_last = i;
+    a[omp_get_thread_num()] = shared_single + shared_branch + shared_maybe + shared_pointed +
+                              shared_sum + shared_last + shared_lambda;
+  }
+#pragma omp target parallel
+  {
+#pragma omp masked
+    shared_orphaned = 1;
+    wait_for_all();
+    a[omp_get_thread_num()] = shared_orphaned;
+  }
+}
+
+// Each read follows the thread's own write, but another's write may come between.
+void overwritten(int *a, omp_lock_t *lock, int shared_critical, int shared_locked,
+                 int shared_unseen, int shared_waited) {
+#pragma omp target parallel
+  {
 #pragma omp critical
-    // CHECK-DAG: [[#@LINE+1]]:7: error: {{.*}} its own 'next'
-    a[next++] = 1;
-#pragma omp for
-    for (int i = 0; i < size; i++)
-      a[i]++;
+    shared_critical = omp_get_thread_num();
+    omp_set_lock(lock);
+    shared_locked = omp_get_thread_num();
+    omp_unset_lock(lock);
+#pragma omp barrier
+    a[omp_get_thread_num()] = shared_critical + shared_locked;
+  }
+#pragma omp target parallel
+  {
+    lock_elsewhere();
+    shared_unseen = omp_get_thread_num();
+    lock_elsewhere();
+    a[omp_get_thread_num()] = shared_unseen;
+  }
+#pragma omp target parallel
+  {
+    while (__atomic_load_n(a, __ATOMIC_ACQUIRE) != omp_get_thread_num())
+      ;
+    shared_waited = omp_get_thread_num();
+    __atomic_fetch_add(a, 1, __ATOMIC_RELEASE);
+#pragma omp barrier
+    a[1 + omp_get_thread_num()] = shared_waited;
   }
 }
 
-void accepted(int *a, int next, int own, int unread, int i) {
-#pragma omp target teams distribute parallel for map(to : next) firstprivate(own)
-  for (i = 0; i < 9; i++) {
-#pragma omp atomic capture
-    a[i] = next++;
-#pragma omp atomic capture
-    a[i] = own++;
-#pragma omp atomic
-    unread++;
+void in_a_library(int *a, unsigned shared_seed) {
+#pragma omp target parallel for
+  for (int i = 0; i < 9; i++)
+#pragma omp critical
+    a[i] = rand_r(&shared_seed);
+}
+
+void escapes(const int **addresses, int shared_compared, int shared_given) {
+#pragma omp target parallel for
+  for (int i = 0; i < 9; i++)
+    addresses[i] = &shared_compared, writes_elsewhere(&shared_given);
+}
+
+void only_read(int *a, int n, int bound, int referred, int captured) {
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < n; i++) {
+#pragma omp critical
+    a[0] += std::min(i, bound) + reads_elsewhere(referred) + [&] { return captured; }();
   }
+}
 
-#pragma omp target teams num_teams(1)
-#pragma omp parallel for
-  for (i = 0; i < 9; i++)
-#pragma omp atomic capture
-    a[i] = next++;
-
+void temporaries(int *a, int *row, int t, int u, int j, int k, int result, int chosen, double whole) {
+  int sum = 0;
+#pragma omp target teams distribute parallel for reduction(+ : sum)
+  for (int i = 0; i < 9; i++) {
+    for (j = 0; j < i; j++)
+      t = a[j];
+#pragma omp atomic
+    a[0] += t;
+    sum += t + j;
+  }
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < 9; i++) {
+    t = elsewhere(i), u = elsewhere(t), row = a + i;
+    produce(&result, u);
+    modf(u / 2.0, &whole);
+    switch (i) {
+    case 0:
+      chosen = 1;
+      break;
+    case 1:
+      continue;
+    default:
+      chosen = 2;
+    }
+    for (j = 0; j < 9; j++)
+      *row += elsewhere(j) + t + u + result + whole + chosen;
+  }
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < 9; i++)
+    for (j = 0; j < 9; j++) {
+      t = a[i + j];
+#pragma omp critical
+      a[0] = t > a[0] ? t : a[0];
+      for (k = 0; k < t; k++) {
+#pragma omp critical
+        a[1] += k;
+      }
+    }
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < 9; i++) {
+#pragma omp critical
+    t = a[0]++;
+    a[t] = i;
+  }
 #pragma omp target parallel
   {
+    t = 0;
 #pragma omp single
-    for (i = 0; i < 9; i++)
-      a[i] = 0;
+    for (j = 0; j < 9; j++)
+      a[j] = 0;
 #pragma omp for
-    for (i = 0; i < 9; i++)
-      a[i]++;
+    for (j = 0; j < 9; j++)
+      t += a[j];
+#pragma omp critical
+    a[9] += t;
   }
+#pragma omp target teams distribute
+  for (int i = 0; i < 9; i++) {
+    t = 0;
+#pragma omp parallel for
+    for (j = 0; j < 9; j++)
+#pragma omp atomic
+      t++;
+    a[i] = t;
+  }
+}
+
+// Clang's own code is right for these.
+void not_copied(int *a, int mapped, int own, int by_default, int one_team) {
+#pragma omp target teams distribute parallel for map(to : mapped) firstprivate(own)
+  for (int i = 0; i < 9; i++)
+    a[i] = take(&mapped) + take(&own);
+#pragma omp target parallel default(firstprivate)
+  take(&by_default);
+#pragma omp target
+#pragma omp teams firstprivate(own)
+  take(&own);
+#pragma omp target
+#pragma omp parallel
+  take(&one_team);
+}
+
+#ifdef CONSTRUCTED
+struct Counter {
+  int count = 0;
+  Counter() = default;
+  Counter(const Counter &) {}
+};
+
+void constructed(Counter counter) {
+  // CHECK: [[#@LINE+1]]:1: error: Clang would construct one 'counter' for each team or thread, though they share it; map a copy of it with map(to:)
+#pragma omp target firstprivate(counter)
+#pragma omp teams
+  take(&counter.count);
+}
+#endif
+
+static void produce(int *to, int value) { *to = value; }
+
+static void produce_if(int &to, bool condition) {
+  if (condition)
+    to = 1;
+}
+
+static int take(int *counter) {
+  int old;
+#pragma omp atomic capture
+  old = (*counter)++;
+  return old;
+}
+
+static void wait_for_all() {
+#pragma omp barrier
 }

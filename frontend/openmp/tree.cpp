@@ -1,0 +1,123 @@
+// A Clang plugin that makes the corrections of `tree.h` at the end of the file, when all callees
+// are defined and all templates are instantiated.
+//
+// Clang generates some code, such as a kernel, as soon as it has parsed the function. So the body
+// of such a function with an OpenMP region is hidden from the code generator until then.
+#include "tree.h"
+#include "clang/AST/ASTConsumer.h"
+#include "clang/AST/ASTLambda.h"
+#include "clang/AST/ASTMutationListener.h"
+#include "clang/AST/Attr.h"
+#include "clang/Frontend/CompilerInstance.h"
+#include "clang/Frontend/FrontendPluginRegistry.h"
+
+namespace berth::openmp {
+
+using namespace clang;
+
+namespace {
+
+// Is filled only while the code generator handles a declaration.
+SmallVector<std::pair<FunctionDecl *, Stmt *>> HiddenBodies;
+
+bool hasCode(const FunctionDecl *Function) {
+  return Function && Function->doesThisDeclarationHaveABody() && !Function->isDependentContext();
+}
+
+// For the host, Clang itself waits in case a later `declare target` gives the function `nohost`.
+bool isGeneratedEarly(const FunctionDecl *Function) {
+  const LangOptions &Language = Function->getLangOpts();
+  return hasCode(Function) && (Language.OpenMPIsTargetDevice || Language.OpenMP < 50 ||
+                               OMPDeclareTargetDeclAttr::getActiveAttr(Function));
+}
+
+class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
+  CompilerInstance &Compiler;
+  // Clang may still rebuild these.
+  SmallVector<CXXMethodDecl *> Lambdas;
+  llvm::SetVector<FunctionDecl *> WithRegions, Delayed;
+
+  ASTMutationListener *GetASTMutationListener() override { return this; }
+
+  void CompletedTagDefinition(const TagDecl *Completed) override {
+    if (const auto *Class = dyn_cast<CXXRecordDecl>(Completed); Class && Class->isLambda())
+      Lambdas.push_back(Class->getLambdaCallOperator());
+    const auto *Record = dyn_cast<RecordDecl>(Completed);
+    const LangOptions &Language = Compiler.getLangOpts();
+    if (!Record || !Record->isCapturedRecord() ||
+        (!Language.OpenMPIsTargetDevice && Language.OMPTargetTriples.empty()))
+      return;
+    auto *Around = dyn_cast<FunctionDecl>(const_cast<DeclContext *>(Record->getDeclContext()));
+    if (!Around || Around->isDependentContext())
+      return;
+    WithRegions.insert(Around);
+    // Clang generates a lambda's kernels with the function around it.
+    if (auto *Outermost = dyn_cast_or_null<FunctionDecl>(Around->getNonClosureContext()))
+      Delayed.insert(Outermost);
+  }
+
+  bool HandleTopLevelDecl(DeclGroupRef Group) override {
+    // Each instance of a generic lambda comes here.
+    for (Decl *Declared : Group)
+      if (auto *Call = dyn_cast<CXXMethodDecl>(Declared);
+          isGenericLambdaCallOperatorSpecialization(Call))
+        Lambdas.push_back(Call);
+    for (FunctionDecl *Function : llvm::make_filter_range(Delayed, isGeneratedEarly)) {
+      HiddenBodies.emplace_back(Function, Function->getBody());
+      Function->setBody(nullptr);
+    }
+    return true;
+  }
+
+  void HandleTranslationUnit(ASTContext &Context) override {
+    if (Context.getDiagnostics().hasErrorOccurred())
+      return;
+    for (FunctionDecl *Function : WithRegions.takeVector())
+      if (hasCode(Function))
+        shareVariables(*Function);
+    for (CXXMethodDecl *Call : llvm::make_filter_range(Lambdas, hasCode))
+      keepCaptures(*Call);
+    for (FunctionDecl *Function : Delayed.takeVector())
+      if (isGeneratedEarly(Function))
+        Compiler.getASTConsumer().HandleTopLevelDecl(DeclGroupRef(Function));
+  }
+
+public:
+  explicit BeforeCodeGenerator(CompilerInstance &Compiler) : Compiler(Compiler) {}
+};
+
+struct AfterCodeGenerator : ASTConsumer {
+  explicit AfterCodeGenerator(CompilerInstance &) {}
+
+  bool HandleTopLevelDecl(DeclGroupRef) override {
+    for (const auto &[Function, Body] : std::exchange(HiddenBodies, {}))
+      Function->setBody(Body);
+    return true;
+  }
+};
+
+template <class Consumer, PluginASTAction::ActionType When> struct TreeAction : PluginASTAction {
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
+    const LangOptions &Language = Compiler.getLangOpts();
+    if (!Language.OpenMP || Language.OpenMPSimd)
+      return std::make_unique<ASTConsumer>();
+    return std::make_unique<Consumer>(Compiler);
+  }
+
+  bool ParseArgs(const CompilerInstance &, const std::vector<std::string> &) override {
+    return true;
+  }
+
+  ActionType getActionType() override { return When; }
+};
+
+const FrontendPluginRegistry::Add<
+    TreeAction<BeforeCodeGenerator, PluginASTAction::AddBeforeMainAction>>
+    TreeCorrections("berthtree", "Corrects the syntax tree of OpenMP's constructs");
+const FrontendPluginRegistry::Add<
+    TreeAction<AfterCodeGenerator, PluginASTAction::AddAfterMainAction>>
+    Bodies("berthbodies", "Restores the bodies that berthtree hides");
+
+} // namespace
+
+} // namespace berth::openmp
