@@ -5,6 +5,7 @@ pub mod checks;
 pub mod cuda;
 mod footprint;
 pub mod isolation;
+pub mod kept_code;
 mod layout;
 pub mod lifted;
 mod map_type;
@@ -25,7 +26,7 @@ pub use summary::{
     globals_symbol, summary_symbol,
 };
 pub use switches::{Disabled, Heap, Optimisation, Place, Variants};
-pub use tuning::{Cache, LOG_VARIABLE, Preference, Tuned, size_class};
+pub use tuning::{Cache, LOG_VARIABLE, Preference, Tuned, cache_folder, size_class};
 
 /// The constant memory of one linked GPU image.
 pub const CONSTANT_BYTES: u64 = 64 << 10;

@@ -35,16 +35,25 @@ pub enum Optimisation {
     Unpack,
     PostedAtomics,
     Tuning,
+    CrossFile,
 }
 
 impl Optimisation {
     /// It changes the only copy of a kernel's code, so a running program cannot turn it off.
     pub fn is_compile_time_only(self) -> bool {
-        matches!(self, Self::Spmd | Self::FuseReductions | Self::PostedAtomics)
+        matches!(self, Self::Spmd | Self::FuseReductions | Self::PostedAtomics | Self::CrossFile)
     }
 
     fn is_program_wide(self) -> bool {
-        matches!(self, Self::Pin | Self::ParallelCopy | Self::Pool | Self::Overlap | Self::Batch)
+        matches!(
+            self,
+            Self::Pin
+                | Self::ParallelCopy
+                | Self::Pool
+                | Self::Overlap
+                | Self::Batch
+                | Self::CrossFile
+        )
     }
 }
 

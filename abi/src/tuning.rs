@@ -60,13 +60,17 @@ impl Default for Cache {
     }
 }
 
+fn path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub fn cache_folder() -> Option<PathBuf> {
+    Some(path_in("XDG_CACHE_HOME").or_else(|| Some(path_in("HOME")?.join(".cache")))?.join("berth"))
+}
+
 impl Cache {
     pub fn path() -> Option<PathBuf> {
-        let variable =
-            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let folder =
-            || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-        variable("BERTH_TUNING").or_else(|| Some(folder()?.join("berth/tuning.json")))
+        path_in("BERTH_TUNING").or_else(|| Some(cache_folder()?.join("tuning.json")))
     }
 
     /// A file that does not exist is an empty cache.

@@ -55,6 +55,7 @@ const TAKES_VALUE: &[&str] = &[
     "-z",
 ];
 const TAKES_VALUE_AFTER_SUFFIX: &[&str] = &["-Xarch_", "-Xoffload-", "-Xopenmp-target"];
+const FOR_PTXAS: &[&str] = &["--cuda-noopt-device-debug", "--ptxas-path", "-Xcuda-ptxas"];
 const ONLY_PREPROCESSES: &[&str] = &["--preprocess", "-E", "-M", "-MM"];
 const SHAPES_PREPROCESSING: &[&str] = &["-M", "-MM", "-P", "-dM"];
 const NAMES_OUTPUT: &[&str] =
@@ -93,6 +94,8 @@ pub struct Request {
     pub checks_addresses: bool,
     /// The value of `-fuse-ld` or `--ld-path`.
     pub linker: Option<String>,
+    /// It gives `ptxas` flags of its own, chooses that program, or has device code built for a debugger.
+    pub names_ptxas: bool,
     pub version: bool,
     pub help: bool,
 }
@@ -120,6 +123,9 @@ pub fn without_outputs(words: &[OsString]) -> Vec<OsString> {
 impl Request {
     /// `given` is the command line, which may have flags that no job of the `plan` gets.
     pub fn of(plan: &Plan, given: &[OsString], openacc: bool) -> Request {
+        let mut words = plan.flags.iter().chain(&plan.device_flags).chain(given);
+        let names_ptxas =
+            words.any(|word| FOR_PTXAS.iter().any(|start| path_after(start, word).is_some()));
         let [host, device, given] = [&plan.flags, &plan.device_flags, given].map(Request::by_flags);
         // Clang 22 tells the architectures only to a device's job, and a link alone has none.
         let for_link = plan.languages().next().is_none().then_some(&given);
@@ -130,6 +136,7 @@ impl Request {
             openacc,
             cuda: plan.languages().any(|language| language.as_encoded_bytes().starts_with(b"cuda")),
             architectures,
+            names_ptxas,
             ..if plan.flags.is_empty() { given } else { host }
         }
     }

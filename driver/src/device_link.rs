@@ -1,14 +1,17 @@
-//! Stands in for nvlink, to define the arena that kernels keep their tables in, and to make the simulator's image.
+//! Stands in for nvlink, to have kernels compiled again with their callees, to define the arena that kernels keep their tables in, and to make the simulator's image.
 //!
 //! An image has 64 KiB of constant memory, and only the link knows how much of it the user's own
 //! constants take. The arena gets the rest, so placing a table can never make a link fail.
 
+use crate::recompile::{self, Tools, embedded};
 use crate::response_file::path_after;
 use crate::simulator_link;
 use anyhow::{Context, Result, ensure};
+use berth_abi::kept_code::symbol_prefix;
+use berth_abi::simulator::IR_PREFIX;
 use berth_abi::{ARENA_SYMBOL, CONSTANT_BYTES};
 use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection, ObjectSymbol};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, U64};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -24,12 +27,33 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
         let path = taken.and_then(|argument| Some(path_after(option, &argument)?.to_owned()));
         path.with_context(|| format!("{option} is missing; link with berth-cc"))
     };
-    let (tools, clang) = (take("--berth-cuda=")?.join("bin"), take("--berth-clang="));
+    let (tools, clang) = (take("--berth-cuda=")?.join("bin"), take("--berth-clang=")?);
 
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let output = value_of("-o", &arguments).cloned();
-    let inputs = arguments.iter().filter(|&argument| Some(argument) != output.as_ref());
-    let inputs: Vec<_> = inputs.flat_map(std::fs::read).collect();
+    let read =
+        |argument| (Some(argument) != output.as_ref()).then(|| std::fs::read(argument).ok())?;
+    let mut inputs: Vec<_> =
+        arguments.iter().map(|argument| read(argument).unwrap_or_default()).collect();
+    let mut replace = |index: usize, object: &[u8]| {
+        let path = folder.path().join(format!(
+            "{index}-{}",
+            Path::new(&arguments[index]).file_name().unwrap_or_default().display()
+        ));
+        arguments[index] = path.clone().into();
+        std::fs::write(path, object)
+    };
+    for (index, object) in
+        recompile::run(&inputs, &Tools { clang: &clang, ptxas: &tools.join("ptxas") })?
+    {
+        replace(index, &object)?;
+        inputs[index] = object;
+    }
+    for (index, object) in inputs.iter_mut().enumerate() {
+        drop_last_variable(object, &symbol_prefix())
+            .map(|()| replace(index, object))
+            .transpose()?;
+    }
     let cubins: Vec<_> = inputs.iter().flat_map(|input| object::File::parse(&**input)).collect();
     let arena_bytes = arena_bytes(&cubins);
     if let Some(bytes) = arena_bytes {
@@ -39,7 +63,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
     let mut nvlink = Command::new(tools.join("nvlink"));
     let cannot_run = || format!("cannot run {}", tools.join("nvlink").display());
     nvlink.args(arguments);
-    let parts: Vec<_> = cubins.iter().filter_map(simulator_link::ir_in).collect();
+    let parts: Vec<_> = cubins.iter().filter_map(|cubin| embedded(cubin, IR_PREFIX)).collect();
     if parts.is_empty() {
         return nvlink.status().with_context(cannot_run);
     }
@@ -55,7 +79,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
         return Ok(linked.status);
     }
     let link =
-        simulator_link::Link { clang: &clang?, parts: &parts, arena_bytes, listing: &listing };
+        simulator_link::Link { clang: &clang, parts: &parts, arena_bytes, listing: &listing };
     link.run(folder.path(), &output.context("nvlink was given no -o")?)
 }
 
@@ -107,21 +131,28 @@ fn assemble_arena(
     );
     if bytes == 0 {
         let mut image = std::fs::read(&cubin)?;
-        make_empty(&mut image).context("cannot read the constant arena's object")?;
+        // PTX has no empty array.
+        drop_last_variable(&mut image, ARENA_SYMBOL)
+            .context("cannot read the constant arena's object")?;
         std::fs::write(&cubin, image)?;
     }
     Ok(cubin)
 }
 
-/// PTX has no empty array, so this zeroes the sizes of the arena's section and symbol.
-fn make_empty(image: &mut [u8]) -> Option<()> {
+/// Takes the bytes from the variable whose name starts so, if it ends its section.
+fn drop_last_variable(image: &mut [u8], prefix: &str) -> Option<()> {
     let cubin = ElfFile64::<Endianness>::parse(&*image).ok()?;
-    let section = &cubin.section_by_name(CONSTANT_SECTION)?.elf_section_header().sh_size;
-    let symbol = &cubin.symbol_by_name(ARENA_SYMBOL)?.elf_symbol().st_size;
-    for size in
-        [section, symbol].map(|field| std::ptr::from_ref(field).addr() - image.as_ptr().addr())
-    {
-        image[size..][..size_of::<u64>()].fill(0);
+    let symbol =
+        cubin.symbols().find(|symbol| symbol.name().is_ok_and(|name| name.starts_with(prefix)))?;
+    let section = cubin.section_by_index(symbol.section_index()?).ok()?;
+    (symbol.address() + symbol.size() == section.size()).then_some(())?;
+    let offset = |field: &U64<Endianness>| std::ptr::from_ref(field).addr() - image.as_ptr().addr();
+    let sizes = [
+        (offset(&section.elf_section_header().sh_size), symbol.address()),
+        (offset(&symbol.elf_symbol().st_size), 0),
+    ];
+    for (offset, size) in sizes {
+        image[offset..][..size_of::<u64>()].copy_from_slice(&size.to_le_bytes());
     }
     Some(())
 }

@@ -7,6 +7,7 @@ use crate::options::{Device, Options};
 use crate::toolchain::{self, Clang, Home, Libomp, Llvm};
 use crate::words::{CPU_TRIPLE, for_plugin, joined};
 use anyhow::{Result, bail, ensure};
+use berth_abi::kept_code::Stage;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -74,6 +75,10 @@ impl Flags {
             compile: found.compile(options),
             link: found.link(options, clang),
         };
+        // The link would not know those flags, and LLVM 19 compiles no kernels there.
+        if found.cuda.is_some() && llvm == Llvm::V22 && !request.names_ptxas {
+            flags.compile.extend(for_plugin(format!("-berth-link={}", Stage::Keep).into()));
+        }
         let host = HostChecks::find(home, clang, request);
         flags.compile.splice(0..0, host.compile(options));
         flags.link.extend(host.link());

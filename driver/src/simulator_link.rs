@@ -7,8 +7,8 @@ use crate::toolchain::{Home, Llvm};
 use crate::words::{CPU_TRIPLE, joined};
 use anyhow::{Context, Result};
 use berth_abi::ARENA_SYMBOL;
-use berth_abi::simulator::{IR_PREFIX, LIBRARY_FILE, LINK_FLAG, RESOURCES_PREFIX};
-use object::{Object, ObjectSection, ObjectSymbol};
+use berth_abi::kept_code::part_name;
+use berth_abi::simulator::{LIBRARY_FILE, LINK_FLAG, RESOURCES_PREFIX};
 use std::ffi::OsStr;
 use std::fmt::Write;
 use std::path::Path;
@@ -25,19 +25,11 @@ pub struct Link<'a> {
     pub listing: &'a str,
 }
 
-pub fn ir_in<'d>(cubin: &object::File<'d>) -> Option<&'d [u8]> {
-    let symbol = cubin
-        .symbols()
-        .find(|symbol| symbol.name().is_ok_and(|name| name.starts_with(IR_PREFIX)))?;
-    let section = cubin.section_by_index(symbol.section_index()?).ok()?;
-    section.data_range(symbol.address(), symbol.size()).ok()?
-}
-
 impl Link<'_> {
     pub fn run(&self, folder: &Path, output: &OsStr) -> Result<ExitStatus> {
         let (home, module) = (Home::find()?, folder.join("image.ll"));
         for (index, part) in self.parts.iter().enumerate() {
-            std::fs::write(folder.join(format!("{index}.bc")), part)?;
+            std::fs::write(folder.join(part_name(index)), part)?;
         }
         let library = home.support_for(Llvm::V22).join(LIBRARY_FILE);
         std::fs::copy(&library, folder.join(LIBRARY_FILE))

@@ -18,7 +18,7 @@ struct Pipeline {
 };
 
 struct Options {
-  Text Runtime, Disable, Place, Variants, Memory, Checks;
+  Text Runtime, Disable, Place, Variants, Memory, Checks, Link;
   bool Auto;
 };
 
@@ -38,6 +38,7 @@ static cl::opt<std::string> Memory("berth-memory", cl::desc("What the heap is ma
                                    cl::init("host"));
 
 static cl::opt<std::string> Checks("berth-checks", cl::desc("Which host functions get checks"));
+static cl::opt<std::string> Link("berth-link", cl::desc("What is left to the device link"));
 static cl::opt<bool> Auto("berth-auto", cl::desc("Lift parallel regions to the device"));
 static cl::opt<bool> Simulate("berth-simulate", cl::desc("Keep a GPU's final IR in its object"));
 
@@ -58,7 +59,7 @@ struct BerthPass : PassInfoMixin<BerthPass> {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
     const Options O{text(Runtime), text(Disable), text(Place), text(Variants),
-                    text(Memory),  text(Checks),  Auto};
+                    text(Memory),  text(Checks), text(Link), Auto};
     versions::readKernelAnnotations(M);
     berthRunPass(text(Name), &M, &P, &O);
     // With Berth's runtime, nothing up to the late pass needs them.

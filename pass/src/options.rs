@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use berth_abi::checks::Coverage;
+use berth_abi::kept_code::Stage;
 use berth_abi::{Disabled, Heap, Place, Variants};
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -20,12 +21,13 @@ pub struct Options {
     pub checks: Option<Coverage>,
     /// Parallel regions are lifted to the device.
     pub auto: bool,
+    pub link: Option<Stage>,
 }
 
 impl Options {
     pub fn parse(
         runtime: &OsStr,
-        [disable, place, variants, memory, checks]: [&str; 5],
+        [disable, place, variants, memory, checks, link]: [&str; 6],
         auto: bool,
     ) -> Result<Options> {
         Ok(Options {
@@ -42,6 +44,9 @@ impl Options {
                 .transpose()?
                 .or((!runtime.is_empty()).then_some(Coverage::All)),
             auto,
+            link: (!link.is_empty())
+                .then(|| link.parse().ok().context("-berth-link takes keep or resume"))
+                .transpose()?,
         })
     }
 }

@@ -11,13 +11,15 @@ use crate::import::clang::{
 };
 use crate::import::corrections::{
     allocated_locals, atomic_fences, device_symbols, last_assignments, libomp_loops, loop_privates,
-    memory_spaces, reduction_moves, variable_rows, virtual_tables,
+    memory_spaces, reduction_moves, task_privates, variable_rows, virtual_tables,
 };
 use crate::import::lift;
+use crate::import::other_files;
 use crate::kernel::{cuda, posted_atomics, runtime_link, simulator, summarise, variants};
 use crate::llvm::Module;
 use crate::options::Options;
 use anyhow::{Context, Result};
+use berth_abi::kept_code::Stage;
 
 type Pass = fn(&Module, &Options) -> Result<()>;
 
@@ -47,6 +49,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-memory-spaces", memory_spaces::run),
     ("berth-reduction-moves", reduction_moves::run),
     ("berth-device-symbols", device_symbols::run),
+    ("berth-task-privates", task_privates::run),
     ("berth-last-assignments", last_assignments::run),
     ("berth-virtual-tables", virtual_tables::run),
     ("berth-atomic-fences", atomic_fences::run),
@@ -81,28 +84,36 @@ fn early(module: &Module, options: &Options) -> Result<()> {
         return early_alone(module, options);
     } else if is_cuda_device_code(module) {
         return cuda::signatures::run(module, options);
+    } else if options.link == Some(Stage::Resume) {
+        other_files::import(module, options)?;
+        return early_for_gpu(module, options);
     }
     last_assignments::run(module, options)?;
-    if is_device_code(module) {
-        device_symbols::run(module, options)?;
-        variable_rows::run(module, options)?;
-        footprints::run(module, options)?;
-    } else {
+    if !is_device_code(module) {
         // The device's compilation lifts from the host's IR as Clang wrote it.
         lift::run(module, options)?;
         device_symbols::run(module, options)?;
-    }
-    if !module.is_nvptx() {
         libomp_loops::run(module, options)?;
         memory_spaces::run(module, options)?;
-    }
-    if !is_device_code(module) {
+        task_privates::run(module, options)?;
         return cuda_sites::run(module, options);
     }
-    if !module.is_nvptx() {
-        lift::run(module, options)?;
-        return runtime_link::run(module, options);
+    device_symbols::run(module, options)?;
+    variable_rows::run(module, options)?;
+    if module.is_nvptx() {
+        other_files::keep(module, options)?;
+        return early_for_gpu(module, options);
     }
+    footprints::run(module, options)?;
+    libomp_loops::run(module, options)?;
+    memory_spaces::run(module, options)?;
+    lift::run(module, options)?;
+    runtime_link::run(module, options)
+}
+
+/// The device link runs this again for a file whose kernels call another's functions.
+fn early_for_gpu(module: &Module, options: &Options) -> Result<()> {
+    footprints::run(module, options)?;
     reduction_moves::run(module, options)?;
     allocated_locals::run(module, options)?;
     flatten::run(module, options)?;

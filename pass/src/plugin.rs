@@ -17,6 +17,7 @@ struct RawOptions {
     variants: Text,
     memory: Text,
     checks: Text,
+    link: Text,
     auto: bool,
 }
 
@@ -35,9 +36,15 @@ unsafe extern "C" fn berthRunPass(
 ) {
     // SAFETY: the shim passes a live module, its pipeline and strings that outlive this call.
     let (module, name, runtime, words) = unsafe {
-        let words =
-            [options.disable, options.place, options.variants, options.memory, options.checks]
-                .map(|text| text.get());
+        let words = [
+            options.disable,
+            options.place,
+            options.variants,
+            options.memory,
+            options.checks,
+            options.link,
+        ]
+        .map(|text| text.get());
         (Module::borrow(module, pipeline), name.get(), options.runtime.bytes(), words)
     };
     let run = || -> Result<()> {

@@ -3,7 +3,7 @@
 // RUN: %build %cc -O2 %s -o %t
 // RUN: %run env BERTH_SIM_MULTIPROCESSORS=2 %report %t 2> %t.report
 // RUN: %run grep -A1 -E ' (sparse_rows|normalise|of_both_levels|extremes|lockstep):' %t.report | grep -c spread | grep -x 5
-// RUN: %run grep -A1 -E ' (in_order|through_array|of_thread):' %t.report | not grep spread
+// RUN: %run grep -A1 -E ' (in_order|through_array|in_phases|counts_threads|of_thread):' %t.report | not grep spread
 // RUN: %run env BERTH_DISABLE=spread %t
 #include "Inputs/check.h"
 
@@ -118,6 +118,36 @@ static void through_array(int width) {
   EACH_ROW EXPECT(out[row * WIDTH], values[row * WIDTH + width - 1]);
 }
 
+static void in_phases(int phases) {
+#pragma omp target teams distribute
+  EACH_ROW {
+    int own[16];
+    for (int phase = 0; phase < phases; phase++)
+#pragma omp parallel for
+      for (int at = 0; at < 16; at++)
+        if (phase == 0)
+          own[at] = row + at;
+        else
+          out[row * WIDTH + at] = own[15 - at];
+  }
+  EACH_ROW EXPECT(out[row * WIDTH], row + 15);
+}
+
+static void counts_threads(void) {
+#pragma omp target teams distribute
+  EACH_ROW {
+    int sum = 0;
+#pragma omp parallel num_threads(4) reduction(+ : sum)
+    {
+      sum += 1000;
+#pragma omp for
+      IN_ROW sum += values[at];
+    }
+    sums[row] = sum;
+  }
+  EACH_ROW EXPECT(sums[row], 4000 + row_sum(row));
+}
+
 static void of_thread(void) {
   EACH_ROW sums[row] = 0;
 #pragma omp target teams distribute thread_limit(64)
@@ -142,5 +172,7 @@ int main(int count, char **arguments) {
   lockstep();
   in_order();
   through_array(WIDTH + 1 - count);
+  in_phases(1 + count);
+  counts_threads();
   of_thread();
 }

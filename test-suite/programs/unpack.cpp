@@ -109,6 +109,24 @@ static void resident(int *a, int *b) {
   }
 }
 
+// The pointer that a kernel stores lies before its section, where another block may be.
+static void stored_base(int *array) {
+  void *neighbours[4];
+  for (void *&block : neighbours)
+    block = omp_target_alloc(sizeof(int) * N / 2, omp_get_default_device());
+  Mesh mesh = {N, nullptr, nullptr};
+#pragma omp target data map(array[N / 2 : N / 2]) map(to : mesh)
+  {
+#pragma omp target map(array[N / 2 : N / 2])
+    mesh.now = array;
+#pragma omp target teams distribute parallel for
+    for (int i = N / 2; i < mesh.count; i++)
+      mesh.now[i] += 1;
+  }
+  for (void *block : neighbours)
+    omp_target_free(block, omp_get_default_device());
+}
+
 int limit;
 #pragma omp declare target(limit)
 
@@ -161,6 +179,10 @@ int main() {
   EXPECT(a[4], 51);
   EXPECT(a[5], 7);
   EXPECT(b[N - 1], N);
+
+  fill(a);
+  stored_base(a);
+  EXPECT(a[N - 1], N);
 
   fill(a);
   limit = 30;

@@ -3,3 +3,4 @@
 pub mod clang;
 pub mod corrections;
 pub mod lift;
+pub mod other_files;

@@ -9,33 +9,37 @@ use std::cell::Cell;
 /// A few seconds' worth, and a little more with every kernel.
 const FOR_A_FILE: usize = 5000;
 const FOR_A_KERNEL: usize = 20;
+/// What a matrix product takes.
+const OF_A_PRODUCT: usize = 400;
 /// LLVM has yet to unroll the inner loops.
 const UNROLLED: usize = 4;
 
 /// In instructions.
-pub struct CompileBudget(Cell<usize>);
+pub struct CompileBudget {
+    left: Cell<usize>,
+    reserved: Cell<usize>,
+}
 
 impl CompileBudget {
     pub fn new(options: &Options) -> CompileBudget {
-        CompileBudget(Cell::new(if options.variants == Variants::All {
-            usize::MAX
-        } else {
-            FOR_A_FILE
-        }))
+        let left = if options.variants == Variants::All { usize::MAX } else { FOR_A_FILE };
+        CompileBudget { left: left.into(), reserved: 0.into() }
     }
 
-    pub fn add_kernel(&self) {
-        self.0.set(self.0.get().saturating_add(FOR_A_KERNEL));
+    /// Deeper loops gain more, so some is kept for the later kernels that have them.
+    pub fn add_kernel(&self, deeper_ones_later: usize) {
+        self.reserved.set(deeper_ones_later * OF_A_PRODUCT);
+        self.left.set(self.left.get().saturating_add(FOR_A_KERNEL));
     }
 
     /// What a kernel brings is too little for a variant by itself.
     pub fn is_left(&self) -> bool {
-        self.0.get() > FOR_A_FILE / 10
+        self.left.get() > FOR_A_FILE / 10 + self.reserved.get()
     }
 
     pub fn spend(&self, variant: &Nest) {
         let weight = |one| if variant.is_in_inner_loop(one) { UNROLLED } else { 1 };
         let cost = variant.function.instructions().into_iter().map(weight).sum();
-        self.0.set(self.0.get().saturating_sub(cost));
+        self.left.set(self.left.get().saturating_sub(cost));
     }
 }

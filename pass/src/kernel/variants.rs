@@ -9,7 +9,7 @@ use super::summarise::{self, Account};
 use super::{fields, placement, posted_atomics};
 use crate::analysis::operands::{Classification, classify};
 use crate::device_code::{Kernel, NestNote, kernels, nest_and_copies, take_nest_note};
-use crate::llvm::{Module, Value};
+use crate::llvm::{Loops, Module, Value};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::{Nest, indices};
 use crate::options::Options;
@@ -18,8 +18,12 @@ use berth_abi::{Access, Apart, Field, Optimisation, Source, Variant};
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let compile_budget = CompileBudget::new(options);
-    for kernel in kernels(module) {
-        compile_budget.add_kernel();
+    let kernels = kernels(module);
+    let depths: Vec<_> =
+        kernels.iter().map(|kernel| kernel.nest(module).and_then(loop_depth)).collect();
+    for (index, kernel) in kernels.into_iter().enumerate() {
+        compile_budget
+            .add_kernel(depths[index + 1..].iter().filter(|&&later| later > depths[index]).count());
         let classification = classify(module, kernel.function);
         kernel.mark_summarised();
         let nest = usable_nest(module, &kernel, &classification)?;
@@ -51,6 +55,11 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+fn loop_depth(function: Value) -> Option<usize> {
+    let loops = Loops::of(function);
+    function.blocks().into_iter().map(|block| loops.around(block).count()).max()
 }
 
 struct Usable {

@@ -353,6 +353,24 @@ impl Value {
         }
     }
 
+    /// Another file is to define the variable.
+    pub fn make_declaration(self) {
+        assert!(self.is_variable());
+        // SAFETY: it is a variable.
+        unsafe {
+            LLVMSetInitializer(self.0, std::ptr::null_mut());
+            LLVMSetLinkage(self.0, LLVMLinkage::LLVMExternalLinkage);
+            llvm_sys::comdat::LLVMSetComdat(self.0, std::ptr::null_mut());
+        }
+    }
+
+    /// Otherwise the linker may merge it with an equal one, as it does strings.
+    pub fn has_significant_address(self) -> bool {
+        assert!(self.is_global());
+        // SAFETY: it is a global.
+        unsafe { LLVMGetUnnamedAddress(self.0) != llvm_sys::LLVMUnnamedAddr::LLVMGlobalUnnamedAddr }
+    }
+
     /// Lets the host find a global by name, and the linker keep one of many copies.
     pub fn export(self) {
         assert!(self.is_global());

@@ -129,8 +129,15 @@ fn check_variable(nest: &Nest, loops: &[Loop], variable: Value) -> Result<(), &'
         let (within, outside): (Vec<Value>, Vec<_>) =
             uses.iter().partition(|at| blocks.contains(&at.block()));
         let is_written = within.iter().any(|&at| !at.is(Opcode::LLVMLoad) && !is_lifetime(at));
+        // Within one run of a parallel loop, a round that read another's value would race.
+        let parent = nest.loops.around(around.header()).nth(1);
+        let lives_for_one_run = Promise::of(around) == Promise::Parallel
+            && outside.iter().any(|&at| {
+                at.callee_name().starts_with("llvm.lifetime.start")
+                    && nest.loops.holding(at) == parent
+            });
         let is_renewed = around == nest.parallel_loop()
-            || Promise::of(around) == Promise::Parallel
+            || lives_for_one_run
             || within.into_iter().any(is_lifetime);
         (!is_written || (is_renewed && outside.into_iter().all(is_lifetime)))
             .then_some(())

@@ -95,7 +95,9 @@ fn describe_team_use(at: Value, out: &mut Formatter) -> fmt::Result {
         _ if name.starts_with("__kmpc_") || name.starts_with("__berth_") => {
             out.write_str("it has a directive or a variable that a team's threads share")
         }
-        _ if is_unseen(at) => write!(out, "it calls '{}', which is out of sight", demangled(&name)),
+        _ if is_unseen(at) => {
+            write!(out, "it calls '{}', which is out of sight until the link", demangled(&name))
+        }
         _ => write!(out, "it calls '{}', which may depend on its thread or team", demangled(&name)),
     }
 }

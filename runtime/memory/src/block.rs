@@ -28,6 +28,8 @@ type Textures = Vec<(Texel, Box<dyn Texture>)>;
 pub struct Block {
     pub range: DeviceRange,
     changed: AtomicU64,
+    /// When it was made, or 0 once a kernel has written it.
+    unwritten_since: AtomicU64,
     used: AtomicU64,
     /// The program knows its address, and may write it in ways that the runtime does not see.
     exposed: AtomicBool,
@@ -86,6 +88,7 @@ impl Block {
         Block {
             range,
             changed: now.into(),
+            unwritten_since: now.into(),
             used: now.into(),
             exposed: false.into(),
             original: OnceLock::new(),
@@ -116,6 +119,18 @@ impl Block {
     #[inline]
     pub fn mark_changed(&self) {
         self.changed.store(CLOCK.fetch_add(1, SeqCst), SeqCst);
+    }
+
+    /// As [`Block::mark_changed`], for a kernel's write.
+    #[inline]
+    pub fn mark_written(&self) {
+        self.unwritten_since.store(0, Relaxed);
+        self.mark_changed();
+    }
+
+    /// Otherwise all that it holds has come from the host.
+    pub fn may_be_written(&self) -> bool {
+        self.unwritten_since.load(Relaxed) <= CHANGED_ANYWHERE.load(SeqCst)
     }
 
     #[inline]

@@ -9,8 +9,9 @@ use super::team_plan::variable_size;
 use super::ties::{Ties, carried_state};
 use crate::calls::inlining::{call_region, inline_all};
 use crate::device_code::PARALLEL_REDUCE;
-use crate::llvm::{Loops, Module, Value, parallel_call};
+use crate::llvm::{Loops, Module, Opcode, Value, parallel_call};
 use crate::nest::refusal::{Cause, Refusal};
+use crate::nest::uses_through;
 use anyhow::Result;
 use std::collections::HashSet;
 
@@ -63,7 +64,26 @@ pub fn serialise(
 fn check_fork(fork: Value) -> Result<(), Refusal> {
     let is_in_loop = Loops::of(fork.function()).holding(fork).is_some();
     is_in_loop.then_some(()).ok_or(Cause::EffectOutside.at(fork))?;
-    loops::check_threads(fork)
+    loops::check_threads(fork)?;
+    let has_count = fork.operand(3).as_integer() != Some(-1);
+    let counting = has_count.then(|| second_write(fork.operand(5))).flatten();
+    counting.map_or(Ok(()), |at| Err(Cause::EffectOutside.at(at)))
+}
+
+/// Outside a region's loop, a write to a thread's part of a reduction besides the first. That could count the threads.
+fn second_write(region: Value) -> Option<Value> {
+    let loops = Loops::of(region);
+    let lists = region.calls_to(PARALLEL_REDUCE).into_iter().map(|reduce| reduce.operand(2));
+    let mut entries = lists.flat_map(uses_through).filter(|at| at.is(Opcode::LLVMStore));
+    entries.find_map(|entry| {
+        let mut uses = uses_through(entry.operand(0).underlying_object());
+        uses.retain(|&at| {
+            let may_write =
+                !at.is(Opcode::LLVMLoad) && !at.callee_name().starts_with("llvm.lifetime.");
+            may_write && at != entry && loops.holding(at).is_none()
+        });
+        uses.get(1).copied()
+    })
 }
 
 /// A copy of a region for one thread, which waits for no other.

@@ -8,5 +8,6 @@ pub mod libomp_loops;
 pub mod loop_privates;
 pub mod memory_spaces;
 pub mod reduction_moves;
+pub mod task_privates;
 pub mod variable_rows;
 pub mod virtual_tables;

@@ -13,6 +13,7 @@ mod sites;
 use crate::llvm::{Module, Value, compiler_option, space};
 use crate::options::Options;
 use anyhow::{Context, Result};
+use berth_abi::kept_code::part_name;
 use berth_abi::simulator::{IR_PREFIX, LIBRARY_FILE};
 use sites::Sites;
 use xxhash_rust::xxh3::xxh3_64;
@@ -43,7 +44,7 @@ pub fn embed(module: &Module, _: &Options) -> Result<()> {
 pub fn retarget(module: &Module, _: &Options) -> Result<()> {
     let folder = compiler_option("ir").next().and_then(|file| file.parent());
     let folder = folder.context("the simulator's link has no input")?;
-    let parts = (0..).map(|index| folder.join(format!("{index}.bc")));
+    let parts = (0..).map(|index| folder.join(part_name(index)));
     parts.take_while(|part| part.exists()).try_for_each(|part| module.link_whole(&part))?;
     // The runtime launches kernels for these, as on a GPU.
     let lists = ["llvm.global_ctors", "llvm.global_dtors"].map(|name| module.variable(name));

@@ -12,7 +12,9 @@ use crate::short_lists::Few;
 use crate::uses::Touched;
 use anyhow::Result;
 use berth_abi::{Field, Touch};
+use berth_memory::Block;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostRange};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Beside a loop of so many iterations, a wait costs little.
@@ -93,11 +95,19 @@ fn read(
         },
     }
     let value = DeviceAddress(usize::from_le_bytes(word));
-    let pointee = || {
-        let attached = target.device.table_for(&[]).pointee(&place.block, place.range, value);
-        attached.or_else(|| target.device.allocation_at(value))
-    };
-    Ok(Some(Argument { value, block: (place.range.bytes == word.len()).then(pointee).flatten() }))
+    let block = (place.range.bytes == word.len()).then(|| pointee(target, place, value)).flatten();
+    Ok(Some(Argument { value, block }))
+}
+
+/// The block that a pointer in device memory leads to. One to a section may lie outside its own block and within
+/// another, so a value that a kernel may have stored counts only where it can mean nothing else.
+fn pointee(target: &Target, place: &Touched, value: DeviceAddress) -> Option<Arc<Block>> {
+    let (device, table) = (target.device, target.device.table_for(&[]));
+    let attached = table.pointee(&place.block, place.range, value, place.block.may_be_written());
+    let is_ambiguous = place.block.may_be_written() && table.may_be_base(value);
+    drop(table);
+    let found = attached.or_else(|| device.allocation_at(value)).filter(|_| !is_ambiguous)?;
+    (!place.block.may_be_written() || found.range.holds(value)).then_some(found)
 }
 
 /// Tells whether it has found the bytes.

@@ -178,7 +178,7 @@ impl<'a> Target<'a> {
             operand
                 .block
                 .as_ref()
-                .map_or_else(memory::mark_all_changed, |block| block.mark_changed());
+                .map_or_else(memory::mark_all_changed, |block| block.mark_written());
         }
         if summary.writes_elsewhere {
             memory::mark_all_changed();

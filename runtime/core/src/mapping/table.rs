@@ -5,10 +5,10 @@ use crate::directive::Directive;
 use berth_abi::MapType;
 use berth_memory::{Block, Pieces};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 
-/// A structure has no more pointers than this, where a table of rows may.
+/// The most pointers or sections that a launch looks through. A table of rows may have millions.
 const NEIGHBOURS: usize = 64;
 
 pub struct Mapping {
@@ -43,6 +43,8 @@ pub struct Attachment {
 #[derive(Default)]
 pub struct Table {
     pub(super) mappings: BTreeMap<HostAddress, Mapping>,
+    /// The starts of those that do not hold their base.
+    sections: BTreeSet<HostAddress>,
     in_transfer: Vec<HostRange>,
 }
 
@@ -95,10 +97,12 @@ impl Table {
     /// The mapping must overlap no other.
     pub fn insert(&mut self, mapping: Mapping) {
         mapping.block.set_original(mapping.host.start);
+        self.sections.extend((!mapping.host.holds(mapping.base)).then_some(mapping.host.start));
         self.mappings.insert(mapping.host.start, mapping);
     }
 
     pub fn remove(&mut self, start: HostAddress) -> Option<Mapping> {
+        self.sections.remove(&start);
         self.mappings.remove(&start)
     }
 
@@ -111,18 +115,31 @@ impl Table {
         before.map(|(_, mapping)| mapping).filter(|mapping| mapping.host.holds(address))
     }
 
-    /// What a pointer that is stored in a block leads to, if one of the block's was attached with this value.
-    /// A kernel may have swapped them since.
+    /// The address lies between a mapping's block and the start of the array or structure that it is a part of.
+    pub fn may_be_base(&self, address: DeviceAddress) -> bool {
+        let is_between = |start| {
+            let mapping = &self.mappings[start];
+            let (base, block) = (mapping.translate(mapping.base), mapping.block.range);
+            (base..block.start).contains(&address) || (block.end()..=base).contains(&address)
+        };
+        self.sections.len() > NEIGHBOURS || self.sections.iter().any(is_between)
+    }
+
+    /// What a pointer that is stored in a block leads to, if it was attached with this value, or else one that it
+    /// `may_be_swapped` with.
     pub fn pointee(
         &self,
         block: &Block,
         slot: DeviceRange,
         value: DeviceAddress,
+        may_be_swapped: bool,
     ) -> Option<Arc<Block>> {
         let pointer = block.original_of(slot)?.start;
         let attached = &self.holding(pointer)?.attached;
-        let mut candidates =
-            attached.get(&pointer).into_iter().chain(attached.values().take(NEIGHBOURS));
+        let mut candidates = attached
+            .get(&pointer)
+            .into_iter()
+            .chain(attached.values().take(if may_be_swapped { NEIGHBOURS } else { 0 }));
         let found = candidates.find(|attachment| attachment.value == value)?;
         found.pointee.upgrade().filter(|pointee| !pointee.is_kept())
     }
