@@ -177,6 +177,7 @@ def style_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
             [*berth, source, "-lstdc++", "-o", programs / source.stem]
             for source in sorted(styles.glob(f"{kind}/*"))
         ]
+    jobs.append([*berth, "-DPOOL", styles / "kernels/flat.c", "-o", programs / "pool"])
     return jobs
 
 

@@ -20,6 +20,31 @@ static void row_sums(const float *in, float *out, int n) {
   }
 }
 
+// Rows of 20 or 33 elements.
+static void sparse_rows(const float *in, float *out, int n) {
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < n * n / 32 - 1; i++) {
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int j = 32 * i + i % 13; j < 32 * i + 32 + (i + 1) % 13; j++)
+      sum += in[j];
+    out[i] = sum;
+  }
+}
+
+static void team_rows(const float *in, float *out, int n) {
+#pragma omp target teams distribute
+  for (int i = 0; i < n * n / 64; i++) {
+    float sum = 0;
+#pragma omp parallel for reduction(+ : sum)
+    for (int j = 0; j < 64; j++)
+      sum += in[i * 64 + j];
+#pragma omp parallel for
+    for (int j = 0; j < 64; j++)
+      out[i * 64 + j] = in[i * 64 + j] / sum;
+  }
+}
+
 static void outer_only(const float *in, float *out, int n) {
 #pragma omp target teams distribute parallel for
   for (int i = 1; i < n - 1; i++)
@@ -84,6 +109,8 @@ int main(int argc, char **argv) {
     MEASURE(copy, n);
     MEASURE(transpose, n);
     MEASURE(row_sums, n);
+    MEASURE(sparse_rows, n);
+    MEASURE(team_rows, n);
     MEASURE(outer_only, n);
     MEASURE(with_edges, n);
     MEASURE(volume, side);
