@@ -3,7 +3,7 @@
 //! The nest is a box of iterations with one *axis* for each loop. The first axis is the one along
 //! which neighbouring threads lie. The box is cut into tiles over the first two axes, and every
 //! *place* in every tile has a number. A thread takes the place with its own number in the grid, and
-//! every one a whole grid further on. So any grid is right, unless it [`Layout::has_lockstep`].
+//! every one a whole grid further on. So any grid is right, unless it [`Layout::is_single_pass`].
 
 use crate::Term;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ pub struct Layout {
     pub merged: [u32; 2],
     /// A warp's threads work together: a tile is a warp wide, and a block holds whole warps.
     pub by_warps: bool,
+    /// Its threads take one place each, which saves the registers for what a loop would keep.
+    pub is_single_pass: bool,
     /// A group of a warp's lanes takes each place, and shares inner loops of this length.
     pub rounds: Option<Rounds>,
     /// Some accesses are contiguous along the first axis, and others along the second.
@@ -68,7 +70,6 @@ pub enum Levels {
 }
 
 impl Layout {
-    /// Its threads take one place each, which saves the registers for what a loop would keep.
     pub fn has_lockstep(&self) -> bool {
         self.by_warps || self.merged != [1, 1]
     }

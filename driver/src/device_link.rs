@@ -49,8 +49,9 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
         replace(index, &object)?;
         inputs[index] = object;
     }
+    // The program needs no IR. The driver crashes on a variable in global memory that has no byte at all.
     for (index, object) in inputs.iter_mut().enumerate() {
-        drop_last_variable(object, &symbol_prefix())
+        cut_last_variable(object, &symbol_prefix(), 1)
             .map(|()| replace(index, object))
             .transpose()?;
     }
@@ -132,15 +133,15 @@ fn assemble_arena(
     if bytes == 0 {
         let mut image = std::fs::read(&cubin)?;
         // PTX has no empty array.
-        drop_last_variable(&mut image, ARENA_SYMBOL)
+        cut_last_variable(&mut image, ARENA_SYMBOL, 0)
             .context("cannot read the constant arena's object")?;
         std::fs::write(&cubin, image)?;
     }
     Ok(cubin)
 }
 
-/// Takes the bytes from the variable whose name starts so, if it ends its section.
-fn drop_last_variable(image: &mut [u8], prefix: &str) -> Option<()> {
+/// Leaves so many bytes of the variable whose name starts so, if it ends its section.
+fn cut_last_variable(image: &mut [u8], prefix: &str, bytes: u64) -> Option<()> {
     let cubin = ElfFile64::<Endianness>::parse(&*image).ok()?;
     let symbol =
         cubin.symbols().find(|symbol| symbol.name().is_ok_and(|name| name.starts_with(prefix)))?;
@@ -148,8 +149,8 @@ fn drop_last_variable(image: &mut [u8], prefix: &str) -> Option<()> {
     (symbol.address() + symbol.size() == section.size()).then_some(())?;
     let offset = |field: &U64<Endianness>| std::ptr::from_ref(field).addr() - image.as_ptr().addr();
     let sizes = [
-        (offset(&section.elf_section_header().sh_size), symbol.address()),
-        (offset(&symbol.elf_symbol().st_size), 0),
+        (offset(&section.elf_section_header().sh_size), symbol.address() + bytes),
+        (offset(&symbol.elf_symbol().st_size), bytes),
     ];
     for (offset, size) in sizes {
         image[offset..][..size_of::<u64>()].copy_from_slice(&size.to_le_bytes());

@@ -4,7 +4,7 @@ use crate::llvm::{Module, Value, demangled};
 use crate::remarks::{self, Id};
 use anyhow::Result;
 use berth_abi::cuda::Signature;
-use berth_abi::{Field, Footprint, Shape, Sharing, Term};
+use berth_abi::{Condition, Field, Footprint, Shape, Sharing, Term};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,8 @@ pub struct NestNote {
     pub counts: Vec<Term>,
     /// What the nest takes after the kernel's parameters.
     pub fields: Vec<Field<Holder>>,
+    /// What each of its variants needs of a launch.
+    pub conditions: Vec<Condition>,
     pub sharing: Sharing,
     /// Even its plainest variant beats the kernel as it was written.
     pub always_gains: bool,

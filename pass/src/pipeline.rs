@@ -15,7 +15,9 @@ use crate::import::corrections::{
 };
 use crate::import::lift;
 use crate::import::other_files;
-use crate::kernel::{cuda, posted_atomics, runtime_link, simulator, summarise, variants};
+use crate::kernel::{
+    cuda, posted_atomics, runtime_link, scalar_loops, simulator, summarise, variants,
+};
 use crate::llvm::Module;
 use crate::options::Options;
 use anyhow::{Context, Result};
@@ -41,6 +43,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-thread-state", thread_state::run),
     ("berth-classify", summarise::explain),
     ("berth-place", variants::run),
+    ("berth-scalar-loops", scalar_loops::run),
     ("berth-cuda-signatures", cuda::signatures::run),
     ("berth-cuda-variants", cuda::variants::run),
     ("berth-cuda-sites", cuda_sites::run),
@@ -157,6 +160,7 @@ fn late(module: &Module, options: &Options) -> Result<()> {
         (true, true) => {
             virtual_tables::run(module, options)?;
             variants::run(module, options)?;
+            scalar_loops::run(module, options)?;
             virtual_tables::link(module, options)?;
             atomic_fences::run(module, options)
         }

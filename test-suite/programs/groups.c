@@ -3,7 +3,7 @@
 // RUN: %build %cc -O2 %s -o %t
 // RUN: %run env BERTH_SIM_MULTIPROCESSORS=2 %report %t 2> %t.report
 // RUN: %run grep -A1 -E ' (sparse_rows|normalise|of_both_levels|extremes|lockstep):' %t.report | grep -c spread | grep -x 5
-// RUN: %run grep -A1 -E ' (in_order|through_array|in_phases|counts_threads|of_thread):' %t.report | not grep spread
+// RUN: %run grep -A1 -E ' (in_order|one_thread|through_array|in_phases|counts_threads|of_thread):' %t.report | not grep spread
 // RUN: %run env BERTH_DISABLE=spread %t
 #include "Inputs/check.h"
 
@@ -148,6 +148,15 @@ static void counts_threads(void) {
   EACH_ROW EXPECT(sums[row], 4000 + row_sum(row));
 }
 
+static void one_thread(int threads) {
+#pragma omp target teams distribute
+  EACH_ROW {
+#pragma omp parallel for num_threads(threads)
+    IN_ROW out[at] = at > starts[row] ? out[at - 1] + 1 : 0;
+  }
+  EACH_ROW IN_ROW EXPECT(out[at], at - starts[row]);
+}
+
 static void of_thread(void) {
   EACH_ROW sums[row] = 0;
 #pragma omp target teams distribute thread_limit(64)
@@ -174,5 +183,6 @@ int main(int count, char **arguments) {
   through_array(WIDTH + 1 - count);
   in_phases(1 + count);
   counts_threads();
+  one_thread(count);
   of_thread();
 }

@@ -10,7 +10,7 @@
 // A relink compiles nothing, and the program carries no IR.
 // RUN: %build ls -i %t.cache/berth/links > %t.cached && %cc %t.o %t.1.o %t.3.o %t.a -o %t.again
 // RUN: %build ls -i %t.cache/berth/links | diff %t.cached - && grep -c . %t.cached | grep -x 2
-// RUN: %build %if !sim %{ not grep -q omp.inner.for.body %t %} %else %{ true %}
+// RUN: %build %if !sim %{ not env LC_ALL=C grep -qP 'BC\xc0\xde' %t %} %else %{ true %}
 //
 // RUN: %build %cc -O2 --berth-disable=cross-file %s %t.1.o %t.3.o %t.a -o %t.apart
 // RUN: %run %report %t.apart 2>&1 | grep -E '^ +1 +0 .* through_two_files:'

@@ -9,29 +9,31 @@ use crate::llvm::{Builder, Loop, Module, Opcode, Predicate, Value};
 use crate::nest::accumulators::Accumulator;
 use crate::nest::groups::{Group, Shared};
 use crate::nest::indices::{Index, Indices};
-use crate::nest::inner_loop::{self, Promise};
+use crate::nest::inner_loop;
 use crate::nest::{Nest, address};
-use berth_abi::{Rounds, Term, WARP};
+use berth_abi::{Levels, Rounds, Term, WARP};
 
 /// Of those that a warp touches in a round. Less does not pay for the shuffles.
 const SECTORS_WORTH_SAVING: u64 = 16;
 const UNROLL: u32 = 2;
 
-/// The source's inner parallel loops. If it has none, those whose accesses are closer from round to round than along
-/// `digit`.
-pub fn choose<'n>(nest: &'n Nest, digit: usize) -> Vec<Loop<'n>> {
-    let (mut loops, indices) = (inner_loop::written_parallel(nest), Indices::along(nest, digit));
-    let gains = |&inner: &Loop| {
-        let mut accesses = inner.instructions();
-        accesses.retain(|&at| address(at).is_some());
-        let sectors = |along: &Indices| accesses.iter().map(|&at| along.sectors(at)).sum::<u64>();
-        sectors(&Indices::along_loop(nest, inner)) + SECTORS_WORTH_SAVING <= sectors(&indices)
-    };
-    if loops.is_empty() {
-        let is_innermost = |inner: &Loop| nest.loops.within(*inner).is_empty();
-        loops.extend(nest.inner_loops().into_iter().filter(is_innermost).filter(gains));
-    }
-    loops
+/// The loops that the source gives to a team's threads. If it has none, those that gain.
+pub fn choose(nest: &Nest, digit: usize, levels: Levels) -> Vec<Loop<'_>> {
+    let of_team = Some(inner_loop::written_parallel(nest)).filter(|_| levels == Levels::Nested);
+    of_team.filter(|loops| !loops.is_empty()).unwrap_or_else(|| {
+        let mut loops = nest.inner_loops();
+        loops.retain(|&inner| nest.loops.within(inner).is_empty() && gains(nest, digit, inner));
+        loops
+    })
+}
+
+/// Its accesses are closer from round to round than along `digit`.
+pub fn gains(nest: &Nest, digit: usize, inner: Loop) -> bool {
+    let mut accesses = inner.instructions();
+    accesses.retain(|&at| address(at).is_some());
+    let sectors = |along: Indices| accesses.iter().map(|&at| along.sectors(at)).sum::<u64>();
+    sectors(Indices::along_loop(nest, inner)) + SECTORS_WORTH_SAVING
+        <= sectors(Indices::along(nest, digit))
 }
 
 /// How a launch can tell the length of the loops.
@@ -107,9 +109,6 @@ impl Plan {
     fn of(nest: &Nest, Shared { inner, repeats, counters, .. }: &Shared) -> Plan {
         let (header, preheader, latch, exit) = inner.ends().expect("a loop whose rounds are known");
         let compute = |evolution| nest.loops.compute_before(evolution, *inner);
-        if Promise::of(*inner) != Promise::None {
-            inner.hint(c"llvm.loop.vectorize.width", 1);
-        }
         inner.hint(c"llvm.loop.unroll.count", UNROLL);
         let steps = counters.iter().map(|&(_, step)| compute(step)).collect();
         Plan {

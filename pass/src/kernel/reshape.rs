@@ -10,6 +10,7 @@ use super::{lanes, spread, stage, thread_map};
 use crate::device_code::{Kernel, NestNote};
 use crate::llvm::{Module, Opcode, Value};
 use crate::nest::indices::{self, Index, Indices};
+use crate::nest::inner_loop::Promise;
 use crate::nest::refusal::Cause;
 use crate::nest::{Nest, address, groups, inner_loop, lockstep};
 use crate::options::Options;
@@ -70,9 +71,15 @@ impl Reshaper<'_> {
         may_specialise: bool,
     ) -> Result<Vec<(Value, Variant)>> {
         let placed = self.lay_out(function, variant, note)?;
-        let mut drafts: Vec<_> = self.in_groups(&placed)?.into_iter().collect();
-        // One thread is too few for a loop that the source gives to a team.
-        if inner_loop::written_parallel(&placed.nest).is_empty() {
+        let parallel = inner_loop::written_parallel(&placed.nest);
+        parallel.iter().for_each(|&inner| Promise::allow_unrolling(inner));
+        let (mut drafts, mut in_groups) = (Vec::new(), self.in_groups(&placed)?);
+        // A team's loop is left to one thread only if that reads no more sectors, and then by preference.
+        let is_of_team = note.sharing.levels == Levels::Nested && !parallel.is_empty();
+        if !is_of_team
+            || !parallel.iter().any(|&inner| lanes::gains(&placed.nest, placed.axes[0], inner))
+        {
+            drafts.extend(in_groups.take_if(|_| !is_of_team));
             let (costly, staged) = match self.compile_budget.is_left() {
                 true => self.costly_shapes(&placed, may_specialise)?,
                 false => {
@@ -87,6 +94,7 @@ impl Reshaper<'_> {
             drafts.extend(costly);
             drafts.push(placed.draft(self.module));
         }
+        drafts.extend(in_groups);
         function.erase_function();
         drafts.into_iter().map(|draft| self.finish(draft, &placed.axes)).collect()
     }
@@ -95,7 +103,8 @@ impl Reshaper<'_> {
     fn in_groups(&self, placed: &Placed) -> Result<Option<Draft>> {
         let Placed { nest, axes, variant, layout } = placed;
         let Sharing { levels, is_free } = layout.sharing;
-        let (loops, is_disjoint) = (lanes::choose(nest, axes[0]), variant.apart == Apart::All);
+        let (loops, is_disjoint) =
+            (lanes::choose(nest, axes[0], levels), variant.apart == Apart::All);
         if loops.is_empty()
             || !self.is_on(Optimisation::Spread)
             || (levels == Levels::Both && !is_free)
@@ -114,7 +123,8 @@ impl Reshaper<'_> {
         self.done(at, Id::Spread, "a warp's lanes share this loop");
         let mut draft = placed.draft(self.module);
         let copy = nest_of(draft.function)?;
-        let group = groups::prove(self.module, &copy, &lanes::choose(&copy, axes[0]), is_disjoint);
+        let group =
+            groups::prove(self.module, &copy, &lanes::choose(&copy, axes[0], levels), is_disjoint);
         let group = group.ok().context("a copy differs from its nest")?;
         draft.layout.rounds = Some(lanes::rounds(self.module, &copy, &group));
         let words = thread_map::tiling_parameters(draft.function, axes.len());
@@ -162,17 +172,19 @@ impl Reshaper<'_> {
         let mut counts = note.counts.clone();
         variant.optimisations.push(Optimisation::Coalesce);
         if variant.apart == Apart::All && self.is_on(Optimisation::Spread) {
-            let rounds = self.spread(function)?;
+            let rounds = self.spread(function, note.sharing.levels)?;
             variant.optimisations.extend(rounds.is_some().then_some(Optimisation::Spread));
             counts.extend(rounds);
         }
         let nest = nest_of(function)?;
         let axes = indices::axes(&nest);
+        let reduces = self.kernel.shape()?.is_some_and(|shape| shape.reduction_bytes > 0);
         let layout = Layout {
             counts: axes.iter().map(|&digit| counts[digit].clone()).collect(),
             sharing: note.sharing,
             merged: UNMERGED,
             by_warps: false,
+            is_single_pass: note.sharing.is_free && nest.carried().is_empty() && !reduces,
             rounds: None,
             transposes: indices::transposes(self.module, &nest, &axes),
             in_order: axes.iter().rev().is_sorted()
@@ -182,7 +194,7 @@ impl Reshaper<'_> {
     }
 
     /// Returns the rounds of the loop that it has spread.
-    fn spread(&self, function: Value) -> Result<Option<Term>> {
+    fn spread(&self, function: Value, levels: Levels) -> Result<Option<Term>> {
         let nest = nest_of(function)?;
         let at = nest.inner_loops().first().map(|inner| inner.header().terminator());
         match inner_loop::independent(self.module, &nest) {
@@ -193,12 +205,15 @@ impl Reshaper<'_> {
                 return Ok(Some(independent.rounds));
             }
             // Otherwise its lanes may yet share the loop.
-            Some(Err(reason)) if lanes::choose(&nest, indices::axes(&nest)[0]).is_empty() => self
-                .missed(
+            Some(Err(reason))
+                if lanes::choose(&nest, indices::axes(&nest)[0], levels).is_empty() =>
+            {
+                self.missed(
                     at,
                     Id::Spread,
                     &format!("one thread runs this whole loop, because {reason}"),
-                ),
+                )
+            }
             _ => {}
         }
         Ok(None)
@@ -290,6 +305,7 @@ impl Reshaper<'_> {
         }
         draft.variant.optimisations.extend((members != UNMERGED).then_some(Optimisation::Merge));
         draft.layout.merged = members;
+        draft.layout.is_single_pass = true;
         draft.layout.in_order = false;
         Ok(())
     }

@@ -24,6 +24,9 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout) {
     } else if axes.len() == 1 {
         tiling.width_bits = int.zero();
     }
+    let (header, parallel) = (nest.next.block(), nest.parallel_loop());
+    let exit = header.successors().into_iter().find(|block| !parallel.blocks().contains(block));
+    let (exit, preheader) = exit.zip(parallel.preheader()).expect("a loop that tests first");
     let is_tiled = axes.len() > 1 || layout.is_warp_wide();
     let is_unrolled = !is_tiled && is_short_reduction(nest);
     let (place, has_place) = take_place(module, nest, &tiling, is_unrolled);
@@ -49,11 +52,15 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout) {
                 *position = builder.subtract(*position, builder.multiply(ghosts[axis], spacing));
             }
         }
-        skip_if(nest, builder, is_outside, layout);
+        skip_if(nest, builder, is_outside);
     } else if is_unrolled {
         nest.parallel_loop().hint(c"llvm.loop.unroll.count", REDUCTION_UNROLL);
     }
 
+    if layout.is_single_pass {
+        let ends = header.predecessors().into_iter().filter(|&block| block != preheader);
+        ends.for_each(|block| block.jump_to(exit));
+    }
     for call in nest.function.calls_to(GHOSTS) {
         call.replace_with(ghosts[call.operand(0).as_integer().expect("an axis") as usize]);
     }
@@ -68,18 +75,11 @@ pub fn tiling_parameters(function: Value, axes: usize) -> Vec<Value> {
     parameters.split_off(parameters.len() - Tiling::<Value>::word_count(axes))
 }
 
-/// After a place, or in place of one that is outside, a thread takes its next, or in lockstep none.
-fn skip_if(nest: &Nest, builder: Builder, is_outside: Value, layout: &Layout) {
-    let (header, parallel) = (nest.next.block(), nest.parallel_loop());
-    let exit = header.successors().into_iter().find(|one| !parallel.blocks().contains(one));
-    let (exit, preheader) = exit.zip(parallel.preheader()).expect("a loop that tests first");
-    let skip = builder.if_then(is_outside).block();
+/// In place of one that is outside, a thread takes its next place.
+fn skip_if(nest: &Nest, builder: Builder, is_outside: Value) {
+    let (header, skip) = (nest.next.block(), builder.if_then(is_outside).block());
     skip.jump_to(header);
     header.phis().into_iter().for_each(|phi| phi.add_incoming(phi, skip));
-    if layout.has_lockstep() {
-        let ends = header.predecessors().into_iter().filter(|&one| one != preheader);
-        ends.for_each(|block| block.jump_to(exit));
-    }
 }
 
 fn is_short_reduction(nest: &Nest) -> bool {

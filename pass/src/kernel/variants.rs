@@ -6,7 +6,7 @@
 use super::compile_budget::CompileBudget;
 use super::reshape::{Lost, Reshaper};
 use super::summarise::{self, Account};
-use super::{fields, placement, posted_atomics};
+use super::{fields, placement, posted_atomics, small_copies};
 use crate::analysis::operands::{Classification, classify};
 use crate::device_code::{Kernel, NestNote, kernels, nest_and_copies, take_nest_note};
 use crate::llvm::{Loops, Module, Value};
@@ -105,6 +105,7 @@ fn usable_nest(
 ) -> Result<Option<Usable>> {
     let Some(function) = kernel.nest(module) else { return Ok(None) };
     let note = take_nest_note(function)?;
+    small_copies::apply(module, function);
     module.run_passes(function, "loop-simplify")?;
     let nest = Nest::of(function).filter(|nest| nest.digits.len() == note.counts.len());
     let own = classify(module, function);
@@ -161,7 +162,10 @@ fn of_nest(
         && !nest.inner_loops().is_empty()
         && operands.iter().all(|one| one.operand.access != Access::Unknown);
     let mut placements = placement::plan(module, options, kernel, classification)?;
-    if placements.is_empty() && is_checked && (parts_outputs || counts.len() > 1) {
+    if placements.is_empty()
+        && is_checked
+        && (parts_outputs || counts.len() > 1 || note.sharing.is_free)
+    {
         placements.push(Variant::default());
     }
 
@@ -183,6 +187,9 @@ fn of_nest(
         let unchecked = Variant { apart: Apart::None, ..Variant::default() };
         let copy = nest.function.clone_with_parameters(&[]);
         variants.extend(reshaper(variants.is_empty()).shapes(copy, unchecked, note, false)?);
+    }
+    for (_, variant) in &mut variants {
+        variant.conditions.extend(note.conditions.iter().cloned());
     }
     Ok(variants)
 }

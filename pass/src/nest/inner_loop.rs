@@ -41,6 +41,10 @@ impl Promise {
         inner.hint(PARALLEL, 1);
         inner.hint(c"llvm.loop.unroll.count", 1);
     }
+
+    pub fn allow_unrolling(inner: Loop) {
+        inner.hint(c"llvm.loop.unroll.count", 4);
+    }
 }
 
 /// The loops that the source gives to a team's threads.

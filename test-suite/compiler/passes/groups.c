@@ -1,6 +1,7 @@
 // RUN: %device %s %remarks | grep '\[Spread\]\|\[Coalesce\].*block\|block.*\[Coalesce\]' | sort -t: -k2,2n | FileCheck %s
 // RUN: %device %s -fverify-intermediate-code | FileCheck %s --check-prefix=PTX
 // RUN: %device %s -ffast-math %remarks | grep 'rounds_exactly.*lanes share'
+// RUN: %device %s 2>&1 | not grep "not vectorized"
 // RUN: %device %s --berth-disable=spread | not grep shfl.sync.bfly
 
 #define ROWS(directive) _Pragma(#directive) for (int i = 0; i < n; i++)
@@ -105,5 +106,32 @@ KERNEL(tile) {
     for (int j = 0; j < 256; j++)
       tile[j] = in[i + j];
     out[i] = tile[columns[i]];
+  }
+}
+
+// CHECK: counted:{{.*}} a warp's lanes share this loop
+KERNEL(counted) {
+  int threads = starts[0];
+  TEAMS {
+#pragma omp parallel for num_threads(threads)
+    ROW out[j] = in[j];
+  }
+}
+
+// CHECK: count_by_row:{{.*}} because its if or num_threads clause may leave it one thread
+KERNEL(count_by_row) {
+  TEAMS {
+#pragma omp parallel for num_threads(columns[i])
+    ROW out[j] = in[j];
+  }
+}
+
+// CHECK: within_a_thread:{{.*}} a warp's lanes share this loop
+KERNEL(within_a_thread) {
+  FLAT {
+    float sum = 0;
+#pragma omp parallel for reduction(+ : sum)
+    ROW sum += in[j];
+    out[i] = sum;
   }
 }

@@ -1,5 +1,6 @@
 // RUN: %device %s %remarks | FileCheck %s --check-prefix=REMARK
 // RUN: %device %s | FileCheck %s
+// RUN: %device %s %remarks | not grep "refuses_.* is read from constant"
 
 #define LOOP _Pragma("omp target teams distribute parallel for") for (int i = 0; i < n; i++)
 
@@ -39,7 +40,6 @@ void most_used_first(float *out, int m, int n) {
 void unseen(void);
 #pragma omp end declare target
 
-// CHECK-NOT: .entry {{.*}}_refuses_{{.*}}_fast
 void refuses_written(float *table, int n) { LOOP table[i] += table[0]; }
 void refuses_loaded_pointer(float **rows, float *table, int n) { LOOP rows[i][0] = table[0]; }
 void refuses_unseen_call(float *out, float *table, int n) { LOOP out[i] = table[0], unseen(); }

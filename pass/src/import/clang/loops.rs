@@ -11,12 +11,14 @@ use crate::nest::inner_loop::Promise;
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::{DIGIT, NEXT, digit, placeholder};
 use anyhow::Result;
-use berth_abi::{Execution, Levels, Term};
+use berth_abi::{Condition, Execution, Levels, Term};
 use std::collections::HashSet;
 
 pub const SIMPLIFY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,sroa,simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>";
 /// Takes a digit's number, and the iterations that one round of the loop around that digit's has.
 pub const WEIGHT: &str = "__berth_nest_weight";
+/// Takes what a `num_threads` clause asks for.
+const THREADS: &str = "__berth_nest_threads";
 /// Stands for what a nest cannot supply, so it has to be unused.
 const LOST: &str = "__berth_nest_lost";
 /// Of libomp's schedules. The higher bits are modifiers.
@@ -128,7 +130,7 @@ fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refus
         // These order a team's own reads before its chunks, while other teams write anyway.
         nest.calls_to("__berth_block_barrier").into_iter().for_each(Value::erase);
     } else {
-        check_threads(fork)?;
+        check_threads(module, fork)?;
     }
 
     let region = written.clone_with_parameters(&[]);
@@ -146,10 +148,29 @@ fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refus
     Ok(is_open.then_some(()).ok_or(Cause::UnknownForm)?)
 }
 
-pub fn check_threads(fork: Value) -> Result<(), Refusal> {
-    let has_several =
-        fork.operand(2).is_one() && fork.operand(3).as_integer().is_some_and(|count| count != 1);
-    has_several.then_some(()).ok_or(Cause::MayBeOneThread.at(fork))
+/// One thread is a promise of order. A number that is not a constant is left to the launch.
+pub fn check_threads(module: &Module, fork: Value) -> Result<(), Refusal> {
+    let count = fork.operand(3);
+    (fork.operand(2).is_one() && !count.is_one())
+        .then_some(())
+        .ok_or(Cause::MayBeOneThread.at(fork))?;
+    if !count.is_constant() {
+        Builder::before(module, fork).call_void(THREADS, &[count]);
+    }
+    Ok(())
+}
+
+/// That no region asks for one thread, once the nest is simplified.
+pub fn conditions(module: &Module, nest: Value) -> Result<Vec<Condition>, Refusal> {
+    let (calls, loops) = (nest.calls_to(THREADS), Loops::of(nest));
+    let model = Model::new(module, nest, &loops);
+    let is_several = |&call: &Value| {
+        let left = model.fixed_number(call.operand(0)).ok_or(Cause::MayBeOneThread.at(call))?;
+        Ok(Condition { left, right: Term::Constant(1), holds_if: [false, false, true] })
+    };
+    let conditions = calls.iter().map(is_several).collect::<Result<_, Refusal>>()?;
+    calls.into_iter().for_each(Value::erase);
+    Ok(conditions)
 }
 
 /// Makes a nest of a copy of a region by itself, to see what its threads could tell.

@@ -5,11 +5,12 @@ use super::loops::{self, SIMPLIFY, Spelling};
 use super::team_use::TeamUse;
 use super::ties::{Ties, carried_state};
 use super::{fuse_reductions, regions, team_code};
+use crate::calls::inlining::inline_all;
 use crate::calls::library::is_in_libdevice;
 use crate::device_code::{
     GRID_REDUCE, Holder, Kernel, NestNote, REGISTER_BOUND, THREAD_BOUND, kernels,
 };
-use crate::llvm::{Module, Value};
+use crate::llvm::{Module, Value, parallel_call};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::unpack;
 use crate::options::Options;
@@ -67,18 +68,19 @@ impl Importer<'_> {
         let module = self.module;
         let (mut nest, mut fields, mut scratch) =
             (kernel.function.clone_with_parameters(&[]), Vec::new(), Vec::new());
-        let mut opened = Ok(());
         if spelling.levels == Levels::Nested {
             let copy = Kernel { function: nest, name: kernel.name.clone() };
             fuse_reductions::mark_results(&copy);
             team_code::start(module, &copy, Execution::Serial);
-            opened = regions::serialise(module, nest, &self.ties, &self.inlined, &mut scratch)?;
         }
-        let opened = opened
-            .and_then(|()| loops::open(module, nest, spelling.levels, &self.inlined))
-            .and_then(|()| {
-                self.team_use.first_in(nest).map_or(Ok(()), |at| Err(Cause::TeamUse(at).at(at)))
-            });
+        let mut opened = loops::open(module, nest, spelling.levels, &self.inlined);
+        if opened.is_ok() && !nest.calls_to(parallel_call()).is_empty() {
+            opened = regions::serialise(module, nest, &self.ties, &self.inlined, &mut scratch)?;
+            inline_all(nest, &self.inlined);
+        }
+        let opened = opened.and_then(|()| {
+            self.team_use.first_in(nest).map_or(Ok(()), |at| Err(Cause::TeamUse(at).at(at)))
+        });
         if opened.is_ok() {
             module.run_passes(nest, SIMPLIFY)?;
             if !self.options.disabled.for_kernel(Optimisation::Unpack, &kernel.name)
@@ -117,6 +119,7 @@ fn note_for(
     if nest.instructions().len() > MOST_INSTRUCTIONS {
         return Err(Cause::TooLarge.into());
     }
+    let conditions = loops::conditions(module, nest)?;
     let counts = loops::counts(module, nest)?;
     carried_state(nest).map_or(Ok(()), Err)?;
     let keeps_its_threads = levels == Levels::Both && !is_dispatched;
@@ -132,5 +135,5 @@ fn note_for(
         },
     };
     let always_gains = !keeps_its_threads || (is_free && has_team_count);
-    Ok(NestNote { counts, fields, sharing: Sharing { levels, is_free }, always_gains })
+    Ok(NestNote { counts, fields, conditions, sharing: Sharing { levels, is_free }, always_gains })
 }

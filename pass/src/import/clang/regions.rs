@@ -1,4 +1,4 @@
-//! Imports the parallel loops within the iterations of `distribute`, as plain loops that promise to be parallel.
+//! Imports the parallel loops within a nest's iterations, as plain loops that promise to be parallel.
 //!
 //! One thread is a valid team for a region that cannot count its threads. So the copy is right as it stands, and
 //! later transforms spread those loops anew.
@@ -36,9 +36,12 @@ pub fn serialise(
     }
     variables.into_iter().for_each(|(call, bytes)| move_to_frame(module, call, bytes));
     for fork in nest.calls_to(parallel_call()) {
+        if !fork.operand(5).is_function() {
+            return Ok(Err(Cause::UnknownForm.at(fork)));
+        }
         let [probe, region] = [(); 2].map(|()| alone(fork.operand(5)));
         scratch.extend([probe, region]);
-        let opened = check_fork(fork).and_then(|()| loops::open_alone(module, probe));
+        let opened = check_fork(module, fork).and_then(|()| loops::open_alone(module, probe));
         if opened.is_ok() {
             inline_all(probe, inlined);
             module.run_passes(probe, SIMPLIFY)?;
@@ -61,10 +64,10 @@ pub fn serialise(
     Ok(Ok(()))
 }
 
-fn check_fork(fork: Value) -> Result<(), Refusal> {
+fn check_fork(module: &Module, fork: Value) -> Result<(), Refusal> {
     let is_in_loop = Loops::of(fork.function()).holding(fork).is_some();
     is_in_loop.then_some(()).ok_or(Cause::EffectOutside.at(fork))?;
-    loops::check_threads(fork)?;
+    loops::check_threads(module, fork)?;
     let has_count = fork.operand(3).as_integer() != Some(-1);
     let counting = has_count.then(|| second_write(fork.operand(5))).flatten();
     counting.map_or(Ok(()), |at| Err(Cause::EffectOutside.at(at)))

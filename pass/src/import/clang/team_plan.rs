@@ -190,7 +190,16 @@ impl Team<'_> {
         variables: &[(Value, u64)],
         per_thread: &[Object],
     ) -> Result<(), &'static str> {
-        let small = variables.iter().filter(|&&(_, bytes)| bytes <= REPLICATED_BYTES);
+        // A region's list of values ends up in registers, however long it is.
+        let lists: Vec<_> = self
+            .kernel
+            .calls_to(parallel_call())
+            .into_iter()
+            .map(|fork| fork.operand(7).underlying_object())
+            .collect();
+        let small = variables
+            .iter()
+            .filter(|(variable, bytes)| *bytes <= REPLICATED_BYTES || lists.contains(variable));
         let kept =
             small.map(|&(one, _)| object_of(one)).filter(|&one| !self.pointers.has_escaped(one));
         self.replicated = kept.chain(per_thread.iter().copied()).collect();

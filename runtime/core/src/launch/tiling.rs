@@ -103,6 +103,7 @@ mod tests {
             sharing: Default::default(),
             merged,
             by_warps: false,
+            is_single_pass: false,
             rounds: None,
             transposes: false,
             in_order: false,

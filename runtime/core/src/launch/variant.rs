@@ -176,6 +176,16 @@ fn check<'m>(
         .as_ref()
         .map(|layout| tile(target, facts, layout, preference, keeps_order))
         .transpose()?;
+    let has = |optimisation| variant.optimisations.contains(&optimisation);
+    // A thread alone runs a team's parallel loops only where there are enough such threads.
+    let is_nested =
+        variant.layout.as_ref().is_some_and(|layout| layout.sharing.levels == Levels::Nested);
+    if is_nested
+        && !has(Optimisation::Spread)
+        && tiling.as_ref().is_some_and(|tiling| !is_busy(target, tiling.end))
+    {
+        return Err(None);
+    }
     let textures = textures(device, variant, operands)?;
     let is_large = |&index: &usize| {
         summary[index].bytes.is_none()
@@ -196,7 +206,6 @@ fn check<'m>(
         .iter()
         .zip(&variant.tables)
         .map(|(table, &one)| table.offset_of(operands[one].value));
-    let has = |optimisation| variant.optimisations.contains(&optimisation);
     let outcome = report::Launch {
         fast: variant.apart != Apart::None,
         constant: !tables.is_empty(),
@@ -238,8 +247,9 @@ fn tile(
     {
         return Err(Some("its teams are not whole warps"));
     }
-    let reduces = target.kernel.summary.shape.is_some_and(|shape| shape.reduction_bytes > 0);
-    if layout.has_lockstep() && (request.teams.is_some() || reduces) {
+    let shape = target.kernel.summary.shape;
+    let has_few_teams = shape.is_some_and(|shape| shape.reduction_bytes + shape.team_bytes > 0);
+    if layout.is_single_pass && (request.teams.is_some() || has_few_teams) {
         return Err(None);
     }
     if request.teams.is_some_and(|teams| u64::from(teams) * MOST_THREADS > MOST_PLACES) {
