@@ -11,6 +11,9 @@ use smallvec::SmallVec;
 
 pub const WARP: u32 = 32;
 
+/// The threads of the largest group, which is a block. Only [`Levels::Nested`] has groups larger than a warp.
+pub const MOST_IN_GROUP: u32 = 512;
+
 /// Places are numbered below this, and a grid has no more threads, so neither wraps at 32 bits.
 pub const MOST_PLACES: u64 = 1 << 31;
 
@@ -26,12 +29,19 @@ pub struct Layout {
     pub by_warps: bool,
     /// Its threads take one place each, which saves the registers for what a loop would keep.
     pub is_single_pass: bool,
-    /// A group of a warp's lanes takes each place, and shares inner loops of this length.
-    pub rounds: Option<Rounds>,
+    /// A group of threads takes each place, and shares its inner loops.
+    pub groups: Option<Groups>,
     /// Some accesses are contiguous along the first axis, and others along the second.
     pub transposes: bool,
     /// In tiles of one place, a place's number is that of its iteration in the source's order.
     pub in_order: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Groups {
+    pub rounds: Rounds,
+    /// With fewer, the cache serves a thread for each iteration as well.
+    pub fewest_rounds: u64,
 }
 
 /// What a launch can know of an inner loop's length.
@@ -88,7 +98,7 @@ pub struct Tiling<T> {
     /// A tile's width and height, as powers of two.
     pub width_bits: T,
     pub height_bits: T,
-    /// The lanes that take one place together, as a power of two.
+    /// The threads that take one place together, as a power of two.
     pub group_bits: T,
     pub axes: SmallVec<[Axis<T>; 3]>,
 }

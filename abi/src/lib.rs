@@ -18,7 +18,9 @@ mod switches;
 mod tuning;
 
 pub use footprint::{Condition, Footprint, Reach, Term, Touch};
-pub use layout::{Axis, Layout, Levels, MOST_PLACES, Rounds, Sharing, Tiling, WARP};
+pub use layout::{
+    Axis, Groups, Layout, Levels, MOST_IN_GROUP, MOST_PLACES, Rounds, Sharing, Tiling, WARP,
+};
 pub use map_type::MapType;
 pub use operands::{Access, Field};
 pub use summary::{

@@ -73,8 +73,10 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
     if (Context.getDiagnostics().hasErrorOccurred())
       return;
     for (FunctionDecl *Function : WithRegions.takeVector())
-      if (hasCode(Function))
+      if (hasCode(Function)) {
         shareVariables(*Function);
+        separatePrivates(*Function->getBody());
+      }
     for (CXXMethodDecl *Call : llvm::make_filter_range(Lambdas, hasCode))
       keepCaptures(*Call);
     for (FunctionDecl *Function : Delayed.takeVector())

@@ -9,6 +9,8 @@ namespace berth::openmp {
 void keepCaptures(clang::CXXMethodDecl &Call);
 // For each target region of the function, but for those in its lambdas.
 void shareVariables(clang::FunctionDecl &Function);
+// For each construct in a function's body.
+void separatePrivates(clang::Stmt &Code);
 // Whether the program could tell if the region's teams or threads had copies of a variable from
 // outside. The region is a combined `target` construct, or a `teams` construct.
 bool needsSharing(const clang::OMPExecutableDirective &Region, const clang::VarDecl &Variable);

@@ -212,6 +212,11 @@ void berthDeviceVariables(Module *M, Visitor Visit, void *List) {
 // end.
 const char *berthParallelCall() { return Is19 ? "__kmpc_parallel_51" : "__kmpc_parallel_60"; }
 
+// Waits for a block's threads, which need not have come by the same way.
+const char *berthBlockBarrier() {
+  return Is19 ? "llvm.nvvm.barrier.sync" : "llvm.nvvm.barrier.cta.sync.all";
+}
+
 // Where the operand that the passes know by `Index` is. In 19 a mark of a variable's lifetime has a
 // size in front of the variable.
 unsigned berthOperandIndex(const Value *User, unsigned Index) {

@@ -2,7 +2,7 @@
 // REQUIRES: gpu
 // RUN: %build %cc -O2 %s -o %t
 // RUN: %run env BERTH_SIM_MULTIPROCESSORS=2 %report %t 2> %t.report
-// RUN: %run grep -A1 -E ' (sparse_rows|normalise|of_both_levels|extremes|lockstep):' %t.report | grep -c spread | grep -x 5
+// RUN: %run grep -A1 -E ' (sparse_rows|normalise|of_both_levels|extremes|lockstep|few_rows):' %t.report | grep -c spread | grep -x 6
 // RUN: %run grep -A1 -E ' (in_order|one_thread|through_array|in_phases|counts_threads|of_thread):' %t.report | not grep spread
 // RUN: %run env BERTH_DISABLE=spread %t
 #include "Inputs/check.h"
@@ -29,7 +29,7 @@ static void sparse_rows(void) {
 #pragma omp target teams distribute parallel for
   EACH_ROW {
     int sum = 100;
-    IN_ROW sum += values[at];
+    IN_ROW sum += values[at] + out[at];
     sums[row] = sum;
   }
   EACH_ROW EXPECT(sums[row], 100 + row_sum(row));
@@ -148,6 +148,27 @@ static void counts_threads(void) {
   EACH_ROW EXPECT(sums[row], 4000 + row_sum(row));
 }
 
+// Each row has a block.
+static void few_rows(int rows) {
+#pragma omp target teams distribute
+  for (int row = 0; row < rows; row++) {
+    double most = -9;
+    long sum = 0;
+#pragma omp parallel for reduction(+ : sum) reduction(max : most)
+    for (int at = row; at < SIZE; at++)
+      sum += values[at], most = values[at] > most ? values[at] : most;
+    if (sums[row] == 1)
+      sums[row] = sum + most;
+#pragma omp parallel for
+    for (int at = row; at < SIZE; at += rows)
+      out[at] = sums[row];
+  }
+  long sum = 11;
+  for (int at = 1; at < SIZE; at++)
+    sum += values[at];
+  EXPECT(out[SIZE / rows * rows - rows + 1], sum);
+}
+
 static void one_thread(int threads) {
 #pragma omp target teams distribute
   EACH_ROW {
@@ -184,5 +205,7 @@ int main(int count, char **arguments) {
   in_phases(1 + count);
   counts_threads();
   one_thread(count);
+  sums[0] = sums[1] = 1;
+  few_rows(1 + count);
   of_thread();
 }

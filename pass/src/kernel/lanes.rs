@@ -4,18 +4,22 @@
 //! they combine their accumulators by shuffles. The first lane makes the group's other stores, and alone keeps what
 //! the iteration adds to the kernel's reductions.
 
+use super::group::Member;
 use crate::analysis::footprint::Model;
-use crate::llvm::{Builder, Loop, Module, Opcode, Predicate, Value};
+use crate::device_code::THREAD_BOUND;
+use crate::llvm::{Builder, Loop, Module, Predicate, Value};
 use crate::nest::accumulators::Accumulator;
 use crate::nest::groups::{Group, Shared};
 use crate::nest::indices::{Index, Indices};
 use crate::nest::inner_loop;
 use crate::nest::{Nest, address};
-use berth_abi::{Levels, Rounds, Term, WARP};
+use berth_abi::{Groups, Levels, MOST_IN_GROUP, Rounds, Term, WARP};
 
 /// Of those that a warp touches in a round. Less does not pay for the shuffles.
 const SECTORS_WORTH_SAVING: u64 = 16;
-const UNROLL: u32 = 2;
+/// For a loop that walks one array, and for one that walks several.
+const FEWEST_ROUNDS: [u64; 2] = [64, 12];
+const UNROLL: u32 = 4;
 
 /// The loops that the source gives to a team's threads. If it has none, those that gain.
 pub fn choose(nest: &Nest, digit: usize, levels: Levels) -> Vec<Loop<'_>> {
@@ -29,15 +33,33 @@ pub fn choose(nest: &Nest, digit: usize, levels: Levels) -> Vec<Loop<'_>> {
 
 /// Its accesses are closer from round to round than along `digit`.
 pub fn gains(nest: &Nest, digit: usize, inner: Loop) -> bool {
+    sectors_saved(nest, digit, inner) >= SECTORS_WORTH_SAVING
+}
+
+fn sectors_saved(nest: &Nest, digit: usize, inner: Loop) -> u64 {
     let mut accesses = inner.instructions();
     accesses.retain(|&at| address(at).is_some());
     let sectors = |along: Indices| accesses.iter().map(|&at| along.sectors(at)).sum::<u64>();
-    sectors(Indices::along_loop(nest, inner)) + SECTORS_WORTH_SAVING
-        <= sectors(Indices::along(nest, digit))
+    sectors(Indices::along(nest, digit)).saturating_sub(sectors(Indices::along_loop(nest, inner)))
 }
 
-/// How a launch can tell the length of the loops.
-pub fn rounds(module: &Module, nest: &Nest, group: &Group) -> Rounds {
+/// What a launch needs to choose the groups' size.
+pub fn describe(
+    module: &Module,
+    nest: &Nest,
+    group: &Group,
+    digit: usize,
+    levels: Levels,
+) -> Groups {
+    let saved = group.loops.iter().map(|shared| sectors_saved(nest, digit, shared.inner)).max();
+    let fewest_rounds = match levels {
+        Levels::Nested => 0,
+        _ => FEWEST_ROUNDS[usize::from(saved > Some(WARP.into()))],
+    };
+    Groups { rounds: rounds(module, nest, group), fewest_rounds }
+}
+
+fn rounds(module: &Module, nest: &Nest, group: &Group) -> Rounds {
     let model = Model::new(module, nest.function, &nest.loops);
     let known = group.loops.iter().map(|shared| model.rounds(shared.inner));
     let parameters = nest.function.parameters();
@@ -54,20 +76,12 @@ pub fn rounds(module: &Module, nest: &Nest, group: &Group) -> Rounds {
     known.or_else(|| group.loops.iter().find_map(walked)).unwrap_or(Rounds::Unknown)
 }
 
-/// A thread's place in its group.
-struct Lane<'m> {
-    module: &'m Module,
-    size: Value,
-    number: Value,
-    is_first: Value,
-    /// The warp's number for the group's first lane, and its bits for all of them.
-    first: Value,
-    mask: Value,
-}
-
 /// `bits` is the parameter with the logarithm of a group's size.
-pub fn apply(module: &Module, nest: &Nest, group: Group, bits: Value) {
-    let lane = Lane::new(module, &Builder::at_start(module, nest.function), bits);
+pub fn apply(module: &Module, nest: &Nest, group: Group, bits: Value, may_be_block: bool) {
+    let lane = Member::new(module, &Builder::at_start(module, nest.function), bits, may_be_block);
+    if may_be_block {
+        nest.function.set_note(THREAD_BOUND, &MOST_IN_GROUP.to_string());
+    }
     let (header, parallel) = (nest.next.block(), nest.parallel_loop());
     let (preheader, blocks) = (parallel.preheader().expect("a nest has one"), parallel.blocks());
     for carried in nest.carried() {
@@ -79,16 +93,29 @@ pub fn apply(module: &Module, nest: &Nest, group: Group, bits: Value) {
         later.into_iter().for_each(|user| user.replace_operands(carried, own));
     }
     let plans: Vec<_> = group.loops.iter().map(|shared| Plan::of(nest, shared)).collect();
-    plans.into_iter().zip(&group.loops).for_each(|(plan, shared)| lane.share(plan, shared));
+    let ends: Vec<_> = plans
+        .into_iter()
+        .zip(&group.loops)
+        .map(|(plan, shared)| share(module, &lane, plan, shared))
+        .collect();
+    // These split blocks, so they come once every loop has its branches.
+    for (shared, (ends, parts)) in group.loops.iter().zip(ends) {
+        for (sum, part) in shared.accumulators.iter().zip(parts) {
+            let users = part.users();
+            let whole = lane.reduce(ends[1], sum, part);
+            users.into_iter().for_each(|user| user.replace_operands(part, whole));
+        }
+        ends.into_iter().filter(|_| shared.writes).for_each(|at| lane.meet(at));
+    }
     for load in group.steering {
         let users = load.users();
-        let first = lane.of_first(&Builder::after(module, load), load);
+        let first = lane.of_first(load.next().expect("not a branch"), load);
         users.into_iter().for_each(|user| user.replace_operands(load, first));
     }
     for effect in group.effects {
         if group.reads_own_writes {
-            lane.meet(&Builder::before(module, effect));
-            lane.meet(&Builder::after(module, effect));
+            lane.meet(effect);
+            lane.meet(effect.next().expect("not a branch"));
         }
         effect.move_before(Builder::before(module, effect).if_then(lane.is_first));
     }
@@ -106,7 +133,7 @@ struct Plan {
 }
 
 impl Plan {
-    fn of(nest: &Nest, Shared { inner, repeats, counters, .. }: &Shared) -> Plan {
+    fn of(nest: &Nest, Shared { inner, counters, .. }: &Shared) -> Plan {
         let (header, preheader, latch, exit) = inner.ends().expect("a loop whose rounds are known");
         let compute = |evolution| nest.loops.compute_before(evolution, *inner);
         inner.hint(c"llvm.loop.unroll.count", UNROLL);
@@ -117,133 +144,78 @@ impl Plan {
             preheader,
             latch,
             exit,
-            last: compute(*repeats),
+            last: nest.loops.compute_repeats(*inner),
             steps,
         }
     }
 }
 
-impl<'m> Lane<'m> {
-    fn new(module: &'m Module, builder: &Builder, bits: Value) -> Lane<'m> {
-        let bits = builder.resize(bits, module.integer(32));
-        let size = builder.binary(Opcode::LLVMShl, module.int(1), bits);
-        let in_warp = builder.binary(Opcode::LLVMURem, builder.register("tid.x"), module.int(WARP));
-        let number =
-            builder.binary(Opcode::LLVMAnd, in_warp, builder.subtract(size, module.int(1)));
-        let first = builder.subtract(in_warp, number);
-        let ones = builder.binary(
-            Opcode::LLVMLShr,
-            module.int(u32::MAX),
-            builder.subtract(module.int(WARP), size),
-        );
-        let is_first = builder.compare(Predicate::LLVMIntEQ, number, module.int(0));
-        Lane {
-            module,
-            size,
-            number,
-            is_first,
-            first,
-            mask: builder.binary(Opcode::LLVMShl, ones, first),
-        }
-    }
-
-    /// preheader -> header ... latch -> end -> exit, where a lane with no round goes straight to the end.
-    fn share(
-        &self,
-        Plan { blocks, header, preheader, latch, exit, last, steps }: Plan,
-        shared: &Shared,
-    ) {
-        let module = self.module;
-        let outside =
-            |value: Value| value.users().into_iter().filter(|user| !blocks.contains(&user.block()));
-        let later: Vec<Vec<_>> =
-            shared.accumulators.iter().map(|sum| outside(sum.result).collect()).collect();
-        let set_start = |phi: Value, start| {
-            phi.set_operand(phi.operand_from(preheader).expect("a phi of the header"), start)
-        };
-        let start_of = |phi: Value| phi.incoming(preheader).expect("a phi of the header");
-        let before = Builder::before(module, preheader.terminator());
-        let last = if last.type_of().integer_bits() < Some(32) {
-            before.resize(last, module.integer(32))
+/// preheader -> header ... latch -> end -> exit, where a lane with no round goes straight to the end.
+/// Returns the branches into and out of the loop, and the lane's part of each accumulator.
+fn share(
+    module: &Module,
+    member: &Member,
+    Plan { blocks, header, preheader, latch, exit, last, steps }: Plan,
+    shared: &Shared,
+) -> ([Value; 2], Vec<Value>) {
+    let outside =
+        |value: Value| value.users().into_iter().filter(|user| !blocks.contains(&user.block()));
+    let later: Vec<Vec<_>> =
+        shared.accumulators.iter().map(|sum| outside(sum.result).collect()).collect();
+    let set_start = |phi: Value, start| {
+        phi.set_operand(phi.operand_from(preheader).expect("a phi of the header"), start)
+    };
+    let start_of = |phi: Value| phi.incoming(preheader).expect("a phi of the header");
+    let before = Builder::before(module, preheader.terminator());
+    let last = if last.type_of().integer_bits() < Some(32) {
+        before.resize(last, module.integer(32))
+    } else {
+        last
+    };
+    let [number, size] =
+        [member.number, member.size].map(|value| before.resize(value, last.type_of()));
+    let end = latch.terminator().split_block();
+    let after = Builder::before(module, latch.terminator());
+    let advance = |builder: &Builder, from: Value, rounds, step: Value| {
+        let distance = builder.multiply(builder.resize(rounds, step.type_of()), step);
+        if from.type_of().is_pointer() {
+            builder.add_bytes(from, distance)
         } else {
-            last
-        };
-        let [number, size] =
-            [self.number, self.size].map(|value| before.resize(value, last.type_of()));
-        let end = latch.terminator().split_block();
-        let after = Builder::before(module, latch.terminator());
-        let advance = |builder: &Builder, from: Value, rounds, step: Value| {
-            let distance = builder.multiply(builder.resize(rounds, step.type_of()), step);
-            if from.type_of().is_pointer() {
-                builder.add_bytes(from, distance)
-            } else {
-                builder.add(from, distance)
-            }
-        };
+            builder.add(from, distance)
+        }
+    };
 
-        let mut nexts = Vec::new();
-        for (&(counter, _), step) in shared.counters.iter().zip(steps) {
-            set_start(counter, advance(&before, start_of(counter), number, step));
-            nexts.push((counter, advance(&after, counter, size, step)));
-        }
-        for sum in &shared.accumulators {
-            if let Some(identity) = sum.identity(module, &before) {
-                set_start(sum.phi, before.select(self.is_first, start_of(sum.phi), identity));
-            }
-            sum.chain.iter().for_each(|link| link.drop_poison_flags());
-            nexts.push((sum.phi, sum.result));
-        }
-        let left = Builder::before(module, header.contents()[0])
-            .phi(last.type_of(), &[(before.subtract(last, number), preheader), (last, end)]);
-        nexts.push((left, after.subtract(left, size)));
-        if shared.writes {
-            self.meet(&before);
-        }
-        let has_round = before.compare(Predicate::LLVMIntULE, number, last);
-        let has_more = after.compare(Predicate::LLVMIntUGE, left, size);
-        latch.branch_on(has_more, header, end);
-        nexts.into_iter().for_each(|(phi, next)| phi.add_incoming(next, latch));
-        latch.take_loop_properties(end);
-        end.jump_to(exit);
-        preheader.branch_on(has_round, header, end);
-
-        let join = end.terminator();
-        let part = |sum: &Accumulator| {
-            Builder::before(module, join)
-                .phi(sum.phi.type_of(), &[(sum.result, latch), (start_of(sum.phi), preheader)])
-        };
-        let parts: Vec<_> = shared.accumulators.iter().map(part).collect();
-        for ((sum, part), users) in shared.accumulators.iter().zip(parts).zip(later) {
-            let whole = self.reduce(join, sum, part);
-            users.into_iter().for_each(|user| user.replace_operands(sum.result, whole));
-        }
-        if shared.writes {
-            self.meet(&Builder::before(module, join));
-        }
+    let mut nexts = Vec::new();
+    for (&(counter, _), step) in shared.counters.iter().zip(steps) {
+        set_start(counter, advance(&before, start_of(counter), number, step));
+        nexts.push((counter, advance(&after, counter, size, step)));
     }
-
-    /// Every lane gets the same bits.
-    fn reduce(&self, before: Value, sum: &Accumulator, part: Value) -> Value {
-        let module = self.module;
-        let whole = (0..WARP.ilog2()).fold(part, |own, bit| {
-            let (builder, distance) = (Builder::before(module, before), module.int(1 << bit));
-            let is_in_group = builder.is_below(distance, self.size);
-            builder.value_if(is_in_group, own, |builder| {
-                sum.combine(&builder, own, builder.shuffle("bfly", self.mask, own, distance))
-            })
-        });
-        match sum.is_commutative() {
-            true => whole,
-            false => self.of_first(&Builder::before(module, before), whole),
+    for sum in &shared.accumulators {
+        if let Some(identity) = sum.identity(module, &before) {
+            set_start(sum.phi, before.select(member.is_first, start_of(sum.phi), identity));
         }
+        sum.chain.iter().for_each(|link| link.drop_poison_flags());
+        nexts.push((sum.phi, sum.result));
     }
+    let left = Builder::before(module, header.contents()[0])
+        .phi(last.type_of(), &[(before.subtract(last, number), preheader), (last, end)]);
+    nexts.push((left, after.subtract(left, size)));
+    let has_round = before.compare(Predicate::LLVMIntULE, number, last);
+    let has_more = after.compare(Predicate::LLVMIntUGE, left, size);
+    latch.branch_on(has_more, header, end);
+    nexts.into_iter().for_each(|(phi, next)| phi.add_incoming(next, latch));
+    latch.take_loop_properties(end);
+    end.jump_to(exit);
+    preheader.branch_on(has_round, header, end);
 
-    fn of_first(&self, builder: &Builder, value: Value) -> Value {
-        builder.shuffle("idx", self.mask, value, self.first)
+    let join = end.terminator();
+    let part = |sum: &Accumulator| {
+        Builder::before(module, join)
+            .phi(sum.phi.type_of(), &[(sum.result, latch), (start_of(sum.phi), preheader)])
+    };
+    let parts: Vec<_> = shared.accumulators.iter().map(part).collect();
+    for ((sum, &part), users) in shared.accumulators.iter().zip(&parts).zip(later) {
+        users.into_iter().for_each(|user| user.replace_operands(sum.result, part));
     }
-
-    /// Orders the lanes' accesses to memory.
-    fn meet(&self, builder: &Builder) {
-        builder.call_void("llvm.nvvm.bar.warp.sync", &[self.mask]);
-    }
+    ([preheader.terminator(), join], parts)
 }

@@ -4,6 +4,7 @@ mod compile_budget;
 mod constant;
 pub mod cuda;
 mod fields;
+mod group;
 mod lanes;
 mod merge;
 mod placement;

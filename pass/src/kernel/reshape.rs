@@ -126,13 +126,14 @@ impl Reshaper<'_> {
         let group =
             groups::prove(self.module, &copy, &lanes::choose(&copy, axes[0], levels), is_disjoint);
         let group = group.ok().context("a copy differs from its nest")?;
-        draft.layout.rounds = Some(lanes::rounds(self.module, &copy, &group));
+        draft.layout.groups = Some(lanes::describe(self.module, &copy, &group, axes[0], levels));
         let words = thread_map::tiling_parameters(draft.function, axes.len());
         lanes::apply(
             self.module,
             &copy,
             group,
             Tiling::from_words(&words).context("no tiling")?.group_bits,
+            levels == Levels::Nested,
         );
         draft.layout.in_order = false;
         draft.variant.optimisations.push(Optimisation::Spread);
@@ -185,7 +186,7 @@ impl Reshaper<'_> {
             merged: UNMERGED,
             by_warps: false,
             is_single_pass: note.sharing.is_free && nest.carried().is_empty() && !reduces,
-            rounds: None,
+            groups: None,
             transposes: indices::transposes(self.module, &nest, &axes),
             in_order: axes.iter().rev().is_sorted()
                 && !variant.optimisations.contains(&Optimisation::Spread),

@@ -16,7 +16,7 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout) {
     let words = tiling_parameters(nest.function, axes.len());
     let words: Vec<_> = words.iter().map(|&word| entry.resize(word, int)).collect();
     let mut tiling = Tiling::from_words(&words).expect("a tiling's parameters");
-    if layout.rounds.is_none() {
+    if layout.groups.is_none() {
         tiling.group_bits = int.zero();
     }
     if layout.is_warp_wide() {

@@ -279,6 +279,12 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildIntCast2(self.raw(), value.0, to.0, 0, UNNAMED) })
     }
 
+    pub fn block_barrier(&self) {
+        // SAFETY: the shim returns a literal.
+        let name = unsafe { std::ffi::CStr::from_ptr(shim::berthBlockBarrier()) };
+        self.call_void(&name.to_string_lossy(), &[self.module.int(0)]);
+    }
+
     /// The value that a word has in another lane, by PTX's `shfl.sync` in the mode `how`.
     pub fn shuffle(&self, how: &str, lanes: Value, value: Value, source: Value) -> Value {
         let (module, of) = (self.module, value.type_of());

@@ -161,6 +161,14 @@ impl Loops {
         before.preheader().is_some() && unsafe { berthIsKnownBefore(self.0, evolution.0, before.0) }
     }
 
+    /// How often a loop with one exit goes back to its header, by instructions that it adds to the preheader. Any
+    /// division in that is by a step, or is one that the program has made by then.
+    pub fn compute_repeats(&self, of: Loop) -> Value {
+        let repeats = of.ends().and(self.repeats(of, true)).expect("a loop whose rounds are known");
+        // SAFETY: it can be computed there.
+        Value(unsafe { berthComputeBefore(self.0, repeats.0, of.0) })
+    }
+
     /// Adds instructions to the loop's preheader.
     pub fn compute_before(&self, evolution: Evolution, before: Loop) -> Value {
         assert!(self.is_known_before(evolution, before));

@@ -65,6 +65,7 @@ pub fn collect_values(query: impl FnOnce(Visitor, *mut c_void)) -> Vec<Value> {
 
 unsafe extern "C" {
     pub safe fn berthParallelCall() -> *const c_char;
+    pub safe fn berthBlockBarrier() -> *const c_char;
     pub fn berthRequirements(module: LLVMModuleRef) -> u64;
     pub fn berthCallWith(call: LLVMValueRef, callee: LLVMValueRef, extra: LLVMValueRef);
     pub fn berthOperandIndex(user: LLVMValueRef, index: c_uint) -> c_uint;

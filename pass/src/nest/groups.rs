@@ -25,7 +25,6 @@ pub struct Group<'n> {
 
 pub struct Shared<'n> {
     pub inner: Loop<'n>,
-    pub repeats: Evolution<'n>,
     /// The phis that count, each with its step.
     pub counters: Vec<(Value, Evolution<'n>)>,
     pub accumulators: Vec<Accumulator>,
@@ -85,9 +84,10 @@ fn prove_loop<'n>(
     inner: Loop<'n>,
     is_disjoint: bool,
 ) -> Result<Shared<'n>, &'static str> {
-    let repeats = inner.ends().and(nest.loops.repeats(inner, true));
-    let repeats = repeats.filter(|&repeats| nest.loops.is_known_before(repeats, inner));
-    let repeats = repeats.ok_or("its number of rounds is not known when it starts")?;
+    inner
+        .ends()
+        .and(nest.loops.repeats(inner, true))
+        .ok_or("its number of rounds is not known when it starts")?;
     let (promise, inside) = (Promise::of(inner), inner.instructions());
     let (mut counters, mut accumulators) = (Vec::new(), Vec::new());
     for phi in inner.header().phis() {
@@ -115,7 +115,7 @@ fn prove_loop<'n>(
     if writes && !inner_loop::are_independent(module, nest, inner, is_disjoint) {
         return Err(inner_loop::CONFLICTS);
     }
-    Ok(Shared { inner, repeats, counters, accumulators, writes })
+    Ok(Shared { inner, counters, accumulators, writes })
 }
 
 /// Each lane has a copy of its own. That has to be a round's, or else be the same in all lanes and end with the

@@ -81,9 +81,15 @@ impl Entries {
         with_pointers.map(|entry| entry.base.slot()).collect()
     }
 
-    pub fn uploads(&self) -> impl Iterator<Item = HostRange> {
-        let uploaded = self.0.iter().filter(|entry| entry.kind.contains(MapType::TO));
-        uploaded.map(|entry| HostRange { start: entry.start, bytes: entry.bytes })
+    /// Each with whether it is copied back.
+    pub fn moved(&self) -> impl Iterator<Item = (HostRange, bool)> {
+        let moved = self.0.iter().filter(|entry| entry.kind.moves_data());
+        moved.map(|entry| {
+            (
+                HostRange { start: entry.start, bytes: entry.bytes },
+                entry.kind.contains(MapType::FROM),
+            )
+        })
     }
 
     pub fn copies_back(&self) -> bool {

@@ -121,7 +121,10 @@ impl Construct<'_> {
     ) -> Result<()> {
         // A deferred step would stage under the directory's lock, and so hold up the other threads' constructs.
         if waits.is_some() && threads::has_seen_thread() {
-            self.entries.uploads().for_each(|range| pinning::pin_ahead(&device.backend, range));
+            for (range, is_from) in self.entries.moved() {
+                let comes_back = || is_from && device.table_for(&[]).holding(range.start).is_none();
+                pinning::pin_ahead(&device.backend, range, comes_back);
+            }
         }
         let mut step = Step::begin(device, waits)?;
         step.make_current(&self.entries.pointers())?;

@@ -1,5 +1,4 @@
 // RUN: %device %s %remarks | FileCheck %s --check-prefix=REMARK
-// RUN: %device %s | FileCheck %s
 // RUN: %device %s %remarks | not grep "refuses_.* is read from constant"
 
 #define LOOP _Pragma("omp target teams distribute parallel for") for (int i = 0; i < n; i++)

@@ -65,6 +65,8 @@ fn iteration_loads(function: Value) -> Vec<Value> {
 struct ModelledLoop {
     is_signed: bool,
     is_distributed: bool,
+    /// The model names the iterations of its only loop. Otherwise it gives that loop's bounds alone.
+    has_one_body: bool,
 }
 
 fn note_footprints(
@@ -108,21 +110,20 @@ fn build_model(
     for start in model.calls_to(TARGET_INIT) {
         start.replace_with(start.type_of().constant(u64::MAX));
     }
-    let Some(start) = loop_start(model).filter(|_| name_iteration(module, model)) else {
-        return Ok(None);
-    };
+    let Some((start, is_only)) = loop_start(model) else { return Ok(None) };
+    let has_one_body = is_only && name_iteration(module, model);
     let (is_signed, is_distributed) = (worksharing::is_signed(start), distributes(start));
     let Some(last) = last_iteration(start) else { return Ok(None) };
     let builder = Builder::before(module, start);
     builder.call_void(LAST, &[builder.widen(last, is_signed)]);
     module.run_passes(model, SIMPLIFY)?;
-    Ok(Some(ModelledLoop { is_signed, is_distributed }))
+    Ok(Some(ModelledLoop { is_signed, is_distributed, has_one_body }))
 }
 
 fn find(
     module: &Module,
     model: Value,
-    ModelledLoop { is_signed, is_distributed }: ModelledLoop,
+    ModelledLoop { is_signed, is_distributed, has_one_body }: ModelledLoop,
 ) -> Result<Option<Footprint>> {
     let bounds = model.calls_to(LAST).first().and_then(|last| {
         let loops = Loops::of(model);
@@ -130,6 +131,9 @@ fn find(
         Some((model.conditions(last.block())?, model.number(last.operand(0), is_signed)?))
     });
     let Some((conditions, last)) = bounds else { return Ok(None) };
+    if !has_one_body {
+        return Ok(Some(Footprint { conditions, last, is_divisible: false, reaches: Vec::new() }));
+    }
     module.run_passes(model, MERGE)?;
     let is_divisible = is_distributed && model.call_sites().into_iter().all(ignores_teams);
     let reaches = Model::new(module, model, &Loops::of(model)).reaches();
@@ -141,24 +145,16 @@ fn find(
     }))
 }
 
-/// The call that is given the whole range of the loop.
-fn loop_start(model: Value) -> Option<Value> {
+/// The call that is given the whole range of the outermost loop, and whether the kernel has no other loop.
+fn loop_start(model: Value) -> Option<(Value, bool)> {
     let starts: Vec<_> = model.call_sites().into_iter().filter(starts_loop).collect();
-    let start = match starts[..] {
-        [only] => only,
-        [one, other] if distributes(one) != distributes(other) => {
-            if distributes(one) {
-                one
-            } else {
-                other
-            }
-        }
-        _ => return None,
-    };
+    let distributing: Vec<_> = starts.iter().copied().filter(|&start| distributes(start)).collect();
+    let (([start], _) | (_, [start])) = (&starts[..], &distributing[..]) else { return None };
+    let start = *start;
     let name = start.callee_name();
     (name.starts_with("__kmpc_for_static_init")
         || name.starts_with("__kmpc_distribute_static_init"))
-    .then_some(start)
+    .then_some((start, starts.len() <= 2))
 }
 
 /// Refuses unless there is exactly one loop body.

@@ -132,8 +132,20 @@ impl Deferred {
         if parts.is_empty() {
             return Ok(());
         }
-        let transfers = self.pay(parts, Direction::ToDevice);
-        self.schedule.copy(transfers, near)
+        let (mut transfers, mut followed) = (self.pay(parts, Direction::ToDevice), Vec::new());
+        // A bound that the host sets anew before each launch seldom changes.
+        transfers.retain(|upload| {
+            let Some(bytes) = upload.followed_bytes() else { return true };
+            upload.would_change(&bytes).then(|| followed.push((upload.clone(), bytes))).is_some()
+        });
+        self.schedule.copy(transfers, near)?;
+        for (Transfer { block, device, .. }, bytes) in followed {
+            block
+                .stamp()
+                .into_iter()
+                .for_each(|stamp| block.remember(stamp, device, bytes.clone()));
+        }
+        Ok(())
     }
 
     pub(super) fn download(&mut self, parts: Vec<Part>, cause: Cause) -> Result<()> {

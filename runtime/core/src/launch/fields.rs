@@ -89,7 +89,10 @@ fn read(
             from_host(host);
         }
         None => match step.deferred().and_then(|deferred| deferred.same_on_host(place)) {
-            Some(host) => from_host(host),
+            Some(host) => {
+                place.block.follow_uploads();
+                from_host(host)
+            }
             None if from_device(target, step, place, &mut word[..place.range.bytes])? => {}
             None => return Ok(None),
         },

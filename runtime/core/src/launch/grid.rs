@@ -72,7 +72,12 @@ pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
         // A counter of 64 bits does not wrap, and such a count may be an empty loop's.
         (0, 0) if request.trip_count > 1 << 32 => resident * WAVES,
         (0, 0) => MOST_BLOCKS,
-        (_, 0) if would_wrap(request.trip_count, resident * u64::from(threads)) => MOST_BLOCKS,
+        (_, 0)
+            if shape.loop_on_threads
+                && would_wrap(request.trip_count, resident * u64::from(threads)) =>
+        {
+            MOST_BLOCKS
+        }
         (reduction, team) => resident.min(TEAM_SCRATCH_BYTES / (reduction + team)).max(1),
     };
     let blocks = request.teams.unwrap_or(needed.min(most) as u32);

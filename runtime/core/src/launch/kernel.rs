@@ -11,7 +11,7 @@ use crate::mapping::Plan;
 use crate::short_lists::Few;
 use crate::uses::{Touched, Use};
 use anyhow::{Context, Result};
-use berth_abi::{Execution, Optimisation, TABLE_BYTES, Touch};
+use berth_abi::{Execution, Optimisation, Source, TABLE_BYTES, Touch};
 use berth_backend::Grid;
 use berth_report as report;
 use berth_sys::address::HostAddress;
@@ -24,6 +24,8 @@ use std::sync::Arc;
 const LARGE_BLOCK_BYTES: usize = 256 << 10;
 /// A slice has at least this much to upload, and a sliced kernel at least so many slices.
 const SLICE_BYTES: usize = 4 << 20;
+/// And so many threads for each multiprocessor, or it would leave the GPU partly idle.
+const SLICE_THREADS: usize = 1024;
 const SLICES: RangeInclusive<usize> = 4..=32;
 
 /// What is `on_demand` is carried out for the blocks that the kernel uses. The construct makes the `downloads`
@@ -106,7 +108,15 @@ pub fn launch(
         let first = slice.clone().map_or(scratch, |blocks| choice.narrow(blocks, grid));
         let words = choice.words(first, arguments);
         let grid = Grid { blocks: slice.map_or(grid.blocks, |blocks| blocks.len() as u32), ..grid };
-        let blocks = arguments.iter().filter_map(|one| one.block.as_ref());
+        let is_fields_only = |index| {
+            summary
+                .operands
+                .iter()
+                .any(|told| told.fields_only && told.source == Source::Parameter(index))
+        };
+        let blocks =
+            (1..).zip(arguments).filter(|&(index, _)| is_general || !is_fields_only(index));
+        let blocks = blocks.filter_map(|(_, argument)| argument.block.as_ref());
         step.submit(Submission { name: &summary.name, stream, uses: &uses }, blocks, |stream| {
             choice.fill_tables(stream.busy_queue()?)?;
             stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")
@@ -185,8 +195,10 @@ fn slice_count(
         && bounds.footprint.is_divisible
         && target.request.teams.is_none();
     let supply = may_slice.then(|| deferred.bytes_to_supply(touched))?;
-    let slices =
-        Some((supply / SLICE_BYTES).min(*SLICES.end())).filter(|slices| SLICES.contains(slices))?;
+    let full_slices =
+        bounds.iterations as usize / (super::variant::multiprocessors(target) * SLICE_THREADS);
+    let slices = (supply / SLICE_BYTES).min(full_slices).min(*SLICES.end());
+    SLICES.contains(&slices).then_some(())?;
     let is_on =
         settings::is_on(Optimisation::Overlap) && target.kernel.may_use(Optimisation::Slice);
     // A kernel whose first iteration may read most of its input gains nothing.

@@ -5,6 +5,7 @@ pub mod construct;
 mod fields;
 mod footprint;
 mod grid;
+mod groups;
 pub mod kernel;
 mod terms;
 mod tiling;

@@ -9,16 +9,13 @@ pub type Tile = [u32; 2];
 
 pub const FLAT: Tile = [0, 0];
 const WARP_BITS: u32 = WARP.ilog2();
-/// So many lanes read a whole sector of doubles.
-const SECTOR_BITS: u32 = 2;
-const ROUNDS_PER_LANE: u64 = 4;
 /// A grid may overshoot the places by one block.
-const MOST_ITERATIONS: u64 = MOST_PLACES - 1024;
+pub const MOST_ITERATIONS: u64 = MOST_PLACES - 1024;
 
 /// The tiles that are right for a layout, best first.
 pub fn tiles(layout: &Layout) -> &'static [Tile] {
     match (layout.counts.len(), layout.is_warp_wide()) {
-        _ if layout.rounds.is_some() => &[FLAT],
+        _ if layout.groups.is_some() => &[FLAT],
         (1, false) => &[FLAT],
         (1, true) => &[[WARP_BITS, 0]],
         (_, true) => &[[WARP_BITS, 3], [WARP_BITS, 2], [WARP_BITS, 0]],
@@ -77,14 +74,6 @@ pub fn plan(
     })
 }
 
-/// The size of a group, as a power of two. Each lane gets a few rounds, unless the GPU would then be idle.
-pub fn group_bits(rounds: u64, places: usize, busy_threads: usize) -> usize {
-    let bits_for = |count: u64| count.clamp(1, WARP.into()).next_power_of_two().ilog2();
-    let to_fill = bits_for(busy_threads.div_ceil(places) as u64).max(SECTOR_BITS);
-    let room = (MOST_ITERATIONS / places as u64).ilog2();
-    bits_for(rounds / ROUNDS_PER_LANE).max(to_fill).min(bits_for(rounds)).min(room) as usize
-}
-
 /// The division is exact below 2^31 (Granlund and Montgomery), and the multiplier fits 32 bits.
 fn axis(count: usize, tiles: usize) -> Axis<usize> {
     let shift = 31 + tiles.next_power_of_two().ilog2() as usize;
@@ -104,7 +93,7 @@ mod tests {
             merged,
             by_warps: false,
             is_single_pass: false,
-            rounds: None,
+            groups: None,
             transposes: false,
             in_order: false,
         };
@@ -127,13 +116,6 @@ mod tests {
         assert!(planned(&[127, 64], [4, 4]).is_err());
         assert!(planned(&[128, 3], [4, 4]).is_err());
         assert!(planned(&[128, 4], [4, 4]).is_ok());
-    }
-
-    #[test]
-    fn a_group_suits_its_loop_and_never_wraps_the_threads_numbers() {
-        let lanes = |rounds, places| 1 << group_bits(rounds, places, 1 << 17);
-        assert_eq!([1, 3, 27, 5000].map(|rounds| lanes(rounds, 1 << 20)), [1, 4, 8, 32]);
-        assert_eq!([lanes(27, 100), lanes(5000, 1 << 28)], [32, 4]);
     }
 
     #[test]

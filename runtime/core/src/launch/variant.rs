@@ -5,15 +5,15 @@ use super::Target;
 use super::arguments::{self, Argument};
 use super::footprint::{self, Bounds, Evaluated};
 use super::grid::Request;
-use super::tiling;
+use super::{groups, tiling};
 use crate::arena::Table;
 use crate::device::Device;
 use crate::module::{Kernel, Module};
 use crate::short_lists::{Few, Words};
 use anyhow::Result;
 use berth_abi::{
-    Access, Apart, Layout, Levels, MOST_PLACES, Operand, Optimisation, Preference, Rounds, Sharing,
-    Source, TABLE_BYTES, Tiling, Touch, Variant, WARP,
+    Access, Apart, Layout, Levels, MOST_PLACES, Operand, Optimisation, Preference, Sharing,
+    TABLE_BYTES, Tiling, Touch, Variant, WARP,
 };
 use berth_backend::{Grid, Queue};
 use berth_report as report;
@@ -28,9 +28,6 @@ const CACHED_TABLE_BYTES: usize = 4 << 10;
 /// For each multiprocessor.
 const BUSY_THREADS: usize = 256;
 const RESIDENT_TEAMS: usize = 32;
-/// Of an inner loop. The cache serves the threads of a shorter one.
-const FEWEST_SHARED_ROUNDS: u64 = 8;
-const ASSUMED_ROUNDS: u64 = 64;
 const MOST_THREADS: u64 = 1024;
 
 pub type Refusal = &'static str;
@@ -219,7 +216,8 @@ fn check<'m>(
         ..Default::default()
     };
     let parameters = offsets.chain(textures).collect();
-    let (threads, is_in_order) = (preference.threads.map(u32::from), keeps_order);
+    let block = tiling.as_ref().map(|tiling| 1 << tiling.group_bits).filter(|&group| group > WARP);
+    let (threads, is_in_order) = (block.or(preference.threads.map(u32::from)), keeps_order);
     Ok(Choice {
         variant: None,
         parameters,
@@ -242,7 +240,7 @@ fn tile(
     let (request, tiles) = (target.request.for_nest(layout.sharing), tiling::tiles(layout));
     check_order(target.request, layout.sharing)?;
     let limits = [request.thread_limit, request.most_threads, preference.threads.map(u32::from)];
-    if (layout.by_warps || layout.rounds.is_some())
+    if (layout.by_warps || layout.groups.is_some())
         && limits.into_iter().flatten().any(|limit| limit % WARP != 0)
     {
         return Err(Some("its teams are not whole warps"));
@@ -263,9 +261,8 @@ fn tile(
     let is_plain = !layout.has_lockstep();
     let tiling = tiling::plan(layout, &facts.parameters, preferences)
         .map_err(|refusal| is_plain.then_some(refusal))?;
-    if let Some(rounds) = &layout.rounds {
-        return in_groups(target, tiling, length(target, facts, rounds), layout.sharing.levels)
-            .ok_or(None);
+    if let Some(groups) = &layout.groups {
+        return groups::size(target, facts, tiling, groups, layout.sharing.levels).ok_or(None);
     }
     // While all of its teams fit at once, each has a warp to itself, and no branch holds up another.
     if layout.sharing.levels == Levels::Teams
@@ -276,41 +273,6 @@ fn tile(
     let is_worth_it =
         layout.merged == [1, 1] || is_busy(target, tiling.end) || preference.variant.is_some();
     is_worth_it.then_some(tiling).ok_or(None)
-}
-
-/// The rounds of one iteration, or of all together.
-fn length(target: &Target, facts: &Facts, rounds: &Rounds) -> Option<(u64, bool)> {
-    match *rounds {
-        Rounds::Known(ref term) => Some((term.value(&facts.parameters)?.max(0) as u64, false)),
-        Rounds::Walk { parameter, bytes } => {
-            let mut operands = target.kernel.summary.operands.iter().zip(facts.operands);
-            let (_, walked) =
-                operands.find(|(told, _)| told.source == Source::Parameter(parameter))?;
-            Some(((walked.block.as_ref()?.range.bytes as u64).checked_div(bytes)?, true))
-        }
-        Rounds::Unknown => None,
-    }
-}
-
-/// `None` where a thread or a block suits an iteration better.
-fn in_groups(
-    target: &Target,
-    tiling: Tiling<usize>,
-    length: Option<(u64, bool)>,
-    levels: Levels,
-) -> Option<Tiling<usize>> {
-    let rounds = match length {
-        Some((all, true)) if all >= tiling.end as u64 => all / tiling.end as u64,
-        Some((rounds, false)) => rounds,
-        _ => ASSUMED_ROUNDS,
-    };
-    let warps = multiprocessors(target) * RESIDENT_TEAMS;
-    let is_suited = match levels {
-        Levels::Nested => tiling.end >= warps || rounds <= 2 * u64::from(WARP),
-        _ => rounds >= FEWEST_SHARED_ROUNDS,
-    };
-    let group_bits = tiling::group_bits(rounds, tiling.end, warps * WARP as usize);
-    is_suited.then_some(Tiling { group_bits, ..tiling })
 }
 
 fn check_order(request: Request, Sharing { levels, is_free }: Sharing) -> Result<(), Refusal> {
@@ -332,7 +294,7 @@ fn check_order(request: Request, Sharing { levels, is_free }: Sharing) -> Result
     }
 }
 
-fn multiprocessors(target: &Target) -> usize {
+pub fn multiprocessors(target: &Target) -> usize {
     target.device.backend.model().map_or(1, |model| model.multiprocessors) as usize
 }
 
@@ -431,6 +393,7 @@ fn tables<'m>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use berth_abi::Source;
     use berth_memory::Block;
     use berth_sys::address::DeviceRange;
     use std::sync::Arc;

@@ -213,14 +213,15 @@ pub fn prepare(backend: &Arc<dyn Backend>, range: HostRange) -> bool {
     slot.is(State::Pinned) || (slot.is(State::Unpinned) && backend.is_known(range))
 }
 
-/// Pins the block of a large range that is likely to be uploaded, if that costs less than staging it once.
-pub fn pin_ahead(backend: &Arc<dyn Backend>, range: HostRange) {
+/// Pins the block of a large range that is likely to move, if that costs less than staging it once. One that
+/// `comes_back` will have all of its pages anyway.
+pub fn pin_ahead(backend: &Arc<dyn Backend>, range: HostRange, comes_back: impl Fn() -> bool) {
     let found = (range.bytes >= SMALL_BLOCK_BYTES).then(|| registry::containing(range)).flatten();
     let is_worth_it = |(block, slot): &(HostRange, &Slot)| {
         slot.is(State::Unpinned)
             && 2 * range.bytes >= block.bytes
             && may_pin()
-            && os::seems_resident(*block)
+            && (os::seems_resident(*block) || comes_back())
     };
     if let Some((block, slot)) = found.filter(is_worth_it).filter(|(_, slot)| slot.claim()) {
         pin(backend, block, slot);
