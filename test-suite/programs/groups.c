@@ -1,4 +1,4 @@
-// Inner loops that a warp's lanes share give what one thread would, and those that they cannot share still do.
+// Inner loops that a group of threads shares give what one thread would, and those that they cannot share still do.
 // REQUIRES: gpu
 // RUN: %build %cc -O2 %s -o %t
 // RUN: %run env BERTH_SIM_MULTIPROCESSORS=2 %report %t 2> %t.report

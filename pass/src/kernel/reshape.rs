@@ -120,7 +120,7 @@ impl Reshaper<'_> {
             self.missed(at, Id::Spread, &format!("{consequence}, because {reason}"));
             return Ok(None);
         }
-        self.done(at, Id::Spread, "a warp's lanes share this loop");
+        self.done(at, Id::Spread, "a group of threads shares this loop");
         let mut draft = placed.draft(self.module);
         let copy = nest_of(draft.function)?;
         let group =

@@ -1,4 +1,4 @@
-//! Proves that a *group* of a warp's lanes can run one iteration together: they share the rounds of some inner
+//! Proves that a *group* of threads, its *lanes*, can run one iteration together: they share the rounds of some inner
 //! loops, and each repeats the code around those.
 //!
 //! The rounds must be [independent](super::inner_loop::are_independent), and hand on nothing but counters and

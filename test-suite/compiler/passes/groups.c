@@ -1,6 +1,6 @@
 // RUN: %device %s %remarks | grep '\[Spread\]\|\[Coalesce\].*block\|block.*\[Coalesce\]' | sort -t: -k2,2n | FileCheck %s
 // RUN: %device %s -fverify-intermediate-code | FileCheck %s --check-prefix=PTX
-// RUN: %device %s -ffast-math %remarks | grep 'rounds_exactly.*lanes share'
+// RUN: %device %s -ffast-math %remarks | grep 'rounds_exactly.*group of threads'
 // RUN: %device %s 2>&1 | not grep "not vectorized"
 // RUN: %device %s --berth-disable=spread | not grep shfl.sync.bfly
 
@@ -10,7 +10,7 @@
 #define ROW for (int j = starts[i]; j < starts[i + 1]; j++)
 #define KERNEL(name) void name(int n, int *starts, int *columns, float *in, float *out)
 
-// CHECK: sparse_row:{{.*}} a warp's lanes share this loop
+// CHECK: sparse_row:{{.*}} a group of threads shares this loop
 // PTX-LABEL: .entry {{.*}}sparse_row{{.*}}_fast0(
 // PTX: shfl.sync.bfly
 KERNEL(sparse_row) {
@@ -59,7 +59,7 @@ KERNEL(collapsed_loop) {
 }
 
 // Spread over more threads, the rounds would each read the pivot anew.
-// CHECK: pivot:{{.*}} a warp's lanes share this loop
+// CHECK: pivot:{{.*}} a group of threads shares this loop
 KERNEL(pivot) {
   TEAMS {
     float first = out[i * n];
@@ -109,7 +109,7 @@ KERNEL(tile) {
   }
 }
 
-// CHECK: counted:{{.*}} a warp's lanes share this loop
+// CHECK: counted:{{.*}} a group of threads shares this loop
 KERNEL(counted) {
   int threads = starts[0];
   TEAMS {
@@ -126,7 +126,7 @@ KERNEL(count_by_row) {
   }
 }
 
-// CHECK: within_a_thread:{{.*}} a warp's lanes share this loop
+// CHECK: within_a_thread:{{.*}} a group of threads shares this loop
 KERNEL(within_a_thread) {
   FLAT {
     float sum = 0;

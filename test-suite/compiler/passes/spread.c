@@ -51,7 +51,7 @@ float stores_its_part(float *a, float *b, int n) {
   return sum;
 }
 
-// CHECK-DAG: reduces_around_it:{{.*}} a warp's lanes share this loop
+// CHECK-DAG: reduces_around_it:{{.*}} a group of threads shares this loop
 float reduces_around_it(float *a, int n) {
   float sum = 0;
   SUMMED {
@@ -61,7 +61,7 @@ float reduces_around_it(float *a, int n) {
   return sum;
 }
 
-// CHECK-DAG: stores_around_it:{{.*}} a warp's lanes share this loop
+// CHECK-DAG: stores_around_it:{{.*}} a group of threads shares this loop
 void stores_around_it(float *a, float *b, int n) {
   ROWS {
     b[i] += 1;
@@ -69,10 +69,10 @@ void stores_around_it(float *a, float *b, int n) {
   }
 }
 
-// CHECK-DAG: is_triangular:{{.*}} a warp's lanes share this loop
+// CHECK-DAG: is_triangular:{{.*}} a group of threads shares this loop
 void is_triangular(float *a, int n) { ROWS for (int j = 0; j < i; j++) a[i * n + j] = j; }
 
-// CHECK-DAG: has_two_loops:{{.*}} a warp's lanes share this loop
+// CHECK-DAG: has_two_loops:{{.*}} a group of threads shares this loop
 void has_two_loops(float *a, float *b, int n) {
   ROWS {
     COLUMNS a[i * n + j] = j;

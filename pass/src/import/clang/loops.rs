@@ -2,7 +2,7 @@
 //!
 //! In a nest each thread takes iterations by itself, so the loops over chunks go.
 
-use super::worksharing::{self, Digits, distributes, starts_loop};
+use super::worksharing::{self, DISTRIBUTE_IN_CHUNKS, Digits, distributes, starts_loop};
 use crate::analysis::footprint::Model;
 use crate::calls::inlining::{call_region, inline_all};
 use crate::device_code::{GRID_REDUCE, Kernel, TEAMS_REDUCE, TeamCount};
@@ -24,7 +24,6 @@ const LOST: &str = "__berth_nest_lost";
 /// Of libomp's schedules. The higher bits are modifiers.
 const SCHEDULE_BITS: i64 = 0xff;
 const STATIC_IN_CHUNKS: i64 = 33;
-const DISTRIBUTE_IN_CHUNKS: i64 = 91;
 const ORDERED_SCHEDULES: std::ops::Range<i64> = 65..91;
 
 /// How a kernel with one parallel loop has written it.

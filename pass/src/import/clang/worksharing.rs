@@ -3,7 +3,8 @@
 use crate::llvm::{Opcode, Value};
 
 /// libomp's schedules for `distribute`, with and without a chunk.
-const DISTRIBUTE: [i64; 2] = [91, 92];
+const DISTRIBUTE: [i64; 2] = [DISTRIBUTE_IN_CHUNKS, 92];
+pub const DISTRIBUTE_IN_CHUNKS: i64 = 91;
 
 /// The values from which a loop's body computes the user's variables.
 pub struct Digits {

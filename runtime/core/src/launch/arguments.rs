@@ -148,5 +148,7 @@ pub fn operand(kernel: &Kernel, arguments: &[Argument], source: Source) -> Resul
 
 /// The values that terms name. The first is the scratch memory's, which no term names.
 pub fn parameters(arguments: &[Argument]) -> Words {
-    [0].into_iter().chain(arguments.iter().map(|one| one.value.0)).collect()
+    let mut words = Words::from_slice(&[0]);
+    arguments.iter().for_each(|argument| words.push(argument.value.0));
+    words
 }

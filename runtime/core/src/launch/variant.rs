@@ -77,10 +77,11 @@ impl<'a> Facts<'a> {
 impl Choice<'_> {
     /// The kernel's parameters. A function that has fewer ignores the rest.
     pub fn words(&self, scratch: DeviceAddress, arguments: &[Argument]) -> Words {
-        let values = arguments.iter().map(|argument| argument.value.0);
-        let added =
-            self.parameters.iter().copied().chain(self.tiling.iter().flat_map(Tiling::words));
-        [scratch.0].into_iter().chain(values).chain(added).collect()
+        let mut words = arguments::parameters(arguments);
+        words[0] = scratch.0;
+        words.extend_from_slice(&self.parameters);
+        self.tiling.iter().flat_map(Tiling::words).for_each(|word| words.push(word));
+        words
     }
 
     /// Prepares for some of the blocks of a grid with a thread for each iteration, in order.
@@ -162,6 +163,12 @@ fn check<'m>(
 ) -> Result<Choice<'m>, Option<Refusal>> {
     let Target { device, module, kernel, request, .. } = *target;
     let (summary, operands) = (&kernel.summary.operands, facts.operands);
+    let has = |optimisation| variant.optimisations.contains(&optimisation);
+    let trips = request.trip_count as usize;
+    let has_few_trips = preference.variant.is_none() && trips > 0 && !is_busy(target, trips);
+    if has_few_trips && has(Optimisation::Merge) && !has(Optimisation::Spread) {
+        return Err(None);
+    }
     let evaluated = || {
         let is_traced = !target.reach(operands).0;
         let bounds = Bounds::of(kernel, &facts.parameters).filter(|_| is_traced)?;
@@ -173,7 +180,6 @@ fn check<'m>(
         .as_ref()
         .map(|layout| tile(target, facts, layout, preference, keeps_order))
         .transpose()?;
-    let has = |optimisation| variant.optimisations.contains(&optimisation);
     // A thread alone runs a team's parallel loops only where there are enough such threads.
     let is_nested =
         variant.layout.as_ref().is_some_and(|layout| layout.sharing.levels == Levels::Nested);
@@ -190,12 +196,7 @@ fn check<'m>(
                 (CACHED_TABLE_BYTES..=TABLE_BYTES as usize).contains(&block.range.bytes)
             })
     };
-    let trips = request.trip_count as usize;
-    if preference.variant.is_none()
-        && trips > 0
-        && !is_busy(target, trips)
-        && variant.tables.iter().any(is_large)
-    {
+    if has_few_trips && variant.tables.iter().any(is_large) {
         return Err(Some("a table is large for so few threads"));
     }
     let tables = tables(module, variant, summary, facts, request.trip_count)?;
