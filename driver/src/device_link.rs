@@ -27,7 +27,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
         let path = taken.and_then(|argument| Some(path_after(option, &argument)?.to_owned()));
         path.with_context(|| format!("{option} is missing; link with berth-cc"))
     };
-    let (tools, clang) = (take("--berth-cuda=")?.join("bin"), take("--berth-clang=")?);
+    let (tools, clang) = (take("--berth-cuda=")?.join("bin"), take("--berth-clang="));
 
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let output = value_of("-o", &arguments).cloned();
@@ -43,9 +43,8 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
         arguments[index] = path.clone().into();
         std::fs::write(path, object)
     };
-    for (index, object) in
-        recompile::run(&inputs, &Tools { clang: &clang, ptxas: &tools.join("ptxas") })?
-    {
+    let recompile = |clang| recompile::run(&inputs, &Tools { clang, ptxas: &tools.join("ptxas") });
+    for (index, object) in clang.as_deref().ok().map(recompile).transpose()?.unwrap_or_default() {
         replace(index, &object)?;
         inputs[index] = object;
     }
@@ -80,7 +79,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
         return Ok(linked.status);
     }
     let link =
-        simulator_link::Link { clang: &clang, parts: &parts, arena_bytes, listing: &listing };
+        simulator_link::Link { clang: &clang?, parts: &parts, arena_bytes, listing: &listing };
     link.run(folder.path(), &output.context("nvlink was given no -o")?)
 }
 

@@ -245,13 +245,15 @@ impl Found<'_> {
                 joined("--cuda-path=", &support),
                 joined("--ptxas-path=", cuda.join("bin")),
                 joined("--berth-cuda=", cuda),
-                joined("--berth-clang=", &clang.program),
             ];
+            // The simulator's image and kernels with other files' callees take this Clang.
+            let compiler =
+                (self.llvm == Llvm::V22).then(|| joined("--berth-clang=", &clang.program));
             let option = self.llvm.gpu_option().map(|option| joined("--plugin-opt=", option));
             // The simulator also needs the IR of what is optimised at the link.
             let plugin = (options.device == Device::Sim)
                 .then(|| joined("--plugin-opt=-load-pass-plugin=", home.plugin(self.llvm)));
-            let for_nvlink = for_nvlink.into_iter().chain(option).chain(plugin);
+            let for_nvlink = for_nvlink.into_iter().chain(compiler).chain(option).chain(plugin);
             flags.extend(self.llvm.for_device_linker(GPU_TRIPLE, for_nvlink));
         }
         flags

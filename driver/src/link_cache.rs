@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 /// Past this, the objects that were used longest ago go.
 const MOST_BYTES: u64 = 256 << 20;
@@ -37,7 +37,7 @@ impl Cache {
         let mut hasher = self.tools.clone();
         key.hash(&mut hasher);
         let path = folder.join(format!("{:032x}", hasher.digest128()));
-        if let Ok(object) = std::fs::read(&path) {
+        if let Some(object) = load(&path) {
             _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
             return Ok(object);
         }
@@ -45,11 +45,18 @@ impl Cache {
     }
 }
 
+/// An entry is a hash of its object, and then the object. `None` if it is missing or damaged.
+fn load(path: &Path) -> Option<Vec<u8>> {
+    let entry = std::fs::read(path).ok()?;
+    let (hash, object) = entry.split_first_chunk()?;
+    (u64::from_le_bytes(*hash) == xxh3_64(object)).then(|| object.to_vec())
+}
+
 fn store(folder: &Path, path: &Path, object: &[u8]) -> Result<()> {
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&xxh3_64(object).to_le_bytes())?;
     file.write_all(object)?;
-    file.as_file().sync_data()?;
     file.persist(path)?;
     let described = |entry: std::fs::DirEntry| {
         let file = entry.metadata().ok()?;

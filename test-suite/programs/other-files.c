@@ -11,6 +11,8 @@
 // RUN: %build ls -i %t.cache/berth/links > %t.cached && %cc %t.o %t.1.o %t.3.o %t.a -o %t.again
 // RUN: %build ls -i %t.cache/berth/links | diff %t.cached - && grep -c . %t.cached | grep -x 2
 // RUN: %build %if !sim %{ not env LC_ALL=C grep -qP 'BC\xc0\xde' %t %} %else %{ true %}
+// RUN: %build truncate -s 100 %t.cache/berth/links/* && %cc %t.o %t.1.o %t.3.o %t.a -o %t.repaired
+// RUN: %run %t.repaired
 //
 // RUN: %build %cc -O2 --berth-disable=cross-file %s %t.1.o %t.3.o %t.a -o %t.apart
 // RUN: %run %report %t.apart 2>&1 | grep -E '^ +1 +0 .* through_two_files:'
@@ -21,6 +23,7 @@
 
 #pragma omp begin declare target
 int scaled(int number), squared(int number), count(void), is_own_table(const int *table);
+int hook(void), calls_hook(void), has_default_name(void);
 const int *own_table(void);
 float product_less(float a, float b, float c);
 
@@ -34,12 +37,21 @@ const int *own_table(void) {
   return table;
 }
 
+static const char *const default_name = "default";
+const char *name;
+int has_default_name(void) { return name == default_name; }
+
+__attribute__((weak)) int hook(void) { return 1; }
+int calls_hook(void) { return hook(); }
+
 int count(void) {
   static int calls;
   return ++calls;
 }
 #elif PART == 2
 int squared(int number) { return number * number; }
+#elif !defined(PART)
+int hook(void) { return 2; }
 #elif PART == 3
 float product_less(float a, float b, float c) { return a * b - c; }
 #endif
@@ -52,7 +64,7 @@ void prepare(const int **table) {
   factor = 3;
 #pragma omp target update to(factor)
 #pragma omp target map(from : table[ : 1])
-  *table = own_table(), count();
+  *table = own_table(), count(), name = default_name;
 }
 #elif !defined(PART)
 enum { N = 2000 };
@@ -76,7 +88,7 @@ int main(void) {
   rounds_otherwise(4097);
   EXPECT(out[7], 8192 + 5);
 #pragma omp target map(from : calls)
-  calls = count();
-  EXPECT(calls, 2);
+  calls = 100 * has_default_name() + 10 * calls_hook() + count();
+  EXPECT(calls, 122);
 }
 #endif

@@ -5,7 +5,7 @@
 //! it has no variable of its own, and no address that could be compared.
 
 use crate::calls::call_graph::functions_containing;
-use crate::calls::library::{is_openmp_call, is_unseen};
+use crate::calls::library::{Known, is_openmp_call, is_unseen, known};
 use crate::device_code::kernels;
 use crate::llvm::{Module, Value, compiler_arguments, compiler_option, space};
 use crate::options::Options;
@@ -105,8 +105,16 @@ fn is_only_called(function: Value) -> bool {
 
 /// The instruction uses something of which the importer would get a second.
 fn shows_copy(at: Value) -> bool {
-    // OpenMP's runtime compares none of the functions and source positions that it is given.
-    let for_runtime = at.is_call() && is_openmp_call(at);
+    let callee = at.is_call().then(|| at.called_operand()).filter(|callee| callee.is_global());
+    // Another file may override it.
+    if callee.is_some_and(|callee| !callee.is_declaration() && !callee.is_final()) {
+        return true;
+    }
+    // These compare none of the functions, positions and texts that they are given.
+    let for_runtime = at.is_call()
+        && (is_openmp_call(at)
+            || known(at) == Some(Known::Print)
+            || at.callee_name().starts_with("__assert"));
     let mut pending = if at.is_call() { at.arguments() } else { at.operands().collect() };
     let mut seen = HashSet::new();
     while let Some(used) = pending.pop() {
@@ -123,8 +131,7 @@ fn shows_copy(at: Value) -> bool {
             if !matches!(used.type_of().address_space(), Some(space::GENERIC | space::GLOBAL)) {
                 return true;
             }
-        } else if !used.is_immutable() || (used.has_significant_address() && used.may_be_captured())
-        {
+        } else if !used.is_immutable() || (!for_runtime && used.may_be_captured()) {
             return true;
         } else {
             pending.extend(used.initializer());

@@ -364,13 +364,6 @@ impl Value {
         }
     }
 
-    /// Otherwise the linker may merge it with an equal one, as it does strings.
-    pub fn has_significant_address(self) -> bool {
-        assert!(self.is_global());
-        // SAFETY: it is a global.
-        unsafe { LLVMGetUnnamedAddress(self.0) != llvm_sys::LLVMUnnamedAddr::LLVMGlobalUnnamedAddr }
-    }
-
     /// Lets the host find a global by name, and the linker keep one of many copies.
     pub fn export(self) {
         assert!(self.is_global());
