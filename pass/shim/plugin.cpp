@@ -59,7 +59,7 @@ struct BerthPass : PassInfoMixin<BerthPass> {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
     const Options O{text(Runtime), text(Disable), text(Place), text(Variants),
-                    text(Memory),  text(Checks), text(Link), Auto};
+                    text(Memory),  text(Checks),  text(Link),  Auto};
     versions::readKernelAnnotations(M);
     berthRunPass(text(Name), &M, &P, &O);
     // With Berth's runtime, nothing up to the late pass needs them.

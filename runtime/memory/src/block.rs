@@ -1,7 +1,7 @@
 //! A piece of device memory that holds the program's data, and what is known of changes to it.
 
 use crate::pool::ALIGNMENT;
-use crate::shadow::Shadow;
+use crate::shadow::{Shadow, Stamp};
 use crate::{Lease, Memory, Packing};
 use anyhow::Result;
 use berth_abi::Texel;
@@ -18,10 +18,6 @@ const TEXTURE_ALIGNMENT: usize = 512;
 static CLOCK: AtomicU64 = AtomicU64::new(1);
 /// When a kernel last wrote to memory that nothing names.
 static CHANGED_ANYWHERE: AtomicU64 = AtomicU64::new(0);
-
-/// Two equal stamps are of one block, which did not change between them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp(u64, u64);
 
 type Textures = Vec<(Texel, Box<dyn Texture>)>;
 
@@ -42,7 +38,7 @@ pub struct Block {
     kept: AtomicBool,
     /// Declared before the lease, so that they are destroyed first.
     textures: Mutex<Textures, rank::Textures>,
-    pub(crate) shadow: Mutex<Shadow, rank::Shadow>,
+    pub shadow: Mutex<Shadow, rank::Shadow>,
     /// The packed block that it is a piece of.
     whole: Option<Arc<Block>>,
     /// Absent for a global of an image, or for memory that the program owns.

@@ -14,10 +14,11 @@ mod packing;
 pub mod pinning;
 mod pool;
 pub mod reach;
-mod shadow;
+pub mod shadow;
 pub mod transfer;
 pub mod unified;
 
-pub use block::{Block, Stamp, mark_all_changed};
+pub use block::{Block, mark_all_changed};
 pub use lease::{Kind, Lease, Memory, OutOfMemory};
 pub use packing::{Packing, Pieces};
+pub use shadow::Stamp;

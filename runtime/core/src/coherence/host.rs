@@ -143,7 +143,7 @@ impl Deferred {
             block
                 .stamp()
                 .into_iter()
-                .for_each(|stamp| block.remember(stamp, device, bytes.clone()));
+                .for_each(|stamp| block.shadow.lock().remember(stamp, device, bytes.clone()));
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::short_lists::Few;
 use crate::uses::Touched;
 use anyhow::Result;
 use berth_abi::{Field, Touch};
-use berth_memory::Block;
+use berth_memory::{Block, shadow};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostRange};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -90,7 +90,7 @@ fn read(
         }
         None => match step.deferred().and_then(|deferred| deferred.same_on_host(place)) {
             Some(host) => {
-                place.block.follow_uploads();
+                place.block.shadow.lock().follows_uploads = true;
                 from_host(host)
             }
             None if from_device(target, step, place, &mut word[..place.range.bytes])? => {}
@@ -122,7 +122,11 @@ fn from_device(
 ) -> Result<bool> {
     step.prepare(std::slice::from_ref(place), &Default::default(), 0)?;
     let Some(stamp) = place.block.stamp() else { return Ok(false) };
-    if place.block.recall(stamp, place.range, bytes) {
+    let mut recall = || {
+        let shadow = place.block.shadow.lock();
+        shadow.recall(stamp, place.range).inspect(|held| bytes.copy_from_slice(held)).is_some()
+    };
+    if recall() {
         return Ok(true);
     }
     // A kernel that follows pointers of its own is waited for anyway.
@@ -136,9 +140,10 @@ fn from_device(
     }
     waits.fetch_add(1, Relaxed);
     step.wait()?;
-    let window = place.block.window_around(place.range);
-    place.block.remember(stamp, window.start, step.stream(0).read(window)?);
-    Ok(place.block.recall(stamp, place.range, bytes))
+    let window = shadow::window_around(place.range, place.block.range);
+    let read = step.stream(0).read(window)?;
+    place.block.shadow.lock().remember(stamp, window.start, read);
+    Ok(recall())
 }
 
 /// What will have written a field last.
