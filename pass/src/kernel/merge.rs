@@ -2,11 +2,11 @@
 //! is loaded and computed once, and their other loads are all issued before the first is used.
 //!
 //! At the nest's edge a thread moves back until its last member is inside. Those that it then shares
-//! with other threads are ghosts. [`crate::nest::lockstep`] has the conditions.
+//! with other threads are masked. [`crate::nest::lockstep`] has the conditions.
 
 use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::nest::indices::Indices;
-use crate::nest::{GHOSTS, Nest, lockstep, moved};
+use crate::nest::{MASKED, Nest, lockstep, moved};
 use berth_abi::WARP;
 use std::collections::{HashMap, HashSet};
 
@@ -115,26 +115,26 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], members: Members) {
         }
     }
     made.retain(|&(one, _)| one.is(Opcode::LLVMStore));
-    divert_ghosts(module, nest, &made);
+    divert_masked(module, nest, &made);
 }
 
-/// A thread's ghosts are its first members along each axis. Their stores go to a variable that nothing
+/// A thread's masked iterations are its first members along each axis. Their stores go to a variable that nothing
 /// reads: behind a branch, LLVM would move each member's loads there too, one after another.
-fn divert_ghosts(module: &Module, nest: &Nest, stores: &[(Value, Members)]) {
+fn divert_masked(module: &Module, nest: &Nest, stores: &[(Value, Members)]) {
     let sizes = stores.iter().map(|(one, _)| module.size_of(one.operand(0).type_of()));
     let Some(bytes) = sizes.max() else { return };
     let sink = module.define_variable(
-        "berth.ghosts",
+        "berth.masked",
         module.integer(8).array(bytes).zero(),
         space::GLOBAL,
     );
     sink.set_alignment(stores.iter().map(|(one, _)| one.alignment()).fold(1, u64::max));
     let builder = Builder::before(module, nest.digits[0]);
-    let ghosts =
-        [0, 1].map(|axis| builder.call_named(GHOSTS, module.integer(32), &[module.int(axis)]));
+    let masked =
+        [0, 1].map(|axis| builder.call_named(MASKED, module.integer(32), &[module.int(axis)]));
     for &(store, member) in stores {
         let (builder, address) = (Builder::before(module, store), store.operand(1));
-        let [x, y] = [0, 1].map(|axis| builder.is_below(module.int(member[axis]), ghosts[axis]));
+        let [x, y] = [0, 1].map(|axis| builder.is_below(module.int(member[axis]), masked[axis]));
         let sink = builder.cast(Opcode::LLVMAddrSpaceCast, sink, address.type_of());
         store.set_operand(1, builder.select(builder.binary(Opcode::LLVMOr, x, y), sink, address));
     }

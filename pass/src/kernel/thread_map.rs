@@ -3,7 +3,7 @@
 
 use super::merge::SPACING;
 use crate::llvm::{Builder, Module, Opcode, Predicate, Value};
-use crate::nest::{GHOSTS, Nest};
+use crate::nest::{MASKED, Nest};
 use berth_abi::{Axis, Layout, Tiling, WARP};
 
 /// The threads of a reduction take many places each, and issue the loads for so many together.
@@ -33,7 +33,7 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout) {
 
     let builder = Builder::before(module, nest.digits[0]);
     let mut positions = positions(module, &builder, place, &tiling, layout);
-    let mut ghosts = [int.zero(); 2];
+    let mut masked = [int.zero(); 2];
     if is_tiled {
         let mut is_outside = module.integer(1).zero();
         for (axis, position) in positions.iter_mut().enumerate().take(2) {
@@ -48,8 +48,8 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout) {
                 let spacing = module.int(SPACING[axis]);
                 let end = builder.add(*position, module.int(layout.merged[axis] * SPACING[axis]));
                 let beyond = builder.subtract(end, builder.least(count, end));
-                ghosts[axis] = builder.binary(Opcode::LLVMUDiv, beyond, spacing);
-                *position = builder.subtract(*position, builder.multiply(ghosts[axis], spacing));
+                masked[axis] = builder.binary(Opcode::LLVMUDiv, beyond, spacing);
+                *position = builder.subtract(*position, builder.multiply(masked[axis], spacing));
             }
         }
         skip_if(nest, builder, is_outside);
@@ -61,8 +61,8 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], layout: &Layout) {
         let ends = header.predecessors().into_iter().filter(|&block| block != preheader);
         ends.for_each(|block| block.jump_to(exit));
     }
-    for call in nest.function.calls_to(GHOSTS) {
-        call.replace_with(ghosts[call.operand(0).as_integer().expect("an axis") as usize]);
+    for call in nest.function.calls_to(MASKED) {
+        call.replace_with(masked[call.operand(0).as_integer().expect("an axis") as usize]);
     }
     axes.iter()
         .zip(positions)

@@ -123,7 +123,6 @@ fn prove_loop<'n>(
 fn check_variable(nest: &Nest, loops: &[Loop], variable: Value) -> Result<(), &'static str> {
     const SHARED: &str = "its rounds share an array of the iteration's";
     let uses = uses_through(variable);
-    let is_lifetime = |at: Value| at.callee_name().starts_with("llvm.lifetime.");
     for around in loops.iter().copied().chain([nest.parallel_loop()]) {
         let blocks: HashSet<_> = around.blocks().into_iter().collect();
         let (within, outside): (Vec<Value>, Vec<_>) =
@@ -146,6 +145,10 @@ fn check_variable(nest: &Nest, loops: &[Loop], variable: Value) -> Result<(), &'
     Ok(())
 }
 
+fn is_lifetime(at: Value) -> bool {
+    at.callee_name().starts_with("llvm.lifetime.")
+}
+
 fn written_by(at: Value) -> Option<Value> {
     match at.opcode()? {
         Opcode::LLVMStore => address(at),
@@ -160,6 +163,6 @@ fn is_harmless(at: Value) -> bool {
         !argument.type_of().is_pointer() || argument.underlying_object().is(Opcode::LLVMAlloca)
     };
     is_inert(at)
-        || at.callee_name().starts_with("llvm.lifetime.")
+        || is_lifetime(at)
         || (at.callee().is_some_and(is_in_libdevice) && at.arguments().iter().all(is_own))
 }

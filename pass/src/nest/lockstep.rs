@@ -1,7 +1,7 @@
-//! Proves that iterations which differ in some digits can run in lockstep, with *ghosts* among them.
+//! Proves that iterations which differ in some digits can run in lockstep, with *masked* ones among them.
 //!
 //! In lockstep they take the same branches, so each instruction can run for all before the next one
-//! does. A ghost fills a gap at the edge: it repeats an iteration that another thread runs, and
+//! does. A masked one fills a gap at the edge: it repeats an iteration that another thread runs, and
 //! its stores go nowhere. It may therefore load wrong values from memory that the kernel writes, and those
 //! must not steer it. This relies on the read-only loads being marked, and so on the launch's check.
 

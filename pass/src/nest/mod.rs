@@ -24,7 +24,7 @@ pub const PLACEHOLDER: &str = "__berth_nest_";
 pub const NEXT: &str = "__berth_nest_next";
 pub const DIGIT: &str = "__berth_nest_digit";
 /// Takes an axis. See [`crate::kernel::merge`].
-pub const GHOSTS: &str = "__berth_nest_ghosts";
+pub const MASKED: &str = "__berth_nest_masked";
 
 /// Valid until the function's branches change.
 pub struct Nest {

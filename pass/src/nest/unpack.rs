@@ -9,7 +9,7 @@ use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::remarks::variable_name;
 use anyhow::Result;
 use berth_abi::{Field, Source};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub const MOST_FIELDS: usize = 96;
 /// As in `a->b->c->d[i]`.
@@ -114,8 +114,9 @@ pub fn apply(
     };
     let copy = function.clone_with_parameters(&wanted.iter().map(type_of).collect::<Vec<_>>());
     let words = copy.parameters().split_off(function.parameters().len());
+    let by_instruction: HashMap<_, _> = loads.iter().map(|load| (load.at, load)).collect();
     for (original, at) in function.instructions().into_iter().zip(copy.instructions()) {
-        let Some(load) = loads.iter().find(|load| load.at == original) else { continue };
+        let Some(&load) = by_instruction.get(&original) else { continue };
         let word = words[wanted.binary_search(&key(load)).expect("listed above")];
         let name = variable_name(load.holder).unwrap_or_default();
         word.set_name(&format!("{name}+{}", load.offset));
