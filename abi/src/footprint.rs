@@ -47,23 +47,25 @@ pub struct Reach {
 }
 
 /// An integer, whose arithmetic wraps at 64 bits. A narrower one has only its low bits right.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+///
+/// A launch knows a parameter by its number. The pass has leaves of its own until then.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Term {
+pub enum Term<Leaf = usize> {
     Constant(i64),
-    Parameter(usize),
+    Parameter(Leaf),
     Iteration,
     /// Counts from 0 in the numbered loop within an iteration, which runs this many times.
-    Counter(usize, Box<Term>),
-    Sum(Vec<Term>),
-    Product(Vec<Term>),
+    Counter(usize, Box<Self>),
+    Sum(Vec<Self>),
+    Product(Vec<Self>),
     /// Extends the sign of this many low bits.
-    Signed(u32, Box<Term>),
+    Signed(u32, Box<Self>),
     /// Extends this many low bits with zeros.
-    Unsigned(u32, Box<Term>),
-    Quotient(Box<Term>, Box<Term>),
-    Greatest(Vec<Term>),
-    Least(Vec<Term>),
+    Unsigned(u32, Box<Self>),
+    Quotient(Box<Self>, Box<Self>),
+    Greatest(Vec<Self>),
+    Least(Vec<Self>),
 }
 
 impl Condition {
@@ -110,28 +112,41 @@ impl Term {
 
     /// Puts another term in the place of each parameter.
     pub fn substitute(&mut self, other: &impl Fn(usize) -> Term) {
-        match self {
-            Term::Parameter(index) => *self = other(*index),
-            Term::Constant(_) | Term::Iteration => {}
-            Term::Counter(_, term) | Term::Signed(_, term) | Term::Unsigned(_, term) => {
-                term.substitute(other)
-            }
-            Term::Quotient(dividend, divisor) => {
-                [dividend, divisor].into_iter().for_each(|term| term.substitute(other))
-            }
-            Term::Sum(terms)
-            | Term::Product(terms)
-            | Term::Greatest(terms)
-            | Term::Least(terms) => {
-                terms.iter_mut().for_each(|term| term.substitute(other));
-            }
-        }
+        *self = self.with_leaves(&mut |index| Some(other(index))).expect("each has a term");
+    }
+}
+
+impl<Leaf: Copy> Term<Leaf> {
+    /// With another term in the place of each parameter, if each has one.
+    pub fn with_leaves<Other>(
+        &self,
+        other: &mut impl FnMut(Leaf) -> Option<Term<Other>>,
+    ) -> Option<Term<Other>> {
+        let mut all = |terms: &[Self]| -> Option<Vec<_>> {
+            terms.iter().map(|term| term.with_leaves(other)).collect()
+        };
+        Some(match self {
+            Term::Constant(number) => Term::Constant(*number),
+            Term::Iteration => Term::Iteration,
+            Term::Sum(terms) => Term::Sum(all(terms)?),
+            Term::Product(terms) => Term::Product(all(terms)?),
+            Term::Greatest(terms) => Term::Greatest(all(terms)?),
+            Term::Least(terms) => Term::Least(all(terms)?),
+            Term::Parameter(leaf) => other(*leaf)?,
+            Term::Counter(number, term) => Term::Counter(*number, term.with_leaves(other)?.into()),
+            Term::Signed(bits, term) => Term::Signed(*bits, term.with_leaves(other)?.into()),
+            Term::Unsigned(bits, term) => Term::Unsigned(*bits, term.with_leaves(other)?.into()),
+            Term::Quotient(dividend, divisor) => Term::Quotient(
+                dividend.with_leaves(other)?.into(),
+                divisor.with_leaves(other)?.into(),
+            ),
+        })
     }
 
-    /// The numbers of the parameters that it names, once for each time.
-    pub fn parameters(&self) -> Vec<usize> {
+    /// The parameters that it names, once for each time.
+    pub fn parameters(&self) -> Vec<Leaf> {
         match self {
-            Term::Parameter(index) => vec![*index],
+            Term::Parameter(leaf) => vec![*leaf],
             Term::Constant(_) | Term::Iteration => Vec::new(),
             Term::Counter(_, term) | Term::Signed(_, term) | Term::Unsigned(_, term) => {
                 term.parameters()

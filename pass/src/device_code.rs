@@ -1,5 +1,6 @@
 //! Kernels as Clang emits them, and what one pass notes on a kernel for a later one.
 
+use crate::calls::openmp::TARGET_INIT;
 use crate::llvm::{Module, Value, demangled};
 use crate::remarks::{self, Id};
 use anyhow::Result;
@@ -8,13 +9,6 @@ use berth_abi::{Condition, Field, Footprint, Shape, Sharing, Term};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub const TARGET_INIT: &str = "__kmpc_target_init";
-pub const PARALLEL_REDUCE: &str = "__kmpc_nvptx_parallel_reduce_nowait_v2";
-pub const TEAMS_REDUCE: &str = "__kmpc_nvptx_teams_reduce_nowait_v2";
-/// A reduction to which every thread of every team brings a value.
-pub const GRID_REDUCE: &str = "__berth_reduce_grid";
-pub const ALLOC_SHARED: &str = "__kmpc_alloc_shared";
-pub const FREE_SHARED: &str = "__kmpc_free_shared";
 /// The attribute with the most threads that a block of a kernel may have.
 pub const THREAD_BOUND: &str = "nvvm.maxntid";
 pub const REGISTER_BOUND: &str = "nvvm.maxnreg";

@@ -5,7 +5,8 @@
 //! or from narrower stores, points [`Object::Outside`].
 
 use super::points_to::{Call, Object, Use, UseKind};
-use crate::calls::library::{self, Known};
+use crate::calls::library;
+use crate::calls::table::Known;
 use crate::llvm::{Module, Opcode, Value};
 use std::collections::HashSet;
 
@@ -169,18 +170,17 @@ impl<'m> Flows<'m> {
 
     fn call(&mut self, at: Value) {
         let arguments = at.arguments();
-        let name = at.callee_name();
         if let Some(callee) = at.callee().filter(|callee| callee.has_final_body()) {
             let passed: Vec<_> = arguments.iter().copied().enumerate().collect();
             self.enter(at, callee, &passed, 0);
             self.copy(at, Node::Result(callee), Some(0));
-        } else if name.starts_with("llvm.memcpy") || name.starts_with("llvm.memmove") {
+        } else if at.is_copy() {
             let (to, from) = (node(arguments[0]), node(arguments[1]));
             let bytes = arguments[2].as_integer().map(|bytes| bytes as u64);
             self.flows.push(Flow::CopyMemory { to, from, bytes });
             self.note(at, UseKind::Read, from);
             self.note(at, UseKind::Write, to);
-        } else if name.starts_with("llvm.memset") {
+        } else if at.is_fill() {
             self.note(at, UseKind::Write, node(arguments[0]));
         } else if !library::known(at).is_some_and(|known| self.known_call(at, known, &arguments)) {
             self.call_by_attributes(at, &arguments);

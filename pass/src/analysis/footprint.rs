@@ -5,8 +5,9 @@
 //! parameter that is used for anything but loads and stores gets no terms.
 
 use super::accesses::{self, Access};
+use super::formula::{Formula, Leaf, Translator};
 use crate::device_code::pointer_parameters;
-use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Opcode, Predicate, Value};
+use crate::llvm::{Evolution, Loop, Loops, Module, Opcode, Predicate, Value};
 use berth_abi::{Condition, Reach, Term, Touch};
 use std::collections::HashSet;
 
@@ -15,7 +16,6 @@ pub const ITERATION: &str = "berth.iteration";
 /// Past these a parameter gets no terms, which bounds the summary and the work of a launch.
 const MOST_ACCESSES: usize = 256;
 const MOST_REACHES: usize = 24;
-const MOST_NODES: usize = 200;
 
 pub struct Model<'m> {
     module: &'m Module,
@@ -68,19 +68,19 @@ impl<'m> Model<'m> {
 
     /// The value of an integer.
     pub fn number(&self, value: Value, is_signed: bool) -> Option<Term> {
-        self.extended(self.loops.evolution(value)?, is_signed, value, &mut 0)
+        self.extended(self.loops.evolution(value)?, is_signed, value)
     }
 
     /// The value of a signed integer that depends on the parameters alone.
     pub fn fixed_number(&self, value: Value) -> Option<Term> {
-        self.extended(self.loops.evolution(value)?, true, self.function, &mut 0)
+        self.extended(self.loops.evolution(value)?, true, self.function)
     }
 
     /// How often a loop that tests at its end runs once it is entered, by the parameters alone.
     pub fn rounds(&self, of: Loop) -> Option<Term> {
         let repeats =
             self.loops.repeats(of, true).filter(|&one| self.loops.is_known_before(one, of))?;
-        let repeats = of.ends().and(self.extended(repeats, false, self.function, &mut 0))?;
+        let repeats = of.ends().and(self.extended(repeats, false, self.function))?;
         Some(Term::Sum(vec![repeats, Term::Constant(1)]))
     }
 
@@ -140,7 +140,10 @@ impl<'m> Model<'m> {
     ) -> Reach {
         let bytes = bytes.as_integer().filter(|&bytes| bytes > 0);
         let evolution = self.loops.evolution(pointer).filter(|_| bytes.is_some());
-        let address = evolution.and_then(|evolution| self.term(evolution, at, &mut 0));
+        let address = evolution.and_then(|evolution| {
+            let mut translator = Translator::new(self.loops);
+            self.term(&translator.low_bits(evolution), at, &mut translator)
+        });
         let certain = address
             .clone()
             .filter(|_| touch == Touch::Overwrite)
@@ -164,90 +167,47 @@ impl<'m> Model<'m> {
             if around == parallel {
                 return Some(Term::Sum(terms));
             }
-            terms.push(Term::Product(vec![Term::Constant(0), self.counter(around, at, &mut 0)?]));
+            let counter = self.counter(around, at, &mut Translator::new(self.loops))?;
+            terms.push(Term::Product(vec![Term::Constant(0), counter]));
             inner = around.header().terminator();
         }
         None
     }
 
     /// For an instruction in the body of a loop that is left only at its header, which tests first.
-    fn counter(&self, of: Loop, at: Value, nodes: &mut usize) -> Option<Term> {
+    fn counter(&self, of: Loop, at: Value, translator: &mut Translator<'m>) -> Option<Term> {
         let header = of.header();
         let is_in_body = at.is_instruction()
             && at.block() != header
             && self.loops.around(at.block()).any(|around| around == of);
         (is_in_body && of.exiting() == Some(header)).then_some(())?;
-        let runs = self.extended(self.loops.repeats(of, true)?, false, at, nodes)?;
+        let runs =
+            self.term(&translator.extended(self.loops.repeats(of, true)?, false), at, translator)?;
         let number = self.function.blocks().iter().position(|&block| block == header)?;
         Some(Term::Counter(number, runs.into()))
     }
 
-    fn extended(
-        &self,
-        evolution: Evolution,
-        is_signed: bool,
-        at: Value,
-        nodes: &mut usize,
-    ) -> Option<Term> {
-        let extend = if is_signed { Term::Signed } else { Term::Unsigned };
-        Some(extend(self.loops.node(evolution).bits, self.term(evolution, at, nodes)?.into()))
+    fn extended(&self, evolution: Evolution<'m>, is_signed: bool, at: Value) -> Option<Term> {
+        let mut translator = Translator::new(self.loops);
+        self.term(&translator.extended(evolution, is_signed), at, &mut translator)
     }
 
     /// The values that it has at the instruction `at`.
-    fn term(&self, evolution: Evolution, at: Value, nodes: &mut usize) -> Option<Term> {
-        let node = self.loops.node(evolution);
-        *nodes += 1;
-        (node.bits <= 64 && *nodes <= MOST_NODES).then_some(())?;
-        let operands = node.operands.iter().map(|&operand| match node.kind {
-            Kind::Signed | Kind::SignedMax | Kind::SignedMin => {
-                self.extended(operand, true, at, nodes)
+    fn term(
+        &self,
+        formula: &Formula<'m>,
+        at: Value,
+        translator: &mut Translator<'m>,
+    ) -> Option<Term> {
+        formula.with_leaves(&mut |leaf| match leaf {
+            Leaf::Done(of) => self.counter(of, at, translator),
+            Leaf::Opaque(evolution) => {
+                let value =
+                    self.loops.value(evolution).filter(|_| self.loops.bits(evolution) <= 64)?;
+                let index =
+                    self.function.parameters().iter().position(|&parameter| parameter == value);
+                index.map(Term::Parameter).or(value.calls(ITERATION).then_some(Term::Iteration))
             }
-            Kind::Sum | Kind::Product | Kind::Truncated | Kind::Recurrence => {
-                self.term(operand, at, nodes)
-            }
-            _ => self.extended(operand, false, at, nodes),
-        });
-        let mut operands: Vec<_> = operands.collect::<Option<_>>()?;
-        Some(match node.kind {
-            Kind::Value => self.leaf(node.value?, at, nodes)?,
-            Kind::Sum => Term::Sum(operands),
-            Kind::Product => Term::Product(operands),
-            Kind::Truncated | Kind::Signed | Kind::Unsigned => operands.pop()?,
-            Kind::SignedMax | Kind::UnsignedMax => Term::Greatest(operands),
-            Kind::SignedMin | Kind::UnsignedMin => Term::Least(operands),
-            Kind::Quotient => Term::Quotient(operands.remove(0).into(), operands.pop()?.into()),
-            Kind::Recurrence => {
-                let [start, step] = operands.try_into().ok()?;
-                Term::Sum(vec![
-                    start,
-                    Term::Product(vec![step, self.counter(node.in_loop?, at, nodes)?]),
-                ])
-            }
-            Kind::Other => return None,
         })
-    }
-
-    /// Scalar evolution does not look into a signed division.
-    fn leaf(&self, value: Value, at: Value, nodes: &mut usize) -> Option<Term> {
-        if value.is(Opcode::LLVMSDiv) || value.is(Opcode::LLVMSRem) {
-            let mut side =
-                |index| self.extended(self.loops.evolution(value.operand(index))?, true, at, nodes);
-            let (dividend, divisor) = (side(0)?, side(1)?);
-            let quotient = Term::Quotient(dividend.clone().into(), divisor.clone().into());
-            return Some(match value.is(Opcode::LLVMSDiv) {
-                true => quotient,
-                false => Term::Sum(vec![
-                    dividend,
-                    Term::Product(vec![Term::Constant(-1), divisor, quotient]),
-                ]),
-            });
-        }
-        let parameter = || self.function.parameters().iter().position(|&one| one == value);
-        let iteration = || value.calls(ITERATION).then_some(Term::Iteration);
-        value
-            .as_integer()
-            .map(Term::Constant)
-            .or_else(|| parameter().map(Term::Parameter))
-            .or_else(iteration)
     }
 }

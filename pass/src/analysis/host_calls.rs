@@ -7,6 +7,7 @@
 use super::transfers::is_construct;
 use crate::calls::call_graph::functions_containing;
 use crate::calls::host_library::{self, Effect, mpi};
+use crate::calls::openmp::is_for_directive;
 use crate::llvm::{Module, Opcode, Value};
 use std::collections::HashSet;
 
@@ -88,7 +89,7 @@ impl HostCalls {
         let mut caller = Caller::Checked;
         for user in function.users() {
             let name = user.callee_name();
-            if name.starts_with("__kmpc_") && self.checked.contains(&user.function()) {
+            if is_for_directive(user) && self.checked.contains(&user.function()) {
                 let is_task = name.ends_with("_task_alloc");
                 caller = Caller::OpenMp { task_bytes: is_task.then(|| user.operand(3)) };
             } else if user.callee() != Some(function)

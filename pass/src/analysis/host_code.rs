@@ -9,6 +9,7 @@ use super::host_calls::{Caller, HostCalls, never_returns};
 use super::private_memory::PrivateMemory;
 use super::transfers::is_construct;
 use crate::calls::host_library::{self, Effect, mpi};
+use crate::calls::openmp::is_for_directive;
 use crate::llvm::{Module, Opcode, Value};
 use berth_abi::Touch;
 use std::collections::{HashMap, HashSet};
@@ -126,7 +127,7 @@ impl HostCode<'_> {
         let name = call.callee_name();
         if is_construct(call) {
             return Vec::new();
-        } else if !self.is_quiet() && name.starts_with("llvm.lifetime.end") {
+        } else if !self.is_quiet() && call.ends_life() {
             let object = call.operand(0).underlying_object();
             let bytes = object.is(Opcode::LLVMAlloca).then(|| self.module.size_of_object(object));
             return self.of_shared(self.whole(object, bytes.flatten()));
@@ -150,7 +151,7 @@ impl HostCode<'_> {
             needs.extend(mpi::posts(call).map(Need::Post));
             let is_unchecked =
                 |&run: &Value| run.is_function() && !self.calls.checked.contains(&run);
-            if name.starts_with("__kmpc_") && call.arguments().iter().any(is_unchecked) {
+            if is_for_directive(call) && call.arguments().iter().any(is_unchecked) {
                 needs.push(Need::Flush(None));
             }
         } else if let Some(facet) = host_library::facet_of(call) {
@@ -227,9 +228,8 @@ pub fn is_fixed_variable(instruction: Value) -> bool {
 /// covers only that lifetime.
 fn may_be_live_at(variable: Value, exit: Value) -> bool {
     let mut marks = variable.users();
-    marks.retain(|user| user.callee_name().starts_with("llvm.lifetime."));
-    let (mut work, ends): (Vec<_>, Vec<_>) =
-        marks.into_iter().partition(|mark| mark.callee_name().starts_with("llvm.lifetime.start"));
+    marks.retain(|user| user.marks_life());
+    let (mut work, ends): (Vec<_>, Vec<_>) = marks.into_iter().partition(|mark| mark.starts_life());
     let (has_marks, mut seen) = (!work.is_empty(), HashSet::new());
     while let Some(from) = work.pop() {
         let mut rest = std::iter::successors(Some(from), |at| at.next());

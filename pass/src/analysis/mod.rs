@@ -4,6 +4,7 @@ pub mod accesses;
 pub mod call_roots;
 mod flows;
 pub mod footprint;
+pub mod formula;
 pub mod host_calls;
 pub mod host_code;
 pub mod operands;

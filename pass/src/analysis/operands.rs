@@ -79,7 +79,7 @@ pub fn classify(module: &Module, kernel: Value) -> Classification {
 
     // Constants that only go to calls are format strings and source locations.
     let matters = |&global: &Value| {
-        let is_direct = |one: &&Use| !one.at.is_call() || is_copy(one.at);
+        let is_direct = |one: &&Use| !one.at.is_call() || one.at.is_copy();
         uses_of(Object::Global(global)).iter().any(|one| !global.is_immutable() || is_direct(one))
     };
     let globals = module.variables().into_iter().filter(matters).filter(is_program_data);
@@ -200,7 +200,7 @@ impl Classified {
         let (mut all, mut uniform) = (0.0, 0.0);
         for one in uses.iter().filter(|one| one.kind == UseKind::Read) {
             let is_load = one.at.is(Opcode::LLVMLoad);
-            let is_uniform = reads.is_uniform(one.at, if is_copy(one.at) { 1 } else { 0 });
+            let is_uniform = reads.is_uniform(one.at, if one.at.is_copy() { 1 } else { 0 });
             let frequency = reads.frequency(one.at);
             all += frequency;
             uniform += if is_uniform { frequency } else { 0.0 };
@@ -211,9 +211,4 @@ impl Classified {
         (self.operand.reads, self.operand.uniform_reads) =
             (all.ceil() as u64, uniform.ceil() as u64);
     }
-}
-
-fn is_copy(instruction: Value) -> bool {
-    let name = instruction.callee_name();
-    name.starts_with("llvm.memcpy") || name.starts_with("llvm.memmove")
 }

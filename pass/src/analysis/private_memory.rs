@@ -2,12 +2,11 @@
 //! Clang's arrays of clauses and bounds, and objects whose address is never stored or passed on.
 
 use super::transfers::{is_construct, is_plain_construct};
+use crate::calls::openmp::LAUNCH;
+use crate::calls::table::{Trait, call_has};
 use crate::llvm::{Opcode, Value};
 use std::cell::RefCell;
 use std::collections::HashMap;
-
-/// libomp stores a thread's share of a loop in their arguments.
-const LOOP_CALLS: [&str; 2] = ["__kmpc_for_static_init", "__kmpc_dispatch_next"];
 
 /// Each answer is kept, since a check is itself a use of the address.
 #[derive(Default)]
@@ -30,15 +29,13 @@ impl PrivateMemory {
     /// Adds the variables that these instructions make only to talk to the OpenMP runtime.
     pub fn add_arguments_of_runtime(&self, instructions: &[Value]) {
         let takes_own_variables = |&&call: &&Value| {
-            let name = call.callee_name();
-            (is_construct(call) && !is_plain_construct(call))
-                || LOOP_CALLS.iter().any(|start| name.starts_with(start))
+            (is_construct(call) && !is_plain_construct(call)) || call_has(call, Trait::GivesBounds)
         };
         let calls: Vec<_> = instructions.iter().filter(takes_own_variables).collect();
         let arguments = calls.iter().flat_map(|call| call.arguments().into_iter().skip(2));
         let mut objects: Vec<_> = arguments.map(Value::underlying_object).collect();
         // The structure that a kernel is launched with points to the arrays.
-        for launch in calls.iter().filter(|call| call.calls("__tgt_target_kernel")) {
+        for launch in calls.iter().filter(|call| call.calls(LAUNCH)) {
             let structure = launch.operand(5).underlying_object();
             let fields = structure.users().into_iter().filter(|user| !user.is_call());
             let stores = fields.flat_map(Value::users).filter(|user| user.is(Opcode::LLVMStore));

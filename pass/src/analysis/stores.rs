@@ -5,7 +5,8 @@
 //! address.
 
 use super::points_to::{Object, PointsTo};
-use crate::calls::library::{self, Known};
+use crate::calls::library;
+use crate::calls::table::Known;
 use crate::device_code::pointer_parameters;
 use crate::llvm::{Module, Opcode, Value};
 
@@ -57,9 +58,7 @@ pub fn followed_callee(call: Value) -> Option<Value> {
 }
 
 fn is_block_write(at: Value) -> bool {
-    ["llvm.memcpy", "llvm.memmove", "llvm.memset"]
-        .iter()
-        .any(|one| at.callee_name().starts_with(one))
+    at.is_copy() || at.is_fill()
 }
 
 fn written_addresses(at: Value) -> Option<Vec<Value>> {

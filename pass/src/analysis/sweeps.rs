@@ -3,7 +3,7 @@
 //! The bound may cover more than the access touches, unless it is an overwrite.
 
 use super::accesses::Access;
-use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Opcode, Value};
+use crate::llvm::{Evolution, Loop, Loops, Module, Opcode, Recurrence, Value};
 use berth_abi::Touch;
 use berth_abi::checks::STRIDED_LOOPS;
 
@@ -29,7 +29,7 @@ pub fn of<'l>(
     let is_known = |sweep: &Sweep| {
         let mut all = sweep.loops.iter().flatten().chain([&sweep.start, &sweep.bytes]);
         sweep.loops.len() <= STRIDED_LOOPS
-            && all.all(|&one| loops.is_known_before(one, nest) && loops.node(one).bits <= 64)
+            && all.all(|&one| loops.is_known_before(one, nest) && loops.bits(one) <= 64)
     };
     linear(loops, nest, at, access)
         .filter(is_known)
@@ -40,12 +40,7 @@ fn linear<'l>(loops: &'l Loops, nest: Loop<'l>, at: Value, access: Access) -> Op
     let (mut start, mut steps) = (loops.evolution(access.pointer)?, Vec::new());
     let mut is_certain = is_certain(loops, nest, at);
     while !loops.is_known_before(start, nest) {
-        let node = loops.node(start);
-        let (Kind::Recurrence, &[first, step], Some(moving)) =
-            (node.kind, &node.operands[..], node.in_loop)
-        else {
-            return None;
-        };
+        let Recurrence { start: first, step, of: moving } = loops.recurrence(start)?;
         let exact = loops.repeats(moving, true);
         is_certain &= exact.is_some() && loops.around(at.block()).any(|around| around == moving);
         steps.push([step, exact.or_else(|| loops.repeats(moving, false))?]);

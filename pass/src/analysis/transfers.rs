@@ -6,6 +6,7 @@
 pub mod launches;
 
 use super::points_to::{Object, PointsTo, Targets};
+use crate::calls::openmp::{CONSTRUCT, DATA_CONSTRUCT, LAUNCH};
 use crate::llvm::{Module, Value};
 use berth_abi::MapType;
 use std::collections::HashSet;
@@ -72,7 +73,7 @@ pub fn deferring_form(call: Value) -> Option<String> {
             Some(format!("__berth_deferred_{}", name.trim_start_matches("__berth_")))
         }
         name => name
-            .strip_prefix("__tgt_target_")
+            .strip_prefix(CONSTRUCT)
             .filter(|kind| CONSTRUCTS.contains(&kind.replace("_nowait_", "_").as_str()))
             .map(|kind| format!("__berth_target_{kind}")),
     }
@@ -81,7 +82,7 @@ pub fn deferring_form(call: Value) -> Option<String> {
 pub fn offload_calls(module: &Module) -> Vec<Value> {
     let calls = module.defined_functions().into_iter().flat_map(Value::call_sites);
     let offloads = |name: String| {
-        name.starts_with("__tgt_target_")
+        name.starts_with(CONSTRUCT)
             || name.starts_with("omp_target_memcpy")
             || ["acc_copy", "acc_create", "acc_memcpy"].iter().any(|one| name.starts_with(one))
             || name == LIFTED_LOOP
@@ -100,11 +101,11 @@ pub fn transferred_by(pointers: &PointsTo, offload_calls: &[Value]) -> HashSet<O
     for &call in offload_calls {
         let name = call.callee_name();
         let argument = |index| pointers.of(call.operand(index));
-        let moved = if name.starts_with("__tgt_target_kernel") {
+        let moved = if name.starts_with(LAUNCH) {
             let field = |offset| pointers.stored_at(&argument(5), Some(offset));
             let tables = field(KERNEL_MAP_TYPES).into_keys().filter_map(Object::value);
             moved_items(pointers, &field(KERNEL_POINTERS), tables)
-        } else if name.starts_with("__tgt_target_data_") && call.arguments().len() > 6 {
+        } else if name.starts_with(DATA_CONSTRUCT) && call.arguments().len() > 6 {
             moved_items(pointers, &argument(4), [call.operand(6)].into_iter())
         } else if name.starts_with(DIRECTIVE) || name == ACC_DATA {
             vec![argument(2)]

@@ -9,6 +9,7 @@ mod threads;
 
 use super::library::{self, PINNING_MALLOC};
 use super::prototype;
+use super::table::{self, Trait};
 use crate::llvm::Value;
 use berth_abi::Touch;
 use berth_abi::checks::Provider;
@@ -53,43 +54,6 @@ use Touch::{Overwrite, Read, Write};
 
 /// A prototype, and the effects.
 type Entry = (&'static str, Vec<Effect>);
-
-/// Functions that only Berth and Clang can name, and that touch none of the program's memory.
-const RESERVED: &[&str] = &[
-    "__berth_acc_apart",
-    "__berth_acc_device",
-    "__berth_cuda_name",
-    "__berth_cuda_site",
-    "__berth_default_device",
-    "__berth_end_local",
-    "__berth_end_locals_below",
-    "__berth_local",
-    "__berth_needs_helper",
-    "__berth_pin_heap",
-    "__berth_pin_stack",
-    "__berth_region",
-    "__berth_round",
-    "__cudaPopCallConfiguration",
-    "__cudaPushCallConfiguration",
-    "__errno_location",
-    "__kmpc_global_thread_num",
-    "__kmpc_push_num_threads",
-    "__tgt_mapper_num_components",
-    "__tgt_push_mapper_component",
-];
-
-const HARMLESS_INTRINSICS: &[&str] = &[
-    "llvm.assume",
-    "llvm.experimental.noalias.scope.decl",
-    "llvm.fake.use",
-    "llvm.invariant.",
-    "llvm.lifetime.",
-    "llvm.prefetch",
-    "llvm.stacksave",
-    "llvm.stackrestore",
-    "llvm.va_end",
-    "llvm.x86.sse2.pause",
-];
 
 /// What a loop spins with.
 const IDLE_ASSEMBLY: [&str; 2] = ["pause", "rep; nop"];
@@ -198,8 +162,7 @@ fn reserved(name: &str) -> Option<Vec<Effect>> {
             vec![Fixed(Read, 1, VARIABLE_LIST_BYTES), Fixed(Write, 0, VARIABLE_LIST_BYTES)]
         }
         "__berth_acc_read" => vec![Counted(Write, 0, &[2])],
-        _ if RESERVED.contains(&name) => Vec::new(),
-        _ if HARMLESS_INTRINSICS.iter().any(|one| name.starts_with(one)) => Vec::new(),
+        _ if table::has(name, Trait::Unchecked) => Vec::new(),
         _ => return None,
     })
 }

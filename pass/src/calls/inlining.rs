@@ -1,7 +1,8 @@
 //! Brings what a function calls into sight, by inlining.
 
 use super::call_graph::calls_any;
-use super::library::{self, Known};
+use super::library;
+use super::table::Known;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use std::collections::HashSet;
 

@@ -4,4 +4,6 @@ pub mod call_graph;
 pub mod host_library;
 pub mod inlining;
 pub mod library;
+pub mod openmp;
 pub mod prototype;
+pub mod table;

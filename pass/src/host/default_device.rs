@@ -3,6 +3,7 @@
 //! The program then has to ask the runtime, and not libomp. A module that names a device in any other way
 //! says so when it is loaded, and the default stays 0.
 
+use crate::calls::openmp::{CONSTRUCT, INTEROP_INIT};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use anyhow::Result;
@@ -41,8 +42,8 @@ fn names_device(call: Value) -> bool {
         "omp_target_associate_ptr" => &[4],
         "omp_target_memcpy" | "omp_target_memcpy_async" => &[5, 6],
         "omp_target_memcpy_rect" | "omp_target_memcpy_rect_async" => &[9, 10],
-        "__tgt_interop_init" => &[4],
-        name if name.starts_with("__tgt_target_") => &[1],
+        INTEROP_INIT => &[4],
+        name if name.starts_with(CONSTRUCT) => &[1],
         _ => &[],
     };
     indices

@@ -8,6 +8,7 @@ use crate::analysis::private_memory::is_given_away;
 use crate::analysis::transfers::{LIFTED_LOOP, cuda_launches, transferred};
 use crate::calls::call_graph::functions_reaching;
 use crate::calls::library::is_runtime_variable;
+use crate::calls::table::{Trait, call_has};
 use crate::device_code::is_in_target_region;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
@@ -83,11 +84,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
 
 /// Words, chunks, records and Clang's lists are passed to the runtimes, and go no further.
 fn is_for_runtime(variable: Value) -> bool {
-    let is_given = |user: &Value| {
-        [LIFTED_LOOP, "__berth_chunk", "__berth_fold", "__kmpc_reduce", "__tgt_", "cudaLaunch"]
-            .iter()
-            .any(|name| user.callee_name().starts_with(name))
-    };
+    let is_given = |&user: &Value| call_has(user, Trait::KeepsNothing);
     variable.name().starts_with('.') || variable.users().iter().any(is_given)
 }
 

@@ -4,7 +4,8 @@
 //! managed one, which `free`, `realloc` and `delete` take in any library. It is told which function
 //! allocated, since that may be the program's own.
 
-use crate::calls::library::{self, Known};
+use crate::calls::library;
+use crate::calls::table::Known;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id};

@@ -31,7 +31,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             let exact = loops.repeats(around, true);
             let repeats = exact
                 .or(loops.repeats(around, false))
-                .filter(|&one| loops.is_known_before(one, around) && loops.node(one).bits <= 64);
+                .filter(|&one| loops.is_known_before(one, around) && loops.bits(one) <= 64);
             let Some(repeats) = repeats.filter(|_| !seen.contains(&around)) else { continue };
             seen.push(around);
             let state = Builder::at_start(module, function).alloca(STATE_BYTES, 8);

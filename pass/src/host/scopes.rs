@@ -21,11 +21,11 @@ pub fn announce(
     if variables.is_empty() || function.has_attribute("presplitcoroutine") {
         return Vec::new();
     }
-    let marks = |variable: Value, name| -> Vec<_> {
-        variable.users().into_iter().filter(|user| user.callee_name().starts_with(name)).collect()
+    let marks = |variable: Value, is_mark: fn(Value) -> bool| -> Vec<_> {
+        variable.users().into_iter().filter(|&user| is_mark(user)).collect()
     };
     let bracket = |&variable: &Value| {
-        let mut starts = marks(variable, "llvm.lifetime.start");
+        let mut starts = marks(variable, Value::starts_life);
         if starts.is_empty() {
             starts.push(variable);
         }
@@ -35,7 +35,7 @@ pub fn announce(
             let bytes = builder.multiply(count, module.size(module.size_of(variable.value_type())));
             builder.call_void(calls.begin, &[variable, bytes]);
         }
-        for end in marks(variable, "llvm.lifetime.end") {
+        for end in marks(variable, Value::ends_life) {
             Builder::before(module, end).call_void(calls.end, &[variable]);
         }
         starts[0]

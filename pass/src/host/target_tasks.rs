@@ -1,5 +1,6 @@
 //! Lets the runtime choose the thread that runs the task of a `nowait` construct.
 
+use crate::calls::openmp::{LAUNCH, TARGET_TASK_ALLOC, TASK_ALLOC};
 use crate::llvm::{Builder, Module, Predicate, Value};
 use crate::options::Options;
 use anyhow::Result;
@@ -10,7 +11,7 @@ const DEVICE: usize = 6;
 const KERNEL_KEY: usize = 4;
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
-    let Some(alloc) = module.function("__kmpc_omp_target_task_alloc") else { return Ok(()) };
+    let Some(alloc) = module.function(TARGET_TASK_ALLOC) else { return Ok(()) };
     let may_defer = options.checks.is_some() && !options.disabled.for_program(Optimisation::Keep);
     for call in alloc.users().into_iter().filter(|user| user.callee() == Some(alloc)) {
         let entry = call.operand(ENTRY);
@@ -25,7 +26,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             Builder::before(module, call)
                 .value_if(is_helped, module.pointer().zero(), |then| then.copy(call));
         let task = Builder::before(module, call).value_if(is_plain, helped, |then| {
-            then.call_named("__kmpc_omp_task_alloc", module.pointer(), &call.arguments()[..DEVICE])
+            then.call_named(TASK_ALLOC, module.pointer(), &call.arguments()[..DEVICE])
         });
         call.replace_with(task);
     }
@@ -36,5 +37,5 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
 fn kernel_of(entry: Value) -> Option<Value> {
     let callees = entry.call_sites().into_iter().filter_map(Value::callee);
     let mut calls = callees.chain([entry]).flat_map(Value::call_sites);
-    calls.find(|call| call.calls("__tgt_target_kernel")).map(|launch| launch.operand(KERNEL_KEY))
+    calls.find(|call| call.calls(LAUNCH)).map(|launch| launch.operand(KERNEL_KEY))
 }

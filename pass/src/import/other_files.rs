@@ -5,7 +5,9 @@
 //! it has no variable of its own, and no address that could be compared.
 
 use crate::calls::call_graph::functions_containing;
-use crate::calls::library::{Known, is_openmp_call, is_unseen, known};
+use crate::calls::library::{is_unseen, known};
+use crate::calls::openmp::is_openmp_call;
+use crate::calls::table::Known;
 use crate::device_code::kernels;
 use crate::llvm::{Module, Value, compiler_arguments, compiler_option, space};
 use crate::options::Options;

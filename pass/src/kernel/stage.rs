@@ -81,7 +81,7 @@ fn staged(
 
 fn start_of<'n>(nest: &'n Nest, load: Value) -> Evolution<'n> {
     let address = address(load).and_then(|one| nest.loops.evolution(one));
-    nest.loops.node(address.expect("a load with a stride")).operands[0]
+    address.and_then(|address| nest.loops.recurrence(address)).expect("a load with a stride").start
 }
 
 fn warps(loads: &[Staged]) -> u32 {

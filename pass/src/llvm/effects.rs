@@ -26,6 +26,38 @@ impl Value {
         unsafe { shim::berthArgumentEffects(self.0, index as u32) }
     }
 
+    pub fn starts_life(self) -> bool {
+        self.callee_name().starts_with("llvm.lifetime.start")
+    }
+
+    pub fn ends_life(self) -> bool {
+        self.callee_name().starts_with("llvm.lifetime.end")
+    }
+
+    pub fn marks_life(self) -> bool {
+        self.starts_life() || self.ends_life()
+    }
+
+    /// LLVM's `memcpy` or `memmove`.
+    pub fn is_copy(self) -> bool {
+        let name = self.callee_name();
+        name.starts_with("llvm.memcpy") || name.starts_with("llvm.memmove")
+    }
+
+    /// LLVM's `memset`.
+    pub fn is_fill(self) -> bool {
+        self.callee_name().starts_with("llvm.memset")
+    }
+
+    /// The pointer that a store, an atomic update, a copy or a fill writes through.
+    pub fn written(self) -> Option<Value> {
+        match self.opcode()? {
+            Opcode::LLVMStore => Some(self.operand(1)),
+            Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => Some(self.operand(0)),
+            _ => (self.is_copy() || self.is_fill()).then(|| self.operand(0)),
+        }
+    }
+
     /// A load or store that is atomic or volatile.
     pub fn is_ordered(self) -> bool {
         // SAFETY: it is a load or a store.

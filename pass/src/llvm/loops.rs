@@ -49,6 +49,13 @@ pub struct Node<'l> {
     pub in_loop: Option<Loop<'l>>,
 }
 
+/// A value to which each iteration of a loop adds the same.
+pub struct Recurrence<'l> {
+    pub start: Evolution<'l>,
+    pub step: Evolution<'l>,
+    pub of: Loop<'l>,
+}
+
 #[repr(C)]
 struct RawNode {
     kind: Kind,
@@ -138,6 +145,28 @@ impl Loops {
         as_evolution(unsafe { berthEvolution(self.0, value.0) })
     }
 
+    pub fn bits(&self, evolution: Evolution) -> u32 {
+        self.node(evolution).bits
+    }
+
+    /// A constant, or a value that scalar evolution does not look into.
+    pub fn value(&self, evolution: Evolution) -> Option<Value> {
+        self.node(evolution).value
+    }
+
+    pub fn constant(&self, evolution: Evolution) -> Option<i64> {
+        self.value(evolution)?.as_integer()
+    }
+
+    pub fn recurrence(&self, evolution: Evolution) -> Option<Recurrence<'_>> {
+        let node = self.node(evolution);
+        let (Kind::Recurrence, &[start, step]) = (node.kind, &node.operands[..]) else {
+            return None;
+        };
+        Some(Recurrence { start, step, of: node.in_loop? })
+    }
+
+    /// For [`crate::analysis::formula`], which all others ask.
     pub fn node(&self, evolution: Evolution) -> Node<'_> {
         let mut raw = MaybeUninit::uninit();
         // SAFETY: the shim fills the node, and says how many operands there are.

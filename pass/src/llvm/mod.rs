@@ -25,7 +25,7 @@ pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;
 pub use llvm_sys::LLVMRealPredicate as RealPredicate;
-pub use loops::{Evolution, Kind, Loop, Loops};
+pub use loops::{Evolution, Kind, Loop, Loops, Recurrence};
 pub use module::{Module, parallel_call};
 pub use shim::Text;
 pub use types::Type;

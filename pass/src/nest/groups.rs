@@ -55,7 +55,7 @@ pub fn prove<'n>(
     };
     let (mut effects, mut steering) = (Vec::new(), Vec::new());
     for &at in body.iter().filter(|&&at| !inside.contains(&at) && !is_harmless(at)) {
-        match written_by(at) {
+        match at.written() {
             Some(pointer) if is_private(pointer)? => {}
             Some(_) if at.users().is_empty() => effects.push(at),
             None if at.is(Opcode::LLVMLoad) && !at.is_ordered() => {
@@ -107,7 +107,7 @@ fn prove_loop<'n>(
     if inside.iter().any(is_left_behind) {
         return Err(inner_loop::CARRIES);
     }
-    let is_shared_effect = |&at: &Value| match written_by(at) {
+    let is_shared_effect = |&at: &Value| match at.written() {
         Some(pointer) => !pointer.underlying_object().is(Opcode::LLVMAlloca),
         None => !is_harmless(at) && (!at.is(Opcode::LLVMLoad) || at.is_ordered()),
     };
@@ -127,34 +127,19 @@ fn check_variable(nest: &Nest, loops: &[Loop], variable: Value) -> Result<(), &'
         let blocks: HashSet<_> = around.blocks().into_iter().collect();
         let (within, outside): (Vec<Value>, Vec<_>) =
             uses.iter().partition(|at| blocks.contains(&at.block()));
-        let is_written = within.iter().any(|&at| !at.is(Opcode::LLVMLoad) && !is_lifetime(at));
+        let is_written = within.iter().any(|&at| !at.is(Opcode::LLVMLoad) && !at.marks_life());
         // Within one run of a parallel loop, a round that read another's value would race.
         let parent = nest.loops.around(around.header()).nth(1);
         let lives_for_one_run = Promise::of(around) == Promise::Parallel
-            && outside.iter().any(|&at| {
-                at.callee_name().starts_with("llvm.lifetime.start")
-                    && nest.loops.holding(at) == parent
-            });
+            && outside.iter().any(|&at| at.starts_life() && nest.loops.holding(at) == parent);
         let is_renewed = around == nest.parallel_loop()
             || lives_for_one_run
-            || within.into_iter().any(is_lifetime);
-        (!is_written || (is_renewed && outside.into_iter().all(is_lifetime)))
+            || within.into_iter().any(Value::marks_life);
+        (!is_written || (is_renewed && outside.into_iter().all(Value::marks_life)))
             .then_some(())
             .ok_or(SHARED)?;
     }
     Ok(())
-}
-
-fn is_lifetime(at: Value) -> bool {
-    at.callee_name().starts_with("llvm.lifetime.")
-}
-
-fn written_by(at: Value) -> Option<Value> {
-    match at.opcode()? {
-        Opcode::LLVMStore => address(at),
-        Opcode::LLVMAtomicRMW => Some(at.operand(0)),
-        _ => at.callee_name().starts_with("llvm.mem").then(|| at.operand(0)),
-    }
 }
 
 /// Every lane may do it. libdevice writes only to the variables that it is given.
@@ -163,6 +148,6 @@ fn is_harmless(at: Value) -> bool {
         !argument.type_of().is_pointer() || argument.underlying_object().is(Opcode::LLVMAlloca)
     };
     is_inert(at)
-        || is_lifetime(at)
+        || at.marks_life()
         || (at.callee().is_some_and(is_in_libdevice) && at.arguments().iter().all(is_own))
 }

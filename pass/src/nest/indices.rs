@@ -4,8 +4,9 @@
 //! every cast to keep its value, and no result depends on that.
 
 use super::{Nest, address, moved};
-use crate::llvm::{Evolution, Kind, Loop, Module, Opcode, Value};
-use berth_abi::WARP;
+use crate::analysis::formula::{self, Formula, Leaf};
+use crate::llvm::{Loop, Module, Opcode, Value};
+use berth_abi::{Term, WARP};
 use std::collections::HashSet;
 
 /// Memory moves in pieces of this size.
@@ -55,7 +56,11 @@ impl<'n> Indices<'n> {
             let moves = address.is_instruction() && self.nest.is_in_inner_loop(address);
             return if moves { Index::Loop } else { Index::Constant };
         }
-        let moving = self.nest.loops.evolution(address).map(|all| self.classify(all));
+        let moving = self
+            .nest
+            .loops
+            .evolution(address)
+            .map(|all| self.classify(&formula::of(&self.nest.loops, all)));
         moving.filter(|&index| index != Index::Constant).unwrap_or(Index::Unresolved)
     }
 
@@ -76,35 +81,65 @@ impl<'n> Indices<'n> {
         self.sectors(access) < WARP.into() || self.of(access) == Index::Thread(Some(bytes as i64))
     }
 
-    fn classify(&self, evolution: Evolution) -> Index {
-        let node = self.nest.loops.node(evolution);
-        let parts: Vec<_> = node.operands.iter().map(|&one| self.classify(one)).collect();
-        let moving: Vec<_> = parts.iter().copied().filter(|&one| one != Index::Constant).collect();
-        let number = |one: Evolution| self.nest.loops.node(one).value?.as_integer();
-        match (node.kind, &moving[..]) {
-            _ if self.digit.is_some() && node.value == self.digit => Index::Thread(Some(1)),
-            (Kind::Recurrence, _) if node.in_loop == self.rounds_of => {
-                Index::Thread(number(node.operands[1]))
+    fn classify(&self, formula: &Formula) -> Index {
+        let moving = |parts: &[Formula]| -> Vec<_> {
+            let all = parts.iter().map(|part| self.classify(part));
+            all.filter(|&index| index != Index::Constant).collect()
+        };
+        let only = |moving: Vec<Index>| match moving[..] {
+            [] => Index::Constant,
+            [only] => only,
+            _ => Index::Unresolved,
+        };
+        match formula {
+            &Term::Parameter(leaf) => self.classify_leaf(leaf),
+            Term::Signed(_, inner) | Term::Unsigned(_, inner) => self.classify(inner),
+            // An index that is clamped at an edge.
+            Term::Greatest(parts) | Term::Least(parts) => only(moving(parts)),
+            Term::Sum(parts) => {
+                moving(parts).into_iter().reduce(Index::plus).unwrap_or(Index::Constant)
             }
-            _ if node.value.is_some_and(|one| self.dependents.contains(&one)) => Index::Unresolved,
-            (_, []) => Index::Constant,
-            _ if moving.contains(&Index::Unresolved) => Index::Unresolved,
-            (Kind::Sum, _) => Index::Thread(moving.iter().try_fold(0, |sum: i64, one| match one {
-                Index::Thread(step) => sum.checked_add((*step)?),
-                _ => None,
-            })),
-            (Kind::Product, &[Index::Thread(step)]) => {
-                let fixed = node.operands.iter().zip(&parts);
-                let mut factors = fixed.filter(|(_, part)| **part == Index::Constant);
-                let scale = |step| {
-                    factors.try_fold(step, |step: i64, (&one, _)| step.checked_mul(number(one)?))
-                };
-                Index::Thread(step.and_then(scale))
+            Term::Product(factors) => match only(moving(factors)) {
+                Index::Thread(step) => {
+                    let fixed =
+                        factors.iter().filter(|factor| self.classify(factor) == Index::Constant);
+                    Index::Thread(fixed.fold(step, |step, factor| match factor {
+                        &Term::Constant(number) => step?.checked_mul(number),
+                        _ => None,
+                    }))
+                }
+                other => other,
+            },
+            _ if formula
+                .parameters()
+                .into_iter()
+                .all(|leaf| self.classify_leaf(leaf) == Index::Constant) =>
+            {
+                Index::Constant
             }
-            (Kind::Recurrence, &[only]) if parts[0] == only => only,
-            (Kind::Recurrence, _) => Index::Thread(None),
-            // A greatest or a least is an index that is clamped at an edge.
-            (kind, &[only]) if kind != Kind::Quotient && kind != Kind::Other => only,
+            _ => Index::Unresolved,
+        }
+    }
+
+    fn classify_leaf(&self, leaf: Leaf) -> Index {
+        match leaf {
+            Leaf::Done(of) if Some(of) == self.rounds_of => Index::Thread(Some(1)),
+            Leaf::Done(_) => Index::Constant,
+            Leaf::Opaque(evolution) => match self.nest.loops.value(evolution) {
+                Some(value) if Some(value) == self.digit => Index::Thread(Some(1)),
+                Some(value) if !self.dependents.contains(&value) => Index::Constant,
+                _ => Index::Unresolved,
+            },
+        }
+    }
+}
+
+impl Index {
+    fn plus(self, other: Index) -> Index {
+        match (self, other) {
+            (Index::Thread(left), Index::Thread(right)) => {
+                Index::Thread(left.zip(right).and_then(|(left, right)| left.checked_add(right)))
+            }
             _ => Index::Unresolved,
         }
     }

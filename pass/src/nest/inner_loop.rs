@@ -5,7 +5,8 @@
 
 use super::{Nest, accumulators, address, is_inert, is_read_only, moved};
 use crate::analysis::footprint::Model;
-use crate::llvm::{Evolution, Kind, Loop, Module, Value};
+use crate::analysis::formula::{self, Formula, Leaf};
+use crate::llvm::{Evolution, Loop, Module, Recurrence, Value};
 use berth_abi::Term;
 use std::collections::{HashMap, HashSet};
 use std::ffi::CStr;
@@ -104,34 +105,33 @@ fn prove<'n>(
 
 /// What each round adds to a value.
 pub fn step<'n>(nest: &'n Nest, inner: Loop<'n>, value: Value) -> Option<Evolution<'n>> {
-    let node = nest.loops.node(nest.loops.evolution(value)?);
-    let (Kind::Recurrence, &[_, step]) = (node.kind, &node.operands[..]) else { return None };
-    (node.in_loop == Some(inner) && nest.loops.is_known_before(step, inner)).then_some(step)
+    let Recurrence { step, of, .. } = nest.loops.recurrence(nest.loops.evolution(value)?)?;
+    (of == inner && nest.loops.is_known_before(step, inner)).then_some(step)
 }
 
 /// The bytes by which each round moves an access, if that is a constant.
 pub fn stride(nest: &Nest, inner: Loop, access: Value) -> Option<i64> {
-    nest.loops.node(step(nest, inner, address(access)?)?).value?.as_integer()
+    nest.loops.constant(step(nest, inner, address(access)?)?)
 }
 
-/// How close the values of any two of fewer than 2^31 rounds can come.
-fn least_distance(nest: &Nest, inner: Loop, evolution: Evolution) -> Option<u64> {
-    let node = nest.loops.node(evolution);
-    let number = |one| nest.loops.node(one).value?.as_integer().map(i64::unsigned_abs);
-    let (fixed, moving): (Vec<_>, Vec<_>) =
-        node.operands.iter().partition(|&&one| nest.loops.is_known_before(one, inner));
-    match (node.kind, &fixed[..], &moving[..]) {
-        (Kind::Recurrence, &[_, step], []) if node.in_loop == Some(inner) && node.bits == 64 => {
-            number(step)
+/// How close the values of any two of fewer than 2^31 rounds can come. `is_narrow` within an index of 32 bits.
+fn least_distance(nest: &Nest, inner: Loop, formula: &Formula, is_narrow: bool) -> Option<u64> {
+    let moves = |part: &&Formula| {
+        !part.parameters().into_iter().all(|leaf| leaf.is_fixed_in(&nest.loops, inner))
+    };
+    match formula {
+        &Term::Parameter(Leaf::Done(of)) if of == inner => Some(1),
+        Term::Sum(parts) => {
+            let [only] = parts.iter().filter(moves).collect::<Vec<_>>()[..] else { return None };
+            least_distance(nest, inner, only, is_narrow)
         }
-        // An index of 32 bits may wrap around, but with such a step it meets no earlier value.
-        (Kind::Recurrence, &[_, step], []) if node.in_loop == Some(inner) && node.bits == 32 => {
-            number(step).filter(|step| step % 4 != 0).map(|_| 1)
+        Term::Product(factors) => {
+            let [Term::Constant(factor), only] = &factors[..] else { return None };
+            factor.unsigned_abs().checked_mul(least_distance(nest, inner, only, is_narrow)?)
         }
-        (Kind::Sum, _, &[only]) if node.bits == 64 => least_distance(nest, inner, only),
-        (Kind::Signed | Kind::Unsigned, [], &[only]) => least_distance(nest, inner, only),
-        (Kind::Product, &[factor], &[only]) if node.bits == 64 => {
-            number(factor)?.checked_mul(least_distance(nest, inner, only)?)
+        // It may wrap around, but with such a step it meets no earlier value.
+        Term::Signed(32, index) | Term::Unsigned(32, index) if !is_narrow => {
+            least_distance(nest, inner, index, true).filter(|step| step % 4 != 0).map(|_| 1)
         }
         _ => None,
     }
@@ -156,7 +156,10 @@ fn has_own_elements(module: &Module, nest: &Nest, inner: Loop, promise: Promise)
         (parameters.contains(&object) || object.is_variable())
             && evolution.is_some_and(|address| match promise {
                 Promise::Simd => !nest.loops.is_known_before(address, inner),
-                _ => least_distance(nest, inner, address) >= Some(bytes),
+                _ => {
+                    least_distance(nest, inner, &formula::of(&nest.loops, address), false)
+                        >= Some(bytes)
+                }
             })
             && *addresses.entry(object).or_insert((evolution, bytes)) == (evolution, bytes)
     })

@@ -16,6 +16,7 @@ pub mod lockstep;
 pub mod refusal;
 pub mod unpack;
 
+use crate::calls::table::{Trait, call_has};
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Type, Value};
 use berth_abi::MOST_PLACES;
 use std::collections::HashSet;
@@ -138,9 +139,7 @@ pub fn is_read_only(access: Value) -> bool {
 
 /// It only computes, branches, or gives LLVM a hint.
 pub fn is_inert(instruction: Value) -> bool {
-    instruction.is_pure()
-        || instruction.calls("llvm.assume")
-        || instruction.calls("llvm.experimental.noalias.scope.decl")
+    instruction.is_pure() || call_has(instruction, Trait::Assumes)
 }
 
 /// What may read or write a variable, or marks its life.

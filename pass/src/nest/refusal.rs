@@ -1,7 +1,8 @@
 //! Why a kernel's loop is not a nest.
 
 use crate::calls::library::is_unseen;
-use crate::device_code::{Kernel, PARALLEL_REDUCE};
+use crate::calls::openmp::{PARALLEL_REDUCE, is_for_directive};
+use crate::device_code::Kernel;
 use crate::llvm::{Value, demangled};
 use crate::remarks::Id;
 use berth_abi::Levels;
@@ -92,7 +93,7 @@ fn describe_team_use(at: Value, out: &mut Formatter) -> fmt::Result {
         None if at.calls_assembly() => out.write_str("it has inline assembly"),
         None => out.write_str("it calls through a pointer"),
         _ if name == PARALLEL_REDUCE => out.write_str("it has a reduction within a team"),
-        _ if name.starts_with("__kmpc_") || name.starts_with("__berth_") => {
+        _ if is_for_directive(at) || name.starts_with("__berth_") => {
             out.write_str("it has a directive or a variable that a team's threads share")
         }
         _ if is_unseen(at) => {

@@ -4,6 +4,7 @@
 
 use super::{KERNEL_MAP_TYPES, KERNEL_POINTERS, LIFTED_LOOP, STUB, is_cuda_launch};
 use crate::analysis::points_to::{Object, PointsTo, Targets};
+use crate::calls::openmp::LAUNCH;
 use crate::llvm::{Module, Value, demangled};
 use crate::remarks::variable_name;
 use berth_abi::lifted::{Loop, Region};
@@ -23,7 +24,7 @@ pub struct Launch {
 /// Of OpenMP's kernels, OpenACC's and lifted loops.
 pub fn of_regions(module: &Module, pointers: &PointsTo) -> Vec<Launch> {
     let launch = |call: Value| match call.callee_name() {
-        name if name.starts_with("__tgt_target_kernel") => of_target(pointers, call),
+        name if name.starts_with(LAUNCH) => of_target(pointers, call),
         name if name == LIFTED_LOOP => of_lifted_loop(pointers, call),
         _ => None,
     };

@@ -3,6 +3,8 @@
 
 use super::Effect::{self, Fixed, Join, Synchronise};
 use super::Entry;
+use crate::calls::openmp::{END_UNDEFERRED_TASK, TASK_ALLOC, TASK_REDUCTION};
+use crate::calls::table::{self, Trait};
 use crate::llvm::Value;
 use berth_abi::Touch::{Read, Write};
 
@@ -14,52 +16,19 @@ const SEMAPHORE: u64 = 32;
 const ATTRIBUTES: u64 = 56;
 const TIME: u64 = 16;
 
-/// The starts of the names, after `__kmpc_`.
-const LIBOMP: &[&str] = &[
-    "copyprivate",
-    "critical",
-    "dispatch_",
-    "end_critical",
-    "end_masked",
-    "end_master",
-    "end_ordered",
-    "end_reduce",
-    "end_serialized_parallel",
-    "end_single",
-    "flush",
-    "for_static_",
-    "fork_call",
-    "masked",
-    "master",
-    "omp_target_task_alloc",
-    "omp_task",
-    "ordered",
-    "push_proc_bind",
-    "reduce",
-    "serialized_parallel",
-    "single",
-    "taskgroup",
-];
-/// These also wait for tasks.
-const JOINS: &[&str] = &["barrier", "end_taskgroup", "omp_taskwait", "omp_wait_deps"];
-
 pub fn libomp(call: Value, name: &str) -> Option<Vec<Effect>> {
     // libomp combines and frees the variables of a task group's reductions unseen.
-    let reduces = |other: &Value| other.callee_name().starts_with("__kmpc_taskred");
+    let reduces = |other: &Value| other.callee_name().starts_with(TASK_REDUCTION);
     if name.ends_with("taskgroup") && call.function().call_sites().iter().any(reduces) {
         return None;
-    } else if name == "__kmpc_omp_task_complete_if0" {
+    } else if name == END_UNDEFERRED_TASK {
         // It frees the task's variables, and the task's function may have been inlined.
-        let alloc = Some(call.operand(2)).filter(|task| task.calls("__kmpc_omp_task_alloc"))?;
+        let alloc = Some(call.operand(2)).filter(|task| task.calls(TASK_ALLOC))?;
         return Some(vec![Fixed(Write, 2, alloc.operand(3).as_integer()? as u64), Synchronise]);
     }
-    let is_among = |starts: &[&str]| {
-        let name = name.strip_prefix("__kmpc_").unwrap_or_default();
-        starts.iter().any(|start| name.starts_with(start))
-    };
-    match is_among(JOINS) {
+    match table::has(name, Trait::Joins) {
         true => Some(vec![Join, Synchronise]),
-        false => is_among(LIBOMP).then(|| vec![Synchronise]),
+        false => table::has(name, Trait::Synchronises).then(|| vec![Synchronise]),
     }
 }
 

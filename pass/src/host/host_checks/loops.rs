@@ -5,10 +5,11 @@
 
 use super::emit::{Emitter, Unguarded};
 use super::groups::GAP_BYTES;
+use crate::analysis::formula;
 use crate::analysis::host_code::{HostCode, Need, Step};
 use crate::analysis::sweeps::{self, Sweep};
 use crate::calls::host_library::Effect;
-use crate::llvm::{Builder, Evolution, Kind, Loop, Loops, Module, Value};
+use crate::llvm::{Builder, Loop, Loops, Module, Value};
 use anyhow::Result;
 use berth_abi::Touch;
 use berth_abi::checks::{Check, STRIDED_LOOPS};
@@ -113,21 +114,12 @@ fn joined<'l>(
     loops: &'l Loops,
     sweeps: Vec<(Value, Sweep<'l>)>,
 ) -> Vec<(Value, Sweep<'l>)> {
-    let constant = |evolution| {
-        loops.node(evolution).value?.as_integer().filter(|&number| i32::try_from(number).is_ok())
-    };
-    let base_and_offset = |start: Evolution<'l>| {
-        let node = loops.node(start);
-        match node
-            .operands
-            .first()
-            .filter(|_| node.kind == Kind::Sum)
-            .and_then(|&first| constant(first))
-        {
-            Some(offset) => (node.operands[1..].to_vec(), offset),
-            None if node.kind == Kind::Sum => (node.operands, 0),
-            None => (vec![start], 0),
-        }
+    let is_small = |number: &i64| i32::try_from(*number).is_ok();
+    let constant = |evolution| loops.constant(evolution).filter(is_small);
+    let base_and_offset = |start| {
+        let whole = formula::of(loops, start);
+        let split = Some(formula::split_offset(whole.clone()));
+        split.filter(|(_, offset)| is_small(offset)).unwrap_or((vec![whole], 0))
     };
     let (mut families, mut placed) = (HashMap::new(), Vec::new());
     for (at, sweep) in sweeps {

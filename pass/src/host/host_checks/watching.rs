@@ -63,7 +63,7 @@ impl<'m> Watcher<'m> {
 
     /// Clears a variable where its lifetime starts, lest a search follow what an earlier one left there.
     pub fn clear(&self, variable: Value, bytes: u64, emitter: &Emitter) {
-        let starts = |user: &Value| user.callee_name().starts_with("llvm.lifetime.start");
+        let starts = |user: &Value| user.starts_life();
         for start in variable.users().into_iter().filter(starts) {
             let builder = Builder::after(self.module, start);
             let is_watching =

@@ -3,8 +3,8 @@
 
 use crate::calls::call_graph::functions_reaching;
 use crate::calls::inlining::inline_all;
-use crate::calls::library::is_openmp_call;
-use crate::device_code::{ALLOC_SHARED, FREE_SHARED, kernels};
+use crate::calls::openmp::{ALLOC_SHARED, FREE_SHARED, is_openmp_call};
+use crate::device_code::kernels;
 use crate::llvm::{Module, Value};
 use crate::options::Options;
 use anyhow::Result;

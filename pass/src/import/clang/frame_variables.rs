@@ -4,7 +4,7 @@
 //! That can happen only on a main thread, and only while the function starts a parallel region.
 
 use super::team_plan::{Callees, variable_size};
-use crate::device_code::FREE_SHARED;
+use crate::calls::openmp::FREE_SHARED;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use anyhow::Result;
@@ -64,8 +64,7 @@ pub fn alignment_of(variable: Value) -> u64 {
 
 /// Erases an `alloca` or an allocation, with the calls that mark its life.
 pub fn replace_variable(variable: Value, home: Value) {
-    let marks_life =
-        |user: &Value| user.calls(FREE_SHARED) || user.callee_name().starts_with("llvm.lifetime.");
+    let marks_life = |user: &Value| user.calls(FREE_SHARED) || user.marks_life();
     variable.users().into_iter().filter(marks_life).for_each(Value::erase);
     let name = variable.name();
     variable.replace_with(home);

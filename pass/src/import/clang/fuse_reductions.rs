@@ -4,7 +4,8 @@
 use super::reductions::{self, Fusion};
 use crate::analysis::operands::RESULT_MARK;
 use crate::analysis::points_to::PointsTo;
-use crate::device_code::{GRID_REDUCE, Kernel, TEAMS_REDUCE};
+use crate::calls::openmp::{GRID_REDUCE, TEAMS_REDUCE};
+use crate::device_code::Kernel;
 use crate::llvm::{Module, Opcode, Value};
 use crate::options::Options;
 use crate::remarks::Id;

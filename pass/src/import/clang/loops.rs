@@ -5,7 +5,8 @@
 use super::worksharing::{self, DISTRIBUTE_IN_CHUNKS, Digits, distributes, starts_loop};
 use crate::analysis::footprint::Model;
 use crate::calls::inlining::{call_region, inline_all};
-use crate::device_code::{GRID_REDUCE, Kernel, TEAMS_REDUCE, TeamCount};
+use crate::calls::openmp::{GRID_REDUCE, TEAMS_REDUCE};
+use crate::device_code::{Kernel, TeamCount};
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Type, Value, parallel_call};
 use crate::nest::inner_loop::Promise;
 use crate::nest::refusal::{Cause, Refusal};

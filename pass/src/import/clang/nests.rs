@@ -7,9 +7,8 @@ use super::ties::{Ties, carried_state};
 use super::{fuse_reductions, regions, team_code};
 use crate::calls::inlining::inline_all;
 use crate::calls::library::is_in_libdevice;
-use crate::device_code::{
-    GRID_REDUCE, Holder, Kernel, NestNote, REGISTER_BOUND, THREAD_BOUND, kernels,
-};
+use crate::calls::openmp::GRID_REDUCE;
+use crate::device_code::{Holder, Kernel, NestNote, REGISTER_BOUND, THREAD_BOUND, kernels};
 use crate::llvm::{Module, Value, parallel_call};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::unpack;

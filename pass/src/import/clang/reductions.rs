@@ -6,7 +6,8 @@
 //! the reduction.
 
 use crate::analysis::points_to::{Object, PointsTo, UseKind};
-use crate::device_code::{Kernel, PARALLEL_REDUCE, TEAMS_REDUCE};
+use crate::calls::openmp::{PARALLEL_REDUCE, TEAMS_REDUCE};
+use crate::device_code::Kernel;
 use crate::llvm::{Module, Opcode, Value, parallel_call};
 
 pub struct Fusion {

@@ -8,7 +8,7 @@ use super::loops::{self, SIMPLIFY};
 use super::team_plan::variable_size;
 use super::ties::{Ties, carried_state};
 use crate::calls::inlining::{call_region, inline_all};
-use crate::device_code::PARALLEL_REDUCE;
+use crate::calls::openmp::PARALLEL_REDUCE;
 use crate::llvm::{Loops, Module, Opcode, Value, parallel_call};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::uses_through;
@@ -81,8 +81,7 @@ fn second_write(region: Value) -> Option<Value> {
     entries.find_map(|entry| {
         let mut uses = uses_through(entry.operand(0).underlying_object());
         uses.retain(|&at| {
-            let may_write =
-                !at.is(Opcode::LLVMLoad) && !at.callee_name().starts_with("llvm.lifetime.");
+            let may_write = !at.is(Opcode::LLVMLoad) && !at.marks_life();
             may_write && at != entry && loops.holding(at).is_none()
         });
         uses.get(1).copied()

@@ -8,26 +8,13 @@
 use super::reductions::{Fusion, result_blocks};
 use crate::analysis::points_to::{Object, PointsTo, UseKind};
 use crate::calls::call_graph::{calls_any, functions_containing, functions_reaching};
-use crate::calls::library::{self, Known};
-use crate::device_code::{ALLOC_SHARED, FREE_SHARED};
+use crate::calls::library;
+use crate::calls::openmp::{ALLOC_SHARED, FREE_SHARED};
+use crate::calls::table::{Known, Trait, call_has};
 use crate::llvm::{Module, Opcode, Value, parallel_call};
 use std::collections::{HashMap, HashSet};
 
 const REPLICATED_BYTES: u64 = 256;
-
-/// Calls that give every thread the same result, or set state that each thread keeps.
-const REPLICATED_CALLS: &[&str] = &[
-    "__kmpc_barrier",
-    "__kmpc_distribute_static_",
-    "__kmpc_get_hardware_num_",
-    "__kmpc_global_thread_num",
-    "__kmpc_push_",
-    "__kmpc_reduction_get_fixed_buffer",
-    "__kmpc_target_",
-    "llvm.assume",
-    "llvm.experimental.noalias.scope.decl",
-    "llvm.lifetime.",
-];
 
 /// What is known of the functions that team code may call.
 pub struct Callees {
@@ -83,8 +70,8 @@ fn has_effect_outside_frame(instruction: Value) -> bool {
         _ if instruction.is_call() => {
             let name = instruction.callee_name();
             let is_seen = instruction.callee().is_some_and(Value::has_final_body);
-            let fills_frame = name.starts_with("llvm.mem") && in_frame(instruction.operand(0));
-            let is_harmless = name.starts_with("llvm.lifetime.") || name == "__nvvm_reflect";
+            let fills_frame = instruction.written().is_some_and(in_frame);
+            let is_harmless = instruction.marks_life() || name == "__nvvm_reflect";
             !(is_seen || fills_frame || is_harmless || is_arithmetic(instruction))
         }
         _ => false,
@@ -102,7 +89,7 @@ fn is_replicated_call(call: Value) -> bool {
         .iter()
         .any(|prefix| name.starts_with(prefix))
         && name != "omp_get_wtime";
-    REPLICATED_CALLS.iter().any(|prefix| name.starts_with(prefix))
+    call_has(call, Trait::Replicated)
         || (is_query && library::known(call) == Some(Known::Inert))
         || is_arithmetic(call)
         || variable_size(call).is_some()
@@ -246,10 +233,8 @@ impl Team<'_> {
             Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => Steps::GUARDED,
             _ if !at.is_call() || is_replicated_call(at) => Steps::empty(),
             _ if name == parallel_call() => Steps::REGION,
-            _ if name.starts_with("llvm.memset") => write(at.operand(0)),
-            _ if name.starts_with("llvm.mem") && self.is_replicated(at.operand(0)) => {
-                read(at.operand(1))
-            }
+            _ if at.is_fill() => write(at.operand(0)),
+            _ if at.is_copy() && self.is_replicated(at.operand(0)) => read(at.operand(1)),
             _ if at.callee().is_some_and(|one| {
                 one.has_final_body() && !self.callees.have_effects.contains(&one)
             }) =>
@@ -264,7 +249,7 @@ impl Team<'_> {
 /// Every thread may make this write to its own copy, with the same result.
 fn is_repeatable_write(at: Value) -> bool {
     if at.is_call() {
-        at.callee_name().starts_with("llvm.mem") || is_replicated_call(at)
+        at.written().is_some() || is_replicated_call(at)
     } else {
         at.is(Opcode::LLVMStore) && !at.is_ordered()
     }

@@ -3,25 +3,11 @@
 //! A loop without any of that gives the same results however its iterations are spread.
 
 use crate::calls::call_graph::{calls_any, functions_containing};
-use crate::calls::library::{is_in_libdevice, is_openmp_call, is_unseen};
+use crate::calls::library::{is_in_libdevice, is_unseen};
+use crate::calls::openmp::is_openmp_call;
+use crate::calls::table::{Trait, call_has};
 use crate::llvm::{Module, Value, space};
 use std::collections::HashSet;
-
-/// What Clang and [`super::team_code`] put around any loop, and a fused reduction.
-const FRAMEWORK: &[&str] = &[
-    "__berth_publish",
-    crate::device_code::GRID_REDUCE,
-    "__berth_start_spmd",
-    "__kmpc_alloc_shared",
-    "__kmpc_distribute_static_",
-    "__kmpc_for_static_",
-    "__kmpc_free_shared",
-    "__kmpc_get_hardware_num_threads_in_block",
-    "__kmpc_global_thread_num",
-    "__kmpc_reduction_get_fixed_buffer",
-    "__kmpc_target_deinit",
-    crate::nest::PLACEHOLDER,
-];
 
 pub struct TeamUse(HashSet<Value>);
 
@@ -48,8 +34,7 @@ fn uses_team(instruction: Value) -> bool {
 }
 
 pub fn is_framework(call: Value) -> bool {
-    let name = call.callee_name();
-    FRAMEWORK.iter().any(|prefix| name.starts_with(prefix))
+    call_has(call, Trait::Framework)
 }
 
 fn calls_for_team(call: Value) -> bool {

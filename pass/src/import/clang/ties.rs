@@ -4,8 +4,9 @@ use super::reductions::result_blocks;
 use super::team_plan::variable_size;
 use super::team_use::is_framework;
 use crate::calls::call_graph::{calls_any, functions_containing};
-use crate::calls::library::{self, Known, is_device_mathematics};
-use crate::device_code::{GRID_REDUCE, PARALLEL_REDUCE};
+use crate::calls::library::{self, is_device_mathematics};
+use crate::calls::openmp::{GRID_REDUCE, PARALLEL_REDUCE};
+use crate::calls::table::Known;
 use crate::llvm::{Loops, Module, Opcode, Value};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::{NEXT, is_inert, uses_through};
@@ -66,7 +67,7 @@ pub fn carried_state(nest: Value) -> Option<Refusal> {
     let in_memory =
         nest.instructions().into_iter().filter(|&at| is_variable(at)).filter_map(|variable| {
             let mut uses = uses_through(variable);
-            uses.retain(|&at| !at.callee_name().starts_with("llvm.lifetime.") && !is_framework(at));
+            uses.retain(|&at| !at.marks_life() && !is_framework(at));
             let mut writes = uses.iter().copied().filter(|at| !at.is(Opcode::LLVMLoad));
             let is_set = writes.clone().any(|at| !is_in_body(&at));
             writes.find(is_in_body).filter(|_| is_set && !uses.iter().any(is_after))
@@ -97,15 +98,14 @@ fn polls(at: Value) -> bool {
 /// That another thread could see.
 fn has_effect(at: Value) -> bool {
     let is_own = |pointer: Value| is_variable(pointer.underlying_object());
-    let name = at.callee_name();
     match at.opcode() {
         Some(Opcode::LLVMLoad) => at.is_ordered(),
         Some(Opcode::LLVMStore) => !is_own(at.operand(1)),
-        _ if name.starts_with("llvm.mem") => !is_own(at.operand(0)),
+        _ if at.is_copy() || at.is_fill() => !is_own(at.operand(0)),
         _ => {
             let is_harmless = is_inert(at)
                 || is_framework(at)
-                || name.starts_with("llvm.lifetime.")
+                || at.marks_life()
                 || at.callee().is_some_and(is_device_mathematics);
             !is_harmless
         }

@@ -3,7 +3,7 @@
 //! For a GPU, Clang turns one with a predefined allocator into a global, which all threads then
 //! share. In constant memory the store that initialises it is lost as well.
 
-use crate::device_code::{ALLOC_SHARED, FREE_SHARED};
+use crate::calls::openmp::{ALLOC_SHARED, FREE_SHARED};
 use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::options::Options;
 use anyhow::Result;

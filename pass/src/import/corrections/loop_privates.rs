@@ -5,7 +5,7 @@
 //! all its iterations. It does no harm once they are in registers. For those that are still in memory, this
 //! takes the claim back, and the vectoriser then looks for the loop's dependences itself.
 
-use crate::llvm::{Kind, Loop, Loops, Module, Opcode, Value};
+use crate::llvm::{Loop, Loops, Module, Opcode, Value};
 use crate::nest::{address, moved};
 use crate::options::Options;
 use anyhow::Result;
@@ -49,9 +49,9 @@ fn may_be_private(function: Value, object: Value) -> bool {
 /// order, and so does an array of which each iteration has one element.
 fn may_depend(module: &Module, loops: &Loops, around: Loop, accesses: &[Value]) -> bool {
     let place = |&access: &Value| loops.evolution(address(access)?);
-    let step = place(&accesses[0]).map(|first| loops.node(first));
-    let step = step.filter(|node| node.kind == Kind::Recurrence && node.in_loop == Some(around));
-    let step = step.and_then(|node| loops.node(node.operands[1]).value?.as_integer());
+    let moving = place(&accesses[0]).and_then(|first| loops.recurrence(first));
+    let step =
+        moving.filter(|moving| moving.of == around).and_then(|moving| loops.constant(moving.step));
     let has_own_element = |access: &Value| {
         let bytes = module.stored_size_of(moved(*access).type_of());
         place(access) == place(&accesses[0])

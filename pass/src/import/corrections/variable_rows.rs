@@ -3,7 +3,7 @@
 //! Where Clang moves such a parameter to memory that the team shares, it leaves that memory unset. Only
 //! their names tie the two together: the memory has the parameter's, and then a number.
 
-use crate::device_code::ALLOC_SHARED;
+use crate::calls::openmp::ALLOC_SHARED;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::options::Options;
 use anyhow::{Result, bail};

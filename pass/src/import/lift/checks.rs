@@ -8,7 +8,7 @@
 use super::analysis::locks::{self, Section};
 use super::analysis::marks::Marked;
 use super::analysis::portable::{sets_errno, stand_in};
-use super::analysis::{accessed_bytes, derived_from, read_pointer, written_pointer};
+use super::analysis::{accessed_bytes, derived_from, read_pointer};
 use super::rows::Lookup;
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
 use berth_abi::lifted::{Checks, Fault, LIMIT_WORDS, Loop, Reach};
@@ -90,8 +90,7 @@ pub fn apply(module: &Module, kernel: Value, lookups: &[Lookup], of: &mut Loop) 
     let tracked: HashSet<_> = tracker.known.keys().flat_map(|&root| derived_from(root)).collect();
     let distances: Vec<_> = lookups.iter().map(|lookup| copies[&lookup.distance]).collect();
     for at in instructions {
-        let mut pointers: Vec<_> =
-            read_pointer(at).into_iter().chain(written_pointer(at)).collect();
+        let mut pointers: Vec<_> = read_pointer(at).into_iter().chain(at.written()).collect();
         pointers.dedup();
         for pointer in pointers.into_iter().filter(|pointer| tracked.contains(pointer)) {
             tracker.check(at, pointer, accessed_bytes(module, at));

@@ -5,7 +5,7 @@
 //! A number is fetched only if the kernel writes nothing through the pointer that leads to it. The
 //! launch checks that no other write can reach it.
 
-use super::analysis::{derived_from, read_pointer, source_name, written_pointer};
+use super::analysis::{derived_from, read_pointer, source_name};
 use super::serial::SIMPLIFY;
 use crate::analysis::footprint::Model;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
@@ -52,7 +52,7 @@ pub fn apply(module: &Module, mut kernel: Value) -> (Value, Vec<Fetch>) {
 fn invariant_loads(module: &Module, kernel: Value) -> Vec<(usize, Value, Fetch)> {
     let (instructions, loops) = (kernel.instructions(), Loops::of(kernel));
     let model = Model::new(module, kernel, &loops);
-    let written: HashSet<_> = instructions.iter().filter_map(|&at| written_pointer(at)).collect();
+    let written: HashSet<_> = instructions.iter().filter_map(|&at| at.written()).collect();
     let read = instructions.iter().filter_map(|&at| read_pointer(at));
     let indexed: HashSet<_> =
         read.filter(|&address| model.fixed_number(address).is_none()).collect();

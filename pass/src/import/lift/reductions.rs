@@ -7,9 +7,7 @@
 use super::analysis::carried::NEUTRAL_NOTE;
 use super::analysis::marks::{self, BEGIN, Marked};
 use super::analysis::updates::{self, Fields};
-use super::analysis::{
-    Lifting, Refusal, derived_from, derives_pointer, portable, read_pointer, written_pointer,
-};
+use super::analysis::{Lifting, Refusal, derived_from, derives_pointer, portable, read_pointer};
 use crate::analysis::accesses::{self, Access};
 use crate::calls::inlining::inline_all;
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Predicate, Value};
@@ -175,7 +173,7 @@ fn first_writes(module: &Module, variable: Value, among: &[Value]) -> Result<Vec
         }
         Some(start..start + bytes.as_integer()?)
     };
-    let defines = |at: &Value| is_own(written_pointer(*at)) && !at.operand(0).is_undefined();
+    let defines = |at: &Value| is_own((*at).written()) && !at.operand(0).is_undefined();
     let writes: Vec<_> = among.iter().copied().filter(defines).collect();
     let overlap = |one, other| {
         span(one).zip(span(other)).is_none_or(|(a, b)| a.start < b.end && b.start < a.end)

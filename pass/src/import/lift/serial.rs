@@ -12,19 +12,13 @@ use super::analysis::{Lifting, Refusal, derived_from, is_atomic};
 use super::{loops, reductions};
 use crate::calls::host_library::{self, Effect};
 use crate::calls::inlining::inline_all;
+use crate::calls::table::{Trait, call_has};
 use crate::import::clang::worksharing;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use std::collections::HashSet;
 
 /// Loops keep their tests at the top, where footprints expect them.
 pub const SIMPLIFY: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,adce,simplifycfg,loop-simplify";
-const HINTS: [&str; 5] = [
-    "llvm.assume",
-    "llvm.experimental.noalias.scope.decl",
-    "llvm.invariant.",
-    "llvm.prefetch",
-    "llvm.fake.use",
-];
 /// The largest variable that is likely to end up in registers.
 const SMALL_BYTES: u64 = 128;
 const MOST_INSTRUCTIONS: usize = 100_000;
@@ -75,7 +69,7 @@ fn mark_fresh_variables(serial: Value) {
         |at: &Value| loops.around(at.block()).any(|around| worksharing::is_header(around.header()));
     for variable in serial.instructions().into_iter().filter(|at| at.is(Opcode::LLVMAlloca)) {
         let mut starts = variable.users();
-        starts.retain(|user| user.callee_name().starts_with("llvm.lifetime.start"));
+        starts.retain(|user| user.starts_life());
         if !starts.is_empty() && starts.iter().all(is_in_iteration) {
             variable.mark(FRESH_MARK);
         }
@@ -83,8 +77,7 @@ fn mark_fresh_variables(serial: Value) {
 }
 
 pub fn tidy(module: &Module, at: Value) {
-    let name = at.callee_name();
-    if name.starts_with("llvm.lifetime.start") && at.operand(0).is(Opcode::LLVMAlloca) {
+    if at.starts_life() && at.operand(0).is(Opcode::LLVMAlloca) {
         // An iteration's own variable holds nothing from the one before.
         let (variable, holds) = (at.operand(0), at.operand(0).value_type());
         if let Some(bytes) = module.size_of_object(variable).filter(|&bytes| bytes <= SMALL_BYTES) {
@@ -95,7 +88,7 @@ pub fn tidy(module: &Module, at: Value) {
                 .set_alignment(variable.alignment());
         }
     }
-    if name.starts_with("llvm.lifetime.") || HINTS.iter().any(|hint| name.starts_with(hint)) {
+    if call_has(at, Trait::Hint) {
         if !at.type_of().is_void() {
             at.replace_uses(at.type_of().undefined());
         }

@@ -6,7 +6,7 @@
 use super::{has_room, uses_clusters};
 use crate::analysis::points_to::{Object, PointsTo};
 use crate::device_code::Kernel;
-use crate::import::lift::analysis::{accessed_bytes, read_pointer, written_pointer};
+use crate::import::lift::analysis::{accessed_bytes, read_pointer};
 use crate::kernel::summarise::with_hash;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use anyhow::Result;
@@ -85,7 +85,7 @@ fn accesses(module: &Module, at: Value) -> Vec<(Value, Value)> {
             at.arguments().into_iter().filter(|argument| argument.type_of().is_pointer());
         return pointers.map(|pointer| (pointer, module.size(1))).collect();
     }
-    let mut pointers: Vec<_> = read_pointer(at).into_iter().chain(written_pointer(at)).collect();
+    let mut pointers: Vec<_> = read_pointer(at).into_iter().chain(at.written()).collect();
     pointers.dedup();
     pointers.into_iter().map(|pointer| (pointer, accessed_bytes(module, at))).collect()
 }

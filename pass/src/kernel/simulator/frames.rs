@@ -41,9 +41,7 @@ fn escapes(pointer: Value) -> bool {
         Some(Opcode::LLVMLoad) => false,
         Some(Opcode::LLVMStore) => user.operand(0) == pointer,
         Some(Opcode::LLVMGetElementPtr) => escapes(user),
-        _ => !["llvm.lifetime.", "llvm.mem"]
-            .iter()
-            .any(|start| user.callee_name().starts_with(start)),
+        _ => !(user.marks_life() || user.is_copy() || user.is_fill()),
     })
 }
 

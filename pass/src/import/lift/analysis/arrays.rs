@@ -5,9 +5,11 @@
 //! loaded from another array, and that no array leads back to itself.
 
 use super::marks::{BARRIER, Marked};
-use super::{Lifting, Refusal, is_atomic, read_pointer, source_name, written_pointer};
-use crate::llvm::{Evolution, Kind, Loops, Opcode, Value};
+use super::{Lifting, Refusal, is_atomic, read_pointer, source_name};
+use crate::analysis::formula::{self, Formula, Leaf};
+use crate::llvm::{Loops, Opcode, Value};
 use berth_abi::Access;
+use berth_abi::Term;
 use berth_abi::lifted::{Array, COUNTS, Pointer, Rows, Slots};
 use std::collections::{HashMap, HashSet};
 
@@ -67,7 +69,7 @@ pub fn find(kernel: Value, variables: &[usize]) -> Lifting<Arrays> {
         .map(|&one| classes.of(one))
         .collect();
     for &at in instructions.iter().filter(|at| is_row_load(at) || is_atomic(**at)) {
-        let pointer = read_pointer(at).or(written_pointer(at)).expect("an access");
+        let pointer = read_pointer(at).or(at.written()).expect("an access");
         if private.contains(&classes.of(pointer)) || pointer.is_constant() {
             return Err(Refusal::at(at, "it keeps pointers or atomics in a thread's own memory"));
         } else if is_row_load(&at) && (at.is_ordered() || at.alignment() < 8) {
@@ -110,7 +112,7 @@ pub fn find(kernel: Value, variables: &[usize]) -> Lifting<Arrays> {
             .filter(|at| !is_row_load(at) && is_own(read_pointer(*at)))
             .collect();
         let writes: Vec<_> =
-            instructions.iter().copied().filter(|at| is_own(written_pointer(*at))).collect();
+            instructions.iter().copied().filter(|at| is_own((*at).written())).collect();
         arrays.push(Array {
             name: own.first().map_or_else(
                 || format!("{}[]", arrays[slots[0].parent].name),
@@ -215,29 +217,31 @@ fn parents_first(
 
 /// An address is its array's pointer, plus the first number, plus a multiple of the second.
 fn place(loops: &Loops, address: Value) -> (i64, u64) {
-    let (offset, stride) = loops.evolution(address).map_or(ANYWHERE, |all| congruence(loops, all));
+    let (offset, stride) = loops
+        .evolution(address)
+        .map_or(ANYWHERE, |all| congruence(loops, &formula::of(loops, all)));
     (offset.checked_rem_euclid(stride as i64).unwrap_or(offset), stride)
 }
 
 const ANYWHERE: (i64, u64) = (0, 1);
 
-fn congruence(loops: &Loops, evolution: Evolution) -> (i64, u64) {
-    let node = loops.node(evolution);
-    let parts: Vec<_> = node.operands.iter().map(|&one| congruence(loops, one)).collect();
-    let is_root = |one: Value| {
-        one.type_of().is_pointer() && (!one.is_instruction() || one.is(Opcode::LLVMLoad))
+fn congruence(loops: &Loops, formula: &Formula) -> (i64, u64) {
+    let is_root = |pointer: Value| {
+        pointer.type_of().is_pointer()
+            && (!pointer.is_instruction() || pointer.is(Opcode::LLVMLoad))
     };
-    let found = match (node.kind, &parts[..]) {
-        (Kind::Value, _) => node
-            .value
-            .and_then(|one| one.as_integer().or(is_root(one).then_some(0)))
-            .map(|number| (number, 0)),
-        (Kind::Sum, _) => parts.iter().try_fold((0, 0), |(sum, stride): (i64, u64), part| {
+    let found = match formula {
+        &Term::Constant(number) => Some((number, 0)),
+        &Term::Parameter(Leaf::Opaque(leaf)) => {
+            loops.value(leaf).is_some_and(is_root).then_some((0, 0))
+        }
+        Term::Sum(parts) => parts.iter().try_fold((0, 0), |(sum, stride): (i64, u64), part| {
+            let part = congruence(loops, part);
             Some((sum.checked_add(part.0)?, common_divisor(stride, part.1)))
         }),
-        (Kind::Product, &[(factor, 0), ..]) => Some((0, factor.unsigned_abs())),
-        (Kind::Recurrence, &[start, step]) => {
-            Some((start.0, common_divisor(start.1, common_divisor(step.0.unsigned_abs(), step.1))))
+        Term::Product(factors) => {
+            let (offset, stride) = congruence(loops, &factors[0]);
+            Some((0, common_divisor(offset.unsigned_abs(), stride)))
         }
         _ => None,
     };

@@ -15,7 +15,7 @@ use super::spans::Span;
 use super::updates::{
     Dependents, Field, Fields, OPERATORS, Operator, Prover, bytes_of, written_constant,
 };
-use super::{Lifting, Refusal, derived_from, read_pointer, source_name, written_pointer};
+use super::{Lifting, Refusal, derived_from, read_pointer, source_name};
 use crate::llvm::{Loop, Loops, Module, Opcode, Predicate, Value};
 use berth_abi::Access;
 use std::collections::HashSet;
@@ -81,7 +81,7 @@ pub fn check(
     let mut proved = kernel.check_record(&marked)?;
     let mut folds = Vec::new();
     for &write in &kernel.tail {
-        let Some(array) = written_pointer(write).and_then(|pointer| arrays.of(pointer)) else {
+        let Some(array) = write.written().and_then(|pointer| arrays.of(pointer)) else {
             continue;
         };
         kernel.check_no_barrier_after(write)?;
@@ -125,7 +125,7 @@ fn states(
         let pointers = derived_from(variable);
         let is_own =
             |pointer: Option<Value>| pointer.is_some_and(|pointer| pointers.contains(&pointer));
-        body.iter().any(|&at| is_own(written_pointer(at))).then_some(())?;
+        body.iter().any(|&at| is_own(at.written())).then_some(())?;
         let scratch = Scratch::new(module, loops, parallel, variable);
         let reads_in = |among: &[Value]| -> Vec<_> {
             among.iter().copied().filter(|&at| is_own(read_pointer(at))).collect()
@@ -182,7 +182,7 @@ impl Kernel<'_> {
 
     fn writes_to(variable: Value, among: &[Value]) -> Vec<Value> {
         let pointers = derived_from(variable);
-        let writes = |at: &Value| written_pointer(*at).is_some_and(|to| pointers.contains(&to));
+        let writes = |at: &Value| (*at).written().is_some_and(|to| pointers.contains(&to));
         among.iter().copied().filter(writes).collect()
     }
 
@@ -200,7 +200,7 @@ impl Kernel<'_> {
         }
         let mut steps = HashSet::new();
         for write in Kernel::writes_to(*variable, &self.body) {
-            (written_pointer(write)?.underlying_object() == *variable).then_some(())?;
+            (write.written()?.underlying_object() == *variable).then_some(())?;
             steps.extend(prover.of_write(write)?.steps);
         }
         Some(steps)
@@ -225,7 +225,7 @@ impl Kernel<'_> {
             return Ok(());
         };
         let uses = || self.body.iter().copied().filter(|at| uses.contains(at));
-        let at = uses().find(|&at| written_pointer(at).is_some()).or(uses().next_back());
+        let at = uses().find(|&at| at.written().is_some()).or(uses().next_back());
         let name = source_name(variable);
         Err(Refusal::at(
             at.expect("it has a use"),
@@ -338,8 +338,7 @@ impl Kernel<'_> {
         earlier: &[(Value, (usize, Operator))],
     ) -> Lifting<()> {
         let hull = |at: Value| {
-            let hulls =
-                Span::of(self.module, self.loops, at, written_pointer(at)?)?.hulls(self.loops, at);
+            let hulls = Span::of(self.module, self.loops, at, at.written()?)?.hulls(self.loops, at);
             hulls.into_iter().nth(self.loops.around(at.block()).count())
         };
         let meets = |&(other, own): &(Value, (usize, Operator))| {

@@ -70,23 +70,11 @@ pub fn accessed_bytes(module: &Module, at: Value) -> Value {
     module.size(module.stored_size_of(moved.type_of()))
 }
 
-/// The pointer that an instruction writes through.
-pub fn written_pointer(at: Value) -> Option<Value> {
-    match at.opcode()? {
-        Opcode::LLVMStore => Some(at.operand(1)),
-        Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => Some(at.operand(0)),
-        _ => at.callee_name().starts_with("llvm.mem").then(|| at.operand(0)),
-    }
-}
-
 /// The pointer that an instruction reads through.
 pub fn read_pointer(at: Value) -> Option<Value> {
     match at.opcode()? {
         Opcode::LLVMLoad | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => Some(at.operand(0)),
-        _ => ["llvm.memcpy", "llvm.memmove"]
-            .iter()
-            .any(|name| at.callee_name().starts_with(name))
-            .then(|| at.operand(1)),
+        _ => at.is_copy().then(|| at.operand(1)),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Proves that what `master` or `single` leaves in a private variable shows in no other code. Only
 //! one thread would have that value, where a serial copy gives it to all.
 
-use super::{Lifting, Refusal, closure, derived_from, read_pointer, source_name, written_pointer};
+use super::{Lifting, Refusal, closure, derived_from, read_pointer, source_name};
 use crate::llvm::{Opcode, Value};
 use std::collections::HashSet;
 
@@ -40,14 +40,12 @@ pub fn check(serial: Value) -> Lifting<()> {
     for &variable in instructions.iter().filter(|at| at.is(Opcode::LLVMAlloca)) {
         let pointers = derived_from(variable);
         // A call of a library may read and write what it is given.
-        let uses = |at: Value, pointer: Option<Value>| match at.is_call()
-            && written_pointer(at).is_none()
+        let uses = |at: Value, pointer: Option<Value>| match at.is_call() && at.written().is_none()
         {
             true => at.operands().any(|operand| pointers.contains(&operand)),
             false => pointer.is_some_and(|pointer| pointers.contains(&pointer)),
         };
-        let is_set =
-            instructions.iter().any(|&at| !is_outside(&at) && uses(at, written_pointer(at)));
+        let is_set = instructions.iter().any(|&at| !is_outside(&at) && uses(at, at.written()));
         let read = instructions
             .iter()
             .find(|&&at| is_set && is_outside(&at) && uses(at, read_pointer(at)));

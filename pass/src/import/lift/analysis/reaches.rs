@@ -7,7 +7,7 @@
 use super::arrays::Arrays;
 use super::marks::{DIGIT, Marked};
 use super::updates::{OPERATORS, Operator};
-use super::{accessed_bytes, closure, derives_pointer, is_atomic, read_pointer, written_pointer};
+use super::{accessed_bytes, closure, derives_pointer, is_atomic, read_pointer};
 use crate::analysis::footprint::Model;
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
 use berth_abi::lifted::{COLLAPSED_COUNTERS, COUNTS, FIRST, Guard, Reach, Role};
@@ -182,7 +182,7 @@ fn accesses(kernel: Value, arrays: &Arrays) -> Vec<Access> {
             read_pointer(at).filter(|_| !is_skipped).and_then(|from| access(at, from, Touch::Read)),
         );
         let touch = if is_atomic(at) { Touch::Write } else { Touch::Overwrite };
-        all.extend(written_pointer(at).and_then(|to| access(at, to, touch)));
+        all.extend(at.written().and_then(|to| access(at, to, touch)));
     }
     all
 }

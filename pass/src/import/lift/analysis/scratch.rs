@@ -3,8 +3,8 @@
 //! Either the variable is declared within the iteration, or writes that are sure to come first cover
 //! every byte that a read may touch. It knows single writes and loops that fill a range with no gap.
 
+use super::read_pointer;
 use super::spans::{Linear, Span};
-use super::{read_pointer, written_pointer};
 use crate::llvm::{Loop, Loops, Module, Value};
 
 /// Metadata on a variable whose life starts anew in each iteration.
@@ -22,8 +22,7 @@ pub struct Scratch<'l> {
 impl<'l> Scratch<'l> {
     pub fn new(module: &'l Module, loops: &'l Loops, parallel: Loop<'l>, variable: Value) -> Self {
         let mut writes = parallel.instructions();
-        writes
-            .retain(|&at| written_pointer(at).is_some_and(|to| to.underlying_object() == variable));
+        writes.retain(|&at| at.written().is_some_and(|to| to.underlying_object() == variable));
         Scratch { module, loops, parallel, variable, writes }
     }
 
@@ -62,8 +61,7 @@ impl<'l> Scratch<'l> {
             let around: Vec<_> = self.loops.around(write.block()).collect();
             match around.iter().position(|&outer| outer == of) {
                 Some(0) if write != place && self.loops.dominates(write, place) => spans.extend(
-                    written_pointer(write)
-                        .and_then(|to| Span::of(self.module, self.loops, write, to)),
+                    write.written().and_then(|to| Span::of(self.module, self.loops, write, to)),
                 ),
                 Some(depth @ 1..) if !inner_loops.contains(&around[depth - 1]) => {
                     inner_loops.push(around[depth - 1])

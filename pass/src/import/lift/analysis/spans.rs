@@ -3,13 +3,15 @@
 //! It assumes that accesses stay within their variables, so that no index of 32 bits wraps around.
 
 use super::accessed_bytes;
-use crate::llvm::{Evolution, Kind, Loop, Loops, Module, Value};
+use crate::analysis::formula::{Formula, Leaf, Translator};
+use crate::llvm::{Evolution, Loop, Loops, Module, Value};
+use berth_abi::Term;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Atom<'l> {
-    Opaque(Evolution<'l>),
-    /// How many iterations of a loop have ended.
-    Done(Loop<'l>),
+/// A formula that is no sum or multiple of others.
+type Atom<'l> = Formula<'l>;
+
+fn done(of: Loop) -> Atom {
+    Term::Parameter(Leaf::Done(of))
 }
 
 #[derive(Clone, Default)]
@@ -39,30 +41,29 @@ impl<'l> Linear<'l> {
     }
 
     pub fn iterations_done(of: Loop<'l>) -> Linear<'l> {
-        Linear::atom(Atom::Done(of))
+        Linear::atom(done(of))
     }
 
     fn of_evolution(loops: &'l Loops, evolution: Evolution<'l>) -> Linear<'l> {
-        let node = loops.node(evolution);
-        let parts = || node.operands.iter().map(|&part| Linear::of_evolution(loops, part));
-        let is_wide = |part: Evolution| loops.node(part).bits >= 32 && node.bits >= 32;
-        let number = |part: Evolution| loops.node(part).value?.as_integer();
-        let linear = match (node.kind, &node.operands[..]) {
-            (Kind::Value, _) => number(evolution).map(Linear::constant),
-            (Kind::Sum, _) => parts().reduce(|sum, part| sum.plus(&part, 1)),
-            (Kind::Product, &[factor, rest]) => number(factor)
-                .map(|factor| Linear::default().plus(&Linear::of_evolution(loops, rest), factor)),
-            (Kind::Signed | Kind::Unsigned | Kind::Truncated, &[part]) if is_wide(part) => {
-                parts().next()
-            }
-            (Kind::Recurrence, &[start, step]) => {
-                number(step).zip(node.in_loop).map(|(step, of)| {
-                    Linear::of_evolution(loops, start).plus(&Linear::iterations_done(of), step)
-                })
-            }
-            _ => None,
-        };
-        linear.unwrap_or_else(|| Linear::atom(Atom::Opaque(evolution)))
+        let of_formula = || Linear::of_formula(&Translator::new(loops).extended(evolution, false));
+        loops.constant(evolution).map_or_else(of_formula, Linear::constant)
+    }
+
+    fn of_formula(formula: &Formula<'l>) -> Linear<'l> {
+        match formula {
+            &Term::Constant(number) => Linear::constant(number),
+            Term::Sum(parts) => parts
+                .iter()
+                .fold(Linear::default(), |sum, part| sum.plus(&Linear::of_formula(part), 1)),
+            Term::Product(factors) => match &factors[..] {
+                [Term::Constant(factor), rest] => {
+                    Linear::default().plus(&Linear::of_formula(rest), *factor)
+                }
+                _ => Linear::atom(formula.clone()),
+            },
+            Term::Signed(32.., inner) | Term::Unsigned(32.., inner) => Linear::of_formula(inner),
+            _ => Linear::atom(formula.clone()),
+        }
     }
 
     /// How often a loop with one exit runs its last block, unless that is never.
@@ -73,19 +74,13 @@ impl<'l> Linear<'l> {
             return Some(repeats.plus(&Linear::constant(1), 1));
         }
         // From `start` up to `end` they are `max(start, end) - start`, and likewise downwards.
-        let without_maximum = repeats.terms.iter().find_map(|&(atom, factor)| {
-            let Atom::Opaque(evolution) = atom else { return None };
-            let node = loops.node(evolution);
-            let (
-                &[left, right],
-                (Kind::SignedMax | Kind::UnsignedMax, 1)
-                | (Kind::SignedMin | Kind::UnsignedMin, -1),
-            ) = (&node.operands[..], (node.kind, factor))
-            else {
+        let without_maximum = repeats.terms.iter().find_map(|(atom, factor)| {
+            let ((Term::Greatest(sides), 1) | (Term::Least(sides), -1)) = (atom, factor) else {
                 return None;
             };
+            let [left, right] = &sides[..] else { return None };
             let [left, right] =
-                [left, right].map(|side| repeats.with(atom, &Linear::of_evolution(loops, side)));
+                [left, right].map(|side| repeats.with(atom, &Linear::of_formula(side)));
             match [left.as_constant(), right.as_constant()] {
                 [Some(0), _] => Some(right),
                 [_, Some(0)] => Some(left),
@@ -99,10 +94,10 @@ impl<'l> Linear<'l> {
     pub fn plus(&self, other: &Linear<'l>, factor: i64) -> Linear<'l> {
         let mut sum = self.clone();
         sum.constant = sum.constant.wrapping_add(other.constant.wrapping_mul(factor));
-        for &(atom, own) in &other.terms {
-            match sum.terms.iter_mut().find(|(known, _)| *known == atom) {
+        for (atom, own) in &other.terms {
+            match sum.terms.iter_mut().find(|(known, _)| known == atom) {
                 Some((_, known)) => *known = known.wrapping_add(own.wrapping_mul(factor)),
-                None => sum.terms.push((atom, own.wrapping_mul(factor))),
+                None => sum.terms.push((atom.clone(), own.wrapping_mul(factor))),
             }
         }
         sum.terms.retain(|&(_, factor)| factor != 0);
@@ -121,24 +116,26 @@ impl<'l> Linear<'l> {
     pub fn is_at_most(&self, other: &Linear<'l>) -> bool {
         let Linear { constant, terms } = other.plus(self, -1);
         constant >= 0
-            && terms.iter().all(|&(atom, factor)| matches!(atom, Atom::Done(_)) && factor > 0)
+            && terms
+                .iter()
+                .all(|(atom, factor)| matches!(atom, Term::Parameter(Leaf::Done(_))) && *factor > 0)
     }
 
-    fn factor_of(&self, atom: Atom<'l>) -> i64 {
-        self.terms.iter().find(|(known, _)| *known == atom).map_or(0, |&(_, factor)| factor)
+    fn factor_of(&self, atom: &Atom<'l>) -> i64 {
+        self.terms.iter().find(|(known, _)| known == atom).map_or(0, |&(_, factor)| factor)
     }
 
-    fn with(&self, atom: Atom<'l>, value: &Linear<'l>) -> Linear<'l> {
-        self.plus(&value.plus(&Linear::atom(atom), -1), self.factor_of(atom))
+    fn with(&self, atom: &Atom<'l>, value: &Linear<'l>) -> Linear<'l> {
+        self.plus(&value.plus(&Linear::atom(atom.clone()), -1), self.factor_of(atom))
     }
 
     /// What each iteration of a loop adds, if nothing else in it changes there.
     fn step(&self, loops: &Loops, of: Loop<'l>) -> Option<i64> {
-        let is_fixed = |&(atom, _): &(Atom, i64)| match atom {
-            Atom::Opaque(evolution) => loops.is_known_before(evolution, of),
-            Atom::Done(other) => other == of || !of.blocks().contains(&other.header()),
+        let is_fixed = |(atom, _): &(Atom<'l>, i64)| {
+            *atom == done(of)
+                || atom.parameters().into_iter().all(|leaf| leaf.is_fixed_in(loops, of))
         };
-        self.terms.iter().all(is_fixed).then(|| self.factor_of(Atom::Done(of)))
+        self.terms.iter().all(is_fixed).then(|| self.factor_of(&done(of)))
     }
 }
 
@@ -169,7 +166,7 @@ impl<'l> Span<'l> {
                 .filter(|_| !is_in_test)?
                 .plus(&Linear::constant(1), -1);
             let at = |side: &Linear<'l>, is_last: bool| {
-                side.with(Atom::Done(of), &if is_last { last.clone() } else { Linear::default() })
+                side.with(&done(of), &if is_last { last.clone() } else { Linear::default() })
             };
             Some(Span { start: at(&span.start, steps[0] < 0), end: at(&span.end, steps[1] > 0) })
         })
@@ -183,7 +180,7 @@ impl<'l> Span<'l> {
         iterations: &Linear<'l>,
     ) -> Option<Span<'l>> {
         let (bytes, step) = (self.end.past(&self.start)?, self.start.step(loops, of)?);
-        let first = |side: &Linear<'l>| side.with(Atom::Done(of), &Linear::default());
+        let first = |side: &Linear<'l>| side.with(&done(of), &Linear::default());
         let (start, end) = (first(&self.start), first(&self.end));
         (step != 0 && step.checked_abs()? <= bytes).then(|| match step > 0 {
             true => Span { end: start.plus(iterations, step), start },

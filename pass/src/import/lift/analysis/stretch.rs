@@ -7,7 +7,7 @@
 use super::locks::{END_CRITICAL, enters_critical};
 use super::marks::{self, BEGIN, Marked};
 use super::updates::written_constant;
-use super::{Lifting, Refusal, derived_from, read_pointer, source_name, written_pointer};
+use super::{Lifting, Refusal, derived_from, read_pointer, source_name};
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Value};
 use std::collections::{HashMap, HashSet};
 
@@ -157,7 +157,7 @@ fn privates(
     for &variable in all.iter().filter(|one| one.is(Opcode::LLVMAlloca)) {
         let pointers = derived_from(variable);
         let writes =
-            |at: &Value| written_pointer(*at).is_some_and(|pointer| pointers.contains(&pointer));
+            |at: &Value| (*at).written().is_some_and(|pointer| pointers.contains(&pointer));
         let Some(&write) = inside.iter().find(|at| writes(at)) else { continue };
         let name = source_name(variable);
         let is_chosen_outside = |&one: &Value| {
@@ -211,14 +211,12 @@ fn is_read_from(module: &Module, loops: &Loops, start: Value, private: &Private)
     let is_own =
         |pointer: Option<Value>| pointer.is_some_and(|one| private.pointers.contains(&one));
     let writes_it =
-        |parallel: Loop| parallel.instructions().into_iter().any(|at| is_own(written_pointer(at)));
+        |parallel: Loop| parallel.instructions().into_iter().any(|at| is_own(at.written()));
     let reads = |at: Value| {
         is_own(read_pointer(at)) && !marks::marked_around(loops, at).is_some_and(writes_it)
     };
     let fills = |at: Value| {
-        at.is_call()
-            && written_pointer(at) == Some(private.variable)
-            && Some(at.operand(2)) == whole
+        at.is_call() && at.written() == Some(private.variable) && Some(at.operand(2)) == whole
     };
     let (mut seen, mut pending) = (HashSet::from([start]), vec![start]);
     while let Some(block) = pending.pop() {

@@ -5,7 +5,7 @@
 //! combines a total with a thread's accumulator, and with nothing else.
 
 use super::spans::{Linear, Span};
-use super::{accessed_bytes, closure, locks, read_pointer, written_pointer};
+use super::{accessed_bytes, closure, locks, read_pointer};
 use crate::llvm::{Loops, Module, Opcode, Predicate, RealPredicate, Update, Value};
 use std::collections::HashSet;
 use std::ops::Range;
@@ -177,9 +177,8 @@ impl Dependents {
                 return value.users();
             }
             let (_, join, arms): (_, _, HashSet<_>) = ways(value.block());
-            let has_effect = |at: &Value| {
-                written_pointer(*at).is_some() || at.callee_name().starts_with("__kmpc_")
-            };
+            let has_effect =
+                |at: &Value| (*at).written().is_some() || at.callee_name().starts_with("__kmpc_");
             let effects = arms.into_iter().flat_map(Value::contents).filter(has_effect);
             effects.chain(join.into_iter().flat_map(Value::phis)).collect()
         });
@@ -225,8 +224,7 @@ impl Prover<'_> {
         let mut branches =
             self.dependents.branches.iter().filter(|(.., arms)| arms.contains(&write.block()));
         let (branch, None) = (branches.next(), branches.next()) else { return None };
-        let pointer =
-            written_pointer(write).filter(|pointer| !self.dependents.all.contains(pointer))?;
+        let pointer = write.written().filter(|pointer| !self.dependents.all.contains(pointer))?;
         // With no load, the store itself stands for what memory held.
         let mut search = self.search(self.load_before(write, pointer).unwrap_or(write));
         search.proof.steps.insert(write);
@@ -273,7 +271,7 @@ impl Prover<'_> {
                 _ => at.block().predecessors().into_iter().map(Value::terminator).collect(),
             }
         });
-        let is_harmless = |&at: &Value| match written_pointer(at) {
+        let is_harmless = |&at: &Value| match at.written() {
             Some(other) => {
                 other == pointer
                     || span(at, other)
@@ -501,7 +499,7 @@ fn ordering(test: Value) -> Option<(Number, bool)> {
 pub fn only_update(module: &Module, accesses: &[Value], operator: Operator) -> bool {
     let Some(function) = accesses.first().map(|at| at.function()) else { return true };
     let (writes, reads): (Vec<_>, Vec<_>) =
-        accesses.iter().partition(|&&at| written_pointer(at).is_some());
+        accesses.iter().partition(|&&at| at.written().is_some());
     let (loops, dependents) = (&Loops::of(function), &Dependents::of(function, reads));
     let prover = Prover { module, loops, dependents, operator, accumulators: None };
     let proofs: Option<Vec<_>> = writes.into_iter().map(|write| prover.of_write(write)).collect();
@@ -528,7 +526,7 @@ impl Fields {
         };
         let mut fields = Fields(Vec::new());
         let writes = instructions.iter().filter(|at| dependents.all.contains(at));
-        for (write, to) in writes.filter_map(|&at| Some((at, written_pointer(at)?))) {
+        for (write, to) in writes.filter_map(|&at| Some((at, at.written()?))) {
             let own = offset(to, total)?;
             let is_beside = |read: &Value| {
                 let from = read_pointer(*read).and_then(|from| offset(from, part));
@@ -550,7 +548,7 @@ impl Fields {
         };
         let mut others = instructions
             .iter()
-            .filter(|at| written_pointer(**at).is_some() && !dependents.all.contains(at));
+            .filter(|at| (**at).written().is_some() && !dependents.all.contains(at));
         others.all(is_cleared).then_some(fields)
     }
 
@@ -577,6 +575,6 @@ impl Fields {
 /// The bytes of a record that a write may touch in all the loops around it.
 pub fn bytes_of(module: &Module, loops: &Loops, write: Value, record: Value) -> Option<Range<i64>> {
     let start = Linear::of(loops, record)?;
-    let mut hulls = Span::of(module, loops, write, written_pointer(write)?)?.hulls(loops, write);
+    let mut hulls = Span::of(module, loops, write, write.written()?)?.hulls(loops, write);
     hulls.find_map(|hull| Some(hull.start.past(&start)?..hull.end.past(&start)?))
 }
