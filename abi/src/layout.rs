@@ -14,6 +14,9 @@ pub const WARP: u32 = 32;
 /// The threads of the largest group, which is a block. Only [`Levels::Nested`] has groups larger than a warp.
 pub const MOST_IN_GROUP: u32 = 512;
 
+/// The threads of the largest block that stages together.
+pub const MOST_STAGING: u32 = 256;
+
 /// Places are numbered below this, and a grid has no more threads, so neither wraps at 32 bits.
 pub const MOST_PLACES: u64 = 1 << 31;
 
@@ -27,10 +30,14 @@ pub struct Layout {
     pub merged: [u32; 2],
     /// A warp's threads work together: a tile is a warp wide, and a block holds whole warps.
     pub by_warps: bool,
+    /// So do a block's. Its size divides [`MOST_STAGING`], which divides the number of places.
+    pub by_blocks: bool,
     /// Its threads take one place each, which saves the registers for what a loop would keep.
     pub is_single_pass: bool,
     /// A group of threads takes each place, and shares its inner loops.
     pub groups: Option<Groups>,
+    /// Iterations run loops whose lengths depend on the data, so some take far longer than others.
+    pub is_uneven: bool,
     /// Some accesses are contiguous along the first axis, and others along the second.
     pub transposes: bool,
     /// In tiles of one place, a place's number is that of its iteration in the source's order.
@@ -42,6 +49,16 @@ pub struct Groups {
     pub rounds: Rounds,
     /// With fewer, the cache serves a thread for each iteration as well.
     pub fewest_rounds: u64,
+    pub size: GroupSize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GroupSize {
+    Any,
+    /// It has so many threads, a part of a warp.
+    Lanes(u32),
+    /// It is a block of so many threads, whose shared memory holds its iteration's arrays.
+    Block(u32),
 }
 
 /// What a launch can know of an inner loop's length.

@@ -3,6 +3,7 @@
 
 pub mod checks;
 pub mod cuda;
+mod divisor;
 mod footprint;
 pub mod isolation;
 pub mod kept_code;
@@ -17,9 +18,11 @@ mod summary;
 mod switches;
 mod tuning;
 
+pub use divisor::Divisor;
 pub use footprint::{Condition, Footprint, Reach, Term, Touch};
 pub use layout::{
-    Axis, Groups, Layout, Levels, MOST_IN_GROUP, MOST_PLACES, Rounds, Sharing, Tiling, WARP,
+    Axis, GroupSize, Groups, Layout, Levels, MOST_IN_GROUP, MOST_PLACES, MOST_STAGING, Rounds,
+    Sharing, Tiling, WARP,
 };
 pub use map_type::MapType;
 pub use operands::{Access, Field};

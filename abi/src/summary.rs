@@ -2,12 +2,12 @@
 //! to it, or to what compiled code may count on, needs a new [`VERSION`].
 
 use crate::operands::{Access, Field};
-use crate::{Condition, Footprint, Layout, Optimisation, cuda};
+use crate::{Condition, Divisor, Footprint, Layout, Optimisation, cuda};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 /// The one summary format that this Berth reads and writes.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 pub fn summary_symbol(kernel: &str) -> String {
     format!("{kernel}_berth_summary")
@@ -110,7 +110,7 @@ pub enum Execution {
 ///
 /// After the general variant's parameters it takes, for each table, the offset in the arena that
 /// the operand's address stands for; then, for each texture, its handle and the operand's index;
-/// then the [`Tiling`] of its layout.
+/// then the [`Tiling`] of its layout; then the words of its divisors.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variant {
     pub entry: String,
@@ -120,6 +120,7 @@ pub struct Variant {
     pub apart: Apart,
     pub conditions: Vec<Condition>,
     pub layout: Option<Layout>,
+    pub divisors: Vec<Divisor>,
     /// What it was made with, besides its placement.
     pub optimisations: Vec<Optimisation>,
     /// It runs only where tuning has chosen it.

@@ -36,12 +36,25 @@ pub enum Optimisation {
     PostedAtomics,
     Tuning,
     CrossFile,
+    Widen,
+    Narrow,
+    Divisors,
+    Inline,
+    Registers,
 }
 
 impl Optimisation {
     /// It changes the only copy of a kernel's code, so a running program cannot turn it off.
     pub fn is_compile_time_only(self) -> bool {
-        matches!(self, Self::Spmd | Self::FuseReductions | Self::PostedAtomics | Self::CrossFile)
+        matches!(
+            self,
+            Self::Spmd
+                | Self::FuseReductions
+                | Self::PostedAtomics
+                | Self::CrossFile
+                | Self::Inline
+                | Self::Registers
+        )
     }
 
     fn is_program_wide(self) -> bool {
@@ -53,6 +66,8 @@ impl Optimisation {
                 | Self::Overlap
                 | Self::Batch
                 | Self::CrossFile
+                | Self::Inline
+                | Self::Registers
         )
     }
 }

@@ -6,12 +6,9 @@
 // or if each read follows the thread's own write and no other thread's write can be ordered between
 // the two. So a temporary that lacks a `private` clause keeps its copies, though it is a race.
 //
-// It assumes three things:
-// - A function that is not defined in the file only reads through a pointer to const, and within a
-//   loop's iteration does not order the writes of a temporary.
-// - A system header's function with no body keeps no pointer, and its name tells whether it
-//   synchronises.
-// - What a thread acquired in one iteration does not order its first write in the next.
+// A function that is not defined in the file may synchronise, and may do anything with an address,
+// const or not. Where only that makes a variable shared, `shared_cells.rs` looks again once the
+// function is there.
 #include "tree.h"
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Attr.h"
@@ -41,8 +38,11 @@ struct Path {
   void join(const Path &Other) {
     if (Own == Unreachable)
       *this = Other;
+    // Only what precedes a thread's first write matters, so a path that has written adds no order.
     else if (Other.Own != Unreachable)
-      *this = {std::max(Own, Other.Own), std::max(After, Other.After),
+      *this = {std::max(Own, Other.Own),
+               std::max(Own == Unwritten ? After : Unordered,
+                        Other.Own == Unwritten ? Other.After : Unordered),
                std::max(Locks, Other.Locks)};
   }
 };
@@ -110,10 +110,15 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
   Path Now{Path::Unwritten};
   llvm::SmallPtrSet<const Decl *, 8> Active;
   // Whether a barrier here joins threads that have different copies.
-  bool BarriersCount = false, IsInIteration = false;
+  bool BarriersCount = false;
   unsigned Synchronisations = 0;
   bool Escapes = false, IsWritten = false, HasOrderedWrite = false;
   bool HasUnwrittenRead = false, HasStaleRead = false;
+  // Its address has gone out of sight as a pointer to const.
+  bool IsLent = false;
+  // What each thread runs: the region, or the body of its loop.
+  const Stmt *Share = nullptr;
+  bool EachShareWrites = false;
 
   // Events.
 
@@ -156,13 +161,21 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
       return;
     Escapes |= !isReadOnly(Value) ||
                (MayBeCompared && Variable.getType().getNonReferenceType()->isScalarType());
-    read();
-    HasStaleRead = true;
+    lend();
   }
+
+  void lend() { read(), HasStaleRead = IsLent = true; }
 
   // Statements.
 
   Alias visit(const Stmt *Whole) {
+    const Alias Is = evaluate(Whole);
+    if (Whole == Share)
+      EachShareWrites = Now.Own != Path::Unwritten && Here.AtContinue.Own != Path::Unwritten;
+    return Is;
+  }
+
+  Alias evaluate(const Stmt *Whole) {
     const auto *Value = dyn_cast_or_null<Expr>(Whole);
     if (!Value)
       return Whole ? Visit(Whole) : Alias::No;
@@ -218,6 +231,11 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
     // A write from before the loop is stale in the second iteration.
     if (Entry.Own == Path::Fresh)
       return Now = Entry, makeStale(), loop(Test, Body, Step, TestsFirst);
+    // A first write in a later iteration follows whatever the earlier ones did.
+    if (Now.Locks > Entry.Locks)
+      Now.After = Path::Waited;
+    if (Entry.Own == Path::Unwritten && Now.Own == Path::Unwritten && Now.After > Entry.After)
+      return Now.Locks = Entry.Locks, loop(Test, Body, Step, TestsFirst);
     // A loop that does not count may be a wait.
     if (!Step)
       branch();
@@ -348,12 +366,10 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
     const llvm::SaveAndRestore Objects(Here.Objects);
     for (const Decl *Private : privatesOf(Construct))
       Here.Objects.erase(Private);
-    const llvm::SaveAndRestore Barriers(BarriersCount), Iteration(IsInIteration);
+    const llvm::SaveAndRestore Barriers(BarriersCount);
     const Path Before = Now;
     if (isOpenMPParallelDirective(Kind))
       BarriersCount = isa<OMPTargetParallelDirective>(Construct);
-    if (isa<OMPLoopDirective>(Construct) && Kind != llvm::omp::OMPD_simd)
-      IsInIteration = true, Now.After = Path::Unordered;
     const bool SomeSkipIt =
         isa<OMPSectionDirective, OMPSectionsDirective, OMPTaskDirective>(Construct) ||
         (BarriersCount &&
@@ -411,7 +427,7 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
     // This is a use of a pointer other than a load, so the pointer may change or be passed on.
     if (Here.Pointers.lookup(Used) != Alias::No) {
       Escapes |= !Use->getType()->getPointeeType().isConstQualified();
-      read(), HasStaleRead = true;
+      lend();
     }
     return Here.Objects.lookup(Used);
   }
@@ -567,17 +583,24 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
     if (Callee && !Definition && isLibrary(*Callee))
       return library(Callee->getIdentifier() ? Callee->getName() : "", Arguments),
              std::min(Passed, Alias::May);
-    synchronise(IsInIteration ? Path::Unordered : Path::Waited);
+    synchronise(Path::Waited);
     for (const auto &[Value, Is] : Arguments)
       escape(*Value, Is);
     return Alias::No;
   }
 
+  // It keeps no pointer, and its name tells whether it synchronises.
   bool isLibrary(const FunctionDecl &Callee) const {
+    const IdentifierInfo *Name = Callee.getIdentifier();
+    const auto startsWith = [&](StringRef Start) {
+      return Name && Name->getName().starts_with(Start);
+    };
+    const bool IsOfSystem =
+        Context.getSourceManager().isInSystemHeader(Callee.getFirstDecl()->getLocation());
     return Callee.isTrivial() || Callee.isImplicit() || Callee.getBuiltinID() ||
-           Callee.hasAttr<ConstAttr>() || Callee.hasAttr<PureAttr>() ||
-           (Callee.getIdentifier() && Callee.getName().starts_with("omp_")) ||
-           Context.getSourceManager().isInSystemHeader(Callee.getFirstDecl()->getLocation());
+           Callee.hasAttr<ConstAttr>() || Callee.hasAttr<PureAttr>() || startsWith("omp_") ||
+           (IsOfSystem && ((Name && Name->getBuiltinID()) || Callee.isNoReturn() ||
+                           startsWith("__nv_") || startsWith("__assert")));
   }
 
   void library(StringRef Name, ArrayRef<Argument> Arguments) {
@@ -624,7 +647,7 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
   }
 
   Alias summarised(const FunctionDecl &Callee) {
-    const Summaries::key_type Key{&Callee, (2 * BarriersCount) + IsInIteration};
+    const Summaries::key_type Key{&Callee, BarriersCount};
     if (!Callees.contains(Key)) {
       const llvm::SaveAndRestore Start(Now, {Path::Unwritten});
       const llvm::SaveAndRestore Count(Synchronisations, 0U);
@@ -653,9 +676,14 @@ public:
 
   bool occurIn(const OMPExecutableDirective &Region) {
     Here.Objects[&Variable] = Alias::Must;
+    const auto *Loop = dyn_cast<OMPLoopDirective>(&Region);
+    Share = Loop ? Loop->getBody() : Region.getRawStmt();
     visitBody(Region);
-    return Escapes || (IsWritten && Synchronisations > 0 &&
-                       (HasUnwrittenRead || (HasStaleRead && HasOrderedWrite)));
+    // Then a second thread would race with the first, whatever is done with the address.
+    const bool IsTemporary = EachShareWrites && !HasUnwrittenRead && !HasOrderedWrite;
+    return Escapes || (IsLent && !IsTemporary) ||
+           (IsWritten && Synchronisations > 0 &&
+            (HasUnwrittenRead || (HasStaleRead && HasOrderedWrite)));
   }
 };
 

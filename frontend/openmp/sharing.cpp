@@ -98,14 +98,18 @@ class Sharer {
     return unary(UO_AddrOf, Object, Context.getPointerType(Object->getType()), VK_PRValue);
   }
 
-  // `*__berth_share(&Cell, &Own, sizeof Own)`, which `runtime/device/sharing.c` defines.
+  // `*__berth_share(&Cell, &Own, sizeof Own, IsAmongThreads)`, which `runtime/device/sharing.c`
+  // defines.
   Expr *movedTo(VarDecl &Cell, Expr *Own) const {
     const QualType Size = Context.getSizeType(), Pointer = Context.getPointerType(Own->getType());
     const llvm::APInt Bytes(64, Context.getTypeSizeInChars(Own->getType()).getQuantity());
+    const llvm::APInt IsAmongThreads(64, isOpenMPParallelDirective(Target.getDirectiveKind()) ||
+                                             isa<OMPTargetTeamsGenericLoopDirective>(Target));
     Expr *Arguments[] = {addressOf(use(Cell, true)), addressOf(Own),
-                         IntegerLiteral::Create(Context, Bytes, Size, At)};
-    const QualType Type = Context.getFunctionType(Pointer, {Arguments[0]->getType(), Pointer, Size},
-                                                  FunctionProtoType::ExtProtoInfo());
+                         IntegerLiteral::Create(Context, Bytes, Size, At),
+                         IntegerLiteral::Create(Context, IsAmongThreads, Size, At)};
+    const QualType Type = Context.getFunctionType(
+        Pointer, {Arguments[0]->getType(), Pointer, Size, Size}, FunctionProtoType::ExtProtoInfo());
     auto *InC = LinkageSpecDecl::Create(Context, Context.getTranslationUnitDecl(), At, At,
                                         LinkageSpecLanguageIDs::C, false);
     auto *Share = FunctionDecl::Create(Context, InC, At, At, &Context.Idents.get("__berth_share"),

@@ -58,6 +58,8 @@ pub struct NestNote {
     /// What each of its variants needs of a launch.
     pub conditions: Vec<Condition>,
     pub sharing: Sharing,
+    /// Of shared memory, for the arrays of the team that runs an iteration.
+    pub team_bytes: u64,
     /// Even its plainest variant beats the kernel as it was written.
     pub always_gains: bool,
 }

@@ -6,8 +6,8 @@ use crate::host::{
     switches, target_tasks,
 };
 use crate::import::clang::{
-    constructors, flatten, footprints, frame_variables, nests, parallel_calls, team_code,
-    thread_state,
+    constructors, flatten, footprints, frame_variables, nests, parallel_calls, shared_cells,
+    team_code, thread_state,
 };
 use crate::import::corrections::{
     allocated_locals, atomic_fences, device_symbols, last_assignments, libomp_loops, loop_privates,
@@ -16,7 +16,8 @@ use crate::import::corrections::{
 use crate::import::lift;
 use crate::import::other_files;
 use crate::kernel::{
-    cuda, posted_atomics, runtime_link, scalar_loops, simulator, summarise, variants,
+    cuda, mathematics, posted_atomics, prepare, runtime_link, scalar_loops, simulator, summarise,
+    variants,
 };
 use crate::llvm::Module;
 use crate::options::Options;
@@ -29,6 +30,7 @@ type Pass = fn(&Module, &Options) -> Result<()>;
 const PASSES: &[(&str, Pass)] = &[
     ("berth-early", early),
     ("berth-late", late),
+    ("berth-shared-cells", shared_cells::run),
     ("berth-footprints", footprints::run),
     ("berth-allocated-locals", allocated_locals::run),
     ("berth-variable-rows", variable_rows::run),
@@ -41,6 +43,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-parallel-calls", parallel_calls::run),
     ("berth-link-runtime", runtime_link::run),
     ("berth-thread-state", thread_state::run),
+    ("berth-hold-mathematics", mathematics::hold),
+    ("berth-prepare", prepare::run),
     ("berth-classify", summarise::explain),
     ("berth-place", variants::run),
     ("berth-scalar-loops", scalar_loops::run),
@@ -86,6 +90,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     } else if options.runtime.is_none() {
         return early_alone(module, options);
     } else if is_cuda_device_code(module) {
+        mathematics::hold(module, options)?;
         return cuda::signatures::run(module, options);
     } else if options.link == Some(Stage::Resume) {
         other_files::import(module, options)?;
@@ -116,6 +121,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
 
 /// The device link runs this again for a file whose kernels call another's functions.
 fn early_for_gpu(module: &Module, options: &Options) -> Result<()> {
+    shared_cells::run(module, options)?;
     footprints::run(module, options)?;
     reduction_moves::run(module, options)?;
     allocated_locals::run(module, options)?;
@@ -128,7 +134,8 @@ fn early_for_gpu(module: &Module, options: &Options) -> Result<()> {
     parallel_calls::run(module, options)?;
     lift::run(module, options)?;
     runtime_link::run(module, options)?;
-    thread_state::run(module, options)
+    thread_state::run(module, options)?;
+    mathematics::hold(module, options)
 }
 
 /// After link-time optimisation. The driver loads the plugin into a GPU's only for the simulator.
@@ -156,9 +163,13 @@ fn late(module: &Module, options: &Options) -> Result<()> {
     loop_privates::run(module, options)?;
     let is_cuda = is_cuda_device_code(module);
     match (is_cuda || is_device_code(module), options.runtime.is_some()) {
-        (true, true) if is_cuda => cuda::variants::run(module, options),
+        (true, true) if is_cuda => {
+            prepare::run(module, options)?;
+            cuda::variants::run(module, options)
+        }
         (true, true) => {
             virtual_tables::run(module, options)?;
+            prepare::run(module, options)?;
             variants::run(module, options)?;
             scalar_loops::run(module, options)?;
             virtual_tables::link(module, options)?;

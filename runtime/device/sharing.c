@@ -9,8 +9,9 @@ typedef struct {
   uint32_t state;
 } Cell;
 
-// Every caller has the same value. The first stores it, and the others wait for that.
-ENTRY void *__berth_share(Cell *cell, const void *value, size_t bytes) {
+// Every caller has the same value. The first stores it, and the others wait for that. The last
+// argument is for `shared_cells.rs`.
+ENTRY void *__berth_share(Cell *cell, const void *value, size_t bytes, size_t is_among_threads) {
   volatile uint32_t *state = &cell->state;
   uint32_t empty = EMPTY;
   if (*state == EMPTY && __atomic_compare_exchange_n(state, &empty, FILLING, false,

@@ -9,6 +9,8 @@ const WORD: u32 = 8;
 /// A thread's place in its group.
 pub struct Member<'m> {
     module: &'m Module,
+    /// The logarithm of its size.
+    pub bits: Value,
     pub size: Value,
     pub number: Value,
     pub is_first: Value,
@@ -28,7 +30,8 @@ impl<'m> Member<'m> {
         may_be_block: bool,
     ) -> Member<'m> {
         let (one, warp, thread) = (module.int(1), module.int(WARP), builder.register("tid.x"));
-        let size = builder.binary(Opcode::LLVMShl, one, builder.resize(bits, one.type_of()));
+        let bits = builder.resize(bits, one.type_of());
+        let size = builder.binary(Opcode::LLVMShl, one, bits);
         let number = builder.binary(Opcode::LLVMAnd, thread, builder.subtract(size, one));
         let first_lane = builder.binary(Opcode::LLVMURem, builder.subtract(thread, number), warp);
         let others = builder.subtract(warp, builder.least(size, warp));
@@ -40,6 +43,7 @@ impl<'m> Member<'m> {
         };
         Member {
             module,
+            bits,
             size,
             number,
             is_first: builder.compare(Predicate::LLVMIntEQ, number, module.int(0)),
@@ -63,6 +67,16 @@ impl<'m> Member<'m> {
         let value =
             Builder::before(self.module, before).shuffle("idx", self.lanes, value, self.first_lane);
         self.of_warp(before, value, self.module.int(0))
+    }
+
+    /// The value that another member has, in a group that is no larger than a warp.
+    pub fn of_lane(&self, builder: &Builder, value: Value, number: u32) -> Value {
+        builder.shuffle(
+            "idx",
+            self.lanes,
+            value,
+            builder.add(self.first_lane, self.module.int(number)),
+        )
     }
 
     /// Every member gets the same bits.

@@ -5,21 +5,29 @@
 //! the iteration adds to the kernel's reductions.
 
 use super::group::Member;
+use super::ordered_sums;
+use super::shared_loop::SharedLoop;
 use crate::analysis::footprint::Model;
 use crate::device_code::THREAD_BOUND;
-use crate::llvm::{Builder, Loop, Module, Predicate, Value};
+use crate::llvm::{Builder, Loop, Module, Opcode, Predicate, Value};
 use crate::nest::accumulators::Accumulator;
-use crate::nest::groups::{Group, Shared};
+use crate::nest::groups::{self, Group, Shared};
 use crate::nest::indices::{Index, Indices};
 use crate::nest::inner_loop;
 use crate::nest::{Nest, address};
-use berth_abi::{Groups, Levels, MOST_IN_GROUP, Rounds, Term, WARP};
+use berth_abi::{GroupSize, Groups, Levels, MOST_IN_GROUP, Rounds, Term, WARP};
 
 /// Of those that a warp touches in a round. Less does not pay for the shuffles.
 const SECTORS_WORTH_SAVING: u64 = 16;
 /// For a loop that walks one array, and for one that walks several.
 const FEWEST_ROUNDS: [u64; 2] = [64, 12];
 const UNROLL: u32 = 4;
+/// A longer loop has enough loads in flight, and no registers to spare.
+const MOST_UNROLLED: usize = 64;
+/// The threads of a block that holds a team's arrays, where the loops' lengths are not known, and at most.
+const BLOCK_THREADS: [u64; 2] = [128, 256];
+/// Of a multiprocessor's shared memory.
+const SHARED_BYTES_PER_THREAD: u64 = 128;
 
 /// The loops that the source gives to a team's threads. If it has none, those that gain.
 pub fn choose(nest: &Nest, digit: usize, levels: Levels) -> Vec<Loop<'_>> {
@@ -43,6 +51,31 @@ fn sectors_saved(nest: &Nest, digit: usize, inner: Loop) -> u64 {
     sectors(Indices::along(nest, digit)).saturating_sub(sectors(Indices::along_loop(nest, inner)))
 }
 
+/// A sum is kept in order only where [`super::stage`] cannot serve, and where handing its terms round costs less
+/// than it saves.
+pub fn check_ordered(
+    module: &Module,
+    nest: &Nest,
+    group: &Group,
+    digit: usize,
+    team_bytes: u64,
+) -> Result<(), &'static str> {
+    let model = Model::new(module, nest.function, &nest.loops);
+    let pays = |shared: &Shared| {
+        team_bytes == 0
+            && model.rounds(shared.inner).is_none()
+            && ordered_sums::words(module, shared) * u64::from(ordered_sums::LANES)
+                <= sectors_saved(nest, digit, shared.inner)
+    };
+    group
+        .loops
+        .iter()
+        .filter(|shared| shared.is_ordered)
+        .all(pays)
+        .then_some(())
+        .ok_or(groups::IN_ORDER)
+}
+
 /// What a launch needs to choose the groups' size.
 pub fn describe(
     module: &Module,
@@ -50,13 +83,33 @@ pub fn describe(
     group: &Group,
     digit: usize,
     levels: Levels,
+    team_bytes: u64,
 ) -> Groups {
     let saved = group.loops.iter().map(|shared| sectors_saved(nest, digit, shared.inner)).max();
     let fewest_rounds = match levels {
         Levels::Nested => 0,
         _ => FEWEST_ROUNDS[usize::from(saved > Some(WARP.into()))],
     };
-    Groups { rounds: rounds(module, nest, group), fewest_rounds }
+    let rounds = rounds(module, nest, group);
+    let size = match team_bytes {
+        0 if group.loops.iter().any(|shared| shared.is_ordered) => {
+            GroupSize::Lanes(ordered_sums::LANES)
+        }
+        0 => GroupSize::Any,
+        bytes => GroupSize::Block(block_threads(&rounds, bytes)),
+    };
+    Groups { rounds, fewest_rounds, size }
+}
+
+/// Enough that neither shared memory nor the number of blocks keeps threads off a multiprocessor.
+fn block_threads(rounds: &Rounds, team_bytes: u64) -> u32 {
+    let [usual, most] = BLOCK_THREADS;
+    let constant = if let Rounds::Known(term) = rounds { term.value(&[]) } else { None };
+    let rounds = constant.map_or(usual * u64::from(UNROLL), i64::unsigned_abs);
+    let wanted = (rounds / u64::from(UNROLL))
+        .max(team_bytes / SHARED_BYTES_PER_THREAD)
+        .max(2 * u64::from(WARP));
+    wanted.min(rounds).clamp(WARP.into(), most).next_power_of_two() as u32
 }
 
 fn rounds(module: &Module, nest: &Nest, group: &Group) -> Rounds {
@@ -77,11 +130,24 @@ fn rounds(module: &Module, nest: &Nest, group: &Group) -> Rounds {
 }
 
 /// `bits` is the parameter with the logarithm of a group's size.
-pub fn apply(module: &Module, nest: &Nest, group: Group, bits: Value, may_be_block: bool) {
-    let lane = Member::new(module, &Builder::at_start(module, nest.function), bits, may_be_block);
-    if may_be_block {
-        nest.function.set_note(THREAD_BOUND, &MOST_IN_GROUP.to_string());
-    }
+pub fn apply(
+    module: &Module,
+    nest: &Nest,
+    group: Group,
+    size: GroupSize,
+    bits: Value,
+    levels: Levels,
+) {
+    let (bits, block) = match size {
+        GroupSize::Any => (bits, (levels == Levels::Nested).then_some(MOST_IN_GROUP)),
+        GroupSize::Lanes(threads) => (module.int(threads.ilog2()), None),
+        GroupSize::Block(threads) => (module.int(threads.ilog2()), Some(threads)),
+    };
+    let lane =
+        Member::new(module, &Builder::at_start(module, nest.function), bits, block.is_some());
+    block
+        .into_iter()
+        .for_each(|threads| nest.function.set_note(THREAD_BOUND, &threads.to_string()));
     let (header, parallel) = (nest.next.block(), nest.parallel_loop());
     let (preheader, blocks) = (parallel.preheader().expect("a nest has one"), parallel.blocks());
     for carried in nest.carried() {
@@ -92,14 +158,21 @@ pub fn apply(module: &Module, nest: &Nest, group: Group, bits: Value, may_be_blo
             Builder::before(module, header.terminator()).select(lane.is_first, carried, start);
         later.into_iter().for_each(|user| user.replace_operands(carried, own));
     }
-    let plans: Vec<_> = group.loops.iter().map(|shared| Plan::of(nest, shared)).collect();
-    let ends: Vec<_> = plans
-        .into_iter()
-        .zip(&group.loops)
-        .map(|(plan, shared)| share(module, &lane, plan, shared))
-        .collect();
+    for shared in &group.loops {
+        let is_short = !shared.is_ordered && shared.inner.instructions().len() <= MOST_UNROLLED;
+        shared.inner.hint(c"llvm.loop.unroll.count", if is_short { UNROLL } else { 1 });
+    }
+    let plans: Vec<_> =
+        group.loops.iter().map(|shared| SharedLoop::of(module, nest, shared)).collect();
+    let mut unfinished = Vec::new();
+    for (plan, shared) in plans.into_iter().zip(&group.loops) {
+        match shared.is_ordered {
+            true => ordered_sums::share(module, &lane, plan, shared),
+            false => unfinished.push((shared, share(module, &lane, plan, shared))),
+        }
+    }
     // These split blocks, so they come once every loop has its branches.
-    for (shared, (ends, parts)) in group.loops.iter().zip(ends) {
+    for (shared, (ends, parts)) in unfinished {
         for (sum, part) in shared.accumulators.iter().zip(parts) {
             let users = part.users();
             let whole = lane.reduce(ends[1], sum, part);
@@ -121,74 +194,30 @@ pub fn apply(module: &Module, nest: &Nest, group: Group, bits: Value, may_be_blo
     }
 }
 
-/// What is read from the analyses, before any branch changes.
-struct Plan {
-    blocks: Vec<Value>,
-    header: Value,
-    preheader: Value,
-    latch: Value,
-    exit: Value,
-    last: Value,
-    steps: Vec<Value>,
-}
-
-impl Plan {
-    fn of(nest: &Nest, Shared { inner, counters, .. }: &Shared) -> Plan {
-        let (header, preheader, latch, exit) = inner.ends().expect("a loop whose rounds are known");
-        let compute = |evolution| nest.loops.compute_before(evolution, *inner);
-        inner.hint(c"llvm.loop.unroll.count", UNROLL);
-        let steps = counters.iter().map(|&(_, step)| compute(step)).collect();
-        Plan {
-            blocks: inner.blocks(),
-            header,
-            preheader,
-            latch,
-            exit,
-            last: nest.loops.compute_repeats(*inner),
-            steps,
-        }
-    }
-}
-
 /// preheader -> header ... latch -> end -> exit, where a lane with no round goes straight to the end.
 /// Returns the branches into and out of the loop, and the lane's part of each accumulator.
 fn share(
     module: &Module,
     member: &Member,
-    Plan { blocks, header, preheader, latch, exit, last, steps }: Plan,
+    plan: SharedLoop,
     shared: &Shared,
 ) -> ([Value; 2], Vec<Value>) {
-    let outside =
-        |value: Value| value.users().into_iter().filter(|user| !blocks.contains(&user.block()));
-    let later: Vec<Vec<_>> =
-        shared.accumulators.iter().map(|sum| outside(sum.result).collect()).collect();
+    let later = plan.later_users(shared);
+    let SharedLoop { header, preheader, latch, exit, last, steps, .. } = plan;
     let set_start = |phi: Value, start| {
         phi.set_operand(phi.operand_from(preheader).expect("a phi of the header"), start)
     };
     let start_of = |phi: Value| phi.incoming(preheader).expect("a phi of the header");
     let before = Builder::before(module, preheader.terminator());
-    let last = if last.type_of().integer_bits() < Some(32) {
-        before.resize(last, module.integer(32))
-    } else {
-        last
-    };
-    let [number, size] =
-        [member.number, member.size].map(|value| before.resize(value, last.type_of()));
+    let [number, size, bits] =
+        [member.number, member.size, member.bits].map(|value| before.resize(value, last.type_of()));
     let end = latch.terminator().split_block();
     let after = Builder::before(module, latch.terminator());
-    let advance = |builder: &Builder, from: Value, rounds, step: Value| {
-        let distance = builder.multiply(builder.resize(rounds, step.type_of()), step);
-        if from.type_of().is_pointer() {
-            builder.add_bytes(from, distance)
-        } else {
-            builder.add(from, distance)
-        }
-    };
 
     let mut nexts = Vec::new();
     for (&(counter, _), step) in shared.counters.iter().zip(steps) {
-        set_start(counter, advance(&before, start_of(counter), number, step));
-        nexts.push((counter, advance(&after, counter, size, step)));
+        set_start(counter, SharedLoop::advance(&before, start_of(counter), number, step));
+        nexts.push((counter, SharedLoop::advance(&after, counter, size, step)));
     }
     for sum in &shared.accumulators {
         if let Some(identity) = sum.identity(module, &before) {
@@ -197,11 +226,13 @@ fn share(
         sum.chain.iter().for_each(|link| link.drop_poison_flags());
         nexts.push((sum.phi, sum.result));
     }
+    // LLVM makes the loads of several iterations together only in a loop that counts.
+    let repeats = before.binary(Opcode::LLVMLShr, before.subtract(last, number), bits);
     let left = Builder::before(module, header.contents()[0])
-        .phi(last.type_of(), &[(before.subtract(last, number), preheader), (last, end)]);
-    nexts.push((left, after.subtract(left, size)));
+        .phi(last.type_of(), &[(repeats, preheader), (last, end)]);
+    nexts.push((left, after.subtract(left, last.type_of().constant(1))));
     let has_round = before.compare(Predicate::LLVMIntULE, number, last);
-    let has_more = after.compare(Predicate::LLVMIntUGE, left, size);
+    let has_more = after.is_not_zero(left);
     latch.branch_on(has_more, header, end);
     nexts.into_iter().for_each(|(phi, next)| phi.add_incoming(next, latch));
     latch.take_loop_properties(end);

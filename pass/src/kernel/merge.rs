@@ -45,8 +45,11 @@ pub fn choose(
     let bytes = nest.accesses().into_iter().map(|one| module.size_of(moved(one).type_of()));
     let streamed =
         (nest.inner_loops().is_empty() && nest.carried().is_empty()).then(|| bytes.sum());
+    let divides =
+        || nest.body().into_iter().any(|at| at.is(Opcode::LLVMFDiv) && nest.is_in_inner_loop(at));
     let wishes: &[Members] = match axes.len() {
-        1 if is_common(0) && is_dense => &[[2, 1]],
+        // Each division has a branch, so the members would not overlap, and there would be fewer threads that do.
+        1 if is_common(0) && is_dense && !divides() => &[[2, 1]],
         1 if (Some(1)..=Some(FEW_BYTES / 2)).contains(&streamed) => &[[4, 1]],
         1 if (Some(1)..=Some(FEW_BYTES)).contains(&streamed) => &[[2, 1]],
         1 => return None,
@@ -59,6 +62,10 @@ pub fn choose(
     };
     let body = nest.body();
     let attempt = |&members: &Members| {
+        nest.carried()
+            .is_empty()
+            .then_some(())
+            .ok_or("a thread carries a value from one iteration to the next")?;
         let merged = axes.iter().zip(members).filter(|&(_, count)| count > 1);
         lockstep::check(nest, &merged.map(|(&digit, _)| digit).collect::<Vec<_>>())?;
         let copies = |one: &Value| extent(&along, *one, members).into_iter().product::<u32>();
@@ -116,6 +123,32 @@ pub fn apply(module: &Module, nest: &Nest, axes: &[usize], members: Members) {
     }
     made.retain(|&(one, _)| one.is(Opcode::LLVMStore));
     divert_masked(module, nest, &made);
+    keep_carried(module, nest);
+}
+
+fn masked(module: &Module, nest: &Nest, axis: u32) -> Value {
+    Builder::before(module, nest.digits[0]).call_named(
+        MASKED,
+        module.integer(32),
+        &[module.int(axis)],
+    )
+}
+
+/// A masked iteration leaves the thread's part of a reduction as it was. Such threads are not merged.
+fn keep_carried(module: &Module, nest: &Nest) {
+    let preheader = nest.parallel_loop().preheader();
+    for carried in nest.carried() {
+        for from in
+            carried.block().predecessors().into_iter().filter(|&from| Some(from) != preheader)
+        {
+            let (builder, index) = (
+                Builder::before(module, from.terminator()),
+                carried.operand_from(from).expect("a predecessor"),
+            );
+            let is_masked = builder.is_not_zero(masked(module, nest, 0));
+            carried.set_operand(index, builder.select(is_masked, carried, carried.operand(index)));
+        }
+    }
 }
 
 /// A thread's masked iterations are its first members along each axis. Their stores go to a variable that nothing
@@ -129,9 +162,7 @@ fn divert_masked(module: &Module, nest: &Nest, stores: &[(Value, Members)]) {
         space::GLOBAL,
     );
     sink.set_alignment(stores.iter().map(|(one, _)| one.alignment()).fold(1, u64::max));
-    let builder = Builder::before(module, nest.digits[0]);
-    let masked =
-        [0, 1].map(|axis| builder.call_named(MASKED, module.integer(32), &[module.int(axis)]));
+    let masked = [0, 1].map(|axis| masked(module, nest, axis));
     for &(store, member) in stores {
         let (builder, address) = (Builder::before(module, store), store.operand(1));
         let [x, y] = [0, 1].map(|axis| builder.is_below(module.int(member[axis]), masked[axis]));

@@ -1,18 +1,27 @@
 //! Makes each kernel's variants and its summary, one transform to a file. [`variants`] has their order.
 
+mod callees;
 mod compile_budget;
 mod constant;
 pub mod cuda;
+mod divisors;
 mod fields;
 mod group;
 mod lanes;
+mod local_tables;
+pub mod mathematics;
 mod merge;
+mod narrow;
+mod ordered_sums;
 mod placement;
 pub mod posted_atomics;
+pub mod prepare;
+mod private_arrays;
 mod read_only;
 mod reshape;
 pub mod runtime_link;
 pub mod scalar_loops;
+mod shared_loop;
 pub mod simulator;
 mod small_copies;
 mod specialise;
@@ -22,3 +31,4 @@ pub mod summarise;
 mod texture;
 mod thread_map;
 pub mod variants;
+mod widen;

@@ -6,7 +6,7 @@ use super::compile_budget::CompileBudget;
 use super::merge::{self, BUDGET, Budget, Members, UNMERGED};
 use super::placement::CLEAN_UP;
 use super::specialise::{self, Guess};
-use super::{lanes, spread, stage, thread_map};
+use super::{divisors, lanes, spread, stage, thread_map};
 use crate::device_code::{Kernel, NestNote};
 use crate::llvm::{Module, Opcode, Value};
 use crate::nest::indices::{self, Index, Indices};
@@ -73,12 +73,11 @@ impl Reshaper<'_> {
         let placed = self.lay_out(function, variant, note)?;
         let parallel = inner_loop::written_parallel(&placed.nest);
         parallel.iter().for_each(|&inner| Promise::allow_unrolling(inner));
-        let (mut drafts, mut in_groups) = (Vec::new(), self.in_groups(&placed)?);
+        let (mut drafts, mut in_groups) = (Vec::new(), self.in_groups(&placed, note.team_bytes)?);
         // A team's loop is left to one thread only if that reads no more sectors, and then by preference.
         let is_of_team = note.sharing.levels == Levels::Nested && !parallel.is_empty();
-        if !is_of_team
-            || !parallel.iter().any(|&inner| lanes::gains(&placed.nest, placed.axes[0], inner))
-        {
+        let gains = |&inner: &_| lanes::gains(&placed.nest, placed.axes[0], inner);
+        if note.team_bytes == 0 && !(is_of_team && parallel.iter().any(gains)) {
             drafts.extend(in_groups.take_if(|_| !is_of_team));
             let (costly, staged) = match self.compile_budget.is_left() {
                 true => self.costly_shapes(&placed, may_specialise)?,
@@ -100,7 +99,7 @@ impl Reshaper<'_> {
     }
 
     /// The shape in which a group of lanes runs each iteration.
-    fn in_groups(&self, placed: &Placed) -> Result<Option<Draft>> {
+    fn in_groups(&self, placed: &Placed, team_bytes: u64) -> Result<Option<Draft>> {
         let Placed { nest, axes, variant, layout } = placed;
         let Sharing { levels, is_free } = layout.sharing;
         let (loops, is_disjoint) =
@@ -112,7 +111,10 @@ impl Reshaper<'_> {
             return Ok(None);
         }
         let at = Some(loops[0].header().terminator());
-        if let Err(reason) = groups::prove(self.module, nest, &loops, is_disjoint) {
+        let proof = groups::prove(self.module, nest, &loops, is_disjoint);
+        if let Err(reason) = proof
+            .and_then(|group| lanes::check_ordered(self.module, nest, &group, axes[0], team_bytes))
+        {
             let consequence = match levels {
                 Levels::Nested => "a block of threads runs each iteration of distribute",
                 _ => "one thread runs this whole loop",
@@ -120,21 +122,22 @@ impl Reshaper<'_> {
             self.missed(at, Id::Spread, &format!("{consequence}, because {reason}"));
             return Ok(None);
         }
-        self.done(at, Id::Spread, "a group of threads shares this loop");
         let mut draft = placed.draft(self.module);
         let copy = nest_of(draft.function)?;
         let group =
             groups::prove(self.module, &copy, &lanes::choose(&copy, axes[0], levels), is_disjoint);
         let group = group.ok().context("a copy differs from its nest")?;
-        draft.layout.groups = Some(lanes::describe(self.module, &copy, &group, axes[0], levels));
+        let order = if group.loops.iter().any(|shared| shared.is_ordered) {
+            ", and adds up in the source's order"
+        } else {
+            ""
+        };
+        self.done(at, Id::Spread, &format!("a group of threads shares this loop{order}"));
+        let groups = lanes::describe(self.module, &copy, &group, axes[0], levels, team_bytes);
         let words = thread_map::tiling_parameters(draft.function, axes.len());
-        lanes::apply(
-            self.module,
-            &copy,
-            group,
-            Tiling::from_words(&words).context("no tiling")?.group_bits,
-            levels == Levels::Nested,
-        );
+        let bits = Tiling::from_words(&words).context("no tiling")?.group_bits;
+        lanes::apply(self.module, &copy, group, groups.size, bits, levels);
+        draft.layout.groups = Some(groups);
         draft.layout.in_order = false;
         draft.variant.optimisations.push(Optimisation::Spread);
         Ok(Some(draft))
@@ -165,6 +168,10 @@ impl Reshaper<'_> {
         Ok((drafts, staged))
     }
 
+    fn reduces(&self) -> Result<bool> {
+        Ok(self.kernel.shape()?.is_some_and(|shape| shape.reduction_bytes > 0))
+    }
+
     fn is_on(&self, optimisation: Optimisation) -> bool {
         !self.options.disabled.for_kernel(optimisation, &self.kernel.name)
     }
@@ -172,21 +179,22 @@ impl Reshaper<'_> {
     fn lay_out(&self, function: Value, mut variant: Variant, note: &NestNote) -> Result<Placed> {
         let mut counts = note.counts.clone();
         variant.optimisations.push(Optimisation::Coalesce);
-        if variant.apart == Apart::All && self.is_on(Optimisation::Spread) {
+        if variant.apart == Apart::All && note.team_bytes == 0 && self.is_on(Optimisation::Spread) {
             let rounds = self.spread(function, note.sharing.levels)?;
             variant.optimisations.extend(rounds.is_some().then_some(Optimisation::Spread));
             counts.extend(rounds);
         }
         let nest = nest_of(function)?;
         let axes = indices::axes(&nest);
-        let reduces = self.kernel.shape()?.is_some_and(|shape| shape.reduction_bytes > 0);
         let layout = Layout {
             counts: axes.iter().map(|&digit| counts[digit].clone()).collect(),
             sharing: note.sharing,
             merged: UNMERGED,
             by_warps: false,
-            is_single_pass: note.sharing.is_free && nest.carried().is_empty() && !reduces,
+            by_blocks: false,
+            is_single_pass: note.sharing.is_free && nest.carried().is_empty() && !self.reduces()?,
             groups: None,
+            is_uneven: inner_loop::is_uneven(self.module, &nest),
             transposes: indices::transposes(self.module, &nest, &axes),
             in_order: axes.iter().rev().is_sorted()
                 && !variant.optimisations.contains(&Optimisation::Spread),
@@ -296,27 +304,47 @@ impl Reshaper<'_> {
         if members == UNMERGED && !stages {
             return Ok(());
         }
+        let carries = !nest_of(draft.function)?.carried().is_empty();
         merge::apply(self.module, &nest_of(draft.function)?, axes, members);
         let nest = nest_of(draft.function)?;
         if let Some(staging) = stages.then(|| stage::choose(self.module, &nest, axes[0])).flatten()
         {
-            draft.variant.conditions.extend(stage::apply(self.module, &nest, staging));
+            draft.layout.by_blocks = staging.by_blocks;
+            draft.variant.conditions.extend(stage::apply(
+                self.module,
+                &nest,
+                staging,
+                members == UNMERGED,
+            ));
             draft.variant.optimisations.push(Optimisation::Stage);
             draft.layout.by_warps = true;
         }
         draft.variant.optimisations.extend((members != UNMERGED).then_some(Optimisation::Merge));
         draft.layout.merged = members;
-        draft.layout.is_single_pass = true;
+        draft.layout.is_single_pass = !carries && !self.reduces()?;
         draft.layout.in_order = false;
         Ok(())
     }
 
     fn finish(
         &self,
-        Draft { function, variant, layout }: Draft,
+        Draft { mut function, mut variant, layout }: Draft,
         axes: &[usize],
     ) -> Result<(Value, Variant)> {
         thread_map::apply(self.module, &nest_of(function)?, axes, &layout);
+        let (chosen, divisions) = divisors::choose(self.module, function);
+        if !chosen.is_empty() && self.is_on(Optimisation::Divisors) {
+            for &(at, _) in &divisions {
+                self.done(
+                    Some(at),
+                    Id::Divisors,
+                    "the launch turns this division into a multiplication",
+                );
+            }
+            function = divisors::apply(self.module, function, &chosen, &divisions);
+            variant.divisors = chosen;
+            variant.optimisations.push(Optimisation::Divisors);
+        }
         self.module.run_passes(function, FINISH)?;
         Ok((function, Variant { layout: Some(layout), ..variant }))
     }
@@ -376,7 +404,7 @@ impl Placed {
     }
 }
 
-fn name_of(access: Value) -> String {
+pub fn name_of(access: Value) -> String {
     let kind = if access.is(Opcode::LLVMLoad) { "read" } else { "write" };
     let object = address(access).map(Value::underlying_object).filter(|one| !one.is_instruction());
     object

@@ -5,28 +5,35 @@
 //! serves a strip, and the strip's reads can be widened. Where each thread walks a row of its own, the
 //! tile has a row for each, with a spare column so that a column lies in all banks.
 //!
-//! The warp has to stay together, as [`crate::nest::lockstep`] proves. Only loads that every
+//! Where a nest of one loop has only the first kind, its whole block loads each strip, which is as long as the block.
+//!
+//! Those threads have to stay together, as [`crate::nest::lockstep`] proves. Only loads that every
 //! round makes are staged, so nothing is read that the loop would not read.
 
 use crate::analysis::footprint::Model;
-use crate::device_code::THREAD_BOUND;
+use crate::device_code::{REGISTER_BOUND, THREAD_BOUND};
 use crate::llvm::{Builder, Evolution, Loop, Loops, Module, Opcode, Predicate, Value, space};
 use crate::nest::indices::{Index, Indices};
 use crate::nest::inner_loop::stride;
 use crate::nest::{Nest, address, is_read_only};
-use berth_abi::{Condition, MOST_PLACES, Term, WARP};
+use berth_abi::{Condition, MOST_PLACES, MOST_STAGING, Term, WARP};
 
 const SHARED_BYTES: u64 = 44 << 10;
 /// The warps in a block, where there are tiles of rows and where there are none.
-const WARPS: [u32; 2] = [4, 8];
+const WARPS: [u32; 2] = [4, MOST_STAGING / WARP];
 const FEWEST_ROUNDS: i64 = 64;
-/// Enough for one widened read of four floats.
-const UNROLL: u32 = 4;
+/// Between the fields of one structure and the next, which all threads read.
+const MOST_STRIDE: i64 = 64;
+/// Enough for one widened read of four floats, and twice that for a block's long strips.
+const UNROLL: [u32; 2] = [4, 8];
+/// A loop of so few instructions gets so few registers, which leaves room for 1,024 threads.
+const SHORT_LOOP: (usize, &str) = (64, "64");
 
 pub struct Staging<'n> {
     inner: Loop<'n>,
     rounds: Term,
     pub loads: Vec<Staged>,
+    pub by_blocks: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -34,6 +41,8 @@ pub struct Staged {
     pub load: Value,
     /// Each thread reads a row of its own.
     pub has_rows: bool,
+    /// The bytes by which each iteration moves it.
+    stride: i64,
 }
 
 /// The innermost loop with most to stage. `digit` runs along the warp.
@@ -52,7 +61,10 @@ pub fn choose<'n>(module: &Module, nest: &'n Nest, digit: usize) -> Option<Stagi
             loads.pop();
         }
         let may_be_long = rounds.value(&[]).is_none_or(|rounds| rounds >= FEWEST_ROUNDS);
-        (may_be_long && !loads.is_empty()).then_some(Staging { inner, rounds, loads })
+        let by_blocks = nest.digits.len() == 1
+            && !loads.iter().any(|staged| staged.has_rows)
+            && thread_bound(nest.function).is_none_or(u32::is_power_of_two);
+        (may_be_long && !loads.is_empty()).then_some(Staging { inner, rounds, loads, by_blocks })
     };
     nest.inner_loops().into_iter().filter_map(staging).max_by_key(|one| one.loads.len())
 }
@@ -69,13 +81,18 @@ fn staged(
         && load.operand(0).type_of().address_space() == Some(space::GLOBAL)
         && [4, 8].contains(&bytes)
         && load.alignment() >= bytes
-        && nest.loops.dominates(load, inner.latch()?.terminator())
-        && stride(nest, inner, load) == Some(bytes as i64);
-    is_walked.then_some(())?;
+        && nest.loops.dominates(load, inner.latch()?.terminator());
+    let stride = is_walked.then(|| stride(nest, inner, load))??;
     nest.loops.is_known_before(start_of(nest, load), inner).then_some(())?;
     match indices.of(load) {
-        Index::Loop => Some(Staged { load, has_rows: false }),
-        _ => (!indices.is_coalesced(module, load)).then_some(Staged { load, has_rows: true }),
+        Index::Loop if (1..=MOST_STRIDE).contains(&stride) => {
+            Some(Staged { load, has_rows: false, stride })
+        }
+        _ => (stride == bytes as i64 && !indices.is_coalesced(module, load)).then_some(Staged {
+            load,
+            has_rows: true,
+            stride,
+        }),
     }
 }
 
@@ -100,8 +117,12 @@ impl Staged {
 pub fn apply(
     module: &Module,
     nest: &Nest,
-    Staging { inner, rounds, loads }: Staging,
+    Staging { inner, rounds, loads, by_blocks }: Staging,
+    is_unmerged: bool,
 ) -> Vec<Condition> {
+    if by_blocks && is_unmerged && inner.instructions().len() <= SHORT_LOOP.0 {
+        nest.function.set_note(REGISTER_BOUND, SHORT_LOOP.1);
+    }
     let (header, preheader, latch, exit) = inner.ends().expect("a loop whose rounds are known");
     let repeats = nest.loops.repeats(inner, true).expect("a loop whose rounds are known");
     let last = nest.loops.compute_before(repeats, inner);
@@ -129,10 +150,19 @@ pub fn apply(
 
     let last = before.resize(last, int);
     let thread = before.register("tid.x");
-    let lane = before.binary(Opcode::LLVMURem, thread, module.int(WARP));
-    let warp = before.binary(Opcode::LLVMUDiv, thread, module.int(WARP));
+    let (width, lane, warp) = match by_blocks {
+        true => (before.register("ntid.x"), thread, int.zero()),
+        false => {
+            let part = |how| before.binary(how, thread, module.int(WARP));
+            (module.int(WARP), part(Opcode::LLVMURem), part(Opcode::LLVMUDiv))
+        }
+    };
+    let meet = || match by_blocks {
+        true => before.block_barrier(),
+        false => _ = before.call_void("llvm.nvvm.bar.warp.sync", &[module.int(u32::MAX)]),
+    };
     let column = before.least(before.add_counts(first, lane), last);
-    before.call_void("llvm.nvvm.bar.warp.sync", &[module.int(u32::MAX)]);
+    meet();
     let mut fills = Vec::new();
     for (one, start) in loads.iter().zip(starts) {
         let tile = Tile::new(module, &before, one, warp, warps);
@@ -140,14 +170,14 @@ pub fn apply(
         tile.read(lane, round);
     }
     fills.into_iter().for_each(|(value, place)| _ = before.store(value, place));
-    before.call_void("llvm.nvvm.bar.warp.sync", &[module.int(u32::MAX)]);
+    meet();
     let length = before.add_counts(
-        before.least(before.subtract(last, first), module.int(WARP - 1)),
+        before.least(before.subtract(last, first), before.subtract(width, module.int(1))),
         module.int(1),
     );
 
     let after = Builder::before(module, strip_end.terminator());
-    let next_first = after.add(first, module.int(WARP));
+    let next_first = after.add(first, width);
     first.add_incoming(next_first, strip_end);
     strip_end.branch_on(after.compare(Predicate::LLVMIntULE, next_first, last), strip, exit);
     let end = Builder::before(module, latch.terminator());
@@ -160,7 +190,10 @@ pub fn apply(
     }
 
     let loops = Loops::of(nest.function);
-    loops.holding(round).expect("the strip's loop").hint(c"llvm.loop.unroll.count", UNROLL);
+    loops
+        .holding(round)
+        .expect("the strip's loop")
+        .hint(c"llvm.loop.unroll.count", UNROLL[usize::from(by_blocks)]);
     let threads = thread_bound(nest.function).unwrap_or(u32::MAX).min(warps * WARP);
     nest.function.set_note(THREAD_BOUND, &threads.to_string());
     [(FEWEST_ROUNDS, [false, true, true]), (MOST_PLACES as i64, [true, false, false])]
@@ -230,7 +263,9 @@ impl<'a> Tile<'a> {
             };
             let value = builder.copy(self.staged.load);
             let address = Builder::before(module, value);
-            value.set_operand(0, self.element(&address, start, column));
+            let bytes = address
+                .multiply(address.widen(column, false), module.size(self.staged.stride as u64));
+            value.set_operand(0, address.add_bytes(start, bytes));
             (value, self.place(builder, module.int(row), lane))
         };
         (0..if self.staged.has_rows { WARP } else { 1 }).map(fetch).collect()

@@ -4,15 +4,16 @@
 //! kernel itself. Each placement is then given each shape that suits it.
 
 use super::compile_budget::CompileBudget;
-use super::reshape::{Lost, Reshaper};
+use super::reshape::{Lost, Reshaper, name_of};
 use super::summarise::{self, Account};
-use super::{fields, placement, posted_atomics, small_copies};
+use super::{fields, narrow, placement, posted_atomics, small_copies, widen};
 use crate::analysis::operands::{Classification, classify};
 use crate::device_code::{Kernel, NestNote, kernels, nest_and_copies, take_nest_note};
 use crate::llvm::{Loops, Module, Value};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::{Nest, indices};
 use crate::options::Options;
+use crate::remarks::{Id, variable_name};
 use anyhow::Result;
 use berth_abi::{Access, Apart, Field, Optimisation, Source, Variant};
 
@@ -135,13 +136,62 @@ fn of_kernel(
     classification: &Classification,
 ) -> Result<Vec<(Value, Variant)>> {
     let operands = &classification.operands;
-    let build = |variant| {
-        Ok((
-            placement::build(module, options, kernel, kernel.function, operands, &variant)?,
-            variant,
-        ))
+    let build = |(index, mut variant)| {
+        let placed =
+            placement::build(module, options, kernel, kernel.function, operands, &variant)?;
+        align(module, options, kernel, placed, &mut variant, index == 0);
+        Ok((placed, variant))
     };
-    placement::plan(module, options, kernel, classification)?.into_iter().map(build).collect()
+    placement::plan(module, options, kernel, classification)?
+        .into_iter()
+        .enumerate()
+        .map(build)
+        .collect()
+}
+
+fn align(
+    module: &Module,
+    options: &Options,
+    kernel: &Kernel,
+    placed: Value,
+    variant: &mut Variant,
+    explains: bool,
+) {
+    let is_on = !options.disabled.for_kernel(Optimisation::Widen, &kernel.name);
+    let chosen = if is_on { widen::choose(module, placed) } else { Vec::new() };
+    for &(at, _) in
+        chosen.iter().filter(|_| explains).filter_map(|aligned| aligned.accesses.first())
+    {
+        kernel.done(
+            Some(at),
+            Id::Widen,
+            &format!("{} is one wide access with its neighbours", name_of(at)),
+        );
+    }
+    variant.conditions.extend(chosen.iter().map(widen::apply));
+    variant.optimisations.extend(chosen.first().map(|_| Optimisation::Widen));
+}
+
+/// Returns what all the nest's variants then have in common.
+fn narrow_bounds(
+    Reshaper { module, options, kernel, .. }: Reshaper,
+    nest: Value,
+    note: &NestNote,
+) -> Variant {
+    let mut common = Variant { conditions: note.conditions.clone(), ..Variant::default() };
+    let is_on = !options.disabled.for_kernel(Optimisation::Narrow, &kernel.name);
+    for index in narrow::choose(nest, &note.counts).into_iter().filter(|_| is_on) {
+        let name = variable_name(nest.parameters()[index])
+            .map_or("a bound".to_owned(), |name| format!("'{name}'"));
+        kernel.done(
+            None,
+            Id::Narrow,
+            &format!("indices are computed in 32 bits where {name} fits them"),
+        );
+        common.conditions.push(narrow::apply(module, nest, index));
+        common.optimisations = vec![Optimisation::Narrow];
+    }
+    common
 }
 
 fn of_nest(
@@ -158,7 +208,7 @@ fn of_nest(
     // Only a loop within the iteration gains enough from knowing that outputs are apart too.
     let parts_outputs = is_checked
         && !reads_elsewhere
-        && nest.is_plain()
+        && nest.hands_nothing_over()
         && !nest.inner_loops().is_empty()
         && operands.iter().all(|one| one.operand.access != Access::Unknown);
     let mut placements = placement::plan(module, options, kernel, classification)?;
@@ -169,12 +219,13 @@ fn of_nest(
         placements.push(Variant::default());
     }
 
-    let mut variants = Vec::new();
+    let (mut variants, common) = (Vec::new(), narrow_bounds(reshaper, nest.function, note));
     let explained = placements.iter().rposition(|one| !one.is_on_trial);
     let reshaper = |explains| Reshaper { explains, ..reshaper };
     for (index, mut variant) in placements.into_iter().enumerate() {
         variant.apart = if parts_outputs { Apart::All } else { Apart::Read };
         let placed = placement::build(module, options, kernel, nest.function, operands, &variant)?;
+        align(module, options, kernel, placed, &mut variant, Some(index) == explained);
         variants.extend(reshaper(Some(index) == explained).shapes(
             placed,
             variant,
@@ -189,7 +240,8 @@ fn of_nest(
         variants.extend(reshaper(variants.is_empty()).shapes(copy, unchecked, note, false)?);
     }
     for (_, variant) in &mut variants {
-        variant.conditions.extend(note.conditions.iter().cloned());
+        variant.conditions.extend(common.conditions.iter().cloned());
+        variant.optimisations.extend(&common.optimisations);
     }
     Ok(variants)
 }

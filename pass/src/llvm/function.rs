@@ -164,10 +164,15 @@ impl Value {
         unsafe { LLVMAddCallSiteAttribute(self.0, result, self.new_attribute(name, 0)) }
     }
 
+    /// Of a function or a call.
     pub fn remove_attribute(self, name: &str) {
-        // SAFETY: it is a function.
+        // SAFETY: it is a call or a function.
         unsafe {
-            LLVMRemoveEnumAttributeAtIndex(self.as_function(), FUNCTION, attribute_kind(name))
+            if self.is_call() {
+                LLVMRemoveCallSiteEnumAttribute(self.0, FUNCTION, attribute_kind(name))
+            } else {
+                LLVMRemoveEnumAttributeAtIndex(self.as_function(), FUNCTION, attribute_kind(name))
+            }
         }
     }
 

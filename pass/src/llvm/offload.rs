@@ -51,6 +51,12 @@ impl Value {
         unsafe { LLVMSetVisibility(self.0, LLVMVisibility::LLVMHiddenVisibility) }
     }
 
+    pub fn make_immutable(self) {
+        assert!(self.is_variable());
+        // SAFETY: it is a variable.
+        unsafe { LLVMSetGlobalConstant(self.0, 1) }
+    }
+
     pub fn make_writable(self) {
         assert!(self.is_variable());
         // SAFETY: it is a variable.

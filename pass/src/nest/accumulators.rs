@@ -26,6 +26,8 @@ pub struct Accumulator {
     operator: Option<Value>,
     /// Its arithmetic is exact, or has the flags for that.
     pub may_be_reordered: bool,
+    /// Its one piece of arithmetic, if that takes the phi itself and the rest only choose between the two.
+    pub only_link: Option<Value>,
 }
 
 pub fn of(inner: Loop, phi: Value) -> Option<Accumulator> {
@@ -45,7 +47,16 @@ pub fn of(inner: Loop, phi: Value) -> Option<Accumulator> {
         && chain.contains(&result)
         && operator.is_none_or(|at| links.len() == 1 && at.type_of() == of);
     let may_be_reordered = is_exact || links.iter().all(|(at, _)| at.may_be_reassociated());
-    is_simple.then_some(Accumulator { phi, result, chain, operator, may_be_reordered })
+    let is_choice = |at: &Value| {
+        at.is(Opcode::LLVMPHI) || (at.is(Opcode::LLVMSelect) && !chain.contains(&at.operand(0)))
+    };
+    let only_link = match chain.iter().filter(|at| !is_choice(at)).collect::<Vec<_>>()[..] {
+        [&link] if links.len() == 1 && links[0].0 == link => {
+            link.operands().any(|operand| operand == phi).then_some(link)
+        }
+        _ => None,
+    };
+    is_simple.then_some(Accumulator { phi, result, chain, operator, may_be_reordered, only_link })
 }
 
 impl Accumulator {

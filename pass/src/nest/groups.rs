@@ -2,16 +2,17 @@
 //! loops, and each repeats the code around those.
 //!
 //! The rounds must be [independent](super::inner_loop::are_independent), and hand on nothing but counters and
-//! accumulators that may be reordered. Around them all lanes then hold the same values, so they take the same
+//! accumulators. A sum that may not be reordered has to be one that the lanes can add up in order. Around them all lanes then hold the same values, so they take the same
 //! branches, and one can make the stores for all.
 
 use super::accumulators::{self, Accumulator};
 use super::inner_loop::{self, Promise};
-use super::{Nest, address, is_branch, is_inert, is_read_only, uses_through};
+use super::{Nest, address, is_branch, is_harmless, is_read_only, uses_through};
 
-use crate::calls::library::is_in_libdevice;
 use crate::llvm::{Evolution, Loop, Module, Opcode, Value};
 use std::collections::HashSet;
+
+pub const IN_ORDER: &str = "its sum may not be reordered";
 
 pub struct Group<'n> {
     pub loops: Vec<Shared<'n>>,
@@ -29,6 +30,8 @@ pub struct Shared<'n> {
     pub counters: Vec<(Value, Evolution<'n>)>,
     pub accumulators: Vec<Accumulator>,
     pub writes: bool,
+    /// Its sums keep the source's order.
+    pub is_ordered: bool,
 }
 
 /// `is_disjoint` if the launch checks that nothing written overlaps another operand. The error is why not.
@@ -96,9 +99,8 @@ fn prove_loop<'n>(
             None => accumulators.push(accumulators::of(inner, phi).ok_or(inner_loop::CARRIES)?),
         }
     }
-    if promise == Promise::None && !accumulators.iter().all(|sum| sum.may_be_reordered) {
-        return Err("its sum may not be reordered");
-    }
+    let is_ordered =
+        promise == Promise::None && !accumulators.iter().all(|sum| sum.may_be_reordered);
     let blocks: HashSet<_> = inner.blocks().into_iter().collect();
     let is_left_behind = |&at: &Value| {
         at.users().iter().any(|user| !blocks.contains(&user.block()))
@@ -112,10 +114,16 @@ fn prove_loop<'n>(
         None => !is_harmless(at) && (!at.is(Opcode::LLVMLoad) || at.is_ordered()),
     };
     let writes = inside.iter().any(is_shared_effect);
-    if writes && !inner_loop::are_independent(module, nest, inner, is_disjoint) {
+    // A lane may then repeat an iteration.
+    let only_loads = || {
+        inside.iter().all(|&at| is_harmless(at) || (at.is(Opcode::LLVMLoad) && !at.is_ordered()))
+    };
+    if is_ordered && !(only_loads() && accumulators.iter().all(|sum| sum.only_link.is_some())) {
+        return Err(IN_ORDER);
+    } else if writes && !inner_loop::are_independent(module, nest, inner, is_disjoint) {
         return Err(inner_loop::CONFLICTS);
     }
-    Ok(Shared { inner, counters, accumulators, writes })
+    Ok(Shared { inner, counters, accumulators, writes, is_ordered })
 }
 
 /// Each lane has a copy of its own. That has to be a round's, or else be the same in all lanes and end with the
@@ -140,14 +148,4 @@ fn check_variable(nest: &Nest, loops: &[Loop], variable: Value) -> Result<(), &'
             .ok_or(SHARED)?;
     }
     Ok(())
-}
-
-/// Every lane may do it. libdevice writes only to the variables that it is given.
-fn is_harmless(at: Value) -> bool {
-    let is_own = |argument: &Value| {
-        !argument.type_of().is_pointer() || argument.underlying_object().is(Opcode::LLVMAlloca)
-    };
-    is_inert(at)
-        || at.marks_life()
-        || (at.callee().is_some_and(is_in_libdevice) && at.arguments().iter().all(is_own))
 }

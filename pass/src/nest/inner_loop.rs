@@ -55,6 +55,12 @@ pub fn written_parallel(nest: &Nest) -> Vec<Loop<'_>> {
     loops
 }
 
+/// An iteration has a loop whose length is no launch term.
+pub fn is_uneven(module: &Module, nest: &Nest) -> bool {
+    let model = Model::new(module, nest.function, &nest.loops);
+    nest.inner_loops().into_iter().any(|inner| model.rounds(inner).is_none())
+}
+
 pub struct Independent<'n> {
     pub inner: Loop<'n>,
     pub rounds: Term,

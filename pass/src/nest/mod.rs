@@ -16,6 +16,7 @@ pub mod lockstep;
 pub mod refusal;
 pub mod unpack;
 
+use crate::calls::library::is_in_libdevice;
 use crate::calls::table::{Trait, call_has};
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Type, Value};
 use berth_abi::MOST_PLACES;
@@ -92,6 +93,14 @@ impl Nest {
         found
     }
 
+    /// No iteration can learn what another has written.
+    pub fn hands_nothing_over(&self) -> bool {
+        self.body().into_iter().all(|at| match address(at) {
+            Some(_) => !at.is_ordered(),
+            None => is_harmless(at) || (at.relaxed_update().is_some() && at.users().is_empty()),
+        })
+    }
+
     /// Iterations touch memory by plain loads and stores alone, so nothing orders them.
     pub fn is_plain(&self) -> bool {
         self.body().into_iter().all(|one| match address(one) {
@@ -140,6 +149,16 @@ pub fn is_read_only(access: Value) -> bool {
 /// It only computes, branches, or gives LLVM a hint.
 pub fn is_inert(instruction: Value) -> bool {
     instruction.is_pure() || call_has(instruction, Trait::Assumes)
+}
+
+/// No other thread can tell that it ran. libdevice writes only to the variables that it is given.
+pub fn is_harmless(at: Value) -> bool {
+    let is_own = |argument: &Value| {
+        !argument.type_of().is_pointer() || argument.underlying_object().is(Opcode::LLVMAlloca)
+    };
+    is_inert(at)
+        || at.marks_life()
+        || (at.callee().is_some_and(is_in_libdevice) && at.arguments().iter().all(is_own))
 }
 
 /// What may read or write a variable, or marks its life.

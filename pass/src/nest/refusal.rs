@@ -80,7 +80,9 @@ impl Display for Cause {
             Cause::CarriesState => {
                 "a private variable may carry a value from one iteration to the next"
             }
-            Cause::TeamArrays => "a team's threads share an array",
+            Cause::TeamArrays => {
+                "a team's array outlives an iteration, or is too large for shared memory"
+            }
             Cause::EffectOutside => "code outside its loop has an effect",
         })
     }

@@ -173,6 +173,7 @@ fn target(
 ) -> i32 {
     let positive = |number: i32| u32::try_from(number).ok().filter(|&number| number > 0);
     let request = Request {
+        is_uneven: false,
         teams: if teams == NO_TEAMS {
             Some(1)
         } else {

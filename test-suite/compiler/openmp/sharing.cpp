@@ -113,11 +113,33 @@ void escapes(const int **addresses, int shared_compared, int shared_given) {
     addresses[i] = &shared_compared, writes_elsewhere(&shared_given);
 }
 
-void only_read(int *a, int n, int bound, int referred, int captured) {
+// These may need it, for all that this file shows.
+void out_of_sight(int *a, int shared_referred, int shared_guarded, int shared_late) {
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < 9; i++) {
+    lock_elsewhere();
+    shared_guarded = i;
+    a[i] = reads_elsewhere(shared_referred) + shared_guarded;
+  }
+#pragma omp target teams distribute parallel for schedule(static, 2)
+  for (int i = 0; i < 8; i++)
+    if (i % 2 == 0) {
+      while (__atomic_load_n(a, __ATOMIC_ACQUIRE) != i)
+        ;
+    } else {
+      shared_late = i;
+      __atomic_fetch_add(a, 2, __ATOMIC_RELEASE);
+      while (__atomic_load_n(a, __ATOMIC_ACQUIRE) != 8)
+        ;
+      a[i] = shared_late;
+    }
+}
+
+void only_read(int *a, int n, int bound, int captured) {
 #pragma omp target teams distribute parallel for
   for (int i = 0; i < n; i++) {
 #pragma omp critical
-    a[0] += std::min(i, bound) + reads_elsewhere(referred) + [&] { return captured; }();
+    a[0] += std::min(i, bound) + [&] { return captured; }();
   }
 }
 
@@ -133,7 +155,7 @@ void temporaries(int *a, int *row, int t, int u, int j, int k, int result, int c
   }
 #pragma omp target teams distribute parallel for
   for (int i = 0; i < 9; i++) {
-    t = elsewhere(i), u = elsewhere(t), row = a + i;
+    t = i, u = 2 * t, row = a + i;
     produce(&result, u);
     modf(u / 2.0, &whole);
     switch (i) {
@@ -146,7 +168,7 @@ void temporaries(int *a, int *row, int t, int u, int j, int k, int result, int c
       chosen = 2;
     }
     for (j = 0; j < 9; j++)
-      *row += elsewhere(j) + t + u + result + whole + chosen;
+      *row += elsewhere(j) + reads_elsewhere(t) + u + result + whole + chosen;
   }
 #pragma omp target teams distribute parallel for
   for (int i = 0; i < 9; i++)

@@ -1,6 +1,6 @@
 // RUN: %device %s %remarks | grep '\[Spread\]\|\[Coalesce\].*block\|block.*\[Coalesce\]' | sort -t: -k2,2n | FileCheck %s
 // RUN: %device %s -fverify-intermediate-code | FileCheck %s --check-prefix=PTX
-// RUN: %device %s -ffast-math %remarks | grep 'rounds_exactly.*group of threads'
+// RUN: %device %s -ffast-math %remarks | grep 'rounds_exactly.*group of threads shares this loop \['
 // RUN: %device %s 2>&1 | not grep "not vectorized"
 // RUN: %device %s --berth-disable=spread | not grep shfl.sync.bfly
 
@@ -22,11 +22,20 @@ KERNEL(sparse_row) {
   }
 }
 
-// CHECK: rounds_exactly:{{.*}} runs this whole loop, because its sum may not be reordered
+// CHECK: rounds_exactly:{{.*}} a group of threads shares this loop, and adds up in the source's order
 KERNEL(rounds_exactly) {
   FLAT {
     float sum = 0;
     ROW sum += in[j];
+    out[i] = sum;
+  }
+}
+
+// CHECK: two_steps:{{.*}} runs this whole loop, because its sum may not be reordered
+KERNEL(two_steps) {
+  FLAT {
+    float sum = 0;
+    ROW sum = sum + in[j] + columns[j];
     out[i] = sum;
   }
 }
@@ -98,7 +107,7 @@ KERNEL(chunked) {
   }
 }
 
-// CHECK: tile:{{.*}} because a team's threads share an array
+// CHECK: tile:{{.*}} a group of threads shares this loop
 KERNEL(tile) {
   TEAMS {
     float tile[256];
@@ -106,6 +115,21 @@ KERNEL(tile) {
     for (int j = 0; j < 256; j++)
       tile[j] = in[i + j];
     out[i] = tile[columns[i]];
+  }
+}
+
+// CHECK: table:{{.*}} because a team's array outlives an iteration
+KERNEL(table) {
+#pragma omp target teams
+  {
+    float table[256];
+    for (int j = 0; j < 256; j++)
+      table[j] = in[j];
+#pragma omp distribute
+    for (int i = 0; i < n; i++) {
+#pragma omp parallel for
+      ROW out[j] = table[columns[j]];
+    }
   }
 }
 

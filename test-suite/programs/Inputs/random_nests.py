@@ -67,6 +67,21 @@ BODIES = [
         "sum += in[at]; most = most > other[across] + i ? most : other[across] + i;", reduces=True
     ),
     Body("out[at] = in[across]; sum += out[at];", reduces=True),
+    Body("out[at] = in[at / (k + 1)] + (int)(i - 7) % -stride + (long)(last - 9) / (w + 1);"),
+    Body("out[at] = in[(unsigned)across % (n0 + 1)] + (size_t)at % (size_t)(k + 2);"),
+    Body("out[at] = in[at / 4 * 4] + 2 * in[at / 4 * 4 + 1] + other[2 * i] - other[2 * i + 1];"),
+    Body(
+        "T s = 0; for (int t = (int)in[at]; t < k + (int)other[at]; t++)"
+        " if (in[last * k + t] > 1) s += 3 * other[i * k + t]; out[at] = s;"
+    ),
+    Body(
+        "T row[80]; ROUNDS for (int t = 0; t < 80; t++) row[t] = in[at + t] + t; T s = row[w];"
+        " SUM for (int t = 0; t < k % 80; t++) s += row[79 - t] * other[t]; out[at] = s;"
+    ),
+    Body(
+        "T own[12]; for (int t = 0; t < 12; t++) { own[t] = in[at + t];"
+        " if (own[t] > k) more[at] += 1; } out[at] = own[0] + 2 * own[11];"
+    ),
 ]
 # Each round needs the one before, so these go only in a loop that the source leaves serial.
 CHAINS = ["out[at] = before + in[at]; before = out[at];", "if (last > 0) out[at] += out[at - 1];"]
@@ -164,6 +179,7 @@ def nest(rng: random.Random, number: int) -> tuple[str, str]:
         before = inner_pragma(rng, choices, reductions)
     choices = OF_TEAM if is_of_teams and not before else OF_THREAD
     code = code.replace("SUM", inner_pragma(rng, choices, "reduction(+ : s)"))
+    code = code.replace("ROUNDS", inner_pragma(rng, choices, ""))
     code = code.replace("MOST", inner_pragma(rng, choices, "reduction(max : m)"))
     names = f"auto at = {index(order)}; auto across = {index(order[::-1])}; auto last = {last};"
     work = f"{before} {' '.join(loops[parallel:])} {{ {names} {code} }}"

@@ -2,6 +2,7 @@
 //!
 //! In a nest each thread takes iterations by itself, so the loops over chunks go.
 
+use super::grid_reductions;
 use super::worksharing::{self, DISTRIBUTE_IN_CHUNKS, Digits, distributes, starts_loop};
 use crate::analysis::footprint::Model;
 use crate::calls::inlining::{call_region, inline_all};
@@ -135,9 +136,13 @@ fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refus
 
     let region = written.clone_with_parameters(&[]);
     let start = starts(region)[0];
-    let is_weighed = levels == Levels::Both || weigh_whole(module, start).is_some();
-    let is_open = is_weighed && open_loop(module, start).is_some();
-    if is_open {
+    let weighed = match levels {
+        Levels::Both => Ok(()),
+        _ => grid_reductions::widen(module, region)
+            .and(weigh_whole(module, start).ok_or(Cause::UnknownForm.into())),
+    };
+    let opened = weighed.and_then(|()| open_loop(module, start).ok_or(Cause::UnknownForm.into()));
+    if opened.is_ok() {
         fork.set_operand(5, region);
         call_region(module, fork);
         inline_all(nest, &HashSet::from([region]));
@@ -145,7 +150,7 @@ fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refus
     if region.users().is_empty() {
         region.erase_function();
     }
-    Ok(is_open.then_some(()).ok_or(Cause::UnknownForm)?)
+    opened
 }
 
 /// One thread is a promise of order. A number that is not a constant is left to the launch.

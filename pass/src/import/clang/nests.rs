@@ -4,7 +4,7 @@
 use super::loops::{self, SIMPLIFY, Spelling};
 use super::team_use::TeamUse;
 use super::ties::{Ties, carried_state};
-use super::{fuse_reductions, regions, team_code};
+use super::{fuse_reductions, grid_reductions, regions, team_code, team_memory};
 use crate::calls::inlining::inline_all;
 use crate::calls::library::is_in_libdevice;
 use crate::calls::openmp::GRID_REDUCE;
@@ -14,7 +14,7 @@ use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::unpack;
 use crate::options::Options;
 use anyhow::Result;
-use berth_abi::{Execution, Field, Levels, Optimisation, Sharing};
+use berth_abi::{Execution, Field, Levels, Optimisation, Shape, Sharing};
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
@@ -96,6 +96,13 @@ impl Importer<'_> {
                         .into_iter()
                         .for_each(|key| nest.remove_note(key));
                 }
+                if let Some(shape) = kernel.shape()?.filter(|_| spelling.levels == Levels::Threads)
+                {
+                    kernel.set_shape(Shape {
+                        reduction_bytes: grid_reductions::record_bytes(nest),
+                        ..shape
+                    })?;
+                }
                 kernel.set_nest(nest, &note)?;
             }
             Err(refusal) => {
@@ -134,5 +141,14 @@ fn note_for(
         },
     };
     let always_gains = !keeps_its_threads || (is_free && has_team_count);
-    Ok(NestNote { counts, fields, conditions, sharing: Sharing { levels, is_free }, always_gains })
+    let team_bytes =
+        if levels == Levels::Nested { team_memory::place_in_nest(module, nest)? } else { 0 };
+    Ok(NestNote {
+        counts,
+        fields,
+        conditions,
+        sharing: Sharing { levels, is_free },
+        team_bytes,
+        always_gains,
+    })
 }

@@ -5,10 +5,12 @@
 //! at the team's copies, each thread may keep a copy of its own until the end. That only reorders
 //! the reduction.
 
+use super::worksharing::is_header;
 use crate::analysis::points_to::{Object, PointsTo, UseKind};
 use crate::calls::openmp::{PARALLEL_REDUCE, TEAMS_REDUCE};
 use crate::device_code::Kernel;
-use crate::llvm::{Module, Opcode, Value, parallel_call};
+use crate::llvm::{Loops, Module, Opcode, Value, parallel_call};
+use crate::nest::uses_through;
 
 pub struct Fusion {
     pub inner: Value,
@@ -96,7 +98,24 @@ fn listed(module: &Module, pointers: &PointsTo, list: Value) -> Option<Vec<Objec
 }
 
 /// The function with the reduction's operators, which Clang's shuffle function calls.
-fn combiner(shuffle: Value) -> Option<Value> {
+pub fn combiner(shuffle: Value) -> Option<Value> {
     let calls = shuffle.is_function().then(|| shuffle.call_sites())?;
     calls.into_iter().filter_map(Value::callee).find(|callee| !callee.is_declaration())
+}
+
+/// Outside a region's loop, a write to a thread's part of a reduction besides the first. That could count the threads.
+pub fn second_write(region: Value) -> Option<Value> {
+    let loops = Loops::of(region);
+    let lists = region.calls_to(PARALLEL_REDUCE).into_iter().map(|reduce| reduce.operand(2));
+    let mut entries = lists.flat_map(uses_through).filter(|at| at.is(Opcode::LLVMStore));
+    entries.find_map(|entry| {
+        let mut uses = uses_through(entry.operand(0).underlying_object());
+        uses.retain(|&at| {
+            let may_write = !at.is(Opcode::LLVMLoad) && !at.marks_life();
+            may_write
+                && at != entry
+                && !loops.around(at.block()).any(|around| is_header(around.header()))
+        });
+        uses.get(1).copied()
+    })
 }

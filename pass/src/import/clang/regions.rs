@@ -5,19 +5,23 @@
 
 use super::frame_variables::move_to_frame;
 use super::loops::{self, SIMPLIFY};
+use super::reductions::second_write;
 use super::team_plan::variable_size;
 use super::ties::{Ties, carried_state};
 use crate::calls::inlining::{call_region, inline_all};
 use crate::calls::openmp::PARALLEL_REDUCE;
-use crate::llvm::{Loops, Module, Opcode, Value, parallel_call};
+use crate::llvm::{Loops, Module, Value, parallel_call};
 use crate::nest::refusal::{Cause, Refusal};
-use crate::nest::uses_through;
 use anyhow::Result;
 use std::collections::HashSet;
 
 /// More than this is a tile or a table, which a block keeps better in shared memory.
-const MOST_TEAM_BYTES: u64 = 256;
+const MOST_FRAME_BYTES: u64 = 256;
+/// Beside those, a scalar still goes to each thread's frame.
+const SCALAR_BYTES: u64 = 16;
 
+/// A team's arrays stay as Clang allocates them, for [`super::team_memory::place_in_nest`].
+///
 /// The copies that it makes are left in `scratch`, since a refusal may point into one.
 pub fn serialise(
     module: &Module,
@@ -31,10 +35,12 @@ pub fn serialise(
         .into_iter()
         .filter_map(|call| Some((call, variable_size(call)?)))
         .collect();
-    if variables.iter().map(|(_, bytes)| bytes).sum::<u64>() > MOST_TEAM_BYTES {
-        return Ok(Err(Cause::TeamArrays.into()));
+    let all_fit = variables.iter().map(|(_, bytes)| bytes).sum::<u64>() <= MOST_FRAME_BYTES;
+    for (call, bytes) in
+        variables.into_iter().filter(|&(_, bytes)| all_fit || bytes <= SCALAR_BYTES)
+    {
+        move_to_frame(module, call, bytes);
     }
-    variables.into_iter().for_each(|(call, bytes)| move_to_frame(module, call, bytes));
     for fork in nest.calls_to(parallel_call()) {
         if !fork.operand(5).is_function() {
             return Ok(Err(Cause::UnknownForm.at(fork)));
@@ -71,21 +77,6 @@ fn check_fork(module: &Module, fork: Value) -> Result<(), Refusal> {
     let has_count = fork.operand(3).as_integer() != Some(-1);
     let counting = has_count.then(|| second_write(fork.operand(5))).flatten();
     counting.map_or(Ok(()), |at| Err(Cause::EffectOutside.at(at)))
-}
-
-/// Outside a region's loop, a write to a thread's part of a reduction besides the first. That could count the threads.
-fn second_write(region: Value) -> Option<Value> {
-    let loops = Loops::of(region);
-    let lists = region.calls_to(PARALLEL_REDUCE).into_iter().map(|reduce| reduce.operand(2));
-    let mut entries = lists.flat_map(uses_through).filter(|at| at.is(Opcode::LLVMStore));
-    entries.find_map(|entry| {
-        let mut uses = uses_through(entry.operand(0).underlying_object());
-        uses.retain(|&at| {
-            let may_write = !at.is(Opcode::LLVMLoad) && !at.marks_life();
-            may_write && at != entry && loops.holding(at).is_none()
-        });
-        uses.get(1).copied()
-    })
 }
 
 /// A copy of a region for one thread, which waits for no other.

@@ -3,8 +3,11 @@
 
 use super::frame_variables::{alignment_of, move_to_frame, replace_variable};
 use super::team_plan;
+use crate::calls::openmp::FREE_SHARED;
 use crate::device_code::Kernel;
 use crate::llvm::{Builder, Module, Value, space};
+use crate::nest::refusal::{Cause, Refusal};
+use crate::nest::{NEXT, uses_through};
 use crate::remarks::{Id, variable_name};
 
 /// A kernel may declare 48 KiB. The rest is for the device runtime and for guarded results.
@@ -12,12 +15,14 @@ const SHARED_BYTES: u64 = 44 << 10;
 /// The scratch memory of each team is aligned to this.
 const SCRATCH_ALIGNMENT: u64 = 256;
 
+const HOME: &str = "berth.team";
+
 /// What the module's own shared variables leave.
 pub fn shared_bytes_left(module: &Module) -> u64 {
-    let shared = module
-        .variables()
-        .into_iter()
-        .filter(|one| one.type_of().address_space() == Some(space::SHARED));
+    let shared = module.variables().into_iter().filter(|variable| {
+        variable.type_of().address_space() == Some(space::SHARED)
+            && !variable.name().starts_with(HOME)
+    });
     SHARED_BYTES.saturating_sub(shared.filter_map(|one| module.size_of_object(one)).sum())
 }
 
@@ -48,10 +53,7 @@ pub fn place(
                     &format!("'{name}' ({bytes} bytes) is in shared memory"),
                 );
             }
-            let contents = module.integer(8).array(bytes).undefined();
-            let home = module.define_variable("berth.team", contents, space::SHARED);
-            home.set_alignment(alignment);
-            replace_variable(variable, module.generic_address(home));
+            move_to_shared_memory(module, variable, bytes);
         } else {
             let name = name.unwrap_or_else(|| "a variable".into());
             let message = format!(
@@ -70,4 +72,31 @@ pub fn place(
         replace_variable(variable, builder.add_bytes(scratch, module.size(offset)));
     }
     team_bytes
+}
+
+/// Moves the arrays that a nest's teams still allocate to shared memory, and returns their size. A block then has
+/// to run one iteration at a time. All its threads run the code around the loop, so that may not touch them.
+pub fn place_in_nest(module: &Module, nest: Value) -> Result<u64, Refusal> {
+    let sized = |call| Some((call, team_plan::variable_size(call)?));
+    let arrays: Vec<_> = nest.call_sites().into_iter().filter_map(sized).collect();
+    let bytes =
+        arrays.iter().map(|&(array, bytes)| bytes.next_multiple_of(alignment_of(array))).sum();
+    let first =
+        nest.calls_to(NEXT).first().and_then(|next| next.block().successors().first().copied());
+    let body = first.map(Value::dominated_blocks).unwrap_or_default();
+    let mut uses = arrays.iter().flat_map(|&(array, _)| uses_through(array));
+    if let Some(outside) = uses.find(|at| !body.contains(&at.block()) && !at.calls(FREE_SHARED)) {
+        return Err(Cause::TeamArrays.at(outside));
+    } else if bytes > shared_bytes_left(module) {
+        return Err(Cause::TeamArrays.into());
+    }
+    arrays.into_iter().for_each(|(array, bytes)| move_to_shared_memory(module, array, bytes));
+    Ok(bytes)
+}
+
+fn move_to_shared_memory(module: &Module, variable: Value, bytes: u64) {
+    let contents = module.integer(8).array(bytes).undefined();
+    let home = module.define_variable(HOME, contents, space::SHARED);
+    home.set_alignment(alignment_of(variable));
+    replace_variable(variable, module.generic_address(home));
 }

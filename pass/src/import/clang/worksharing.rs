@@ -27,9 +27,9 @@ pub fn is_signed(start: Value) -> bool {
     !start.callee_name().ends_with('u')
 }
 
-/// What Clang stores as the upper bound, just before the loop starts.
+/// What Clang stores as the upper bound, before it fills private arrays and starts the loop.
 pub fn last_iteration(start: Value) -> Option<Value> {
-    let before = start.block().contents().into_iter().take_while(|&one| one != start);
+    let before = start.function().instructions().into_iter().take_while(|&one| one != start);
     let is_bound = |one: &Value| one.is(Opcode::LLVMStore) && one.operand(1) == start.operand(5);
     before.filter(is_bound).last().map(|store| store.operand(0))
 }

@@ -13,6 +13,9 @@ use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os;
 use std::sync::Arc;
 
+/// A larger block is an array, whose upload the launch has to know of from the start.
+const STRUCTURE_BYTES: usize = 1 << 10;
+
 pub fn run(target: &Target, step: &mut Step) -> Result<()> {
     let Target { device, module, kernel, items, .. } = *target;
     // No other step runs beside a deferred one. So it need not hold what is mapped already, and it can plan its end
@@ -39,9 +42,14 @@ pub fn run(target: &Target, step: &mut Step) -> Result<()> {
             && (block.original_of(block.range).is_none()
                 || downloads.removed.iter().any(|removed| Arc::ptr_eq(removed, block)))
     };
-    let attached =
-        uploads.patches.extract_if(.., |patch| patch.pointee.is_some() && is_passing(&patch.block));
-    let mut on_demand = Plan { patches: attached.collect(), ..Plan::default() };
+    let mut on_demand = uploads.take_for(|block| {
+        block.range.bytes <= STRUCTURE_BYTES
+            && is_passing(block)
+            && !downloads.transfers.iter().any(|download| Arc::ptr_eq(&download.block, block))
+    });
+    on_demand.patches.extend(
+        uploads.patches.extract_if(.., |patch| patch.pointee.is_some() && is_passing(&patch.block)),
+    );
     let held = entered.filter(|_| !is_alone);
     let is_fresh = |host: HostRange| {
         let found = held.as_ref().and_then(|held| Some((held, table.holding(host.start)?)));

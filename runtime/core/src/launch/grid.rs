@@ -9,6 +9,8 @@ const LOOP_THREADS: u32 = 256;
 const TEAM_THREADS: u32 = 128;
 /// How often the blocks of a very long loop fill the GPU.
 const WAVES: u64 = 64;
+/// And those of an uneven reduction, so that a multiprocessor that is done early gets more.
+const UNEVEN_WAVES: u64 = 16;
 const MOST_BLOCKS: u64 = i32::MAX as u64;
 /// What the teams of one launch may have of scratch memory, unless the program sets their number.
 const TEAM_SCRATCH_BYTES: u64 = 1 << 30;
@@ -22,6 +24,8 @@ pub struct Request {
     pub most_threads: Option<u32>,
     /// Of the loop that is distributed among the teams; 0 if there is none.
     pub trip_count: u64,
+    /// Some iterations take far longer than others.
+    pub is_uneven: bool,
     /// The clauses' own numbers. A kernel with a shape takes only its shared memory from them.
     pub written: Grid,
 }
@@ -78,7 +82,10 @@ pub fn choose(shape: Shape, function: &Function, request: Request) -> Grid {
         {
             MOST_BLOCKS
         }
-        (reduction, team) => resident.min(TEAM_SCRATCH_BYTES / (reduction + team)).max(1),
+        (reduction, team) => {
+            let waves = if request.is_uneven { UNEVEN_WAVES } else { 1 };
+            (resident * waves).min(TEAM_SCRATCH_BYTES / (reduction + team)).max(1)
+        }
     };
     let blocks = request.teams.unwrap_or(needed.min(most) as u32);
     // Of the main thread's warp, only that thread stays.
@@ -157,9 +164,11 @@ mod tests {
     }
 
     #[test]
-    fn a_reduction_fills_the_gpu_once() {
+    fn a_reduction_fills_the_gpu_once_unless_it_is_uneven() {
         assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(1 << 30)), (800, 256));
         assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, trips(i32::MAX as u64)).0, 1 << 23);
+        let uneven = Request { is_uneven: true, ..trips(1 << 30) };
+        assert_eq!(grid(Shape { reduction_bytes: 8, ..LOOP }, uneven).0, 800 * 16);
     }
 
     #[test]

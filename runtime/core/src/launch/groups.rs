@@ -3,7 +3,7 @@
 use super::tiling::MOST_ITERATIONS;
 use super::variant::multiprocessors;
 use super::{Facts, Target};
-use berth_abi::{Groups, Levels, MOST_IN_GROUP, Rounds, Source, Tiling, WARP};
+use berth_abi::{GroupSize, Groups, Levels, MOST_IN_GROUP, Rounds, Source, Tiling, WARP};
 
 /// So many lanes read a whole sector of doubles.
 const SECTOR_BITS: u32 = 2;
@@ -23,7 +23,15 @@ pub fn size(
     let rounds = rounds(target, facts, &groups.rounds, tiling.end).unwrap_or(ASSUMED_ROUNDS);
     let most = if levels == Levels::Nested { MOST_IN_GROUP } else { WARP };
     let most = most.min(1 << target.request.most_threads.unwrap_or(most).max(1).ilog2());
-    let group_bits = group_bits(rounds, tiling.end, multiprocessors(target) * BUSY_THREADS, most);
+    let group_bits = match groups.size {
+        GroupSize::Any => {
+            group_bits(rounds, tiling.end, multiprocessors(target) * BUSY_THREADS, most)
+        }
+        GroupSize::Lanes(threads) | GroupSize::Block(threads) => {
+            let fits = threads <= most && tiling.end as u64 * u64::from(threads) <= MOST_ITERATIONS;
+            fits.then_some(threads.ilog2() as usize)?
+        }
+    };
     (rounds >= groups.fewest_rounds).then_some(Tiling { group_bits, ..tiling })
 }
 

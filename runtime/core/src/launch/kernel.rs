@@ -91,6 +91,11 @@ pub fn launch(
     if is_general && summary.operands.iter().any(|operand| operand.fields_only) {
         step.copy(&on_demand)?;
         touched = touched_by(true);
+    } else {
+        on_demand
+            .transfers
+            .iter()
+            .for_each(|unmade| unmade.row.asked(unmade.direction, unmade.host.bytes));
     }
     let (function, grid) = target.function_and_grid(&facts, &choice)?;
     let scratch = step.with_room(stream, |stream| target.scratch(stream, grid))?;

@@ -75,7 +75,10 @@ impl<'a> Target<'a> {
         let summary = &self.kernel.summary;
         let as_loop = |shape| Shape { execution: Execution::Spmd, loop_on_threads: true, ..shape };
         match variant.and_then(|index| summary.variants[index].layout.as_ref()) {
-            Some(layout) => (summary.shape.map(as_loop), self.request.for_nest(layout.sharing)),
+            Some(layout) => (
+                summary.shape.map(as_loop),
+                Request { is_uneven: layout.is_uneven, ..self.request.for_nest(layout.sharing) },
+            ),
             None => (summary.shape, self.request),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::variant::Refusal;
 use crate::short_lists::Few;
-use berth_abi::{Axis, Layout, MOST_PLACES, Tiling, WARP};
+use berth_abi::{Axis, Layout, MOST_PLACES, MOST_STAGING, Tiling, WARP};
 
 /// A tile's width and height, as powers of two.
 pub type Tile = [u32; 2];
@@ -60,9 +60,10 @@ pub fn plan(
         return Err("its loops are too short for its tiles");
     }
     (room <= MOST_ITERATIONS).then_some(()).ok_or(TOO_MANY)?;
+    let block = if layout.by_blocks { MOST_STAGING } else { 1 };
     Ok(Tiling {
         first: 0,
-        end: (room / (across * down)) as usize,
+        end: (room / (across * down)).next_multiple_of(block.into()) as usize,
         width_bits: width as usize,
         height_bits: height as usize,
         group_bits: 0,
@@ -92,8 +93,10 @@ mod tests {
             sharing: Default::default(),
             merged,
             by_warps: false,
+            by_blocks: false,
             is_single_pass: false,
             groups: None,
+            is_uneven: false,
             transposes: false,
             in_order: false,
         };

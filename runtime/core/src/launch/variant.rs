@@ -12,8 +12,8 @@ use crate::module::{Kernel, Module};
 use crate::short_lists::{Few, Words};
 use anyhow::Result;
 use berth_abi::{
-    Access, Apart, Layout, Levels, MOST_PLACES, Operand, Optimisation, Preference, Sharing,
-    TABLE_BYTES, Tiling, Touch, Variant, WARP,
+    Access, Apart, GroupSize, Layout, Levels, MOST_PLACES, Operand, Optimisation, Preference,
+    Sharing, TABLE_BYTES, Tiling, Touch, Variant, WARP,
 };
 use berth_backend::{Grid, Queue};
 use berth_report as report;
@@ -50,6 +50,8 @@ pub struct Choice<'m> {
     /// What the variant takes after the kernel's own arguments, and before its tiling.
     pub parameters: Vec<usize>,
     pub tiling: Option<Tiling<usize>>,
+    /// What it takes after its tiling.
+    pub divisors: Vec<usize>,
     pub threads: Option<u32>,
     /// Thread numbers follow the source's order of iterations.
     pub is_in_order: bool,
@@ -81,6 +83,7 @@ impl Choice<'_> {
         words[0] = scratch.0;
         words.extend_from_slice(&self.parameters);
         self.tiling.iter().flat_map(Tiling::words).for_each(|word| words.push(word));
+        words.extend_from_slice(&self.divisors);
         words
     }
 
@@ -189,6 +192,8 @@ fn check<'m>(
     {
         return Err(None);
     }
+    let divisors = variant.divisors.iter().map(|divisor| divisor.words(&facts.parameters));
+    let divisors = divisors.collect::<Option<Vec<_>>>().ok_or(None)?.into_flattened();
     let textures = textures(device, variant, operands)?;
     let is_large = |&index: &usize| {
         summary[index].bytes.is_none()
@@ -217,12 +222,18 @@ fn check<'m>(
         ..Default::default()
     };
     let parameters = offsets.chain(textures).collect();
-    let block = tiling.as_ref().map(|tiling| 1 << tiling.group_bits).filter(|&group| group > WARP);
+    let groups = variant.layout.as_ref().and_then(|layout| layout.groups.as_ref());
+    let is_block = groups.is_some_and(|groups| matches!(groups.size, GroupSize::Block(_)));
+    let block = tiling
+        .as_ref()
+        .map(|tiling| 1 << tiling.group_bits)
+        .filter(|&group| is_block || group > WARP);
     let (threads, is_in_order) = (block.or(preference.threads.map(u32::from)), keeps_order);
     Ok(Choice {
         variant: None,
         parameters,
         tiling,
+        divisors,
         threads,
         is_in_order,
         is_as_preferred: true,
@@ -245,6 +256,9 @@ fn tile(
         && limits.into_iter().flatten().any(|limit| limit % WARP != 0)
     {
         return Err(Some("its teams are not whole warps"));
+    }
+    if layout.by_blocks && !limits.into_iter().flatten().all(u32::is_power_of_two) {
+        return Err(None);
     }
     let shape = target.kernel.summary.shape;
     let has_few_teams = shape.is_some_and(|shape| shape.reduction_bytes + shape.team_bytes > 0);

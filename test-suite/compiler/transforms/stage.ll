@@ -1,0 +1,60 @@
+; RUN: %nests -berth-disable=constant,merge | FileCheck %s
+
+; All threads read the same elements, so a block loads them together.
+; CHECK-LABEL: define {{.*}}_fires_{{.*}}_fast0(
+; CHECK: @llvm.nvvm.barrier
+; CHECK: store float {{.*}} addrspace(3)
+; CHECK: @llvm.nvvm.barrier
+; CHECK: load float, ptr addrspace(3)
+define ptx_kernel void @berth.nest.__omp_offloading_0_0_fires_l1(ptr %launch, i64 %n, i32 %k, ptr %in, ptr %out) #1 {
+  br label %next
+next:
+  %more = call i1 @__berth_nest_next()
+  br i1 %more, label %body, label %end
+body:
+  %i = call i32 @__berth_nest_digit(i32 0)
+  br label %inner
+inner:
+  %t = phi i32 [ 0, %body ], [ %t.next, %inner ]
+  %sum = phi float [ 0.0, %body ], [ %added, %inner ]
+  %from = getelementptr float, ptr %in, i32 %t
+  %value = load float, ptr %from
+  %added = fadd float %sum, %value
+  %t.next = add nsw i32 %t, 1
+  %again = icmp slt i32 %t.next, %k
+  br i1 %again, label %inner, label %done
+done:
+  %to = getelementptr float, ptr %out, i32 %i
+  store float %added, ptr %to
+  br label %next
+end:
+  ret void
+}
+
+; Each thread leaves the loop at another time.
+; CHECK-LABEL: define {{.*}}_refuses_{{.*}}_fast0(
+; CHECK-NOT: addrspace(3)
+define ptx_kernel void @berth.nest.__omp_offloading_0_0_refuses_l2(ptr %launch, i64 %n, i32 %k, ptr %in, ptr %out) #1 {
+  br label %next
+next:
+  %more = call i1 @__berth_nest_next()
+  br i1 %more, label %body, label %end
+body:
+  %i = call i32 @__berth_nest_digit(i32 0)
+  br label %inner
+inner:
+  %t = phi i32 [ 0, %body ], [ %t.next, %inner ]
+  %sum = phi float [ 0.0, %body ], [ %added, %inner ]
+  %from = getelementptr float, ptr %in, i32 %t
+  %value = load float, ptr %from
+  %added = fadd float %sum, %value
+  %t.next = add nsw i32 %t, 1
+  %again = icmp slt i32 %t.next, %i
+  br i1 %again, label %inner, label %done
+done:
+  %to = getelementptr float, ptr %out, i32 %i
+  store float %added, ptr %to
+  br label %next
+end:
+  ret void
+}
