@@ -28,6 +28,7 @@ ENTRY int64_t __kmpc_shuffle_int64(int64_t value, int16_t offset, int16_t width)
 // Folds the lists of a warp's first `count` lanes into lane 0.
 ENTRY static void reduce_warp(void *list, Shuffle shuffle, uint32_t count) {
   uint32_t lane = thread_in_block() % WARP;
+#pragma nounroll // Unrolled, it takes longer to compile than the rest of a dot product.
   for (uint32_t offset = WARP / 2; offset > 0; offset /= 2) {
     bool folds = lane < offset && lane + offset < count;
     shuffle(list, folds ? 0 : 1, (int16_t)offset, EVEN_LANES);

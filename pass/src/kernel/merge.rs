@@ -45,11 +45,8 @@ pub fn choose(
     let bytes = nest.accesses().into_iter().map(|one| module.size_of(moved(one).type_of()));
     let streamed =
         (nest.inner_loops().is_empty() && nest.carried().is_empty()).then(|| bytes.sum());
-    let divides =
-        || nest.body().into_iter().any(|at| at.is(Opcode::LLVMFDiv) && nest.is_in_inner_loop(at));
     let wishes: &[Members] = match axes.len() {
-        // Each division has a branch, so the members would not overlap, and there would be fewer threads that do.
-        1 if is_common(0) && is_dense && !divides() => &[[2, 1]],
+        1 if is_common(0) && is_dense => &[[2, 1]],
         1 if (Some(1)..=Some(FEW_BYTES / 2)).contains(&streamed) => &[[4, 1]],
         1 if (Some(1)..=Some(FEW_BYTES)).contains(&streamed) => &[[2, 1]],
         1 => return None,

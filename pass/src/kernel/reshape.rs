@@ -310,12 +310,7 @@ impl Reshaper<'_> {
         if let Some(staging) = stages.then(|| stage::choose(self.module, &nest, axes[0])).flatten()
         {
             draft.layout.by_blocks = staging.by_blocks;
-            draft.variant.conditions.extend(stage::apply(
-                self.module,
-                &nest,
-                staging,
-                members == UNMERGED,
-            ));
+            draft.variant.conditions.extend(stage::apply(self.module, &nest, staging));
             draft.variant.optimisations.push(Optimisation::Stage);
             draft.layout.by_warps = true;
         }

@@ -11,7 +11,7 @@
 //! round makes are staged, so nothing is read that the loop would not read.
 
 use crate::analysis::footprint::Model;
-use crate::device_code::{REGISTER_BOUND, THREAD_BOUND};
+use crate::device_code::THREAD_BOUND;
 use crate::llvm::{Builder, Evolution, Loop, Loops, Module, Opcode, Predicate, Value, space};
 use crate::nest::indices::{Index, Indices};
 use crate::nest::inner_loop::stride;
@@ -26,8 +26,6 @@ const FEWEST_ROUNDS: i64 = 64;
 const MOST_STRIDE: i64 = 64;
 /// Enough for one widened read of four floats, and twice that for a block's long strips.
 const UNROLL: [u32; 2] = [4, 8];
-/// A loop of so few instructions gets so few registers, which leaves room for 1,024 threads.
-const SHORT_LOOP: (usize, &str) = (64, "64");
 
 pub struct Staging<'n> {
     inner: Loop<'n>,
@@ -118,11 +116,7 @@ pub fn apply(
     module: &Module,
     nest: &Nest,
     Staging { inner, rounds, loads, by_blocks }: Staging,
-    is_unmerged: bool,
 ) -> Vec<Condition> {
-    if by_blocks && is_unmerged && inner.instructions().len() <= SHORT_LOOP.0 {
-        nest.function.set_note(REGISTER_BOUND, SHORT_LOOP.1);
-    }
     let (header, preheader, latch, exit) = inner.ends().expect("a loop whose rounds are known");
     let repeats = nest.loops.repeats(inner, true).expect("a loop whose rounds are known");
     let last = nest.loops.compute_before(repeats, inner);
