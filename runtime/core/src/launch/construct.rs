@@ -42,10 +42,11 @@ pub fn run(target: &Target, step: &mut Step) -> Result<()> {
             && (block.original_of(block.range).is_none()
                 || downloads.removed.iter().any(|removed| Arc::ptr_eq(removed, block)))
     };
+    let copied_back = downloads.transfers_around_pointers();
     let mut on_demand = uploads.take_for(|block| {
         block.range.bytes <= STRUCTURE_BYTES
             && is_passing(block)
-            && !downloads.transfers.iter().any(|download| Arc::ptr_eq(&download.block, block))
+            && !copied_back.iter().any(|download| Arc::ptr_eq(&download.block, block))
     });
     on_demand.patches.extend(
         uploads.patches.extract_if(.., |patch| patch.pointee.is_some() && is_passing(&patch.block)),
@@ -74,7 +75,7 @@ pub fn run(target: &Target, step: &mut Step) -> Result<()> {
         step,
         &arguments,
         on_demand,
-        &downloads,
+        &copied_back,
     )?;
     drop(shared);
 

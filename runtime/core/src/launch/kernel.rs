@@ -13,6 +13,7 @@ use crate::uses::{Touched, Use};
 use anyhow::{Context, Result};
 use berth_abi::{Execution, Optimisation, Source, TABLE_BYTES, Touch};
 use berth_backend::Grid;
+use berth_memory::transfer::Transfer;
 use berth_report as report;
 use berth_sys::address::HostAddress;
 use berth_sys::settings;
@@ -35,7 +36,7 @@ pub fn launch(
     step: &mut Step,
     arguments: &[Argument],
     mut on_demand: Plan,
-    downloads: &Plan,
+    downloads: &[Transfer],
 ) -> Result<()> {
     let Target { module, kernel, request, .. } = *target;
     let summary = &kernel.summary;
@@ -49,7 +50,7 @@ pub fn launch(
     }
     let (reads_anywhere, writes_anywhere) = target.reach(&operands);
     let copied_back: RangeSet<HostAddress> =
-        downloads.transfers_around_pointers().iter().map(|one| one.host.span()).collect();
+        downloads.iter().map(|download| download.host.span()).collect();
     let bounds =
         step.deferred().filter(|_| !reads_anywhere).and_then(|state| bounds(target, state, &facts));
     let touched_by = |is_general| {

@@ -119,7 +119,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
         .is_timed()
         .then(|| deferred.schedule.wait().map(|()| Instant::now()))
         .transpose()?;
-    launch::kernel::launch(&target, &mut step, &arguments[1..], Plan::default(), &Plan::default())?;
+    launch::kernel::launch(&target, &mut step, &arguments[1..], Plan::default(), &[])?;
     let deferred = step.deferred().expect("it began so");
     let seconds = started
         .map(|started| deferred.schedule.wait().map(|()| started.elapsed().as_secs_f64()))
