@@ -42,6 +42,29 @@ bool correctStrictThreads(const Writer &Write, File &In, const Clauses &Directiv
   return true;
 }
 
+// The variables of a combined `target` construct that are to get their last values. Clang would
+// leave a scalar firstprivate to `target`.
+SmallVector<Run> lastValues(const Clauses &Directive) {
+  SmallVector<Run> Items;
+  llvm::StringSet<> Mapped;
+  for (const Clause &Part : Directive) {
+    const auto [Before, After] = Part.halves();
+    if (Part.name() == "lastprivate") {
+      llvm::append_range(Items, split(After, tok::comma));
+    } else if (Part.name() == "linear") {
+      const Run List = Before.empty() ? After : Before;
+      const bool HasModifier = List.size() > 3 && List[1].is(tok::l_paren);
+      llvm::append_range(Items, split(HasModifier ? List.slice(2).drop_back() : List, tok::comma));
+    } else if (llvm::is_contained({"map", "is_device_ptr", "has_device_addr"}, Part.name())) {
+      for (const Run Item : split(After, tok::comma))
+        Mapped.insert(Item.empty() ? "" : nameOf(Item.front()));
+    }
+  }
+  llvm::erase_if(Items,
+                 [&](Run Item) { return Item.empty() || Mapped.contains(nameOf(Item.front())); });
+  return Items;
+}
+
 // Tells whether it has changed the directive.
 bool correct(const Writer &Write, File &In, Clauses &Directive) {
   bool HasChanged = false, Waits = false;
@@ -69,6 +92,13 @@ bool correct(const Writer &Write, File &In, Clauses &Directive) {
   }
   if (Directive.startsWith({"groupprivate"}))
     Write.error("Clang ignores 'groupprivate'; declare the variable within the 'teams' region");
+  if (Directive.isTargetRegion() && Write.PP.getLangOpts().OpenMP >= 50) {
+    Tokens Maps;
+    for (const Run Item : lastValues(Directive))
+      Maps.append(Write("map(tofrom: __0)", {Item}));
+    Directive.append(Clauses::read(Maps));
+    HasChanged |= !Maps.empty();
+  }
   if (Waits)
     Directive = Directive.without({"nowait"});
   return HasChanged || Waits;

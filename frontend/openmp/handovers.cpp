@@ -196,6 +196,19 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
     return Last;
   }
 
+  // It follows a pointer that only steps through the variable.
+  void visitForEffect(const Stmt *Whole) {
+    const auto *Unary = dyn_cast_or_null<UnaryOperator>(Whole);
+    const auto *Use = Unary && Unary->isIncrementDecrementOp()
+                          ? dyn_cast<DeclRefExpr>(Unary->getSubExpr())
+                          : nullptr;
+    const Decl *Pointer = Use ? Use->getDecl()->getCanonicalDecl() : nullptr;
+    if (Pointer && Here.Pointers.lookup(Pointer) != Alias::No)
+      Here.Pointers[Pointer] = Alias::May;
+    else
+      visit(Whole);
+  }
+
   Alias either(const Stmt *First, const Stmt *Second) {
     branch();
     Path Other = Now;
@@ -224,7 +237,7 @@ class Handovers : public ConstStmtVisitor<Handovers, Alias> {
       test();
     visit(Body[0]), visit(Body[1]);
     Now.join(Here.AtContinue);
-    visit(Step), test();
+    visitForEffect(Step), test();
     Now = Here.AtBreak;
     if (Synchronisations == Before)
       return Alias::No;
@@ -681,13 +694,21 @@ public:
     visitBody(Region);
     // Then a second thread would race with the first, whatever is done with the address.
     const bool IsTemporary = EachShareWrites && !HasUnwrittenRead && !HasOrderedWrite;
-    return Escapes || (IsLent && !IsTemporary) ||
+    // A thread's copy does not last from one such chunk to the next.
+    const bool IsCarried = IsWritten && HasUnwrittenRead && hasTeamChunks(Region);
+    return Escapes || IsCarried || (IsLent && !IsTemporary) ||
            (IsWritten && Synchronisations > 0 &&
             (HasUnwrittenRead || (HasStaleRead && HasOrderedWrite)));
   }
 };
 
 } // namespace
+
+bool hasTeamChunks(const OMPExecutableDirective &Region) {
+  const auto *Schedule = Region.getSingleClause<OMPDistScheduleClause>();
+  return Schedule && Schedule->getChunkSize() &&
+         isOpenMPParallelDirective(Region.getDirectiveKind());
+}
 
 bool needsSharing(const OMPExecutableDirective &Region, const VarDecl &Variable) {
   using llvm::omp::DefaultKind;

@@ -103,8 +103,8 @@ class Sharer {
   Expr *movedTo(VarDecl &Cell, Expr *Own) const {
     const QualType Size = Context.getSizeType(), Pointer = Context.getPointerType(Own->getType());
     const llvm::APInt Bytes(64, Context.getTypeSizeInChars(Own->getType()).getQuantity());
-    const llvm::APInt IsAmongThreads(64, isOpenMPParallelDirective(Target.getDirectiveKind()) ||
-                                             isa<OMPTargetTeamsGenericLoopDirective>(Target));
+    const llvm::APInt IsAmongThreads(64, isOpenMPParallelDirective(Target.getDirectiveKind()) &&
+                                             !hasTeamChunks(Target));
     Expr *Arguments[] = {addressOf(use(Cell, true)), addressOf(Own),
                          IntegerLiteral::Create(Context, Bytes, Size, At),
                          IntegerLiteral::Create(Context, IsAmongThreads, Size, At)};

@@ -10,8 +10,8 @@ use crate::import::clang::{
     team_code, thread_state,
 };
 use crate::import::corrections::{
-    allocated_locals, atomic_fences, device_symbols, last_assignments, libomp_loops, loop_privates,
-    memory_spaces, reduction_moves, task_privates, variable_rows, virtual_tables,
+    allocated_locals, atomic_fences, device_symbols, last_assignments, libomp_loops, lone_team,
+    loop_privates, memory_spaces, reduction_moves, task_privates, variable_rows, virtual_tables,
 };
 use crate::import::lift;
 use crate::import::other_files;
@@ -52,6 +52,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-cuda-variants", cuda::variants::run),
     ("berth-cuda-sites", cuda_sites::run),
     ("berth-libomp-loops", libomp_loops::run),
+    ("berth-lone-team", lone_team::run),
     ("berth-loop-privates", loop_privates::run),
     ("berth-memory-spaces", memory_spaces::run),
     ("berth-reduction-moves", reduction_moves::run),
@@ -129,6 +130,7 @@ fn early_for_gpu(module: &Module, options: &Options) -> Result<()> {
     nests::run_nested(module, options)?;
     team_code::run(module, options)?;
     nests::run(module, options)?;
+    lone_team::run(module, options)?;
     constructors::run(module, options)?;
     frame_variables::run(module, options)?;
     parallel_calls::run(module, options)?;

@@ -12,11 +12,12 @@
 
 #pragma omp begin declare target
 int take(const int &counter), twice(const int &number);
-void await(int *turn, int wanted), pass(int *turn);
+void set(int &to, int value), await(int *turn, int wanted), pass(int *turn);
 #pragma omp end declare target
 
 #ifdef CALLEES
 int take(const int &counter) { return __atomic_fetch_add(&const_cast<int &>(counter), 1, __ATOMIC_RELAXED); }
+void set(int &to, int value) { to = value; }
 int twice(const int &number) { return 2 * number; }
 void await(int *turn, int wanted) {
   while (__atomic_load_n(turn, __ATOMIC_ACQUIRE) < wanted)
@@ -50,6 +51,29 @@ static void in_turns(int latest) {
   EXPECT(out[0], threads - 1);
 }
 
+// One thread has no race with itself.
+#define CARRIES(...)                                                                               \
+  _Pragma(#__VA_ARGS__) for (int i = 0; i < N; i++) set(count, count + 1), out[i] = count, out[i] += ++own;  \
+  EXPECT(out[N - 1], 2 * N)
+
+static void one_thread(int count, int own) {
+  CARRIES(omp target teams distribute parallel for num_teams(1) thread_limit(1));
+  CARRIES(omp target teams distribute parallel for num_teams(1) if(parallel: own > 0));
+  CARRIES(omp target teams distribute parallel for num_teams(1) num_threads(1) dist_schedule(static, 7));
+}
+
+static void within_a_team(int found) {
+#pragma omp target teams loop num_teams(1) map(out)
+  for (int i = 0; i < 1; i++) {
+#pragma omp parallel for
+    for (int j = 0; j < N; j++)
+      if (j == 77)
+        set(found, j);
+    out[i] = found;
+  }
+  EXPECT(out[0], 77);
+}
+
 static void only_read(int factor) {
 #pragma omp target teams distribute parallel for map(out)
   for (int i = 0; i < N; i++)
@@ -69,7 +93,7 @@ static void only_read(int factor) {
 }
 
 int main() {
-  through_const(0), in_turns(-1), only_read(3);
+  through_const(0), in_turns(-1), one_thread(0, 0), within_a_team(-1), only_read(3);
 #ifdef ON_GPU
   temporaries(0, 0);
 #endif

@@ -5,6 +5,7 @@
 // RUN: %run export BERTH_SIM_MULTIPROCESSORS=2
 // RUN: %run %report %t 2>&1 | FileCheck %s
 #include "Inputs/check.h"
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -114,6 +115,35 @@ static void tiles(int n, const float *in) {
   });
 }
 
+static float commonest(const float *in) {
+  int counts[16];
+  memset(counts, 0, sizeof counts);
+  for (int k = 0; k < 9; k++)
+    counts[(unsigned)std::fabs(in[k]) % 16]++;
+  return *std::max_element(counts, counts + 16);
+}
+
+static void callees_array(int n, const float *in) {
+  COMPARE(float, 70 * n, teams distribute, for (int i = 0; i < n; i++) {
+    DIRECTIVE(omp parallel for)
+    for (int j = 0; j < 70; j++)
+      out[70 * i + j] = commonest(in + i + j);
+  });
+}
+
+// The second loop's length is the whole count, not a lane's part of it.
+static void counted_first(int n, const float *in) {
+  COMPARE(float, 70 * n, teams distribute, for (int i = 0; i < n; i++) {
+    int count = 0;
+    DIRECTIVE(omp parallel for reduction(+ : count))
+    for (int j = 0; j < 70; j++)
+      count += in[i + j] > 0;
+    DIRECTIVE(omp parallel for)
+    for (int j = 0; j < count; j++)
+      out[70 * i + j] = in[j];
+  });
+}
+
 // CHECK-DAG: one_team:{{.*[[:space:]]+}}2 coalesced
 static void one_team(int n, const float *in) {
   long sum = 5, counts[3] = {1, 2, 3}, on_host = 5;
@@ -158,6 +188,6 @@ int main() {
   pairs(SIZE, in), pairs(SIZE, in + 1);
   quotients<int>(), quotients<unsigned>(), quotients<long>(), quotients<unsigned long>();
   wide_bounds(37, 35, in), wide_bounds(-(1L << 40) + 5, 3, in), wide_bounds((1L << 32) + 5, 0, in);
-  tiles(SIZE / 20, in);
+  tiles(SIZE / 20, in), callees_array(SIZE / 20, in), counted_first(SIZE / 20, in);
   one_team(SIZE, in), one_team(7, in);
 }

@@ -148,6 +148,11 @@ pub fn apply(
     block
         .into_iter()
         .for_each(|threads| nest.function.set_note(THREAD_BOUND, &threads.to_string()));
+    // LLVM takes a barrier to leave alone what such a parameter points to.
+    if group.reads_own_writes {
+        (0..nest.function.parameters().len())
+            .for_each(|index| nest.function.remove_parameter_attribute(index, "noalias"));
+    }
     let (header, parallel) = (nest.next.block(), nest.parallel_loop());
     let (preheader, blocks) = (parallel.preheader().expect("a nest has one"), parallel.blocks());
     for carried in nest.carried() {

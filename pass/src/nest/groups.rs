@@ -8,7 +8,7 @@
 use super::accumulators::{self, Accumulator};
 use super::inner_loop::{self, Promise};
 use super::{Nest, address, is_branch, is_harmless, is_read_only, uses_through};
-
+use crate::analysis::formula::{self, Leaf};
 use crate::llvm::{Evolution, Loop, Module, Opcode, Value};
 use std::collections::HashSet;
 
@@ -44,6 +44,9 @@ pub fn prove<'n>(
     let shared = loops.iter().map(|&inner| prove_loop(module, nest, inner, is_disjoint));
     let shared: Vec<_> = shared.collect::<Result<_, _>>()?;
     let inside: HashSet<_> = loops.iter().flat_map(|inner| inner.instructions()).collect();
+    if shared.iter().any(|later| is_bounded_by_lane(nest, later, &inside)) {
+        return Err("its bounds or its step come from another such loop");
+    }
     let (body, mut variables) = (nest.body(), nest.function.instructions());
     variables.retain(|at| at.is(Opcode::LLVMAlloca));
     for &variable in &variables {
@@ -124,6 +127,20 @@ fn prove_loop<'n>(
         return Err(inner_loop::CONFLICTS);
     }
     Ok(Shared { inner, counters, accumulators, writes, is_ordered })
+}
+
+/// Scalar evolution may rebuild an earlier loop's result from what is `inside` it, where each lane has other values.
+fn is_bounded_by_lane(nest: &Nest, later: &Shared, inside: &HashSet<Value>) -> bool {
+    let steps = later.counters.iter().map(|&(_, step)| step);
+    let all = steps.chain(nest.loops.repeats(later.inner, true));
+    all.flat_map(|evolution| formula::of(&nest.loops, evolution).parameters()).any(
+        |leaf| match leaf {
+            Leaf::Opaque(evolution) => {
+                nest.loops.value(evolution).is_none_or(|value| inside.contains(&value))
+            }
+            Leaf::Done(of) => inside.contains(&of.header().terminator()),
+        },
+    )
 }
 
 /// Each lane has a copy of its own. That has to be a round's, or else be the same in all lanes and end with the

@@ -225,6 +225,23 @@ void not_copied(int *a, int mapped, int own, int by_default, int one_team) {
   take(&one_team);
 }
 
+struct Polynomial {
+  int factors[4];
+  ~Polynomial() {}
+  int at(int x) const {
+    int sum = 0;
+    for (const int *factor = factors; factor != factors + 4; ++factor)
+      sum = sum * x + *factor;
+    return sum;
+  }
+};
+
+void walked(int *a, Polynomial polynomial) {
+#pragma omp target firstprivate(polynomial)
+#pragma omp teams
+  a[omp_get_team_num()] = polynomial.at(3);
+}
+
 #ifdef CONSTRUCTED
 struct Counter {
   int count = 0;

@@ -220,16 +220,14 @@ fn schedule(start: Value) -> Option<i64> {
     Some(start.operand(2).as_integer()? & SCHEDULE_BITS)
 }
 
-/// One thread runs a chunk in order, which a program may count on. Clang passes 1 where none is written,
-/// or for `distribute` the size of a block.
+/// One thread runs a chunk in order, which a program may count on. Clang passes 1 where none is written.
 fn check_schedule(start: Value) -> Result<(), Refusal> {
     let schedule = schedule(start).ok_or(Cause::UnknownForm)?;
     let chunk = *start.arguments().last().ok_or(Cause::UnknownForm)?;
-    let narrow = if chunk.is(Opcode::LLVMZExt) { chunk.operand(0) } else { chunk };
     if ORDERED_SCHEDULES.contains(&schedule) {
         Err(Cause::Ordered.at(start))
     } else if (chunk.is_one() && schedule != DISTRIBUTE_IN_CHUNKS)
-        || narrow.calls("__kmpc_get_hardware_num_threads_in_block")
+        || worksharing::has_default_chunk(start)
     {
         Ok(())
     } else {

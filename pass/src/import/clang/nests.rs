@@ -136,8 +136,8 @@ fn note_for(
             Levels::Both => true,
             // A team's own code may add to its part of a reduction.
             Levels::Teams | Levels::Nested => nest.calls_to(GRID_REDUCE).is_empty(),
-            // With a known number of threads, the program knows which iterations share one.
-            Levels::Threads => !is_cyclic,
+            // With a known number of threads, the program knows which iterations share one, or one's part of a reduction.
+            Levels::Threads => !is_cyclic && nest.calls_to(GRID_REDUCE).is_empty(),
         },
     };
     let always_gains = !keeps_its_threads || (is_free && has_team_count);

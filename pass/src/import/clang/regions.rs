@@ -6,6 +6,7 @@
 use super::frame_variables::move_to_frame;
 use super::loops::{self, SIMPLIFY};
 use super::reductions::second_write;
+use super::team_memory::ARRAY_MARK;
 use super::team_plan::variable_size;
 use super::ties::{Ties, carried_state};
 use crate::calls::inlining::{call_region, inline_all};
@@ -20,7 +21,7 @@ const MOST_FRAME_BYTES: u64 = 256;
 /// Beside those, a scalar still goes to each thread's frame.
 const SCALAR_BYTES: u64 = 16;
 
-/// A team's arrays stay as Clang allocates them, for [`super::team_memory::place_in_nest`].
+/// A team's arrays are only marked, for [`super::team_memory::place_in_nest`].
 ///
 /// The copies that it makes are left in `scratch`, since a refusal may point into one.
 pub fn serialise(
@@ -36,10 +37,11 @@ pub fn serialise(
         .filter_map(|call| Some((call, variable_size(call)?)))
         .collect();
     let all_fit = variables.iter().map(|(_, bytes)| bytes).sum::<u64>() <= MOST_FRAME_BYTES;
-    for (call, bytes) in
-        variables.into_iter().filter(|&(_, bytes)| all_fit || bytes <= SCALAR_BYTES)
-    {
-        move_to_frame(module, call, bytes);
+    for (call, bytes) in variables {
+        match all_fit || bytes <= SCALAR_BYTES {
+            true => move_to_frame(module, call, bytes),
+            false => call.mark(ARRAY_MARK),
+        }
     }
     for fork in nest.calls_to(parallel_call()) {
         if !fork.operand(5).is_function() {

@@ -15,7 +15,7 @@ use anyhow::Result;
 
 /// Takes the cell, the kernel's own variable and its size. Returns the cell.
 const SHARE: &str = "__berth_share";
-/// Its last argument says that Clang would give each thread a copy, and not each team.
+/// Its last argument says that each thread is to have a copy, if not all share one, and not each team.
 const AMONG_THREADS: usize = 3;
 const CELL_ALIGNMENT: u64 = 8;
 

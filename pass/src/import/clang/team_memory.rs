@@ -15,6 +15,8 @@ const SHARED_BYTES: u64 = 44 << 10;
 /// The scratch memory of each team is aligned to this.
 const SCRATCH_ALIGNMENT: u64 = 256;
 
+/// On the allocations of a team's arrays in a nest. Any other there is a thread's own, of a function that it calls.
+pub const ARRAY_MARK: &str = "berth.team_array";
 const HOME: &str = "berth.team";
 
 /// What the module's own shared variables leave.
@@ -74,11 +76,16 @@ pub fn place(
     team_bytes
 }
 
-/// Moves the arrays that a nest's teams still allocate to shared memory, and returns their size. A block then has
+/// Moves the arrays of a nest's teams to shared memory, and returns their size. A block then has
 /// to run one iteration at a time. All its threads run the code around the loop, so that may not touch them.
 pub fn place_in_nest(module: &Module, nest: Value) -> Result<u64, Refusal> {
     let sized = |call| Some((call, team_plan::variable_size(call)?));
-    let arrays: Vec<_> = nest.call_sites().into_iter().filter_map(sized).collect();
+    let arrays: Vec<_> = nest
+        .call_sites()
+        .into_iter()
+        .filter(|call| call.is_marked(ARRAY_MARK))
+        .filter_map(sized)
+        .collect();
     let bytes =
         arrays.iter().map(|&(array, bytes)| bytes.next_multiple_of(alignment_of(array))).sum();
     let first =

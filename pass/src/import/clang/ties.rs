@@ -95,9 +95,16 @@ fn polls(at: Value) -> bool {
     }
 }
 
+/// It points into a variable, also as the cursor with which Clang fills a private array.
+fn is_own(pointer: Value) -> bool {
+    let object = pointer.underlying_object();
+    let is_start_or_step =
+        |from: Value| from.underlying_object() == object || is_variable(from.underlying_object());
+    is_variable(object) || (object.is(Opcode::LLVMPHI) && object.operands().all(is_start_or_step))
+}
+
 /// That another thread could see.
 fn has_effect(at: Value) -> bool {
-    let is_own = |pointer: Value| is_variable(pointer.underlying_object());
     match at.opcode() {
         Some(Opcode::LLVMLoad) => at.is_ordered(),
         Some(Opcode::LLVMStore) => !is_own(at.operand(1)),

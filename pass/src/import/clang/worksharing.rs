@@ -23,6 +23,13 @@ pub fn distributes(start: Value) -> bool {
     start.operand(2).as_integer().is_some_and(|schedule| DISTRIBUTE.contains(&schedule))
 }
 
+/// For `distribute parallel for`, Clang passes the size of a block where no chunk size is written.
+pub fn has_default_chunk(start: Value) -> bool {
+    let chunk = start.arguments().pop().expect("a chunk size");
+    let narrow = if chunk.is(Opcode::LLVMZExt) { chunk.operand(0) } else { chunk };
+    narrow.calls("__kmpc_get_hardware_num_threads_in_block")
+}
+
 pub fn is_signed(start: Value) -> bool {
     !start.callee_name().ends_with('u')
 }

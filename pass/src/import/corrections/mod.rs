@@ -5,6 +5,7 @@ pub mod atomic_fences;
 pub mod device_symbols;
 pub mod last_assignments;
 pub mod libomp_loops;
+pub mod lone_team;
 pub mod loop_privates;
 pub mod memory_spaces;
 pub mod reduction_moves;
