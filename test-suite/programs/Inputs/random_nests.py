@@ -1,6 +1,6 @@
 """Prints a C++ program of random loop nests, which prints a hash of each result.
 
-usage: random_nests.py SEED COUNT
+usage: random_nests.py SEED COUNT [openacc]
 
 No nest has a race, and all arithmetic is exact, so every build has to print the same.
 """
@@ -100,8 +100,15 @@ SPELLINGS = [COMBINED] * 6 + [
     "parallel for",
     "parallel for simd schedule(static) num_threads(96)",
     "parallel for schedule(dynamic)",
+    # A slash starts another directive.
+    f"/{COMBINED}",
+    "teams/distribute parallel for",
+    "/teams/distribute",
+    "/parallel for",
 ]
-
+OPENACC = ["parallel loop", "parallel loop gang vector", "kernels loop independent"]
+OPENACC += ["parallel loop gang"] * 3 + ["parallel loop gang worker vector_length(64)"]
+OF_GANG = ["loop vector", "loop worker vector", "loop", ""]
 
 # For a loop within one of `teams distribute` alone, and within any other.
 OF_TEAM = ["parallel for", "parallel for simd", "parallel for schedule(dynamic)", "simd", ""]
@@ -112,7 +119,35 @@ NUMBERS = ["n0", "n1", "n2", "k", "w", "stride"]
 
 def inner_pragma(rng: random.Random, choices: list[str], clauses: str) -> str:
     directive = rng.choice(choices)
-    return f'_Pragma("omp {directive} {clauses}")' if directive else ""
+    language = "acc" if choices is OF_GANG else "omp"
+    return f'_Pragma("{language} {directive} {clauses}")' if directive else ""
+
+
+def directives(spelling: str, maps: str, collapse: int, reductions: str) -> str:
+    if spelling in OPENACC:
+        return f"#pragma acc {spelling} collapse({collapse}) {reductions}"
+    lines = f"target {spelling}".split("/")
+    if len(lines) > 1 and reductions:
+        maps += " map(sum, most)"
+    lines[0] += f" {maps}"
+    lines[-1] += f" collapse({collapse})"
+    reduces = re.compile("teams|parallel")
+    return "\n".join(
+        f"#pragma omp {line} {reductions * bool(reduces.search(line))}" for line in lines
+    )
+
+
+def inner_choices(spelling: str, is_first: bool) -> list[str]:
+    """For a loop within the construct's, if `is_first` no other has a directive."""
+    if spelling in OPENACC:
+        return OF_GANG if is_first and spelling.endswith("gang") else [""]
+    if (
+        is_first
+        and re.match("/?teams.distribute", spelling)
+        and not re.search("for|simd", spelling)
+    ):
+        return OF_TEAM
+    return OF_THREAD
 
 
 def held(rng: random.Random, code: str) -> tuple[str, str, str]:
@@ -159,16 +194,15 @@ def index(order: list[int]) -> str:
     return text
 
 
-def nest(rng: random.Random, number: int) -> tuple[str, str]:
+def nest(rng: random.Random, number: int, spellings: list[str]) -> tuple[str, str]:
     """A function, and the statement that runs it at all sizes."""
     depth, body = rng.choice([1, 2, 2, 2, 3]), BODIES[number % len(BODIES)]
     parallel = depth - 1 if depth > 1 and rng.random() < 0.35 else depth
     order = rng.sample(range(depth), depth) if rng.random() < 0.4 else list(range(depth))
     loops = [header(rng, NAMES[axis], f"n{axis}") for axis in range(depth)]
     code, before, last = body.code, "", NAMES[depth - 1]
-    spelling = rng.choice(SPELLINGS)
-    is_of_teams = spelling.startswith("teams distribute") and not re.search("for|simd", spelling)
-    choices = OF_TEAM if is_of_teams else ["loop", ""] if spelling == "teams loop" else OF_THREAD
+    spelling = rng.choice(spellings)
+    choices = ["loop", ""] if spelling == "teams loop" else inner_choices(spelling, True)
     reductions = "reduction(+ : sum) reduction(max : most)" if body.reduces else ""
     if parallel < depth and not body.reduces and rng.random() < 0.3:
         order, body = list(range(depth)), Body(rng.choice(CHAINS))
@@ -177,7 +211,7 @@ def nest(rng: random.Random, number: int) -> tuple[str, str]:
         before = "T before = 0;"
     elif parallel < depth:
         before = inner_pragma(rng, choices, reductions)
-    choices = OF_TEAM if is_of_teams and not before else OF_THREAD
+    choices = inner_choices(spelling, not before)
     code = code.replace("SUM", inner_pragma(rng, choices, "reduction(+ : s)"))
     code = code.replace("ROUNDS", inner_pragma(rng, choices, ""))
     code = code.replace("MOST", inner_pragma(rng, choices, "reduction(max : m)"))
@@ -189,14 +223,14 @@ def nest(rng: random.Random, number: int) -> tuple[str, str]:
         closure = f"auto work = [=]({', '.join(f'auto {name}' for name in counters)}) {{ {work} }};"
         work = f"work({', '.join(counters)});"
     code = f"{' '.join(loops[:parallel])} {{ {work} }}"
-    set_up, maps, code = ("", "", code) if closure else held(rng, code)
+    set_up, maps, code = ("", "", code) if closure or spelling in OPENACC else held(rng, code)
     element = rng.choice(["float", "float", "double", "int"])
     function = f"""
 template <class T> static double nest{number}(Case<T> given) {{
   UNPACK(given);
   {closure}
 {set_up}
-#pragma omp target {spelling} collapse({parallel}) {reductions} {maps}
+{directives(spelling, maps, parallel, reductions)}
   {code}
   return sum + most;
 }}"""
@@ -205,7 +239,8 @@ template <class T> static double nest{number}(Case<T> given) {{
 
 def main() -> None:
     rng = random.Random(int(sys.argv[1]))
-    nests = [nest(rng, number) for number in range(int(sys.argv[2]))]
+    spellings = OPENACC if sys.argv[3:] == ["openacc"] else SPELLINGS
+    nests = [nest(rng, number, spellings) for number in range(int(sys.argv[2]))]
     print('#include "random_nests.h"')
     print(*(function for function, _ in nests), sep="\n")
     print("int main() {", *(call for _, call in nests), "}", sep="\n")
