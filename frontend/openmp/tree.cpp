@@ -76,6 +76,7 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
       if (hasCode(Function)) {
         shareVariables(*Function);
         separatePrivates(*Function->getBody());
+        correctCounters(*Function->getBody(), Function->getASTContext());
       }
     for (CXXMethodDecl *Call : llvm::make_filter_range(Lambdas, hasCode))
       keepCaptures(*Call);

@@ -11,6 +11,8 @@ void keepCaptures(clang::CXXMethodDecl &Call);
 void shareVariables(clang::FunctionDecl &Function);
 // For each construct in a function's body.
 void separatePrivates(clang::Stmt &Code);
+// For each loop construct in a function's body.
+void correctCounters(clang::Stmt &Code, const clang::ASTContext &Context);
 // A parallel loop with a chunk size for `distribute`, whose region Clang starts for each chunk.
 bool hasTeamChunks(const clang::OMPExecutableDirective &Region);
 // Whether the program could tell if the region's teams or threads had copies of a variable from

@@ -1,11 +1,29 @@
-// A variable in `lastprivate` or `linear` on a combined `target` construct is mapped both ways.
-// RUN: %build %cc -O2 %s -o %t
+// A variable in `lastprivate` or `linear` on a combined `target` construct is mapped both ways, and
+// a counter gets the value that it has after a serial run.
+// RUN: %build %cc -O2 -Wno-pass-failed %s -o %t
 // RUN: %run %t
 #include "Inputs/check.h"
 
 #define LOOP(...) _Pragma(#__VA_ARGS__) for (int i = 0; i < 90; i++)
 
+#define TRIANGLE(...)                                                                              \
+  j = k = -1;                                                                                      \
+  _Pragma(#__VA_ARGS__) for (int i = 0; i < rows; i++) for (j = 0; j < 5; j++)                     \
+      for (k = i; k < 3 * i + 4; k += 3);                                                          \
+  EXPECT(j, 5);                                                                                    \
+  EXPECT(k, 33)
+
+static void non_rectangular(int rows) {
+  int j, k;
+  TRIANGLE(omp parallel for collapse(3) lastprivate(k, j));
+  TRIANGLE(omp simd collapse(3));
+  TRIANGLE(omp target parallel for collapse(3) lastprivate(j, k));
+  TRIANGLE(omp target teams distribute collapse(3) lastprivate(j, k));
+  TRIANGLE(omp target teams distribute parallel for simd collapse(3) lastprivate(j, k));
+}
+
 int main(void) {
+  non_rectangular(10);
   int last = 0, other = 0, counter, cells[180] = {0}, *cell = cells;
   LOOP(omp target parallel for lastprivate(last)) last = i;
   EXPECT(last, 89);

@@ -20,6 +20,8 @@ pub fn choose(module: &Module, function: Value) -> (Vec<Divisor>, Vec<(Value, us
             _ => return None,
         };
         let bits = at.type_of().integer_bits().filter(|bits| [32, 64].contains(bits))?;
+        // Within a loop, `ptxas` does as well for 32 bits.
+        (bits == 64 || loops.holding(at).is_none()).then_some(())?;
         let term =
             model.fixed_number(at.operand(1)).filter(|term| !term.parameters().is_empty())?;
         Some(Divisor { term, bits, is_signed })

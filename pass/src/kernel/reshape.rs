@@ -7,6 +7,7 @@ use super::merge::{self, BUDGET, Budget, Members, UNMERGED};
 use super::placement::CLEAN_UP;
 use super::specialise::{self, Guess};
 use super::{divisors, lanes, spread, stage, thread_map};
+use crate::calls::library::is_runtime_variable;
 use crate::device_code::{Kernel, NestNote};
 use crate::llvm::{Module, Opcode, Value};
 use crate::nest::indices::{self, Index, Indices};
@@ -401,7 +402,9 @@ impl Placed {
 
 pub fn name_of(access: Value) -> String {
     let kind = if access.is(Opcode::LLVMLoad) { "read" } else { "write" };
-    let object = address(access).map(Value::underlying_object).filter(|one| !one.is_instruction());
+    let object = address(access)
+        .map(Value::underlying_object)
+        .filter(|&object| !object.is_instruction() && !is_runtime_variable(object));
     object
         .and_then(variable_name)
         .map_or(format!("this {kind}"), |name| format!("this {kind} of '{name}'"))
