@@ -49,7 +49,8 @@ SmallVector<Run> lastValues(const Clauses &Directive) {
   llvm::StringSet<> Mapped;
   for (const Clause &Part : Directive) {
     const auto [Before, After] = Part.halves();
-    if (Part.name() == "lastprivate") {
+    // `sharing.cpp` maps the counters of `loop`, where they are read.
+    if (Part.name() == "lastprivate" && !Directive.has("loop")) {
       llvm::append_range(Items, split(After, tok::comma));
     } else if (Part.name() == "linear") {
       const Run List = Before.empty() ? After : Before;
@@ -104,6 +105,46 @@ bool correct(const Writer &Write, File &In, Clauses &Directive) {
   return HasChanged || Waits;
 }
 
+// The counters that a `loop` construct's loops assign, and do not declare. It keeps what it reads.
+Tokens readCounters(Preprocessor &PP, const Clauses &Directive, Tokens &Read) {
+  const auto next = [&] { return PP.Lex(Read.emplace_back()), Read.back().getKind(); };
+  int64_t Loops = 1;
+  for (const Clause &Part : Directive)
+    if (Part.name() == "collapse")
+      Loops = constantOf(PP, Part.Arguments).value_or(1);
+  Tokens Counters;
+  for (; Loops > 0; Loops--) {
+    while (next() == tok::l_brace) {
+    }
+    if (Read.back().isNot(tok::kw_for) || next() != tok::l_paren)
+      break;
+    const size_t Start = Read.size() - 1;
+    for (int Depth = 1; Depth > 0 && next() != tok::eof;)
+      Depth += int(Read.back().is(tok::l_paren)) - int(Read.back().is(tok::r_paren));
+    const Run Header = Run(Read).drop_front(Start);
+    if (Header.size() > 2 && Header[1].is(tok::identifier) && Header[2].is(tok::equal))
+      Counters.push_back(Header[1]);
+  }
+  return Counters;
+}
+
+// Clang takes the counters of `loop` for private. Returns the tokens that it has read.
+Tokens addLastValues(const Writer &Write, Clauses &Directive) {
+  Tokens Read;
+  if (!Directive.has("loop"))
+    return Read;
+  Write.quietPlace();
+  for (const Token &Counter : readCounters(Write.PP, Directive, Read)) {
+    const auto isCounter = [&](const Token &Word) { return nameOf(Word) == nameOf(Counter); };
+    const auto names = [&](const Clause &Part) {
+      return Part.name().ends_with("private") && llvm::any_of(Part.Arguments, isCounter);
+    };
+    if (llvm::none_of(Directive, names))
+      Directive.append(Clauses::read(Write("lastprivate(__0)", {Counter})));
+  }
+  return Read;
+}
+
 bool isStatement(const Token &Next) { return nameOf(Next) == "__berth_statement"; }
 
 } // namespace
@@ -141,7 +182,13 @@ std::optional<Lowered> lower(const Writer &Write, File &In, Clauses Directive) {
 }
 
 Tokens lowerWhole(const Writer &Write, File &In, const Clauses &Directive, Run Written) {
-  const auto Result = lower(Write, In, Directive);
+  Clauses Whole = Directive;
+  const Tokens Read = addLastValues(Write, Whole);
+  auto Result = lower(Write, In, Whole);
+  if (!Result && Whole.size() > Directive.size())
+    Result = unchanged(Write, Whole);
+  if (!Read.empty())
+    enter(Write.PP, Read, false);
   if (!Result)
     return Tokens(Written);
   const auto [Statement, After] = !isStatement(Result->back()) && Directive.hasStatement()

@@ -32,22 +32,16 @@ bool isGeneratedInLine(const OMPExecutableDirective &Construct) {
 
 } // namespace
 
-void separatePrivates(Stmt &Code) {
-  auto *Construct = dyn_cast<OMPExecutableDirective>(&Code);
-  if (Construct && isGeneratedInLine(*Construct)) {
-    const auto Copies = [](const auto &Listed) { return Listed.private_copies(); };
-    const auto Privates = [](const auto &Listed) { return Listed.privates(); };
-    separateCopies<OMPPrivateClause>(*Construct, Copies);
-    separateCopies<OMPFirstprivateClause>(*Construct, Copies);
-    separateCopies<OMPLastprivateClause>(*Construct, Copies);
-    separateCopies<OMPReductionClause>(*Construct, Privates);
-    separateCopies<OMPLinearClause>(*Construct, Privates);
-  }
-  if (auto *Captured = dyn_cast<CapturedStmt>(&Code))
-    separatePrivates(*Captured->getCapturedStmt());
-  for (Stmt *Child : Code.children())
-    if (Child)
-      separatePrivates(*Child);
+void separatePrivates(OMPExecutableDirective &Construct) {
+  if (!isGeneratedInLine(Construct))
+    return;
+  const auto Copies = [](const auto &Listed) { return Listed.private_copies(); };
+  const auto Privates = [](const auto &Listed) { return Listed.privates(); };
+  separateCopies<OMPPrivateClause>(Construct, Copies);
+  separateCopies<OMPFirstprivateClause>(Construct, Copies);
+  separateCopies<OMPLastprivateClause>(Construct, Copies);
+  separateCopies<OMPReductionClause>(Construct, Privates);
+  separateCopies<OMPLinearClause>(Construct, Privates);
 }
 
 } // namespace berth::openmp

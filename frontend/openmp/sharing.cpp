@@ -10,6 +10,9 @@
 //   the host's variable may be gone when a `nowait` region starts.
 //
 // Cells are the kernel's last arguments, so a device whose code needs fewer ignores the others.
+//
+// The counter of a combined `target simd` or `target teams loop` is shared with the host too, since
+// Clang gives its last value to a firstprivate copy.
 #include "tree.h"
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Attr.h"
@@ -38,11 +41,6 @@ void forEachConstruct(Stmt &Whole, bool (*IsOfKind)(OpenMPDirectiveKind),
         forEachConstruct(*Child, IsOfKind, Visit);
 }
 
-bool isUseOf(const Expr *Item, const VarDecl &Variable) {
-  const auto *Use = dyn_cast<DeclRefExpr>(Item);
-  return Use && Use->getDecl()->getCanonicalDecl() == &Variable;
-}
-
 // Where an inner region shares what a region has by value, Clang moves that to the team's memory.
 // For a reference it moves the address, and then takes that for the value. Without the field's
 // attribute it leaves the variable in the frame, and `team_code.rs` moves it.
@@ -59,19 +57,6 @@ void keepReferencesInFrame(OMPExecutableDirective &Construct) {
   forEachConstruct(
       *Construct.getRawStmt(), [](OpenMPDirectiveKind) { return true; }, keepReferencesInFrame);
 }
-
-// Clang has no public way to add a clause to a construct.
-struct ClauseSetter : OMPExecutableDirective {
-  ClauseSetter() : OMPExecutableDirective(NoStmtClass, llvm::omp::OMPD_unknown, {}, {}) {}
-
-  static void set(OMPExecutableDirective &Construct, ArrayRef<OMPClause *> Clauses, Stmt *Regions,
-                  const ASTContext &Context) {
-    OMPChildren *&Parts = Construct.*(&ClauseSetter::Data);
-    const ArrayRef<Stmt *> Helpers = Parts->getChildren();
-    Parts = createDirective<ClauseSetter>(Context, Clauses, Regions, Helpers.size())->Data;
-    llvm::copy(Helpers, Parts->getChildren().begin());
-  }
-};
 
 class Sharer {
   OMPExecutableDirective &Target;
@@ -254,11 +239,29 @@ class Sharer {
     }
   }
 
+  // Clang maps what a region has by reference, and no clause names, in both directions.
+  void mapBack(VarDecl &Variable) {
+    const auto isNamed = [&](const OMPClause *Part) {
+      return !Part->isImplicit() &&
+             isa<OMPPrivateClause, OMPFirstprivateClause, OMPMapClause>(Part) &&
+             llvm::any_of(Part->children(), [&](auto *Item) { return isUseOf(Item, Variable); });
+    };
+    if (llvm::any_of(Clauses, isNamed))
+      return;
+    dropFromFirstprivate(Variable);
+    for (CapturedStmt *Region = Task; Region;
+         Region = dyn_cast<CapturedStmt>(Region->getCapturedStmt()))
+      captureByReference(*Region, Variable, false);
+    ClauseSetter::set(Target, Clauses, Task, Context);
+  }
+
 public:
   Sharer(OMPExecutableDirective &Target, FunctionDecl &Function)
       : Target(Target), Function(Function) {}
 
   void run() {
+    for (VarDecl *Counter : liveCounters(Target, Function))
+      mapBack(*Counter);
     if (IsOnGpu)
       keepReferencesInFrame(Target);
     Stmt &Within = *Kernel->getCapturedStmt();

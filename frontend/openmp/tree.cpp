@@ -27,8 +27,21 @@ bool hasCode(const FunctionDecl *Function) {
 // For the host, Clang itself waits in case a later `declare target` gives the function `nohost`.
 bool isGeneratedEarly(const FunctionDecl *Function) {
   const LangOptions &Language = Function->getLangOpts();
-  return hasCode(Function) && (Language.OpenMPIsTargetDevice || Language.OpenMP < 50 ||
-                               OMPDeclareTargetDeclAttr::getActiveAttr(Function));
+  return hasCode(Function) &&
+         (Language.OpenMPIsTargetDevice || Language.OpenMP < 50 || Language.OpenMPSimd ||
+          OMPDeclareTargetDeclAttr::getActiveAttr(Function));
+}
+
+void correctConstructs(Stmt &Code, const FunctionDecl &Function) {
+  if (auto *Construct = dyn_cast<OMPExecutableDirective>(&Code))
+    separatePrivates(*Construct);
+  if (auto *Loop = dyn_cast<OMPLoopDirective>(&Code))
+    correctCounters(*Loop, Function);
+  if (auto *Captured = dyn_cast<CapturedStmt>(&Code))
+    correctConstructs(*Captured->getCapturedStmt(), Function);
+  for (Stmt *Child : Code.children())
+    if (Child)
+      correctConstructs(*Child, Function);
 }
 
 class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
@@ -43,9 +56,7 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
     if (const auto *Class = dyn_cast<CXXRecordDecl>(Completed); Class && Class->isLambda())
       Lambdas.push_back(Class->getLambdaCallOperator());
     const auto *Record = dyn_cast<RecordDecl>(Completed);
-    const LangOptions &Language = Compiler.getLangOpts();
-    if (!Record || !Record->isCapturedRecord() ||
-        (!Language.OpenMPIsTargetDevice && Language.OMPTargetTriples.empty()))
+    if (!Record || !Record->isCapturedRecord())
       return;
     auto *Around = dyn_cast<FunctionDecl>(const_cast<DeclContext *>(Record->getDeclContext()));
     if (!Around || Around->isDependentContext())
@@ -74,9 +85,9 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
       return;
     for (FunctionDecl *Function : WithRegions.takeVector())
       if (hasCode(Function)) {
-        shareVariables(*Function);
-        separatePrivates(*Function->getBody());
-        correctCounters(*Function->getBody(), Function->getASTContext());
+        correctConstructs(*Function->getBody(), *Function);
+        if (!Compiler.getLangOpts().OpenMPSimd)
+          shareVariables(*Function);
       }
     for (CXXMethodDecl *Call : llvm::make_filter_range(Lambdas, hasCode))
       keepCaptures(*Call);
@@ -101,8 +112,7 @@ struct AfterCodeGenerator : ASTConsumer {
 
 template <class Consumer, PluginASTAction::ActionType When> struct TreeAction : PluginASTAction {
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
-    const LangOptions &Language = Compiler.getLangOpts();
-    if (!Language.OpenMP || Language.OpenMPSimd)
+    if (!Compiler.getLangOpts().OpenMP)
       return std::make_unique<ASTConsumer>();
     return std::make_unique<Consumer>(Compiler);
   }

@@ -5,14 +5,34 @@
 
 namespace berth::openmp {
 
+inline bool isUseOf(const clang::Stmt *Code, const clang::VarDecl &Variable) {
+  const auto *Use = llvm::dyn_cast_or_null<clang::DeclRefExpr>(Code);
+  return Use && Use->getDecl()->getCanonicalDecl() == &Variable;
+}
+
+// Clang has no public way to change a construct's clauses.
+struct ClauseSetter : clang::OMPExecutableDirective {
+  ClauseSetter() : OMPExecutableDirective(NoStmtClass, llvm::omp::OMPD_unknown, {}, {}) {}
+
+  static void set(OMPExecutableDirective &Construct, llvm::ArrayRef<clang::OMPClause *> Clauses,
+                  Stmt *Regions, const clang::ASTContext &Context) {
+    clang::OMPChildren *&Parts = Construct.*(&ClauseSetter::Data);
+    const llvm::ArrayRef<Stmt *> Helpers = Parts->getChildren();
+    Parts = createDirective<ClauseSetter>(Context, Clauses, Regions, Helpers.size())->Data;
+    llvm::copy(Helpers, Parts->getChildren().begin());
+  }
+};
+
 // For a lambda's call operator.
 void keepCaptures(clang::CXXMethodDecl &Call);
 // For each target region of the function, but for those in its lambdas.
 void shareVariables(clang::FunctionDecl &Function);
-// For each construct in a function's body.
-void separatePrivates(clang::Stmt &Code);
-// For each loop construct in a function's body.
-void correctCounters(clang::Stmt &Code, const clang::ASTContext &Context);
+void separatePrivates(clang::OMPExecutableDirective &Construct);
+void correctCounters(clang::OMPLoopDirective &Construct, const clang::FunctionDecl &Function);
+// The counters that a combined `target` construct gives their last values with no clause, and that
+// the program may go on to read.
+llvm::SmallVector<clang::VarDecl *> liveCounters(const clang::OMPExecutableDirective &Target,
+                                                 const clang::FunctionDecl &Function);
 // A parallel loop with a chunk size for `distribute`, whose region Clang starts for each chunk.
 bool hasTeamChunks(const clang::OMPExecutableDirective &Region);
 // Whether the program could tell if the region's teams or threads had copies of a variable from

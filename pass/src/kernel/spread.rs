@@ -1,6 +1,7 @@
 //! Spreads the loop within a nest's iteration over threads too, by giving it a digit.
 //! [`crate::nest::inner_loop`] has the conditions.
 
+use super::shared_loop::SharedLoop;
 use crate::llvm::{Builder, Module};
 use crate::nest::inner_loop::Independent;
 use crate::nest::{self, Nest};
@@ -14,11 +15,7 @@ pub fn apply(module: &Module, nest: &Nest, Independent { inner, counters, .. }: 
     let builder = Builder::before(module, preheader.terminator());
     for (&(counter, _), step) in counters.iter().zip(steps) {
         let start = counter.incoming(preheader).expect("a phi of the header");
-        let distance = builder.multiply(builder.resize(digit, step.type_of()), step);
-        counter.replace_with(match counter.type_of().is_pointer() {
-            true => builder.add_bytes(start, distance),
-            false => builder.add(start, distance),
-        });
+        counter.replace_with(SharedLoop::advance(&builder, start, digit, step));
     }
     latch.jump_to(exit);
 }

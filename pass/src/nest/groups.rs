@@ -2,8 +2,8 @@
 //! loops, and each repeats the code around those.
 //!
 //! The rounds must be [independent](super::inner_loop::are_independent), and hand on nothing but counters and
-//! accumulators. A sum that may not be reordered has to be one that the lanes can add up in order. Around them all lanes then hold the same values, so they take the same
-//! branches, and one can make the stores for all.
+//! accumulators. A sum that may not be reordered has to be one that the lanes can add up in order. Around them all
+//! lanes then hold the same values, so they take the same branches, and one can make the stores for all.
 
 use super::accumulators::{self, Accumulator};
 use super::inner_loop::{self, Promise};

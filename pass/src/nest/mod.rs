@@ -110,6 +110,17 @@ impl Nest {
     }
 }
 
+/// The blocks of an iteration, with those that end the kernel, as after a failed assertion.
+pub fn iteration_blocks(nest: Value) -> HashSet<Value> {
+    let first = |next: &Value| next.block().successors().first().copied();
+    nest.calls_to(NEXT)
+        .first()
+        .and_then(first)
+        .into_iter()
+        .flat_map(Value::dominated_blocks)
+        .collect()
+}
+
 /// A function whose calls LLVM neither moves nor copies.
 pub fn placeholder(module: &Module, name: &str, result: Type, parameters: &[Type]) -> Value {
     let function = module.declare(name, result, parameters);

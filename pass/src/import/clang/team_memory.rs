@@ -7,7 +7,7 @@ use crate::calls::openmp::FREE_SHARED;
 use crate::device_code::Kernel;
 use crate::llvm::{Builder, Module, Value, space};
 use crate::nest::refusal::{Cause, Refusal};
-use crate::nest::{NEXT, uses_through};
+use crate::nest::{iteration_blocks, uses_through};
 use crate::remarks::{Id, variable_name};
 
 /// A kernel may declare 48 KiB. The rest is for the device runtime and for guarded results.
@@ -88,9 +88,7 @@ pub fn place_in_nest(module: &Module, nest: Value) -> Result<u64, Refusal> {
         .collect();
     let bytes =
         arrays.iter().map(|&(array, bytes)| bytes.next_multiple_of(alignment_of(array))).sum();
-    let first =
-        nest.calls_to(NEXT).first().and_then(|next| next.block().successors().first().copied());
-    let body = first.map(Value::dominated_blocks).unwrap_or_default();
+    let body = iteration_blocks(nest);
     let mut uses = arrays.iter().flat_map(|&(array, _)| uses_through(array));
     if let Some(outside) = uses.find(|at| !body.contains(&at.block()) && !at.calls(FREE_SHARED)) {
         return Err(Cause::TeamArrays.at(outside));

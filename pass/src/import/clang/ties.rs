@@ -9,7 +9,7 @@ use crate::calls::openmp::{GRID_REDUCE, PARALLEL_REDUCE};
 use crate::calls::table::Known;
 use crate::llvm::{Loops, Module, Opcode, Value};
 use crate::nest::refusal::{Cause, Refusal};
-use crate::nest::{NEXT, is_inert, uses_through};
+use crate::nest::{NEXT, is_inert, iteration_blocks, uses_through};
 use std::collections::HashSet;
 
 pub struct Ties {
@@ -27,10 +27,7 @@ impl Ties {
 
     pub fn first_in(&self, nest: Value) -> Option<Refusal> {
         let loops = Loops::of(nest);
-        let parallel = nest.calls_to(NEXT).first().and_then(|&next| loops.holding(next));
-        // Those that end the kernel, as after a failed assertion, count too.
-        let body = parallel.map(|parallel| parallel.header().successors()[0].dominated_blocks());
-        let mut exempt: HashSet<_> = body.into_iter().flatten().collect();
+        let mut exempt = iteration_blocks(nest);
         let reductions = [GRID_REDUCE, PARALLEL_REDUCE].map(|name| nest.calls_to(name)).concat();
         exempt.extend(reductions.iter().filter_map(|&call| result_blocks(call)).flatten());
         nest.instructions().into_iter().find_map(|at| {
@@ -51,8 +48,8 @@ impl Ties {
 /// its first iteration. That can tell which iterations the thread has, and their order.
 pub fn carried_state(nest: Value) -> Option<Refusal> {
     let header = nest.calls_to(NEXT).first()?.block();
-    let &[first, exit] = &header.successors()[..] else { return None };
-    let body: HashSet<_> = first.dominated_blocks().into_iter().collect();
+    let &[_, exit] = &header.successors()[..] else { return None };
+    let body = iteration_blocks(nest);
     let after = exit.blocks_up_to(Some(header));
     let is_after = |at: &Value| after.contains(&at.block());
     let is_in_body = |at: &Value| body.contains(&at.block());
