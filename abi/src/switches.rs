@@ -41,6 +41,9 @@ pub enum Optimisation {
     Divisors,
     Inline,
     Registers,
+    Replay,
+    PinAhead,
+    StartAhead,
 }
 
 impl Optimisation {
@@ -65,6 +68,9 @@ impl Optimisation {
                 | Self::Pool
                 | Self::Overlap
                 | Self::Batch
+                | Self::Replay
+                | Self::PinAhead
+                | Self::StartAhead
                 | Self::CrossFile
                 | Self::Inline
                 | Self::Registers

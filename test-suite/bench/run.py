@@ -21,7 +21,7 @@ BENCH = BUNDLE / "bench"
 # These have builds of their own. BERTH_DISABLE turns off the others.
 COMPILED = ["texture", "spmd", "fuse-reductions", "all"]
 SWITCHES = ["constant", "read-only", "pin", "parallel-copy", "copy-back", "host-result", "pool"]
-SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch"]
+SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch", "replay", "pin-ahead"]
 SWITCHES += ["coalesce", "spread", "merge", "stage", "specialise", "unpack"]
 PROBE_RUNS = 3
 # A run that takes longer is not repeated.
@@ -343,6 +343,14 @@ def print_probes() -> None:
     for probe in ("chains", "chains_openacc"):
         times = figures_of(BENCH / probe, "berth")
         print(f"{probe}: together over serial {times['together'] / times['serial']:.2f}")
+    for probe, switch, figures in [
+        ("launch_rate", "replay", ["same", "changing"]),
+        ("start_up", "start-ahead", ["seconds"]),
+    ]:
+        for added in ({}, {"BERTH_DISABLE": switch}):
+            runs = [figures_of(BENCH / probe, "berth", **added) for _ in range(PROBE_RUNS)]
+            least = [f"{name} {min(run[name] for run in runs):.3f}" for name in figures]
+            print(f"{probe}, {switch} {'off' if added else 'on'}: {', '.join(least)}")
     for title, berth, other in [
         ("overlap off", "pipeline_time", ("pipeline_time", "overlap")),
         ("coalesce off", "kernel_shapes", ("kernel_shapes", "coalesce")),

@@ -21,6 +21,7 @@
 // CHECK-NEXT:   "copies": 3,
 // CHECK-NEXT:   "copies_batched": 2,
 // CHECK-NEXT:   "launches": 1,
+// CHECK-NEXT:   "launches_replayed": 0,
 // CHECK-NEXT:   "peak_device_bytes": 2097152,
 // CHECK-NEXT:   "peak_mapped_bytes": 800,
 // CHECK-NEXT:   "peak_pinned_bytes": 0

@@ -10,14 +10,14 @@ use crate::map_entry::Mapper;
 use crate::or_fail;
 use anyhow::{Result, ensure};
 use berth_abi::Summary;
-use berth_backend::exit_order;
+use berth_backend::{exit_order, replay};
 use berth_core::coherence::{self, Step, Waits};
 use berth_core::device::Device;
 use berth_core::launch::{self, Request, Target};
 use berth_core::lifted::starter;
 use berth_core::mapping::Item;
 use berth_core::module::Kernel;
-use berth_core::{blame, library, program};
+use berth_core::{blame, library, program, start_ahead};
 use berth_memory::{pinning, unified};
 use berth_report::{self as report, Row};
 use berth_sys::address::{DeviceAddress, HostAddress};
@@ -45,6 +45,7 @@ fn is_offloading_process() -> bool {
 }
 
 extern "C" fn at_exit() {
+    start_ahead::finish();
     starter::finish();
     if is_offloading_process() {
         berth_core::check::finish();
@@ -52,6 +53,8 @@ extern "C" fn at_exit() {
     }
     // The driver cannot shut down within one of its own calls, or in a child.
     if or_fail(|| Ok(program::check_process().is_ok())) {
+        replay::end();
+        pinning::ahead::end();
         exit_order::run_held_back();
     }
 }
@@ -74,10 +77,12 @@ extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
         );
         descriptor.library()
     }));
+    start_ahead::begin();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_unregister_lib(descriptor: &Descriptor) {
+    start_ahead::finish();
     starter::finish();
     or_fail(|| program::unregister(descriptor.key(), is_offloading_process()));
 }
@@ -123,7 +128,7 @@ impl Construct<'_> {
         if waits.is_some() && threads::has_seen_thread() {
             for (range, is_from) in self.entries.moved() {
                 let comes_back = || is_from && device.table_for(&[]).holding(range.start).is_none();
-                pinning::pin_ahead(&device.backend, range, comes_back);
+                pinning::pin_for_copy(&device.backend, range, comes_back);
             }
         }
         let mut step = Step::begin(device, waits)?;

@@ -1,7 +1,7 @@
 //! The queue of the CPU device and of the simulator. It does its work as late as it may, when someone waits for it, so that a
 //! missing wait or a missing order between queues shows in the results without a GPU.
 
-use crate::{Blamed, Event, Function, Grid, Moment, Piece, Point, Queue};
+use crate::{Blamed, Event, Function, Graph, Grid, Launch, Moment, Piece, Point, Queue};
 use anyhow::{Context, Error, Result, anyhow};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::lock::{Condvar, Mutex, MutexGuard, rank};
@@ -95,6 +95,14 @@ impl Queue for LazyQueue {
         self.push(Step::Call(self.1.prepare(function, grid, arguments)?))
     }
 
+    fn record(&self, launches: &[Launch]) -> Option<Box<dyn Graph>> {
+        Some(Box::new(Listed(launches.to_vec())))
+    }
+
+    fn is_lazy(&self) -> bool {
+        true
+    }
+
     fn mark(&mut self) -> Result<Event> {
         Ok(Arc::new(self.end()))
     }
@@ -112,6 +120,20 @@ impl Queue for LazyQueue {
 
     fn wait(&mut self) -> Result<()> {
         self.end().wait()
+    }
+}
+
+/// A graph that is only a list.
+pub(crate) struct Listed(pub Vec<Launch>);
+
+impl Graph for Listed {
+    fn update(&mut self, index: usize, launch: &Launch) -> Result<()> {
+        self.0[index] = Launch { function: self.0[index].function, ..launch.clone() };
+        Ok(())
+    }
+
+    fn launch(&self, queue: &mut dyn Queue) -> Result<()> {
+        self.0.iter().try_for_each(|launch| launch.make(queue))
     }
 }
 

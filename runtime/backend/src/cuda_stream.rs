@@ -1,7 +1,8 @@
 //! A GPU's queue, which is one of the driver's streams.
 
 use crate::cuda_context::Context;
-use crate::{Event, Function, Grid, Moment, Piece, Point, Queue, cuda_clock};
+use crate::cuda_graph::Chain;
+use crate::{Event, Function, Graph, Grid, Launch, Moment, Piece, Point, Queue, cuda_clock};
 use anyhow::{Context as _, Result};
 use berth_libcuda::sys;
 use berth_sys::lock::{Mutex, rank};
@@ -34,6 +35,11 @@ pub fn has_happened(event: &Event) -> bool {
     // SAFETY: the event is live.
     let query = |mark: &Mark| mark.context.status(|| unsafe { sys::cuEventQuery(mark.raw as _) });
     (&**event as &dyn Any).downcast_ref().map(query) == Some(sys::CUresult::CUDA_SUCCESS)
+}
+
+/// The form in which the driver takes a kernel's arguments.
+pub(crate) fn addresses_of(arguments: &[usize]) -> SmallVec<[*mut c_void; 32]> {
+    arguments.iter().map(|word| std::ptr::from_ref(word).cast_mut().cast()).collect()
 }
 
 pub struct Stream {
@@ -109,8 +115,7 @@ impl Queue for Stream {
     }
 
     fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
-        let mut addresses: SmallVec<[*mut c_void; 32]> =
-            arguments.iter().map(|one| std::ptr::from_ref(one).cast_mut().cast()).collect();
+        let mut addresses = addresses_of(arguments);
         let (function, stream) = (function.handle as _, self.raw as _);
         if grid.shared_bytes > 0 {
             self.allow_shared_memory(function, grid.shared_bytes)?;
@@ -132,6 +137,10 @@ impl Queue for Stream {
                 null_mut(),
             )
         })
+    }
+
+    fn record(&self, launches: &[Launch]) -> Option<Box<dyn Graph>> {
+        Some(Box::new(Chain::new(self.context, launches).ok()?))
     }
 
     fn mark(&mut self) -> Result<Event> {

@@ -5,17 +5,20 @@ pub mod cpu_queue;
 pub mod cuda;
 mod cuda_clock;
 mod cuda_context;
+mod cuda_graph;
 mod cuda_image;
 pub mod cuda_program;
 pub mod cuda_stopwatch;
 mod cuda_stream;
 pub mod exit_order;
 pub mod nvtx;
+pub mod replay;
 
 use anyhow::Result;
 use berth_abi::Texel;
 use berth_abi::record::Kind;
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
+use smallvec::SmallVec;
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
@@ -180,6 +183,14 @@ impl Function {
     }
 }
 
+/// Each load of a function has names of its own, but may get the handle of one that was unloaded.
+impl PartialEq for Function {
+    fn eq(&self, other: &Function) -> bool {
+        self.handle == other.handle
+            && self.names.map(std::ptr::from_ref) == other.names.map(std::ptr::from_ref)
+    }
+}
+
 /// The block size for which a [`Function`] has its resident threads.
 pub const OCCUPANCY_THREADS: u32 = 128;
 
@@ -280,12 +291,43 @@ pub struct Piece {
     pub bytes: usize,
 }
 
+#[derive(Clone, PartialEq)]
+pub struct Launch {
+    pub function: Function,
+    pub grid: Grid,
+    pub arguments: SmallVec<[usize; 24]>,
+}
+
+impl Launch {
+    pub fn make(&self, queue: &mut dyn Queue) -> Result<()> {
+        queue.launch(&self.function, self.grid, &self.arguments)
+    }
+}
+
+/// Launches that a queue has [recorded](Queue::record), and takes as one.
+pub trait Graph: Send {
+    /// The function stays the same. What is in the queue already is left as it is.
+    fn update(&mut self, index: usize, launch: &Launch) -> Result<()>;
+
+    fn launch(&self, queue: &mut dyn Queue) -> Result<()>;
+}
+
 /// Work that is done in order. Host memory must be pinned, and stay untouched until [`Queue::wait`].
 pub trait Queue: Send {
     /// Makes copies that may happen in any order.
     fn copy_many(&mut self, copies: &[Piece]) -> Result<()>;
 
     fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()>;
+
+    /// Launches nothing. `None` if the device cannot make such a graph.
+    fn record(&self, _: &[Launch]) -> Option<Box<dyn Graph>> {
+        None
+    }
+
+    /// It starts no work until someone waits.
+    fn is_lazy(&self) -> bool {
+        false
+    }
 
     /// Stands for the end of all the work so far.
     fn mark(&mut self) -> Result<Event>;

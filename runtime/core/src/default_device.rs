@@ -23,14 +23,23 @@ pub fn note_naming() {
 pub fn initial(device_count: impl FnOnce() -> usize) -> i32 {
     static INITIAL: OnceLock<i32> = OnceLock::new();
     *INITIAL.get_or_init(|| {
-        let is_set =
-            |name| environment::variable(name, |_| Ok(())).is_ok_and(|value| value.is_some());
-        let may_spread = !NAMES_DEVICES.load(Relaxed) && !VARIABLES.into_iter().any(is_set);
-        let rank = ranks::local_rank().filter(|&rank| rank > 0 && may_spread);
+        let rank = ranks::local_rank().filter(|&rank| rank > 0 && !is_named());
         let device = rank.and_then(|rank| (rank as usize).checked_rem(device_count()));
         device.filter(|&one| one > 0 && !foreign::abilities().files.import(chooses)).unwrap_or(0)
             as i32
     })
+}
+
+/// The program will use device 0 and no other.
+pub fn is_first_alone() -> bool {
+    !is_named()
+        && ranks::local_rank().unwrap_or(0) == 0
+        && !foreign::abilities().files.import(chooses)
+}
+
+fn is_named() -> bool {
+    let is_set = |name| environment::variable(name, |_| Ok(())).is_ok_and(|value| value.is_some());
+    NAMES_DEVICES.load(Relaxed) || VARIABLES.into_iter().any(is_set)
 }
 
 fn chooses(name: &str) -> bool {

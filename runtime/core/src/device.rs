@@ -34,7 +34,7 @@ pub struct Device {
     table: Mutex<Table, rank::Table>,
     transferred: Condvar,
     modules: RwLock<Vec<Arc<Module>>, rank::Modules>,
-    /// The next library to load, while a thread links its image.
+    /// The next library to load, once it has an image.
     unlinked: Mutex<Option<Unlinked>, rank::Unlinked>,
     loaded_generation: AtomicUsize,
     /// From `omp_target_alloc`.
@@ -249,6 +249,18 @@ impl Device {
             Ok((module.clone(), module.load_kernel(symbol, &mut *self.streams.borrow()?)?))
         };
         module.map(load).transpose()
+    }
+
+    /// Does what the first construct would, as far as that runs none of the program's code.
+    pub fn prepare(&self) -> Result<()> {
+        let (modules, mut unlinked) = (self.modules.write(), self.unlinked.lock());
+        let first = library::with_libraries(|libraries| libraries.first().cloned());
+        if let Some(library) = first.filter(|_| modules.is_empty() && unlinked.is_none()) {
+            let image = self.backend.load(&library.images)?;
+            *unlinked = Some((library, image.into()));
+        }
+        drop((unlinked, modules));
+        self.streams.borrow().map(drop)
     }
 
     /// Loads the libraries that were registered since the last call, and unloads those that are gone.

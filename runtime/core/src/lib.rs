@@ -25,6 +25,7 @@ pub mod program;
 mod recent_footprints;
 pub mod short_lists;
 pub mod source_text;
+pub mod start_ahead;
 pub mod tuning;
 pub mod uses;
 pub mod virtual_tables;

@@ -8,7 +8,7 @@ use berth_backend::cpu::Cpu;
 use berth_backend::cuda::Gpu;
 use berth_backend::exit_order::starting_driver;
 use berth_backend::{Backend, Loss, MACHINE_CUDA, machine_of};
-use berth_memory::managed;
+use berth_memory::{managed, pinning};
 use berth_simulator::{Simulator, is_simulated};
 use berth_sys::address::HostAddress;
 use berth_sys::lock::{Mutex, RwLock, rank};
@@ -106,20 +106,25 @@ pub fn opened_devices() -> Vec<&'static Device> {
     devices.into_iter().flat_map(|all| &all.slots).filter_map(|slot| *slot.read()).collect()
 }
 
+/// Of the device code that is registered so far.
+pub fn kind_of_libraries() -> Kind {
+    let is_for_gpu = |library: &Arc<Library>| {
+        library.images.iter().any(|image| machine_of(image) == Some(MACHINE_CUDA))
+    };
+    with_libraries(|libraries| {
+        let mut images = libraries.iter().flat_map(|library| &library.images);
+        match libraries.iter().all(is_for_gpu) {
+            true => Kind::Gpu,
+            false if images.any(|image| is_simulated(image)) => Kind::Simulator,
+            false => Kind::Cpu,
+        }
+    })
+}
+
 /// Starts the CUDA driver, but no context.
 fn devices() -> &'static Devices {
     DEVICES.get_or_init(|| {
-        let is_for_gpu = |library: &Arc<Library>| {
-            library.images.iter().any(|image| machine_of(image) == Some(MACHINE_CUDA))
-        };
-        let kind = with_libraries(|libraries| {
-            let mut images = libraries.iter().flat_map(|library| &library.images);
-            match libraries.iter().all(is_for_gpu) {
-                true => Kind::Gpu,
-                false if images.any(|image| is_simulated(image)) => Kind::Simulator,
-                false => Kind::Cpu,
-            }
-        });
+        let kind = kind_of_libraries();
         let count = match settings::get() {
             settings if settings.offload == Offload::Disabled => {
                 Err(anyhow!("OMP_TARGET_OFFLOAD=disabled"))
@@ -208,19 +213,24 @@ pub fn allocate_managed(bytes: usize, alignment: usize) -> Result<Option<HostAdd
 
 /// The device that an `omp_target_*` routine names, or `None` for the host.
 pub fn device(number: i64) -> Result<Option<&'static Device>> {
-    let (devices, count) = (devices(), device_count());
+    let count = device_count();
     if number == count as i64 || number == UNNAMED_DEVICE {
         return Ok(None);
     }
-    let slot = usize::try_from(number).ok().and_then(|index| devices.slots.get(index));
-    let slot = slot.with_context(|| format!("there is no device {number}: omp_get_num_devices() is {count}, which is the host's number"))?;
+    let index = usize::try_from(number).ok().filter(|&index| index < count);
+    let index = index.with_context(|| format!("there is no device {number}: omp_get_num_devices() is {count}, which is the host's number"))?;
+    let device = opened(index)?;
+    device.load_libraries()?;
+    Ok(Some(device))
+}
+
+/// One of the devices, which may have yet to load the program's code.
+pub fn opened(number: usize) -> Result<&'static Device> {
     check_process()?;
     // Only foreign code resets a GPU.
     let works = |device: &&Device| pending::has_work() || device.backend.loss().is_none();
-    let known = slot.read().filter(works);
-    let device = known.map_or_else(|| devices.open_anew(number as usize), Ok)?;
-    device.load_libraries()?;
-    Ok(Some(device))
+    let known = devices().slots[number].read().filter(works);
+    known.map_or_else(|| devices().open_anew(number), Ok)
 }
 
 impl Devices {
@@ -237,6 +247,7 @@ impl Devices {
         }
         let backend =
             open(self.kind, number).with_context(|| format!("cannot start device {number}"))?;
+        pinning::ahead::begin(&backend);
         Ok(self.slots[number].write().insert(Box::leak(Box::new(Device::new(
             number,
             self.slots.len(),

@@ -5,11 +5,11 @@
 
 pub use cudarc::driver::sys::{
     CU_MEMHOSTREGISTER_DEVICEMAP, CU_MEMHOSTREGISTER_PORTABLE, CU_MEMHOSTREGISTER_READ_ONLY,
-    CU_TRSF_READ_AS_INTEGER, CUDA_RESOURCE_DESC, CUDA_RESOURCE_VIEW_DESC, CUDA_TEXTURE_DESC,
-    CUarray_format, CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUevent_flags,
-    CUfunction, CUfunction_attribute, CUlimit, CUmemAttach_flags, CUmodule, CUpointer_attribute,
-    CUresourcetype, CUresult, CUstream, CUstream_flags, CUstreamCaptureMode, CUstreamCaptureStatus,
-    CUtexObject,
+    CU_TRSF_READ_AS_INTEGER, CUDA_KERNEL_NODE_PARAMS, CUDA_RESOURCE_DESC, CUDA_RESOURCE_VIEW_DESC,
+    CUDA_TEXTURE_DESC, CUarray_format, CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr,
+    CUevent, CUevent_flags, CUfunction, CUfunction_attribute, CUgraph, CUgraphExec, CUgraphNode,
+    CUlimit, CUmemAttach_flags, CUmodule, CUpointer_attribute, CUresourcetype, CUresult, CUstream,
+    CUstream_flags, CUstreamCaptureMode, CUstreamCaptureStatus, CUtexObject,
 };
 
 use std::ffi::{c_char, c_int, c_void};
@@ -64,6 +64,15 @@ entry_points! {
         cuFuncGetModule(*mut CUmodule, CUfunction);
         cuFuncSetAttribute(CUfunction, CUfunction_attribute, c_int);
         cuGetErrorString(CUresult, *mut *const c_char);
+        cuGraphAddKernelNode_v2(
+            *mut CUgraphNode, CUgraph, *const CUgraphNode, usize, *const CUDA_KERNEL_NODE_PARAMS
+        );
+        cuGraphCreate(*mut CUgraph, u32);
+        cuGraphDestroy(CUgraph);
+        cuGraphExecDestroy(CUgraphExec);
+        cuGraphExecKernelNodeSetParams_v2(CUgraphExec, CUgraphNode, *const CUDA_KERNEL_NODE_PARAMS);
+        cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64);
+        cuGraphLaunch(CUgraphExec, CUstream);
         cuInit(u32);
         cuLaunchKernel(
             CUfunction, u32, u32, u32, u32, u32, u32, u32,

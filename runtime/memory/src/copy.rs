@@ -6,6 +6,7 @@ use crate::pinning::{self, PinnedBuffer};
 use crate::transfer::Transfer;
 use anyhow::{Context, Result};
 use berth_abi::Optimisation;
+use berth_backend::replay::Replaying;
 use berth_backend::{Backend, Direction, Piece, Queue};
 use berth_report::timeline::{self, Work};
 use berth_report::watched::{self, Copies};
@@ -225,7 +226,8 @@ fn threads_for(bytes: usize) -> Option<usize> {
 impl Stream {
     fn new(backend: &Arc<dyn Backend>) -> Result<Stream> {
         let buffer = PinnedBuffer::new(backend).context("cannot pin 16 MiB of host memory")?;
-        let (queue, copies) = watched::watch(backend.new_queue()?, &**backend);
+        let queue = Box::new(Replaying::new(backend.new_queue()?));
+        let (queue, copies) = watched::watch(queue, &**backend);
         Ok(Stream {
             queue,
             copies,

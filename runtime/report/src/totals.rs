@@ -6,12 +6,14 @@ use crate::counters::{
 };
 use crate::{arrays, regions};
 use berth_abi::report::{Array, Kernel, Report, VERSION};
+use berth_backend::replay::REPLAYED;
 use berth_sys::ranks;
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// In the table's order.
-fn totals(kernels: &BTreeMap<String, Kernel>, arrays: &[Array]) -> [(&'static str, usize); 10] {
+fn totals(kernels: &BTreeMap<String, Kernel>, arrays: &[Array]) -> [(&'static str, usize); 11] {
     [
         ("bytes_to_device", BYTES_TO_DEVICE.total()),
         ("bytes_to_host", BYTES_TO_HOST.total()),
@@ -20,6 +22,7 @@ fn totals(kernels: &BTreeMap<String, Kernel>, arrays: &[Array]) -> [(&'static st
         ("copies", COPIES.total()),
         ("copies_batched", COPIES_BATCHED.total()),
         ("launches", kernels.values().map(|counts| counts.launches).sum()),
+        ("launches_replayed", REPLAYED.load(Relaxed)),
         ("peak_mapped_bytes", MAPPED.peak()),
         ("peak_device_bytes", HELD.peak()),
         ("peak_pinned_bytes", PINNED.peak()),

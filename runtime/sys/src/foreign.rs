@@ -65,6 +65,53 @@ const LATER_CALLS: [&str; 7] = [
     "getaddrinfo_a",
     "clone",
 ];
+/// The starts of the names of calls that could tell that the CUDA driver has started on another thread, or that the driver
+/// would have heeded.
+const BEFORE_START: &[&str] = &[
+    // Other processes, and other code.
+    "fork",
+    "vfork",
+    "_Fork",
+    "clone",
+    "daemon",
+    "exec",
+    "system",
+    "popen",
+    "posix_spawn",
+    "wait",
+    "dlopen",
+    "dlmopen",
+    // The environment.
+    "setenv",
+    "putenv",
+    "unsetenv",
+    "clearenv",
+    "environ",
+    "_environ",
+    "__environ",
+    // The process's rights, limits and files.
+    "setuid",
+    "seteuid",
+    "setreuid",
+    "setresuid",
+    "setgid",
+    "unshare",
+    "setns",
+    "chroot",
+    "prctl",
+    "setrlimit",
+    "prlimit",
+    "mlockall",
+    "closefrom",
+    "close_range",
+    "dup2",
+    "dup3",
+    "brk",
+    "sbrk",
+    // The driver imports these, whose state the whole process shares.
+    "strtok",
+    "getopt",
+];
 const THREAD_STARTS: [&str; 3] = ["pthread_create", "thrd_create", "_ZNSt6thread15_M_start_thread"];
 const THREAD_DESTRUCTORS: [&str; 4] =
     ["pthread_key_create", "tss_create", "__cxa_thread_atexit", "__cxa_thread_atexit_impl"];
@@ -150,6 +197,8 @@ pub struct Abilities {
     pub sees_pins: bool,
     /// It may allocate on the GPU, where the runtime would not hear of a failure.
     pub shares_gpu: bool,
+    /// It could tell if the GPU were started before its first construct.
+    pub sees_early_start: bool,
     /// It may leave a frame without running its clean-ups.
     pub jumps: bool,
     /// It may delay a task, or have the C library start a thread.
@@ -290,6 +339,10 @@ impl Abilities {
         let is_foreign = |file: &File| file.owner == Owner::Program && !file.is_all_checked;
         let is_plugin =
             |(caller, name): &(_, String)| files.is_programs(*caller) && !is_cuda_file(name);
+        let shares_gpu =
+            is_blind || cuda_openings().next().is_some() || files.all.iter().any(is_cuda_user);
+        let loads_mpi = files.all.iter().any(|file| file.owner == Owner::Mpi)
+            || mpi(&["mpi_init", "mpi_irecv"]);
         Abilities {
             loads,
             has_foreign_code: is_blind
@@ -303,9 +356,8 @@ impl Abilities {
                     let is_wrapped = has_wrappers(file);
                     file.imports(|name| tells_pins(name, is_wrapped))
                 }),
-            shares_gpu: is_blind
-                || cuda_openings().next().is_some()
-                || files.all.iter().any(is_cuda_user),
+            shares_gpu,
+            sees_early_start: shares_gpu || loads_mpi || import_starting(BEFORE_START),
             jumps: import(&JUMPS),
             runs_code_later: import_starting(&LATER_CALLS),
             starts_threads: import_starting(&THREAD_STARTS),
@@ -315,8 +367,7 @@ impl Abilities {
             tests_exceptions: import(&EXCEPTION_TESTS),
             reads_errno: import(&ERRNO_READERS),
             writes_in_background: import_starting(&BACKGROUND_WRITES),
-            loads_mpi: files.all.iter().any(|file| file.owner == Owner::Mpi)
-                || mpi(&["mpi_init", "mpi_irecv"]),
+            loads_mpi,
             // A reduction that does not block runs its operation within any later call.
             hooks_into_mpi: mpi(&["_win_", "create_errhandler", "errhandler_create"])
                 || files.import(|name| name.starts_with("shmem_"))

@@ -4,6 +4,7 @@
 //! the driver would go on copying the old pages. So only blocks in the [`registry`] are pinned, and none
 //! in a process with [`foreign`] code that could replace their pages or tell that they are pinned.
 
+pub mod ahead;
 mod buffer;
 mod registry;
 mod release;
@@ -20,7 +21,10 @@ use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::threads::copying_threads;
 use berth_sys::{foreign, os, settings};
 use registry::{Slot, State, may_start_at};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicUsize,
+    Ordering::{Relaxed, SeqCst},
+};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -91,6 +95,7 @@ pub fn expect(start: HostAddress) {
         if block.bytes >= os::HUGE_PAGE {
             os::use_huge_pages(block);
         }
+        ahead::note(block);
     }
 }
 
@@ -202,7 +207,8 @@ pub fn prepare(backend: &Arc<dyn Backend>, range: HostRange) -> bool {
     let Some((block, slot)) = registry::containing(range) else {
         return backend.is_known(range);
     };
-    let moved = slot.bytes_moved.fetch_add(range.bytes, Relaxed) + range.bytes;
+    let moved = slot.bytes_moved.fetch_add(range.bytes, SeqCst) + range.bytes;
+    slot.await_ahead();
     if slot.is(State::Unpinned) && is_due(block, slot, moved) && slot.claim() {
         pin(backend, block, slot);
     }
@@ -215,7 +221,7 @@ pub fn prepare(backend: &Arc<dyn Backend>, range: HostRange) -> bool {
 
 /// Pins the block of a large range that is likely to move, if that costs less than staging it once. One that
 /// `comes_back` will have all of its pages anyway.
-pub fn pin_ahead(backend: &Arc<dyn Backend>, range: HostRange, comes_back: impl Fn() -> bool) {
+pub fn pin_for_copy(backend: &Arc<dyn Backend>, range: HostRange, comes_back: impl Fn() -> bool) {
     let found = (range.bytes >= SMALL_BLOCK_BYTES).then(|| registry::containing(range)).flatten();
     let is_worth_it = |(block, slot): &(HostRange, &Slot)| {
         slot.is(State::Unpinned)
@@ -237,12 +243,15 @@ pub fn could_show() -> bool {
     IS_STOPPED.load(Relaxed) || abilities.remaps || abilities.sees_pins || !foreign::hooks().heap
 }
 
+fn pins_pay() -> bool {
+    WASTED_PINS.load(Relaxed) < WASTED_PINS_ALLOWED
+}
+
 fn is_due(block: HostRange, slot: &Slot, moved: usize) -> bool {
     let (is_large, is_expected) = (block.bytes >= SMALL_BLOCK_BYTES, slot.expected.load(Relaxed));
-    let pins_pay = WASTED_PINS.load(Relaxed) < WASTED_PINS_ALLOWED;
-    let is_worth_it = if is_expected && (is_large || pins_pay) {
+    let is_worth_it = if is_expected && (is_large || pins_pay()) {
         moved >= block.bytes / EXPECTED_SHARE
-    } else if is_large && pins_pay {
+    } else if is_large && pins_pay() {
         // Staging it takes several threads, which compete with the program's own.
         moved >= block.bytes / 2
     } else {

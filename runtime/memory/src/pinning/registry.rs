@@ -4,7 +4,7 @@
 //! fixed size, no lock and no allocation. A block that finds its bucket full is never pinned.
 
 use berth_sys::address::{HostAddress, HostRange};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 pub const BUCKET_BITS: u32 = 9;
@@ -19,6 +19,8 @@ pub enum State {
     Unpinned,
     /// A thread is pinning it or ending its pin.
     Claimed,
+    /// As `Claimed`, by the thread that pins ahead, which soon gives it back or pins it.
+    Ahead,
     /// The driver would not pin it.
     Refused,
     Pinned,
@@ -29,6 +31,7 @@ pub struct Slot {
     state: AtomicU8,
     /// The compiler found that it reaches a transfer.
     pub expected: AtomicBool,
+    pub was_tried_ahead: AtomicBool,
     pub bytes_moved: AtomicUsize,
 }
 
@@ -44,6 +47,7 @@ static DETAILS: [Slot; SLOTS] = [const {
         bytes: AtomicUsize::new(0),
         state: AtomicU8::new(0),
         expected: AtomicBool::new(false),
+        was_tried_ahead: AtomicBool::new(false),
         bytes_moved: AtomicUsize::new(0),
     }
 }; SLOTS];
@@ -81,6 +85,7 @@ pub fn insert(range: HostRange) {
         slot.bytes.store(range.bytes, Release);
         slot.set_state(State::Unpinned);
         slot.expected.store(false, Release);
+        slot.was_tried_ahead.store(false, Release);
         slot.bytes_moved.store(0, Release);
         STARTS.0[index].store(range.start.0, Release);
     }
@@ -134,6 +139,19 @@ impl Slot {
         self.claim_from(State::Unpinned)
     }
 
+    pub fn claim_ahead(&self) -> bool {
+        self.state
+            .compare_exchange(State::Unpinned as u8, State::Ahead as u8, SeqCst, SeqCst)
+            .is_ok()
+    }
+
+    /// In a forked child, that thread does not run.
+    pub fn await_ahead(&self) {
+        while self.state.load(SeqCst) == State::Ahead as u8 && super::is_pinning_process() {
+            std::thread::yield_now();
+        }
+    }
+
     /// Claims it for good, after any other thread's claim, and tells whether it is pinned.
     pub fn take(&self) -> bool {
         let states = [State::Unpinned, State::Pinned, State::Refused];
@@ -147,6 +165,7 @@ impl Slot {
 
     /// True for the one thread that must now end the block's pin.
     pub fn take_pin(&self) -> bool {
+        self.await_ahead();
         self.claim_from(State::Pinned)
     }
 

@@ -152,6 +152,10 @@ ranks! {
     SourceLines,
 
     // The backend.
+    /// A queue that replays, with its graphs.
+    Submission,
+    /// The launches that it has yet to submit.
+    Backlog,
     /// The thread that runs a CPU queue's kernels.
     CpuRunner,
     /// The work in a CPU queue.
@@ -166,6 +170,10 @@ ranks! {
     // The hooks in front of the C library and the exit handlers take some of these, under any other lock.
     /// The thread that starts the device for lifted loops.
     Starter,
+    /// The thread that starts it beside the program's set-up.
+    StartAhead,
+    /// The thread that pins blocks before their first copy.
+    PinningAhead,
     /// The files whose checks are on.
     CheckedFiles,
     /// The CUDA driver's exit handlers.

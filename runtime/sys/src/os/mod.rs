@@ -278,7 +278,10 @@ pub fn prepare_threads() {
 }
 
 /// Starts a thread on which none of the program's signal handlers runs.
-pub fn spawn_without_signals(name: &str, run: fn()) -> Option<JoinHandle<()>> {
+pub fn spawn_without_signals(
+    name: &str,
+    run: impl FnOnce() + Send + 'static,
+) -> Option<JoinHandle<()>> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled in before it is read.
     unsafe {

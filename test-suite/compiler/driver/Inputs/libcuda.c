@@ -20,6 +20,13 @@ int cuInit(unsigned flags) {
   static int is_started;
   return is_started++ ? 0 : atexit(shut_down);
 }
+#elif defined TELLS
+#include <stdio.h>
+
+int cuInit(unsigned flags) {
+  static int is_started;
+  return is_started++ ? 0 : fclose(fopen("started", "w"));
+}
 #else
 int cuInit(unsigned flags) { return INIT; }
 #endif
