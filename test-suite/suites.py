@@ -144,6 +144,8 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
     cublas = find_cublas()
     if cublas or not run:
         config.available_features.add("cublas")
+    if not build or Path("/usr/include/eigen3").exists():
+        config.available_features.add("eigen")
     cuda = shlex.quote(str(SUPPORT / "cuda"))
     plain = f"--offload-arch={architecture or 'sm_90'} -foffload-lto --cuda-path={cuda}"
     gpu = f"--offload-arch={architecture or 'sm_90'}"

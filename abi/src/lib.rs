@@ -10,6 +10,7 @@ pub mod kept_code;
 mod layout;
 pub mod lifted;
 mod map_type;
+pub mod needs;
 mod operands;
 pub mod record;
 pub mod report;

@@ -70,6 +70,8 @@ pub struct Request {
     pub cuda: bool,
     /// It names the CUDA runtime among its libraries.
     pub names_cudart: bool,
+    /// It links, and one of the linker's folders has that library.
+    pub finds_libatomic: bool,
     /// The value of `-fopenmp=`, if that names a library which Clang generates no code for.
     pub foreign_openmp: Option<String>,
     /// The last of the flags that turn OpenMP on or off turns it on.
@@ -155,7 +157,7 @@ impl Request {
         }
     }
 
-    fn by_flags(words: &[OsString]) -> Request {
+    pub fn by_flags(words: &[OsString]) -> Request {
         let mut request = Request::default();
         options_in(words).for_each(|option| request.note(option));
         request

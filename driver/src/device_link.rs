@@ -5,7 +5,7 @@
 
 use crate::recompile::{self, Tools, embedded};
 use crate::response_file::path_after;
-use crate::simulator_link;
+use crate::{simulator_link, undefined};
 use anyhow::{Context, Result, ensure};
 use berth_abi::kept_code::symbol_prefix;
 use berth_abi::simulator::IR_PREFIX;
@@ -14,7 +14,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, U64};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 
 const ARENA_ALIGNMENT: u64 = 64;
 /// Where ptxas puts a program's own constants.
@@ -64,18 +64,19 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
     let cannot_run = || format!("cannot run {}", tools.join("nvlink").display());
     nvlink.args(arguments);
     let parts: Vec<_> = cubins.iter().filter_map(|cubin| embedded(cubin, IR_PREFIX)).collect();
-    if parts.is_empty() {
-        return nvlink.status().with_context(cannot_run);
-    }
     ensure!(
-        parts.len() == cubins.len(),
+        parts.is_empty() || parts.len() == cubins.len(),
         "part of the program has no code for the simulator; compile and link all of it with --berth-device=sim, or none"
     );
-    let linked = nvlink.arg("-v").output().with_context(cannot_run)?;
+    let is_simulated = !parts.is_empty();
+    nvlink.args(is_simulated.then_some("-v")).stdout(Stdio::inherit());
+    let linked = nvlink.output().with_context(cannot_run)?;
     let listing = String::from_utf8_lossy(&linked.stderr);
-    let messages = listing.lines().filter(|line| !line.starts_with(simulator_link::INFORMATION));
-    messages.for_each(|line| eprintln!("{line}"));
-    if !linked.status.success() {
+    let messages = listing
+        .lines()
+        .filter(|line| !(is_simulated && line.starts_with(simulator_link::INFORMATION)));
+    messages.for_each(|line| eprintln!("{}", undefined::explain(line, &cubins)));
+    if !is_simulated || !linked.status.success() {
         return Ok(linked.status);
     }
     let link =

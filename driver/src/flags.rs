@@ -4,7 +4,7 @@ use crate::arguments::Request;
 use crate::cuda;
 use crate::host_checks::HostChecks;
 use crate::options::{Device, Options};
-use crate::toolchain::{self, Clang, Home, Libomp, Llvm};
+use crate::toolchain::{self, Clang, Home, Libomp, Llvm, OLDEST_ARCHITECTURE, is_supported};
 use crate::words::{CPU_TRIPLE, for_plugin, joined};
 use anyhow::{Result, bail, ensure};
 use berth_abi::kept_code::Stage;
@@ -13,8 +13,6 @@ use std::path::PathBuf;
 
 /// For a machine with no GPU of its own.
 pub const DEFAULT_ARCHITECTURE: &str = "sm_90";
-/// The device runtime relies on threads of a warp making progress independently.
-const OLDEST_ARCHITECTURE: u32 = 70;
 /// Version 3.3.
 const OPENACC_VERSION: &str = "202211";
 const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
@@ -82,6 +80,13 @@ impl Flags {
         let host = HostChecks::find(home, clang, request);
         flags.compile.splice(0..0, host.compile(options));
         flags.link.extend(host.link());
+        if request.finds_libatomic {
+            // Clang calls it for an atomic update or a reduction of a complex number.
+            let as_needed = ["--push-state", "--as-needed", "-latomic", "--pop-state"];
+            flags
+                .offload
+                .extend(as_needed.into_iter().flat_map(|flag| ["-Xlinker".into(), flag.into()]));
+        }
         if !request.links_partly {
             let wrappers = |kind| home.support().join(format!("pages-wrappers.{kind}"));
             flags.link.extend([
@@ -136,11 +141,8 @@ fn choose_target(
         return Ok((Device::Cpu, named.into_iter().collect()));
     }
     for name in architectures.iter().filter(|name| *name != "native") {
-        let number = name
-            .strip_prefix("sm_")
-            .and_then(|rest| rest.trim_end_matches(char::is_alphabetic).parse::<u32>().ok());
         ensure!(
-            number >= Some(OLDEST_ARCHITECTURE),
+            is_supported(name),
             "Berth cannot build for {name}; it needs an NVIDIA GPU of sm_{OLDEST_ARCHITECTURE} or later"
         );
     }
@@ -179,6 +181,7 @@ impl Found<'_> {
         flags.push(joined("-idirafter", home.support().join("include")));
         flags.extend(self.unpacked_libomp().map(|folder| joined("-idirafter", folder)));
         if self.cuda.is_some() {
+            flags.push(joined("-isystem", home.support().join("include/berth/gpu")));
             // The plugin links the device runtime itself, after it has seen the calls.
             let empty = home.support_for(self.llvm).join("empty.bc");
             flags.push(joined("--libomptarget-nvptx-bc-path=", empty));

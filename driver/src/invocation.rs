@@ -7,6 +7,7 @@
 use crate::arguments::{Request, options_in};
 use crate::linked::Linked;
 use crate::options::{Device, Options};
+use crate::other_compilers;
 use crate::plan::Plan;
 use crate::response_file::{self, Expansion, path_after};
 use crate::scratch::{Scratch, is_stream};
@@ -25,6 +26,8 @@ const OVERRIDES: &str = "CCC_OVERRIDE_OPTIONS";
 
 pub struct Invocation {
     pub options: Options,
+    /// Those, as they were written.
+    pub ours: Vec<OsString>,
     pub clang: Clang,
     pub request: Request,
     pub plan: Plan,
@@ -54,14 +57,16 @@ struct Edit {
 impl Invocation {
     pub fn read(home: &Home, is_cxx: bool, given: &[OsString]) -> Result<Invocation> {
         let expansion = response_file::expand(given)?;
-        let (ours, theirs) = set_ours_apart(&expansion.words);
+        let words = in_own_terms(&expansion.words)?;
+        let is_unchanged = words == expansion.words && !expansion.has_streams;
+        let (ours, theirs) = set_ours_apart(&words);
         let options = Options::read(&ours)?;
         let (ours_in_sight, in_sight) = set_ours_apart(given);
         let mut line = Line {
             program: Clang::locate(home, options.clang.as_deref())?,
             is_cxx,
             words: theirs,
-            as_given: (ours_in_sight == ours && !expansion.has_streams).then_some(in_sight),
+            as_given: (ours_in_sight == ours && is_unchanged).then_some(in_sight),
             expansion,
             overrides: std::env::var_os(OVERRIDES),
             scratch: Scratch::default(),
@@ -84,7 +89,7 @@ impl Invocation {
         );
         let openacc = edit.openacc.or(in_files.openacc) == Some(true);
         let request = Request::of(&plan, &line.words, openacc);
-        Ok(Invocation { options, clang, request, plan, line })
+        Ok(Invocation { options, ours, clang, request, plan, line })
     }
 
     /// The device code in the link, if there is one. Build systems often leave a language's flags out there.
@@ -93,11 +98,24 @@ impl Invocation {
             return Ok(Linked::default());
         };
         self.line.copy_streamed_objects(link)?;
+        let mut folders = link.iter().filter_map(|word| path_after("-L", word));
+        self.request.finds_libatomic = folders.any(|folder| folder.join("libatomic.so").exists());
         let mut linked = Linked::by(link);
         linked.cuda |= self.request.cuda || linked.names_cudart;
         self.request.names_cudart = linked.names_cudart;
         Ok(linked)
     }
+}
+
+fn in_own_terms(arguments: &[OsString]) -> Result<Vec<OsString>> {
+    let mut words = Vec::new();
+    for option in options_in(arguments) {
+        match other_compilers::translate(&option[0].to_string_lossy())? {
+            Some(flags) => words.extend(flags.into_iter().map(OsString::from)),
+            None => words.extend_from_slice(option),
+        }
+    }
+    Ok(words)
 }
 
 /// Berth's options, and Clang's arguments.
@@ -122,6 +140,14 @@ impl Edit {
                 }
                 // So that a build's own flags need no change to try it on the CPU device.
                 ("--offload-arch" | "--cuda-gpu-arch", _) if self.device == Device::Cpu => {}
+                ("-fopenmp-targets" | "--offload-targets", triples)
+                    if self.device == Device::Cpu && triples.starts_with("nvptx") => {}
+                (name, _)
+                    if self.device == Device::Cpu
+                        && name.starts_with("-Xopenmp-target")
+                        && option
+                            .last()
+                            .is_some_and(|flag| path_after("-march=sm_", flag).is_some()) => {}
                 ("--offload-arch" | "--cuda-gpu-arch", names)
                     if self.device == Device::Sim && names.contains("native") => {}
                 // Clang's own tool may take a stub for the driver.

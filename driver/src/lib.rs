@@ -18,7 +18,10 @@ pub mod link_cache;
 pub mod link_wrapper;
 mod linked;
 pub mod manual;
+pub mod mixed_sources;
+pub mod nvcc;
 pub mod options;
+mod other_compilers;
 pub mod plan;
 mod recompile;
 mod response_file;
@@ -26,6 +29,7 @@ pub mod scratch;
 mod simulator_link;
 pub mod toolchain;
 pub mod tune;
+mod undefined;
 pub mod words;
 
 use anyhow::Result;

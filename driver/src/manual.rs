@@ -6,7 +6,7 @@ use clap::{Arg, Command, CommandFactory, ValueHint};
 use clap_complete::Shell;
 use std::path::Path;
 
-const COMPILERS: [&str; 2] = ["berth-cc", "berth-c++"];
+const COMPILERS: [&str; 3] = ["berth-cc", "berth-c++", "berth-nvcc"];
 const SEE_ALSO: &str = "The manual is in share/doc/berth under Berth's prefix. reference.md there has the \
     variables that a built program reads, such as BERTH_REPORT and BERTH_DISABLE.";
 
@@ -38,7 +38,11 @@ pub fn write(berth: Command, share: &Path) -> Result<()> {
 }
 
 fn compiler(name: &'static str) -> Command {
-    let clang = if name.ends_with("++") { "clang++" } else { "clang" };
+    let clang = match name {
+        "berth-c++" => "clang++",
+        "berth-nvcc" => "clang++ or nvcc",
+        _ => "clang",
+    };
     let arguments = Arg::new("ARGUMENTS").num_args(0..).value_hint(ValueHint::FilePath).help(format!(
         "All that {clang} takes. -fopenmp, -fopenacc or a .cu file turns Berth on, --offload-arch=sm_90 \
          names the GPU, and -Rpass=berth and -Rpass-missed=berth say what Berth did and why"

@@ -97,6 +97,26 @@ impl Plan {
         jobs.filter_map(|job| job.values("-x").last())
     }
 
+    /// That of a source, in the host's compilation.
+    pub fn language_of(&self, source: &OsStr) -> Option<&OsStr> {
+        let job = self.front_ends.iter().find(|job| job.source() == Some(source))?;
+        job.values("-x").last()
+    }
+
+    /// The sources in C or C++, if there is one in CUDA too.
+    pub fn sources_beside_cuda(&self) -> Vec<&OsStr> {
+        let has_cuda = self.languages().any(|language| language == "cuda");
+        let is_plain = |source: &&OsStr| {
+            self.language_of(source).is_some_and(|language| language == "c" || language == "c++")
+        };
+        self.front_ends
+            .iter()
+            .filter_map(Job::source)
+            .filter(is_plain)
+            .filter(|_| has_cuda)
+            .collect()
+    }
+
     /// The sources, and the files that flags include in them.
     pub fn sources(&self) -> impl Iterator<Item = &Path> {
         self.front_ends

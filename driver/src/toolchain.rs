@@ -207,6 +207,16 @@ pub fn find_cuda(home: &Home, named: Option<&Path>) -> Result<PathBuf> {
     Ok(found.with_context(|| format!("cannot find a CUDA toolkit; {remedy}"))?.canonicalize()?)
 }
 
+/// The device runtime relies on threads of a warp making progress independently.
+pub const OLDEST_ARCHITECTURE: u32 = 70;
+
+/// Of a name such as `sm_90a`.
+pub fn is_supported(architecture: &str) -> bool {
+    let digits =
+        architecture.strip_prefix("sm_").map(|rest| rest.trim_end_matches(char::is_alphabetic));
+    digits.and_then(|digits| digits.parse().ok()) >= Some(OLDEST_ARCHITECTURE)
+}
+
 /// As conda lays a toolkit out.
 fn has_headers_apart(root: &Path) -> bool {
     !root.join("include/cuda.h").exists()

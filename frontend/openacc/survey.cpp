@@ -4,6 +4,7 @@
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
 #include "clang/Lex/PreprocessorOptions.h"
+#include "clang/Sema/Sema.h"
 
 namespace berth {
 
@@ -29,14 +30,58 @@ public:
   }
 };
 
+// Clang refuses a complex variable in `reduction`, though OpenACC has such reductions. Only the
+// clause's text goes on to OpenMP, so the variable is real while Clang reads that.
+class RealReductions {
+  bool IsInDirective = false, IsInClause = false;
+  SmallVector<std::pair<VarDecl *, QualType>> Changed;
+
+  static QualType realOf(QualType Type, const ASTContext &Context) {
+    if (const auto *Complex = Type->getAs<ComplexType>())
+      return Complex->getElementType();
+    if (const auto *Array = Context.getAsConstantArrayType(Type))
+      return Context.getConstantArrayType(realOf(Array->getElementType(), Context),
+                                          Array->getSize(), nullptr, ArraySizeModifier::Normal, 0);
+    return Type->isPointerType() ? Context.getPointerType(realOf(Type->getPointeeType(), Context))
+                                 : Type;
+  }
+
+public:
+  void record(const Token &Seen, Sema &Analysis) {
+    if (Seen.isOneOf(tok::annot_pragma_openacc, tok::annot_pragma_openacc_end)) {
+      IsInDirective = Seen.is(tok::annot_pragma_openacc), IsInClause = false;
+      for (const auto &[Variable, Type] : llvm::reverse(Changed))
+        Variable->setType(Type);
+      Changed.clear();
+    }
+    if (!IsInDirective || Seen.isNot(tok::identifier))
+      return;
+    IsInClause |= Seen.getIdentifierInfo()->isStr("reduction");
+    if (!IsInClause)
+      return;
+    auto *Variable = dyn_cast_or_null<VarDecl>(Analysis.LookupSingleName(
+        Analysis.getCurScope(), Seen.getIdentifierInfo(), {}, Sema::LookupOrdinaryName));
+    if (!Variable)
+      return;
+    const QualType Type = Variable->getType(), Real = realOf(Type, Analysis.Context);
+    if (!Analysis.Context.hasSameUnqualifiedType(Real, Type))
+      Changed.emplace_back(Variable, Type), Variable->setType(Real);
+  }
+};
+
 class Survey : public ASTFrontendAction {
   llvm::function_ref<void(Preprocessor &)> Prepare;
   optional<Source> Code;
+  RealReductions Reductions;
 
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
     Prepare(Compiler.getPreprocessor());
     Source &Tokens = Code.emplace(Compiler.getPreprocessor());
-    addTokenWatcher(Compiler.getPreprocessor(), [&](const Token &Seen) { Tokens.record(Seen); });
+    addTokenWatcher(Compiler.getPreprocessor(), [&](const Token &Seen) {
+      Tokens.record(Seen);
+      if (Compiler.hasSema())
+        Reductions.record(Seen, Compiler.getSema());
+    });
     return std::make_unique<ASTConsumer>();
   }
 

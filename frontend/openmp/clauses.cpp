@@ -145,6 +145,28 @@ Tokens addLastValues(const Writer &Write, Clauses &Directive) {
   return Read;
 }
 
+// Clang would have a thread read the variables in another's frame.
+Lowered withBroadcasts(const Writer &Write, const Clauses &Directive) {
+  const Tokens Refusal = Write.literal("on a GPU, a variable in 'copyprivate' must be trivially "
+                                       "copyable; assign it through a shared variable");
+  Tokens Calls;
+  for (const Clause &Part : Directive) {
+    if (Part.name() != "copyprivate")
+      continue;
+    for (const Run Item : split(Part.Arguments, tok::comma)) {
+      Calls.append(
+          Write("__berth_broadcast((void *)__builtin_addressof(__0), sizeof(__0));", {Item}));
+      if (Write.PP.getLangOpts().CPlusPlus)
+        Calls.append(Write("if (!__is_trivially_copyable(__typeof__(__0))) { extern void "
+                           "__berth_copy(void) __attribute__((__error__(__1))); __berth_copy(); }",
+                           {Item, Refusal}));
+    }
+  }
+  return Write("{ extern void __berth_broadcast(void *, unsigned long) "
+               "__asm__(\"__kmpc_copyprivate_bytes\"); __0 __1 }",
+               {unchanged(Write, Directive.without({"copyprivate"})), Calls});
+}
+
 bool isStatement(const Token &Next) { return nameOf(Next) == "__berth_statement"; }
 
 } // namespace
@@ -175,6 +197,8 @@ std::optional<Lowered> lower(const Writer &Write, File &In, Clauses Directive) {
                  "__asm__(\"__berth_bare_needs_gpu\"); __berth_bare(__1); } __berth_statement }",
                  {Final.tokens(false), Write.literal(Write.line())});
   };
+  if (IsOnGpu && Directive.has("copyprivate"))
+    return withBroadcasts(Write, Directive);
   if (Directive.startsWith({"target"}))
     if (auto Result = lowerLists(Write, In, Directive, finish))
       return Result;
@@ -185,16 +209,21 @@ Tokens lowerWhole(const Writer &Write, File &In, const Clauses &Directive, Run W
   Clauses Whole = Directive;
   const Tokens Read = addLastValues(Write, Whole);
   auto Result = lower(Write, In, Whole);
-  if (!Result && Whole.size() > Directive.size())
+  const bool MayUseBindings = !In.Constructs.Names.empty() && Directive.hasStatement() &&
+                              !Directive.startsWith({"atomic", "section", "tile", "unroll"});
+  if (!Result && (Whole.size() > Directive.size() || MayUseBindings))
     Result = unchanged(Write, Whole);
   if (!Read.empty())
     enter(Write.PP, Read, false);
   if (!Result)
     return Tokens(Written);
-  const auto [Statement, After] = !isStatement(Result->back()) && Directive.hasStatement()
-                                      ? In.Constructs.readStatement(Write.PP, Directive)
-                                      : std::pair<Tokens, Tokens>();
-  return Write("__0 __1", {withStatement(Write, *Result, Statement), After});
+  const bool NeedsStatement =
+      MayUseBindings || (!isStatement(Result->back()) && Directive.hasStatement());
+  const auto [Statement, After] = NeedsStatement ? In.Constructs.readStatement(Write.PP, Directive)
+                                                 : std::pair<Tokens, Tokens>();
+  const Tokens Code = withStatement(Write, *Result, Statement);
+  return Write("__0 __1",
+               {MayUseBindings ? In.Constructs.Names.withReferences(Write, Code) : Code, After});
 }
 
 } // namespace berth::openmp

@@ -17,6 +17,8 @@ struct File {
   std::function<bool(StringRef)> IsUnexported;
 };
 
+void widenLanguage(TargetInfo &Gpu, Preprocessor &PP);
+
 // Tokens with `__berth_statement` wherever the directive's statement goes.
 using Lowered = Tokens;
 

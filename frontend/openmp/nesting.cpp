@@ -98,6 +98,7 @@ void Nesting::open(ArrayRef<Clauses> Variants) {
 }
 
 SmallVector<Clauses, 0> Nesting::record(const Token &Next) {
+  Names.record(Next);
   Depth += Next.is(tok::l_brace), Depth -= Next.is(tok::r_brace) && Depth > 0;
   while (!Open.empty() && Open.back().Depth > Depth)
     Open.pop_back();
@@ -143,6 +144,7 @@ std::pair<Tokens, Tokens> Nesting::readStatement(Preprocessor &PP, ArrayRef<Clau
   // The parser will get these tokens again. Meanwhile a directive among them needs its context.
   const Nesting Before = *this;
   open(Variants);
+  Names.clear();
   Tokens All;
   const auto kindAt = [&](size_t At) {
     while (At >= All.size() && (All.empty() || All.back().isNot(tok::eof))) {

@@ -1,7 +1,7 @@
 // Which constructs a directive is within. The parser cannot say: it reads a token ahead, and puts
 // off the bodies of member functions. So this follows the tokens, and finds where statements end.
 #pragma once
-#include "syntax.h"
+#include "bindings.h"
 
 namespace berth::openmp {
 
@@ -24,6 +24,8 @@ class Nesting {
   void open(ArrayRef<Clauses> Variants);
 
 public:
+  Bindings Names;
+
   // Takes each token that the parser gets. Returns the directives of an attribute that ends here.
   SmallVector<Clauses, 0> record(const Token &Next);
 

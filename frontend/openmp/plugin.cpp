@@ -85,6 +85,8 @@ struct Action : PluginASTAction {
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
     const LangOptions &Language = Compiler.getLangOpts();
     const bool Offloads = Language.OpenMPIsTargetDevice || !Language.OMPTargetTriples.empty();
+    if (Language.OpenMPIsTargetDevice && Compiler.getTarget().getTriple().isNVPTX())
+      widenLanguage(Compiler.getTarget(), Compiler.getPreprocessor());
     // With OpenACC alone, that plugin takes the pragma over to ignore it.
     const bool IsHidden =
         llvm::is_contained(Compiler.getFrontendOpts().PluginArgs["berthacc"], "alone");

@@ -8,6 +8,7 @@
 #include "clang/AST/ASTLambda.h"
 #include "clang/AST/ASTMutationListener.h"
 #include "clang/AST/Attr.h"
+#include "clang/AST/ExprCXX.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendPluginRegistry.h"
 
@@ -35,8 +36,17 @@ bool isGeneratedEarly(const FunctionDecl *Function) {
 void correctConstructs(Stmt &Code, const FunctionDecl &Function) {
   if (auto *Construct = dyn_cast<OMPExecutableDirective>(&Code))
     separatePrivates(*Construct);
+  if (auto *Target = dyn_cast<OMPExecutableDirective>(&Code);
+      Target && isOpenMPTargetExecutionDirective(Target->getDirectiveKind())) {
+    if (!Function.getLangOpts().OpenMPIsTargetDevice)
+      warnOfRaces(*Target, Function.getASTContext());
+    mapParents(*Target, Function.getASTContext());
+  }
   if (auto *Loop = dyn_cast<OMPLoopDirective>(&Code))
     correctCounters(*Loop, Function);
+  // A lambda is a function of its own.
+  if (isa<LambdaExpr>(Code))
+    return;
   if (auto *Captured = dyn_cast<CapturedStmt>(&Code))
     correctConstructs(*Captured->getCapturedStmt(), Function);
   for (Stmt *Child : Code.children())
@@ -44,13 +54,29 @@ void correctConstructs(Stmt &Code, const FunctionDecl &Function) {
       correctConstructs(*Child, Function);
 }
 
+void showGenericLambdas(Stmt *Code, ASTContext &Context) {
+  if (auto *Lambda = dyn_cast_or_null<LambdaExpr>(Code); Lambda && Lambda->isGenericLambda())
+    showInstances(*Lambda, Context);
+  if (auto *Captured = dyn_cast_or_null<CapturedStmt>(Code))
+    showGenericLambdas(Captured->getCapturedStmt(), Context);
+  else if (Code)
+    for (Stmt *Child : Code->children())
+      showGenericLambdas(Child, Context);
+}
+
 class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
   CompilerInstance &Compiler;
   // Clang may still rebuild these.
   SmallVector<CXXMethodDecl *> Lambdas;
   llvm::SetVector<FunctionDecl *> WithRegions, Delayed;
+  llvm::SetVector<VarDecl *> DeviceVariables;
 
   ASTMutationListener *GetASTMutationListener() override { return this; }
+
+  void DeclarationMarkedOpenMPDeclareTarget(const Decl *Marked, const Attr *) override {
+    if (const auto *Variable = dyn_cast<VarDecl>(Marked); Variable && Variable->isFileVarDecl())
+      DeviceVariables.insert(const_cast<VarDecl *>(Variable->getCanonicalDecl()));
+  }
 
   void CompletedTagDefinition(const TagDecl *Completed) override {
     if (const auto *Class = dyn_cast<CXXRecordDecl>(Completed); Class && Class->isLambda())
@@ -91,6 +117,11 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
       }
     for (CXXMethodDecl *Call : llvm::make_filter_range(Lambdas, hasCode))
       keepCaptures(*Call);
+    for (FunctionDecl *Function : llvm::make_filter_range(Delayed, hasCode))
+      showGenericLambdas(Function->getBody(), Context);
+    for (VarDecl *Variable : DeviceVariables.takeVector())
+      if (VarDecl *Use = earlyUseOf(*Variable))
+        Compiler.getASTConsumer().HandleTopLevelDecl(DeclGroupRef(Use));
     for (FunctionDecl *Function : Delayed.takeVector())
       if (isGeneratedEarly(Function))
         Compiler.getASTConsumer().HandleTopLevelDecl(DeclGroupRef(Function));

@@ -27,6 +27,12 @@ struct ClauseSetter : clang::OMPExecutableDirective {
 void keepCaptures(clang::CXXMethodDecl &Call);
 // For each target region of the function, but for those in its lambdas.
 void shareVariables(clang::FunctionDecl &Function);
+void warnOfRaces(const clang::OMPExecutableDirective &Target, const clang::ASTContext &Context);
+void mapParents(clang::OMPExecutableDirective &Target, const clang::ASTContext &Context);
+// What to generate before a device variable, if anything.
+clang::VarDecl *earlyUseOf(clang::VarDecl &Declared);
+// For a generic lambda.
+void showInstances(clang::LambdaExpr &Lambda, clang::ASTContext &Context);
 void separatePrivates(clang::OMPExecutableDirective &Construct);
 void correctCounters(clang::OMPLoopDirective &Construct, const clang::FunctionDecl &Function);
 // The counters that a combined `target` construct gives their last values with no clause, and that

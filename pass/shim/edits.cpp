@@ -12,9 +12,31 @@
 #include "llvm/Transforms/Utils/EscapeEnumerator.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
+#include <cmath>
+#include <cstring>
+
 using namespace llvm;
 
 extern "C" {
+
+Value *berthLongLogarithm(Value *Of) {
+  constexpr unsigned Bits = 80;
+  const auto *Known = dyn_cast<ConstantFP>(Of);
+  if (!Known || !Of->getType()->isX86_FP80Ty())
+    return nullptr;
+  long double Number = 0;
+  std::memcpy(&Number, Known->getValue().bitcastToAPInt().getRawData(), Bits / 8);
+  Number = std::log(Number);
+  uint64_t Words[2] = {};
+  std::memcpy(Words, &Number, Bits / 8);
+  return ConstantFP::get(Of->getContext(),
+                         APFloat(APFloat::x87DoubleExtended(), APInt(Bits, Words)));
+}
+
+void berthDropBody(Function *F) {
+  F->deleteBody();
+  F->setComdat(nullptr);
+}
 
 // Visits each call that the inlined body brought along.
 bool berthInline(CallBase *Call, Visitor Visit, void *Context) {

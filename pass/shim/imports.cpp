@@ -46,8 +46,8 @@ uint64_t berthModuleHash(Module *M) {
   return xxh3_64bits(M->getSourceFileName() + getUniqueModuleId(M));
 }
 
-// Leaves in `From` only the `Kept` functions and what they use, as code for `To`'s target.
-void berthPrepareImport(Module *From, Module *To, Function *const *Kept, size_t Count) {
+// Leaves in `From` only the `Kept` globals and what they use, as code for `To`'s target.
+void berthPrepareImport(Module *From, Module *To, GlobalValue *const *Kept, size_t Count) {
   for (GlobalVariable &Variable : make_early_inc_range(From->globals()))
     if (Variable.hasAppendingLinkage())
       Variable.eraseFromParent();
@@ -57,8 +57,8 @@ void berthPrepareImport(Module *From, Module *To, Function *const *Kept, size_t 
     if (!Global.isDeclaration())
       Global.setLinkage(GlobalValue::InternalLinkage);
   }
-  for (Function *F : ArrayRef(Kept, Count))
-    F->setLinkage(GlobalValue::ExternalLinkage);
+  for (GlobalValue *Global : ArrayRef(Kept, Count))
+    Global->setLinkage(GlobalValue::ExternalLinkage);
   ModuleAnalysisManager NoAnalyses;
   GlobalDCEPass().run(*From, NoAnalyses);
 

@@ -115,6 +115,11 @@ void berthLoopHint(Loop *L, const char *Name, unsigned Number) {
   addStringMetadataToLoop(L, Name, Number);
 }
 
+void berthDropLoopHint(Loop *L, const char *Name) {
+  L->setLoopID(
+      makePostTransformationMetadata(L->getHeader()->getContext(), L->getLoopID(), {Name}, {}));
+}
+
 bool berthHasLoopHint(Loop *L, const char *Name) { return findOptionMDForLoop(L, Name) != nullptr; }
 
 // For a block that takes another's place as a loop's latch.

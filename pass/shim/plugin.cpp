@@ -96,6 +96,7 @@ void berthRegister(PassBuilder &Builder) {
     Passes.addPass(BerthPass("berth-late", Builder));
   });
   Builder.registerOptimizerLastEPCallback([&Builder](ModulePassManager &Passes, auto...) {
+    Passes.addPass(BerthPass("berth-last", Builder));
     if (Simulate)
       Passes.addPass(BerthPass("berth-embed", Builder));
   });

@@ -10,14 +10,14 @@ use crate::import::clang::{
     team_code, thread_state,
 };
 use crate::import::corrections::{
-    allocated_locals, atomic_fences, device_symbols, last_assignments, libomp_loops, lone_team,
-    loop_privates, memory_spaces, reduction_moves, task_privates, variable_rows, virtual_tables,
+    allocated_locals, atomic_fences, device_symbols, host_constants, last_assignments,
+    libomp_loops, lone_team, long_doubles, loop_privates, memory_spaces, reduction_moves,
+    task_privates, variable_reductions, variable_rows, virtual_tables,
 };
-use crate::import::lift;
-use crate::import::other_files;
+use crate::import::{c_library, lift, other_files};
 use crate::kernel::{
-    cuda, mathematics, posted_atomics, prepare, runtime_link, scalar_loops, simulator, summarise,
-    variants,
+    cuda, large_tables, mathematics, posted_atomics, prepare, runtime_link, scalar_loops,
+    simulator, summarise, unsupported, variable_arrays, variants,
 };
 use crate::llvm::Module;
 use crate::options::Options;
@@ -71,6 +71,10 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-switches", switches::run),
     ("berth-target-tasks", target_tasks::run),
     ("berth-host-checks", host_checks::run),
+    ("berth-c-library", c_library::run),
+    ("berth-large-tables", large_tables::run),
+    ("berth-variable-arrays", variable_arrays::run),
+    ("berth-last", last),
     ("berth-at-link", at_link),
     ("berth-embed", simulator::embed),
 ];
@@ -91,11 +95,15 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     } else if options.runtime.is_none() {
         return early_alone(module, options);
     } else if is_cuda_device_code(module) {
+        large_tables::run(module, options)?;
         mathematics::hold(module, options)?;
         return cuda::signatures::run(module, options);
     } else if options.link == Some(Stage::Resume) {
         other_files::import(module, options)?;
         return early_for_gpu(module, options);
+    }
+    if module.is_nvptx() {
+        variable_reductions::run(module, options)?;
     }
     last_assignments::run(module, options)?;
     if !is_device_code(module) {
@@ -105,11 +113,16 @@ fn early(module: &Module, options: &Options) -> Result<()> {
         libomp_loops::run(module, options)?;
         memory_spaces::run(module, options)?;
         task_privates::run(module, options)?;
+        scalar_loops::run(module, options)?;
         return cuda_sites::run(module, options);
     }
     device_symbols::run(module, options)?;
+    host_constants::run(module, options)?;
     variable_rows::run(module, options)?;
     if module.is_nvptx() {
+        long_doubles::run(module, options)?;
+        variable_arrays::restore(module, options)?;
+        c_library::run(module, options)?;
         other_files::keep(module, options)?;
         return early_for_gpu(module, options);
     }
@@ -133,11 +146,20 @@ fn early_for_gpu(module: &Module, options: &Options) -> Result<()> {
     lone_team::run(module, options)?;
     constructors::run(module, options)?;
     frame_variables::run(module, options)?;
+    variable_arrays::run_shared(module, options)?;
     parallel_calls::run(module, options)?;
     lift::run(module, options)?;
     runtime_link::run(module, options)?;
     thread_state::run(module, options)?;
     mathematics::hold(module, options)
+}
+
+/// After LLVM's last pass.
+fn last(module: &Module, options: &Options) -> Result<()> {
+    match module.is_nvptx() && is_device_code(module) && options.runtime.is_some() {
+        true => unsupported::run(module, options),
+        false => Ok(()),
+    }
 }
 
 /// After link-time optimisation. The driver loads the plugin into a GPU's only for the simulator.
@@ -174,6 +196,7 @@ fn late(module: &Module, options: &Options) -> Result<()> {
             prepare::run(module, options)?;
             variants::run(module, options)?;
             scalar_loops::run(module, options)?;
+            variable_arrays::run(module, options)?;
             virtual_tables::link(module, options)?;
             atomic_fences::run(module, options)
         }

@@ -5,9 +5,10 @@ CFLAGS := --no-default-config --target=nvptx64-nvidia-cuda -march=sm_70 --cuda-f
           -std=c23 -ffreestanding -fconvergent-functions -O2 -Wall -Wextra -Wno-unused-parameter \
           -Werror
 PARTS := $(patsubst %.c,$(OUT)/device/%.bc,$(wildcard *.c))
+LIBRARY := $(patsubst %.c,$(OUT)/device/%.bc,$(wildcard library/*.c))
 
 .PHONY: all
-all: $(addprefix $(OUT)/,libompdevice.a empty.bc libomptarget.devicertl.a)
+all: $(addprefix $(OUT)/,libompdevice.a library.bc empty.bc libomptarget.devicertl.a)
 
 # These two stand in for LLVM's device runtime, which Clang asks for. Only 19 asks for the archive.
 $(OUT)/empty.bc: $(COMPILER)
@@ -17,11 +18,13 @@ $(OUT)/libomptarget.devicertl.a:
 	$(LLVM)/bin/llvm-ar rc $@
 
 # The plugin links device.bc into each object. The archive serves objects from plain Clang.
-$(OUT)/libompdevice.a: $(OUT)/device.bc
+$(OUT)/libompdevice.a: $(OUT)/device.bc $(OUT)/device/library/compare.bc
 	rm -f $@
-	$(LLVM)/bin/llvm-ar rcs $@ $<
+	$(LLVM)/bin/llvm-ar rcs $@ $^
 
 $(OUT)/device.bc: $(PARTS)
+$(OUT)/library.bc: $(LIBRARY)
+$(OUT)/device.bc $(OUT)/library.bc:
 	$(LLVM)/bin/llvm-link $^ -o $@
 
 $(OUT)/device/%.bc: %.c $(wildcard *.h) Makefile $(COMPILER)
@@ -30,4 +33,4 @@ $(OUT)/device/%.bc: %.c $(wildcard *.h) Makefile $(COMPILER)
 
 .PHONY: lint
 lint:
-	clang-tidy-22 --quiet *.c -- $(CFLAGS)
+	clang-tidy-22 --quiet *.c library/*.c -- $(CFLAGS)

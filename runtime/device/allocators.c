@@ -4,7 +4,7 @@
 
 enum { TRAIT_ALIGNMENT = 2, TRAIT_POOL_SIZE = 4, TRAIT_FALLBACK = 5, TRAIT_FALLBACK_DATA = 6 };
 enum { FALL_TO_DEFAULT = 11, FALL_TO_NULL, FALL_TO_ABORT, FALL_TO_ALLOCATOR };
-enum { HEAP_ALIGNMENT = 16, FIRST_MADE_ALLOCATOR = 1024 };
+enum { HEAP_ALIGNMENT = 16, DEFAULT_MEMORY = 1, FIRST_MADE_ALLOCATOR = 1024 };
 
 // A handle that the program made is the address of a Pool plus 1. Where the fallback is the default
 // memory no pool can show, and it is FIRST_MADE_ALLOCATOR plus the alignment.
@@ -25,6 +25,7 @@ typedef struct {
   alignas(HEAP_ALIGNMENT) void *start;
   Pool *pool;
   size_t bytes;
+  Allocator allocator;
 } Header;
 
 static inline size_t greater(size_t a, size_t b) { return a > b ? a : b; }
@@ -75,7 +76,8 @@ static inline void give_room(Pool *pool, size_t bytes) {
     __atomic_fetch_add(&pool->room, bytes, __ATOMIC_RELAXED);
 }
 
-static inline void *allocate(size_t alignment, size_t bytes, Pool *pool) {
+static inline void *allocate(size_t alignment, size_t bytes, Allocator allocator) {
+  Pool *pool = pool_of(allocator);
   const size_t padding = alignment - HEAP_ALIGNMENT + sizeof(Header);
   if (bytes + padding < bytes || (pool && !take_room(pool, bytes)))
     return nullptr;
@@ -85,17 +87,27 @@ static inline void *allocate(size_t alignment, size_t bytes, Pool *pool) {
     return nullptr;
   }
   char *result = start + padding - (uintptr_t)(start + padding) % alignment;
-  ((Header *)result)[-1] = (Header){.start = start, .pool = pool, .bytes = bytes};
+  ((Header *)result)[-1] =
+      (Header){.start = start, .pool = pool, .bytes = bytes, .allocator = allocator};
   return result;
+}
+
+ENTRY void omp_set_default_allocator(Allocator allocator) {
+  __berth_thread()->allocator = allocator;
+}
+
+ENTRY Allocator omp_get_default_allocator(void) {
+  return __berth_thread()->allocator ? __berth_thread()->allocator : DEFAULT_MEMORY;
 }
 
 ENTRY void *omp_aligned_alloc(size_t alignment, size_t bytes, Allocator allocator) {
   if (bytes == 0)
     return nullptr;
   alignment = greater(alignment, HEAP_ALIGNMENT);
+  allocator = allocator ? allocator : omp_get_default_allocator();
   for (Pool *pool = pool_of(allocator); pool; allocator = pool->next, pool = pool_of(allocator)) {
     alignment = greater(alignment, pool->alignment);
-    void *memory = allocate(alignment, bytes, pool);
+    void *memory = allocate(alignment, bytes, allocator);
     if (!memory && pool->fallback == FALL_TO_ABORT) {
       vprintf("berth: error: an allocator with abort_fb has no room for %lu bytes\n", &bytes);
       __builtin_trap();
@@ -104,7 +116,7 @@ ENTRY void *omp_aligned_alloc(size_t alignment, size_t bytes, Allocator allocato
       return memory;
   }
   size_t trait = allocator > FIRST_MADE_ALLOCATOR ? allocator - FIRST_MADE_ALLOCATOR : 0;
-  return allocate(greater(alignment, trait), bytes, nullptr);
+  return allocate(greater(alignment, trait), bytes, allocator);
 }
 
 ENTRY void *omp_aligned_calloc(size_t alignment, size_t count, size_t size, Allocator allocator) {
@@ -128,6 +140,18 @@ ENTRY void omp_free(void *memory, Allocator allocator) {
   const Header *header = (Header *)memory - 1;
   give_room(header->pool, header->bytes);
   free(header->start);
+}
+
+ENTRY void *omp_realloc(void *memory, size_t bytes, Allocator allocator, Allocator earlier) {
+  if (!memory)
+    return omp_alloc(bytes, allocator);
+  const Header *header = (Header *)memory - 1;
+  void *moved = omp_alloc(bytes, allocator ? allocator : header->allocator);
+  if (moved)
+    __builtin_memcpy(moved, memory, bytes < header->bytes ? bytes : header->bytes);
+  if (moved || bytes == 0)
+    omp_free(memory, earlier);
+  return moved;
 }
 
 // Clang's code takes the result for a variable, and does not check it.

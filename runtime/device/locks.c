@@ -1,12 +1,6 @@
 // Locks and critical sections. Threads of a warp may hold and wait for one lock at the same time.
 #include "runtime.h"
 
-// The first bytes of an omp_lock_t, an omp_nest_lock_t or a critical section's name.
-typedef struct {
-  uint32_t owner; // 0 when it is free.
-  uint32_t depth;
-} Lock;
-
 void sleep_nanoseconds(uint32_t count) __asm__("llvm.nvvm.nanosleep");
 
 // Unique among the threads that a GPU holds at once, and never 0.

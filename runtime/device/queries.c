@@ -45,6 +45,11 @@ ENTRY int omp_get_max_teams(void) { return __berth_device.max_teams; }
 ENTRY int omp_get_teams_thread_limit(void) { return omp_get_thread_limit(); }
 ENTRY int omp_get_default_device(void) { return omp_get_device_num(); }
 
+// A kernel starts no teams and uses no other device, so these have nothing to change.
+ENTRY void omp_set_num_teams(int count) {}
+ENTRY void omp_set_teams_thread_limit(int count) {}
+ENTRY void omp_set_default_device(int number) {}
+
 ENTRY int omp_get_supported_active_levels(void) { return 1; }
 ENTRY int omp_get_max_active_levels(void) { return (int)__berth_thread()->max_active_levels; }
 ENTRY void omp_set_max_active_levels(int levels) {

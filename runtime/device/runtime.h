@@ -52,8 +52,15 @@ typedef struct {
   // Nested regions run on one thread, so at most one region is active. Its level is 0 if none is.
   uint32_t active_level, active_size;
   uint32_t threads_wanted, max_active_levels, schedule, schedule_chunk;
+  uintptr_t allocator; // The default one, or 0.
   Loop loop;
 } Thread;
+
+// The first bytes of an omp_lock_t, an omp_nest_lock_t or a critical section's name.
+typedef struct {
+  uint32_t owner; // 0 when it is free.
+  uint32_t depth;
+} Lock;
 
 // Calls an outlined parallel region with the values in an array.
 typedef void (*Region)(void **arguments);
@@ -85,6 +92,8 @@ void __berth_parallel(int32_t condition, int32_t num_threads, Region region, voi
 int32_t __berth_start_workers(Thread *self, Launch *launch);
 Work *__berth_work(void);
 bool __berth_join_work(Thread *self);
+void omp_set_lock(Lock *lock);
+void omp_unset_lock(Lock *lock);
 
 // The CUDA driver provides these.
 void *malloc(size_t bytes);

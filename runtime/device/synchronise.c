@@ -47,3 +47,21 @@ ENTRY int32_t __kmpc_single(Ident *at, int32_t id) { return __kmpc_masked(at, id
 ENTRY void __kmpc_end_masked(Ident *at, int32_t id) {}
 ENTRY void __kmpc_end_master(Ident *at, int32_t id) {}
 ENTRY void __kmpc_end_single(Ident *at, int32_t id) {}
+
+char *SHARED __berth_broadcast;
+
+// `frontend/openmp/clauses.cpp` calls this for each variable of a `copyprivate` clause. No thread
+// can read another's frame, so the bytes pass through the heap.
+ENTRY void __kmpc_copyprivate_bytes(void *variable, size_t bytes) {
+  const Thread *self = __berth_thread();
+  if (self->team_size == 1)
+    return;
+  if (self->number == 0)
+    __berth_broadcast = __builtin_memcpy(__berth_allocate(bytes), variable, bytes);
+  __berth_team_barrier();
+  if (self->number != 0)
+    __builtin_memcpy(variable, __berth_broadcast, bytes);
+  __berth_team_barrier();
+  if (self->number == 0)
+    free(__berth_broadcast);
+}

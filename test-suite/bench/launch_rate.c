@@ -1,4 +1,4 @@
-// What a tiny kernel costs in a long run of them, with the same arguments and with one that changes.
+// What a tiny kernel costs in a long run, with the same arguments and with one that changes.
 #include "../workloads/workload.h"
 
 enum { N = 4096, STEPS = 10000 };

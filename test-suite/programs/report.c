@@ -5,14 +5,14 @@
 // CHECK:      "arrays": [
 // CHECK:        "asked_to_device": 400,
 // CHECK-NEXT:   "asked_to_host": 400,
-// CHECK-NEXT:   "at": "{{.*}}report.c:[[#@LINE+24]]",
+// CHECK-NEXT:   "at": "{{.*}}report.c:[[#@LINE+25]]",
 // CHECK-NEXT:   "bytes_to_device": 400,
 // CHECK-NEXT:   "bytes_to_host": 400,
 // CHECK-NEXT:   "forced_back_by": {
-// CHECK-NEXT:     "{{.*}}report.c:[[#@LINE+22]]": 400
+// CHECK-NEXT:     "{{.*}}report.c:[[#@LINE+23]]": 400
 // CHECK-NEXT:   },
 // CHECK-NEXT:   "name": "a"
-// CHECK:      "main:[[#@LINE+17]]": {
+// CHECK:      "main:[[#@LINE+18]]": {
 // CHECK:      "totals": {
 // CHECK-NEXT:   "bytes_not_copied_back": 0,
 // CHECK-NEXT:   "bytes_staged": 1200,

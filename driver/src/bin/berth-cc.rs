@@ -1,15 +1,16 @@
-//! `berth-cc`, and `berth-c++` when it is called by a name that ends in `++`.
+//! `berth-cc`, and `berth-c++` or `berth-nvcc` when it is called by a name that ends in `++` or `nvcc`.
 
 use anyhow::{Context, Result};
 use berth_abi::Heap;
+use berth_driver::arguments::Request;
 use berth_driver::dependencies::Dependencies;
-use berth_driver::fingerprint;
 use berth_driver::flags::Flags;
 use berth_driver::host_checks::HostChecks;
 use berth_driver::invocation::Invocation;
 use berth_driver::options::Options;
-use berth_driver::toolchain::Home;
+use berth_driver::toolchain::{Home, find_cuda};
 use berth_driver::words::{joined, may_be_unused};
+use berth_driver::{fingerprint, mixed_sources, nvcc};
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -17,14 +18,33 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
-    let is_cxx = arguments.next().is_some_and(|name| name.as_encoded_bytes().ends_with(b"++"));
-    let name = if is_cxx { "berth-c++" } else { "berth-cc" };
-    berth_driver::finish(name, run(is_cxx, &arguments.collect::<Vec<_>>()))
+    let (program, given) = (arguments.next().unwrap_or_default(), arguments.collect::<Vec<_>>());
+    match program.as_encoded_bytes() {
+        [.., b'n', b'v', b'c', b'c'] => berth_driver::finish("berth-nvcc", run_as_nvcc(&given)),
+        [.., b'+', b'+'] => berth_driver::finish("berth-c++", run(true, &given)),
+        _ => berth_driver::finish("berth-cc", run(false, &given)),
+    }
+}
+
+/// Like nvcc, it gives every source CUDA's headers.
+fn run_as_nvcc(given: &[OsString]) -> Result<ExitCode> {
+    let mut words = nvcc::translate(given)?;
+    let named = Request::by_flags(&words).cuda_path;
+    let headers = find_cuda(&Home::find()?, named.as_deref())?.join("include");
+    words.splice(
+        0..0,
+        may_be_unused([joined("-idirafter", headers.join("cccl")), joined("-idirafter", headers)]),
+    );
+    run(true, &words)
 }
 
 fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
     let home = Home::find()?;
     let mut invocation = Invocation::read(&home, is_cxx, given)?;
+    let program = if is_cxx { "berth-c++" } else { "berth-cc" };
+    if let Some(status) = mixed_sources::run(&home, &mut invocation, program)? {
+        return Ok(berth_driver::exit_code(status));
+    }
     let (first, mut last) =
         if invocation.plan.has_jobs { flags(&home, &mut invocation)? } else { Default::default() };
     let Invocation { clang, request, plan, mut line, .. } = invocation;
@@ -53,7 +73,7 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
 /// Those that go before the user's, which may override them, and those that go after.
 fn flags(home: &Home, invocation: &mut Invocation) -> Result<(Vec<OsString>, Vec<OsString>)> {
     let linked = invocation.find_linked()?;
-    let Invocation { options, clang, request, plan, line } = invocation;
+    let Invocation { options, clang, request, plan, line, .. } = invocation;
     request.check_openmp_library(plan.languages().next().is_some() || linked.openmp)?;
     let offloads = request.offloads() || linked.cuda || linked.openmp;
     let (mut first, mut last) = (Vec::new(), Vec::new());

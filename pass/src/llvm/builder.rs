@@ -136,6 +136,16 @@ impl<'m> Builder<'m> {
         slot
     }
 
+    /// An `alloca` whose size is known only when it runs.
+    pub fn variable_alloca(&self, bytes: Value, alignment: u64) -> Value {
+        // SAFETY: the builder has a position, and the value is live.
+        let slot = Value(unsafe {
+            LLVMBuildArrayAlloca(self.raw(), self.module.integer(8).0, bytes.0, UNNAMED)
+        });
+        slot.set_alignment(alignment);
+        slot
+    }
+
     pub fn load(&self, loaded: Type, address: Value) -> Value {
         // SAFETY: the builder has a position, and the values are live.
         Value(unsafe { LLVMBuildLoad2(self.raw(), loaded.0, address.0, UNNAMED) })

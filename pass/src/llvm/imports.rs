@@ -73,7 +73,7 @@ impl Module {
         unsafe { berthModuleHash(self.raw()) }
     }
 
-    /// Reads another module, and links in the functions of it that `choose` returns, with all that
+    /// Reads another module, and links in the globals of it that `choose` returns, with all that
     /// they use. Handles on the other module end with `choose`.
     pub fn import(
         &self,
@@ -82,12 +82,12 @@ impl Module {
     ) -> Result<()> {
         let other =
             Module { inner: ManuallyDrop::new(self.read_bitcode(path)?), pipeline: self.pipeline };
-        let kept: Vec<_> = choose(&other)?.into_iter().map(|function| function.0).collect();
+        let kept: Vec<_> = choose(&other)?.into_iter().map(|global| global.0).collect();
         let other = ManuallyDrop::into_inner(other.inner);
         if kept.is_empty() {
             return Ok(());
         }
-        // SAFETY: both modules are live, and the functions are the first one's.
+        // SAFETY: both modules are live, and the globals are the first one's.
         unsafe { berthPrepareImport(other.as_mut_ptr(), self.raw(), kept.as_ptr(), kept.len()) };
         self.inner.link_in_module(other).map_err(|error| anyhow!("{}", error.to_string_lossy()))
     }

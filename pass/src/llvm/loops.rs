@@ -81,6 +81,7 @@ unsafe extern "C" {
     fn berthLoopOf(loops: Raw, block: LLVMValueRef) -> Raw;
     fn berthLoopParts(of: Raw, parts: *mut Parts);
     fn berthLoopBlocks(of: Raw, visit: shim::Visitor, context: *mut c_void);
+    fn berthDropLoopHint(of: Raw, name: *const c_char);
     fn berthLoopHint(of: Raw, name: *const c_char, number: c_uint);
     fn berthHasLoopHint(of: Raw, name: *const c_char) -> bool;
     fn berthDominates(loops: Raw, first: LLVMValueRef, second: LLVMValueRef) -> bool;
@@ -264,6 +265,11 @@ impl Loop<'_> {
     pub fn hint(self, name: &CStr, number: u32) {
         // SAFETY: the loop is live, and LLVM copies the name.
         unsafe { berthLoopHint(self.0, name.as_ptr(), number) }
+    }
+
+    pub fn drop_hint(self, name: &CStr) {
+        // SAFETY: the loop is live.
+        unsafe { berthDropLoopHint(self.0, name.as_ptr()) }
     }
 
     pub fn has_hint(self, name: &CStr) -> bool {

@@ -17,6 +17,7 @@ mod retargeting;
 mod shim;
 mod types;
 mod value;
+mod wide_reals;
 
 pub use builder::Builder;
 pub use function::demangled;

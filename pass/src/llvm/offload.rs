@@ -1,16 +1,18 @@
 //! The table through which the runtime pairs the host's variables with the device's.
 
 use super::shim::{self, Text, Visitor};
-use super::{Module, Value};
+use super::{Module, Type, Value};
 use llvm_sys::LLVMVisibility;
 use llvm_sys::core::{
-    LLVMDeleteGlobal, LLVMGetVisibility, LLVMSetGlobalConstant, LLVMSetVisibility,
+    LLVMConstPointerCast, LLVMDeleteGlobal, LLVMGetVisibility, LLVMSetGlobalConstant,
+    LLVMSetVisibility,
 };
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use std::ffi::c_void;
 
 unsafe extern "C" {
     fn berthAddOffloadEntry(variable: LLVMValueRef, name: Text, bytes: u64);
+    fn berthDropBody(function: LLVMValueRef);
     fn berthDeviceVariables(module: LLVMModuleRef, visit: Visitor, list: *mut c_void);
 }
 
@@ -49,6 +51,20 @@ impl Value {
         assert!(self.is_global() && !self.is_local());
         // SAFETY: it is a global that may have a visibility.
         unsafe { LLVMSetVisibility(self.0, LLVMVisibility::LLVMHiddenVisibility) }
+    }
+
+    /// Another file is to define the function.
+    pub fn drop_body(self) {
+        assert!(self.is_function());
+        // SAFETY: it is a function.
+        unsafe { berthDropBody(self.0) }
+    }
+
+    /// A constant pointer as one of another address space, or of the same.
+    pub fn as_pointer(self, to: Type) -> Value {
+        assert!(self.is_constant() && self.type_of().is_pointer() && to.is_pointer());
+        // SAFETY: both are pointers.
+        Value(unsafe { LLVMConstPointerCast(self.0, to.0) })
     }
 
     pub fn make_immutable(self) {

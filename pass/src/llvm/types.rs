@@ -36,6 +36,10 @@ impl Type {
         self.is_float() || matches!(self.kind(), LLVMDoubleTypeKind | LLVMX86_FP80TypeKind)
     }
 
+    pub fn is_wide_real(self) -> bool {
+        matches!(self.kind(), LLVMTypeKind::LLVMX86_FP80TypeKind | LLVMTypeKind::LLVMFP128TypeKind)
+    }
+
     pub fn integer_bits(self) -> Option<u32> {
         // SAFETY: it is an integer type.
         (self.kind() == LLVMTypeKind::LLVMIntegerTypeKind)

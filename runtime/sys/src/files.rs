@@ -48,6 +48,7 @@ const KNOWN: [(Owner, &[&str]); 8] = [
     (
         Owner::System,
         &[
+            "libatomic",
             "libberth",
             "libgfortran",
             "libunwind",

@@ -5,13 +5,13 @@ use super::analysis::marks::{BARRIER, END, Marked, Traits};
 use super::analysis::portable::stand_in;
 use super::reductions::{RECORD_ALIGNMENT, WORD_BYTES};
 use super::{counters, lift_all};
+use crate::calls::mathematics;
 use crate::device_code::{Kernel, NestNote};
-use crate::llvm::{Builder, Module, Opcode, Value, compiler_option, host_code};
+use crate::llvm::{Builder, Module, Opcode, Value, host_code};
 use crate::options::Options;
 use anyhow::{Context, Result};
 use berth_abi::lifted::{COUNTS, Loop, RECORD};
 use berth_abi::{Execution, Optimisation, Shape, Term};
-use std::path::Path;
 
 /// Rows keep their addresses' remainders by this, and no more.
 const KEPT_ALIGNMENT: u64 = 16;
@@ -55,20 +55,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         Ok(kernels)
     })?;
     imported.iter().try_for_each(|one| finish(module, options, one))?;
-    let is_libdevice = |path: &&Path| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libdevice"))
-    };
-    let calls = || module.defined_functions().into_iter().flat_map(Value::call_sites);
-    if let Some(libdevice) = compiler_option("-mlink-builtin-bitcode").find(is_libdevice)
-        && !imported.is_empty()
-        && calls()
-            .filter_map(Value::callee)
-            .any(|one| one.is_declaration() && one.name().starts_with("__nv_"))
-    {
-        module.link_library(libdevice)?;
-        module.run_module_passes("nvvm-reflect")?;
-    }
-    Ok(())
+    if imported.is_empty() { Ok(()) } else { mathematics::link_libdevice(module) }
 }
 
 fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()> {
@@ -137,13 +124,7 @@ fn port(module: &Module, at: Value, fuses: bool) {
             lock.make_local();
         }
     } else if let Some(function) = stand_in(at).filter(|_| module.is_nvptx()) {
-        let function = match function.as_str() {
-            "__nv_sqrt" => "llvm.sqrt.f64",
-            "__nv_sqrtf" => "llvm.sqrt.f32",
-            other => other,
-        };
-        let arguments = if at.is_call() { at.arguments() } else { at.operands().collect() };
-        at.replace_with(builder.call_named(function, at.type_of(), &arguments));
+        mathematics::replace(module, at, &function);
     } else if at.is(Opcode::LLVMLoad) || at.is(Opcode::LLVMStore) {
         at.set_alignment(at.alignment().min(KEPT_ALIGNMENT));
     } else if name.starts_with("llvm.mem") && !module.is_nvptx() {

@@ -4,106 +4,8 @@ use super::locks::{END_CRITICAL, enters_critical};
 use super::marks::{self, BARRIER};
 use super::{Lifting, Refusal, is_atomic};
 use crate::calls::library::is_libm;
+use crate::calls::mathematics;
 use crate::llvm::{Module, Opcode, Type, Value, demangled};
-
-/// Without `llvm.`. Every target has them.
-const INTRINSICS: &[&str] = &[
-    "abs.",
-    "bitreverse.",
-    "bswap.",
-    "ceil.",
-    "copysign.",
-    "ctlz.",
-    "ctpop.",
-    "cttz.",
-    "fabs.",
-    "floor.",
-    "fma.",
-    "fmuladd.",
-    "fshl.",
-    "fshr.",
-    "is.fpclass.",
-    "maximum.",
-    "maxnum.",
-    "memcpy.",
-    "memmove.",
-    "memset.",
-    "minimum.",
-    "minnum.",
-    "nearbyint.",
-    "rint.",
-    "round.",
-    "roundeven.",
-    "sadd.",
-    "scmp.",
-    "smax.",
-    "smin.",
-    "smul.with",
-    "sqrt.",
-    "ssub.",
-    "trunc.",
-    "uadd.",
-    "ucmp.",
-    "umax.",
-    "umin.",
-    "umul.with",
-    "usub.",
-];
-
-/// What libdevice has with `__nv_` before it, and for floats with `f` after it.
-const MATHEMATICS: &[&str] = &[
-    "acos",
-    "acosh",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "cbrt",
-    "ceil",
-    "copysign",
-    "cos",
-    "cosh",
-    "erf",
-    "erfc",
-    "exp",
-    "exp10",
-    "exp2",
-    "expm1",
-    "fabs",
-    "fdim",
-    "floor",
-    "fma",
-    "fmax",
-    "fmin",
-    "fmod",
-    "hypot",
-    "ilogb",
-    "ldexp",
-    "lgamma",
-    "llrint",
-    "llround",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "logb",
-    "nearbyint",
-    "nextafter",
-    "pow",
-    "powi",
-    "remainder",
-    "rint",
-    "round",
-    "scalbn",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-    "tgamma",
-    "trunc",
-];
 
 pub fn check(module: &Module, at: Value) -> Lifting<()> {
     obstacle(module, at).map_or(Ok(()), |reason| Err(Refusal::at(at, &reason)))
@@ -171,10 +73,7 @@ fn is_portable_type(module: &Module, of: Type) -> bool {
 
 pub fn is_portable_call(call: Value) -> bool {
     let name = call.callee_name();
-    let is_intrinsic = name
-        .strip_prefix("llvm.")
-        .is_some_and(|rest| INTRINSICS.iter().any(|one| rest.starts_with(one)));
-    is_intrinsic
+    mathematics::is_common_intrinsic(&name)
         || marks::is_mark(call)
         || enters_critical(call)
         || [BARRIER, END_CRITICAL].contains(&name.as_str())
@@ -184,28 +83,15 @@ pub fn is_portable_call(call: Value) -> bool {
 /// The function that stands for a call or an instruction which a GPU's code generator lacks.
 /// It is libdevice's or the device runtime's.
 pub fn stand_in(at: Value) -> Option<String> {
-    let real = at.operands().next()?.type_of();
-    let suffix = if real.is_float() { "f" } else { real.is_double().then_some("")? };
-    if at.is(Opcode::LLVMFRem) {
-        return Some(format!("__nv_fmod{suffix}"));
+    let Some(callee) = at.callee() else { return mathematics::in_libdevice(at) };
+    match callee.name().as_str() {
+        // Clang's headers for a GPU define these too, with other types than the host's code calls them with.
+        name @ ("__muldc3" | "__mulsc3") => Some(format!("__berth{}", &name[1..])),
+        "cabs" if callee.is_declaration() && at.arguments().len() == 2 => {
+            Some("__nv_hypot".to_owned())
+        }
+        _ => mathematics::in_libdevice(at).filter(|_| callee.is_intrinsic() || is_libm(at, callee)),
     }
-    let callee = at.callee()?;
-    let name = callee.name();
-    // Clang's headers for a GPU define these too, with other types than the host's code calls them with.
-    if ["__muldc3", "__mulsc3"].contains(&name.as_str()) {
-        return Some(format!("__berth{}", &name[1..]));
-    }
-    callee.is_declaration().then_some(())?;
-    let stem = match name.strip_prefix("llvm.") {
-        None if name == "cabs" && at.arguments().len() == 2 => "hypot",
-        Some(rest) if INTRINSICS.iter().any(|one| rest.starts_with(one)) => return None,
-        Some(rest) => rest.split('.').next()?,
-        None => name.strip_suffix(suffix).filter(|_| is_libm(at, callee))?,
-    };
-    // A long has 64 bits.
-    let stem =
-        if ["lrint", "lround"].contains(&stem) { format!("l{stem}") } else { stem.to_owned() };
-    MATHEMATICS.contains(&stem.as_str()).then(|| format!("__nv_{stem}{suffix}"))
 }
 
 /// A call of libm that the compiler's flags do not free from setting `errno`.
