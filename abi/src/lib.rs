@@ -12,6 +12,7 @@ pub mod lifted;
 mod map_type;
 pub mod needs;
 mod operands;
+pub mod ptx;
 pub mod record;
 pub mod report;
 pub mod simulator;

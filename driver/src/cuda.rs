@@ -8,6 +8,7 @@ use std::path::Path;
 pub fn compile(home: &Home, toolkit: &Path) -> Vec<OsString> {
     vec![
         joined("--include=", home.support().join("include/berth/memcuda.h")),
+        "--cuda-include-ptx=all".into(),
         // From CUDA 13 on, Thrust and CUB are here.
         joined("-idirafter", toolkit.join("include/cccl")),
     ]

@@ -1,15 +1,16 @@
-//! Stands in for nvlink, to have kernels compiled again with their callees, to define the arena that kernels keep their tables in, and to make the simulator's image.
+//! Stands in for nvlink. It has kernels compiled again with their callees, defines the arena that kernels keep
+//! their tables in, carries the objects' PTX into the image, and makes the simulator's image.
 //!
 //! An image has 64 KiB of constant memory, and only the link knows how much of it the user's own
 //! constants take. The arena gets the rest, so placing a table can never make a link fail.
 
 use crate::recompile::{self, Tools, embedded};
 use crate::response_file::path_after;
-use crate::{simulator_link, undefined};
+use crate::{assembler, simulator_link, undefined};
 use anyhow::{Context, Result, ensure};
 use berth_abi::kept_code::symbol_prefix;
 use berth_abi::simulator::IR_PREFIX;
-use berth_abi::{ARENA_SYMBOL, CONSTANT_BYTES};
+use berth_abi::{ARENA_SYMBOL, CONSTANT_BYTES, ptx};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, U64};
 use std::ffi::{OsStr, OsString};
@@ -56,9 +57,12 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
     }
     let cubins: Vec<_> = inputs.iter().flat_map(|input| object::File::parse(&**input)).collect();
     let arena_bytes = arena_bytes(&cubins);
+    let mut arena = Vec::new();
     if let Some(bytes) = arena_bytes {
         let architecture = value_of("-arch", &arguments).context("nvlink was given no -arch")?;
-        arguments.insert(0, assemble_arena(&tools, architecture, bytes, folder.path())?.into());
+        let path = assemble_arena(&tools, architecture, bytes, folder.path())?;
+        arena = std::fs::read(&path)?;
+        arguments.insert(0, path.into());
     }
     let mut nvlink = Command::new(tools.join("nvlink"));
     let cannot_run = || format!("cannot run {}", tools.join("nvlink").display());
@@ -76,12 +80,24 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
         .lines()
         .filter(|line| !(is_simulated && line.starts_with(simulator_link::INFORMATION)));
     messages.for_each(|line| eprintln!("{}", undefined::explain(line, &cubins)));
-    if !is_simulated || !linked.status.success() {
+    if !linked.status.success() {
+        return Ok(linked.status);
+    }
+    let output = output.context("nvlink was given no -o")?;
+    if !is_simulated {
+        assembler::append(output.as_ref(), &all_ptx([&arena].into_iter().chain(&inputs)))?;
         return Ok(linked.status);
     }
     let link =
         simulator_link::Link { clang: &clang?, parts: &parts, arena_bytes, listing: &listing };
-    link.run(folder.path(), &output.context("nvlink was given no -o")?)
+    link.run(folder.path(), &output)
+}
+
+/// Empty unless every object has its own.
+fn all_ptx<'a>(files: impl Iterator<Item = &'a Vec<u8>>) -> Vec<u8> {
+    let objects = files.filter(|file| object::File::parse(&***file).is_ok());
+    let pieces: Vec<_> = objects.map(|object| ptx::split(object).1).collect();
+    if pieces.contains(&&[][..]) { Vec::new() } else { pieces.concat() }
 }
 
 fn value_of<'a>(option: &str, arguments: &'a [OsString]) -> Option<&'a OsString> {
@@ -136,6 +152,8 @@ fn assemble_arena(
         cut_last_variable(&mut image, ARENA_SYMBOL, 0)
             .context("cannot read the constant arena's object")?;
         std::fs::write(&cubin, image)?;
+    } else {
+        assembler::append(&cubin, &assembler::piece_of(&source)?)?;
     }
     Ok(cubin)
 }

@@ -22,6 +22,8 @@ pub struct Flags {
     pub offload: Vec<OsString>,
     pub compile: Vec<OsString>,
     pub link: Vec<OsString>,
+    /// The toolkit, where `berth-cc` is to run its `ptxas` through [`crate::assembler`].
+    pub keeps_ptx_with: Option<PathBuf>,
 }
 
 /// What the flags depend on of the machine.
@@ -72,6 +74,9 @@ impl Flags {
             offload: found.offload(),
             compile: found.compile(options),
             link: found.link(options, clang),
+            // A CUDA program's PTX is in its fat binary. The driver would not know flags for `ptxas`.
+            keeps_ptx_with: (found.cuda.clone())
+                .filter(|_| options.device == Device::Gpu && !request.cuda && !request.names_ptxas),
         };
         // The link would not know those flags, and LLVM 19 compiles no kernels there.
         if found.cuda.is_some() && llvm == Llvm::V22 && !request.names_ptxas {

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod arguments;
+pub mod assembler;
 pub mod cuda;
 pub mod dependencies;
 pub mod device_link;

@@ -1,14 +1,16 @@
 //! Turns nvcc's command line into `berth-c++`'s. An option that is not nvcc's passes through.
 
-use crate::arguments::takes_value;
+use crate::arguments::{takes_value, without_outputs};
 use crate::response_file;
 use crate::toolchain::is_supported;
 use crate::words::joined;
 use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 #[derive(Clone, Copy)]
 enum Meaning {
@@ -16,6 +18,8 @@ enum Meaning {
     Flags(&'static [&'static str]),
     /// Each item of its list follows this flag, as the same word if that ends in `=` or is one letter.
     Each(&'static str),
+    /// Its value follows this flag.
+    Whole(&'static str),
     /// Its value is for nvcc alone.
     Unneeded,
     /// Each value with the flags that it stands for.
@@ -24,6 +28,7 @@ enum Meaning {
     ForHost,
     Optimise,
     OptionsFile,
+    OutputFolder,
     Refused(&'static str),
 }
 
@@ -61,7 +66,23 @@ const OPTIONS: &[(&str, &str, Meaning)] = &[
     ("std", "std", Each("-std=")),
     ("O", "optimize", Optimise),
     ("optf", "options-file", OptionsFile),
-    ("x", "x", Choice(&[("cu", &["-xcuda"]), ("c", &["-xc"]), ("c++", &["-xc++"])])),
+    (
+        "x",
+        "x",
+        Choice(&[("cu", &["-xcuda"]), ("cuda", &["-xcuda"]), ("c", &["-xc"]), ("c++", &["-xc++"])]),
+    ),
+    ("o", "output-file", Whole("-o")),
+    ("odir", "output-directory", OutputFolder),
+    ("link", "link", Flags(&[])),
+    ("E", "preprocess", Flags(&["-E"])),
+    ("M", "generate-dependencies", Flags(&["-M"])),
+    ("MM", "generate-nonsystem-dependencies", Flags(&["-MM"])),
+    ("MD", "generate-dependencies-with-compile", Flags(&["-MD"])),
+    ("MMD", "generate-nonsystem-dependencies-with-compile", Flags(&["-MMD"])),
+    ("MP", "generate-dependency-targets", Flags(&["-MP"])),
+    ("MF", "dependency-output", Whole("-MF")),
+    ("MT", "dependency-target-name", Whole("-MT")),
+    ("keep-dir", "keep-dir", Unneeded),
     ("c", "compile", Flags(&["-c"])),
     ("dc", "device-c", Flags(&["-c", "-fgpu-rdc"])),
     ("dw", "device-w", Flags(&["-c"])),
@@ -129,12 +150,19 @@ struct Translation {
     architectures: Vec<String>,
     names_old_architecture: bool,
     host_level: Option<OsString>,
+    folder: Option<PathBuf>,
+    c_sources: Vec<PathBuf>,
+    other_inputs: Vec<PathBuf>,
 }
 
 pub fn translate(given: &[OsString]) -> Result<Vec<OsString>> {
     let mut all = Translation::default();
     all.add(&response_file::expand(given)?.words)?;
-    let Translation { mut words, mut architectures, names_old_architecture, host_level } = all;
+    all.place_output()?;
+    let Translation { mut words, mut architectures, names_old_architecture, host_level, .. } = all;
+    if all.other_inputs.is_empty() {
+        words.retain(|word| !word.as_bytes().starts_with(b"-std=c++"));
+    }
     let has = |flag: &str| words.iter().any(|word| word == flag);
     let needs_runtime = !STOPS_EARLY.into_iter().chain([SHARED_RUNTIME, NO_RUNTIME]).any(has);
     // nvcc's -O is for the host alone. Berth keeps data on the device only beside optimised code.
@@ -150,9 +178,27 @@ pub fn translate(given: &[OsString]) -> Result<Vec<OsString>> {
     architectures.sort();
     architectures.dedup();
     first.extend(architectures.iter().map(|name| joined("--offload-arch=", name)));
-    words.retain(|word| word != NO_RUNTIME);
+    first.extend(is_debugged.then(|| DEVICE_DEBUG.into()));
+    words.retain(|word| word != NO_RUNTIME && word != DEVICE_DEBUG);
     words.extend(needs_runtime.then(|| "-lcudart_static".into()));
     Ok(crate::words::may_be_unused(first).chain(words).collect())
+}
+
+/// From CUDA 13 on, Thrust, CUB and libcu++ refuse a standard before C++17. Sources that include them get that
+/// one, with what it took out of the language.
+pub fn raise_standard(words: &mut Vec<OsString>) -> Result<()> {
+    let Some(at) = words.iter().rposition(|word| word == "-std=c++11" || word == "-std=c++14")
+    else {
+        return Ok(());
+    };
+    let mut preprocess = Command::new(std::env::current_exe()?);
+    preprocess.arg0("berth-c++").args(without_outputs(words));
+    let listed = preprocess.args(["-M", "--offload-host-only"]).output();
+    if listed.context("cannot run berth-c++")?.stderr.contains_str("requires at least C++") {
+        let raised = ["-std=c++17", "-Wno-register", "-Wno-dynamic-exception-spec"];
+        words.splice(at..=at, raised.map(OsString::from));
+    }
+    Ok(())
 }
 
 impl Translation {
@@ -171,7 +217,9 @@ impl Translation {
             match meaning {
                 Flags(flags) => self.words.extend(flags.iter().map(OsString::from)),
                 Each(flag) => items(value()?, flag.starts_with("-X"))
-                    .for_each(|item| self.add_after(flag, item)),
+                    .for_each(|item| self.add_after(flag, &item)),
+                Whole(flag) => self.words.extend([flag.into(), value()?.to_owned()]),
+                OutputFolder => self.folder = Some(value()?.into()),
                 Unneeded => _ = value()?,
                 Choice(choices) => {
                     let value = value()?;
@@ -187,7 +235,7 @@ impl Translation {
                     self.words.extend(flags.iter().map(OsString::from));
                 }
                 Architectures => self.add_architectures(&value()?.to_string_lossy()),
-                ForHost => items(value()?, true).for_each(|item| self.add_for_host(item)),
+                ForHost => items(value()?, true).for_each(|item| self.add_for_host(&item)),
                 Optimise => self.host_level = Some(value()?.to_owned()),
                 OptionsFile => self.add(&response_file::expand(&[joined("@", value()?)])?.words)?,
                 Refused(remedy) => bail!("Berth has no {}; {remedy}", word.display()),
@@ -198,18 +246,30 @@ impl Translation {
 
     /// `berth-c++` would take a C source for C++.
     fn pass(&mut self, word: &OsString, value: Option<&OsString>) {
-        let has_language = self.words.iter().any(|word| word.as_bytes().starts_with(b"-x"));
-        if !has_language
-            && !word.as_bytes().starts_with(b"-")
-            && Path::new(word).extension() == Some("c".as_ref())
-        {
-            return self.words.extend([
-                "--language=c".into(),
-                word.clone(),
-                "--language=none".into(),
-            ]);
+        if word.as_bytes().starts_with(b"-") {
+            return self.words.extend([word].into_iter().chain(value).cloned());
         }
-        self.words.extend([word].into_iter().chain(value).cloned());
+        let has_language = self.words.iter().any(|word| word.as_bytes().starts_with(b"-x"));
+        let is_c = !has_language && Path::new(word).extension() == Some("c".as_ref());
+        if is_c || !(has_language || self.c_sources.is_empty()) {
+            self.words.push(if is_c { "--language=c" } else { "--language=none" }.into());
+        }
+        self.words.push(word.clone());
+        if is_c { &mut self.c_sources } else { &mut self.other_inputs }.push(word.into());
+    }
+
+    /// `-odir` holds the objects that no `-o` names.
+    fn place_output(&mut self) -> Result<()> {
+        let has = |flag: &str| self.words.iter().any(|word| word == flag);
+        let Some(folder) = self.folder.as_ref().filter(|_| !has("-o") && has("-c")) else {
+            return Ok(());
+        };
+        let [source] = &[&self.c_sources[..], &self.other_inputs].concat()[..] else {
+            bail!("Berth takes -odir with one source only; compile each in a command of its own");
+        };
+        let object = folder.join(source.with_extension("o").file_name().unwrap_or_default());
+        self.words.extend(["-o".into(), object.into()]);
+        Ok(())
     }
 
     fn add_after(&mut self, flags: &str, item: &OsStr) {
@@ -267,17 +327,20 @@ fn look_up(word: &OsStr) -> Option<(Meaning, Option<&OsStr>)> {
     Some((meaning, value.map(OsStr::from_bytes)))
 }
 
-/// A list has commas between its items. One for another tool may have spaces too.
-fn items(list: &OsStr, splits_at_spaces: bool) -> impl Iterator<Item = &OsStr> {
-    let mut is_quoted = false;
+/// A list has commas between its items, but for those in quotes or after a backslash. One for another tool may
+/// have spaces too.
+fn items(list: &OsStr, splits_at_spaces: bool) -> impl Iterator<Item = OsString> {
+    let (mut is_quoted, mut last) = (false, 0);
     let parts = list.as_bytes().split(move |&byte| {
         is_quoted ^= byte == b'"';
-        (byte == b',' && !is_quoted) || (byte == b' ' && splits_at_spaces)
+        let is_escaped = std::mem::replace(&mut last, byte) == b'\\';
+        (byte == b',' && !is_quoted && !is_escaped) || (byte == b' ' && splits_at_spaces)
     });
     let unquoted = move |part| {
         if splits_at_spaces { <[u8]>::trim_with(part, |letter| letter == '"') } else { part }
     };
-    parts.map(unquoted).filter(|part| !part.is_empty()).map(OsStr::from_bytes)
+    let parts = parts.map(unquoted).filter(|part| !part.is_empty());
+    parts.map(|part| OsString::from_vec(part.replace(r"\,", ",")))
 }
 
 #[cfg(test)]
@@ -306,7 +369,18 @@ mod tests {
             translated(
                 r#"-O1 -Ia,b -DS="x,y" -lineinfo -lm -Xcompiler -fPIC,-march=native -o -dc a.c"#
             ),
-            r#"-O1 -Xarch_device -O3 -Ia -Ib -DS="x,y" -Xarch_device -gline-directives-only -lm -fPIC -Xarch_host -march=native -o -dc --language=c a.c --language=none -lcudart_static"#
+            r#"-O1 -Xarch_device -O3 -Ia -Ib -DS="x,y" -Xarch_device -gline-directives-only -lm -fPIC -Xarch_host -march=native -o -dc --language=c a.c -lcudart_static"#
+        );
+    }
+
+    #[test]
+    fn an_output_has_several_spellings() {
+        let after_levels = |line| translated(line).replace("-O2 -Xarch_device -O3 ", "");
+        assert_eq!(after_levels("-c src/k.cu -odir out"), "-c src/k.cu -o out/k.o");
+        assert_eq!(after_levels("-c k.cu -odir out -o=a,b.o"), "-c k.cu -o a,b.o");
+        assert_eq!(
+            after_levels(r"--compile -std=c++14 h.c --output-file h.o -Xcompiler -Wl\,-z"),
+            "-c --language=c h.c -o h.o -Wl,-z"
         );
     }
 

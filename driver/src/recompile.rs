@@ -2,6 +2,7 @@
 //!
 //! Only those objects pay, and a relink takes what has not changed from the [`Cache`].
 
+use crate::assembler;
 use crate::link_cache::Cache;
 use crate::toolchain::{Home, Llvm};
 use crate::words::joined;
@@ -147,7 +148,7 @@ fn compile(home: &Home, tools: &Tools, code: &KeptCode, called: &[&[u8]]) -> Res
     ptxas.args(["-m64", "-c", level, "--gpu-name"]).args(words.nth(1));
     ptxas.args(code.value_of("-debug-info-kind=").map(|_| "-lineinfo"));
     finish(ptxas.arg("-o").arg(&cubin).arg(&ptx))?;
-    Ok(std::fs::read(cubin)?)
+    Ok([std::fs::read(cubin)?, assembler::piece_of(&ptx)?].concat())
 }
 
 fn finish(command: &mut Command) -> Result<()> {

@@ -75,6 +75,10 @@ impl Home {
             .chain(openacc)
     }
 
+    pub fn assembler(&self) -> PathBuf {
+        self.0.join("berth-assembler")
+    }
+
     /// The LLVMs that there is a plugin for.
     pub fn built_for(&self) -> Vec<Llvm> {
         Llvm::ALL.into_iter().filter(|&llvm| self.plugin(llvm).exists()).collect()
@@ -85,10 +89,11 @@ impl Home {
             self.plugin(llvm).exists(),
             "this Berth is not built for Clang {llvm}; run scripts/setup --add {llvm}"
         );
-        for file in self
-            .compiler_parts(llvm)
-            .chain([self.runtime(), self.0.join("berth-clang-linker-wrapper")])
-        {
+        for file in self.compiler_parts(llvm).chain([
+            self.runtime(),
+            self.0.join("berth-clang-linker-wrapper"),
+            self.assembler(),
+        ]) {
             ensure!(file.exists(), "{} is missing; run scripts/setup", file.display());
         }
         Ok(())

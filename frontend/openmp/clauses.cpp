@@ -209,8 +209,10 @@ Tokens lowerWhole(const Writer &Write, File &In, const Clauses &Directive, Run W
   Clauses Whole = Directive;
   const Tokens Read = addLastValues(Write, Whole);
   auto Result = lower(Write, In, Whole);
-  const bool MayUseBindings = !In.Constructs.Names.empty() && Directive.hasStatement() &&
-                              !Directive.startsWith({"atomic", "section", "tile", "unroll"});
+  const bool MayUseBindings =
+      !In.Constructs.Names.empty() && Directive.hasStatement() &&
+      !Directive.startsWith({"atomic", "critical", "section", "tile", "unroll"}) &&
+      !(Directive.startsWith({"master", "masked"}) && !Directive.has("taskloop"));
   if (!Result && (Whole.size() > Directive.size() || MayUseBindings))
     Result = unchanged(Write, Whole);
   if (!Read.empty())

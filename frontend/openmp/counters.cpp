@@ -6,6 +6,8 @@
 // outlives the construct.
 #include "tree.h"
 #include "clang/AST/ASTContext.h"
+#include "clang/AST/DeclOpenMP.h"
+#include "clang/AST/ExprCXX.h"
 
 namespace berth::openmp {
 
@@ -81,6 +83,36 @@ void dropUnread(OMPLoopDirective &Construct, const FunctionDecl &Function) {
   ClauseSetter::set(Construct, Clauses, Construct.getAssociatedStmt(), Function.getASTContext());
 }
 
+// Clang keeps a loop's start in a reference. That is left unbound where an iterator's `operator=`
+// takes the start as an rvalue, as in `for (it = v.begin(); ...)`.
+void bindStarts(OMPLoopDirective &Construct, const ASTContext &Context) {
+  SmallVector<Expr *> Starts;
+  OMPLoopBasedDirective::doForAllLoops(
+      Construct.getRawStmt(), true, Construct.getLoopsNumber(), [&](unsigned, Stmt *Code) {
+        auto *Loop = dyn_cast<ForStmt>(Code);
+        auto *Init = Loop ? dyn_cast_or_null<Expr>(Loop->getInit()) : nullptr;
+        auto *Call = Init ? dyn_cast<CXXOperatorCallExpr>(Init->IgnoreImplicit()) : nullptr;
+        if (Call && Call->getArg(1)->isXValue())
+          Starts.insert(Starts.begin(), Call->getArg(1));
+        return false;
+      });
+  if (Starts.empty() || !Construct.getPreInits())
+    return;
+  Stmt *All = Construct.getPreInits();
+  auto *Block = dyn_cast<CompoundStmt>(All);
+  for (Stmt *Step : Block ? ArrayRef(Block->body_begin(), Block->size()) : ArrayRef(All))
+    if (auto *Declarations = dyn_cast<DeclStmt>(Step))
+      for (Decl *Declared : Declarations->decls()) {
+        auto *Kept = dyn_cast<OMPCapturedExprDecl>(Declared);
+        if (!Kept || Kept->hasInit() || Starts.empty())
+          continue;
+        Expr *Start = Starts.pop_back_val();
+        if (auto *Temporary = dyn_cast<MaterializeTemporaryExpr>(Start))
+          Temporary->setExtendingDecl(Kept, 0);
+        Kept->setInit(ExprWithCleanups::Create(Context, Start, true, {}));
+      }
+}
+
 } // namespace
 
 SmallVector<VarDecl *> liveCounters(const OMPExecutableDirective &Target,
@@ -100,6 +132,7 @@ SmallVector<VarDecl *> liveCounters(const OMPExecutableDirective &Target,
 
 void correctCounters(OMPLoopDirective &Construct, const FunctionDecl &Function) {
   const ASTContext &Context = Function.getASTContext();
+  bindStarts(Construct, Context);
   if (isOpenMPGenericLoopDirective(Construct.getDirectiveKind()))
     dropUnread(Construct, Function);
   if (llvm::none_of(Construct.finals_conditions(), [](const Expr *Test) { return Test; }))

@@ -9,6 +9,12 @@ using namespace clang;
 
 namespace {
 
+// It may end the iteration of the loop around it.
+bool skips(const Stmt *Code) {
+  return Code && !isa<ForStmt, WhileStmt, DoStmt, CXXForRangeStmt>(Code) &&
+         (isa<ContinueStmt, GotoStmt>(Code) || llvm::any_of(Code->children(), skips));
+}
+
 struct RaceFinder {
   const ASTContext &Context;
   const CapturedStmt &Kernel, &Parallel;
@@ -50,7 +56,11 @@ struct RaceFinder {
   // Only what runs under no condition. To store one constant is harmless, but for a loop's start.
   void visit(const Stmt *Code) {
     if (const auto *Block = dyn_cast_or_null<CompoundStmt>(Code)) {
-      llvm::for_each(Block->body(), [&](const Stmt *Next) { visit(Next); });
+      for (const Stmt *Next : Block->body()) {
+        if (skips(Next))
+          break;
+        visit(Next);
+      }
     } else if (const auto *Loop = dyn_cast_or_null<ForStmt>(Code)) {
       if (const auto *Start = dyn_cast_or_null<BinaryOperator>(Loop->getInit());
           Start && Start->isAssignmentOp())
@@ -72,8 +82,14 @@ void findRaces(const Stmt *Code, const CapturedStmt &Kernel, const ASTContext &C
     const auto Count =
         Threads ? Threads->getNumThreads()->getIntegerConstantExpr(Context) : std::nullopt;
     const auto Leaves = llvm::omp::getLeafConstructs(Construct->getDirectiveKind());
+    const auto isFalse = [&](const OMPIfClause *If) {
+      bool Holds = true;
+      return If->getCondition()->EvaluateAsBooleanCondition(Holds, Context) && !Holds;
+    };
     const bool HasOneThread =
-        (Count && *Count == 1) || llvm::any_of(Leaves, [](auto Leaf) {
+        (Count && *Count == 1) ||
+        llvm::any_of(Construct->getClausesOfKind<OMPIfClause>(), isFalse) ||
+        llvm::any_of(Leaves, [](auto Leaf) {
           using namespace llvm::omp;
           return Leaf == OMPD_master || Leaf == OMPD_masked || Leaf == OMPD_sections;
         });

@@ -9,6 +9,7 @@
 #include "clang/AST/ASTMutationListener.h"
 #include "clang/AST/Attr.h"
 #include "clang/AST/ExprCXX.h"
+#include "clang/Basic/TargetInfo.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendPluginRegistry.h"
 
@@ -64,6 +65,15 @@ void showGenericLambdas(Stmt *Code, ASTContext &Context) {
       showGenericLambdas(Child, Context);
 }
 
+// Clang crashes as it describes such an array to a debugger, if it has put it on a GPU's heap.
+void hideVariableArrays(Decl *Declared) {
+  if (const auto *Array = dyn_cast<VarDecl>(Declared);
+      Array && Array->getType()->isVariableArrayType())
+    Declared->addAttr(NoDebugAttr::CreateImplicit(Declared->getASTContext()));
+  if (const auto *Scope = dyn_cast<DeclContext>(Declared))
+    llvm::for_each(Scope->noload_decls(), hideVariableArrays);
+}
+
 class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
   CompilerInstance &Compiler;
   // Clang may still rebuild these.
@@ -94,6 +104,9 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
   }
 
   bool HandleTopLevelDecl(DeclGroupRef Group) override {
+    if (Compiler.getTarget().getTriple().isNVPTX() &&
+        Compiler.getCodeGenOpts().hasReducedDebugInfo())
+      llvm::for_each(Group, hideVariableArrays);
     // Each instance of a generic lambda comes here.
     for (Decl *Declared : Group)
       if (auto *Call = dyn_cast<CXXMethodDecl>(Declared);

@@ -14,6 +14,7 @@ use berth_driver::{fingerprint, mixed_sources, nvcc};
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
@@ -35,6 +36,7 @@ fn run_as_nvcc(given: &[OsString]) -> Result<ExitCode> {
         0..0,
         may_be_unused([joined("-idirafter", headers.join("cccl")), joined("-idirafter", headers)]),
     );
+    nvcc::raise_standard(&mut words)?;
     run(true, &words)
 }
 
@@ -45,13 +47,14 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
     if let Some(status) = mixed_sources::run(&home, &mut invocation, program)? {
         return Ok(berth_driver::exit_code(status));
     }
-    let (first, mut last) =
+    let Added { first, mut last, toolkit } =
         if invocation.plan.has_jobs { flags(&home, &mut invocation)? } else { Default::default() };
     let Invocation { clang, request, plan, mut line, .. } = invocation;
     let dependencies =
         if request.offloads() { Dependencies::asked_by(&plan, &line.words)? } else { None };
     last.extend(dependencies.iter().flat_map(|asked| may_be_unused([asked.flag()])));
     let mut command = line.command(&first, &last)?;
+    command.envs(toolkit.map(|toolkit| ("CUDA_PATH", toolkit)));
 
     let cannot_run = || format!("cannot run {}", clang.program.display());
     if line.scratch.is_empty() && dependencies.is_none() && !request.version && !request.help {
@@ -70,21 +73,32 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
     Ok(berth_driver::exit_code(status))
 }
 
-/// Those that go before the user's, which may override them, and those that go after.
-fn flags(home: &Home, invocation: &mut Invocation) -> Result<(Vec<OsString>, Vec<OsString>)> {
+/// What Clang gets besides the user's arguments.
+#[derive(Default)]
+struct Added {
+    /// The user's flags may override these.
+    first: Vec<OsString>,
+    last: Vec<OsString>,
+    /// For the assembler to find.
+    toolkit: Option<PathBuf>,
+}
+
+fn flags(home: &Home, invocation: &mut Invocation) -> Result<Added> {
     let linked = invocation.find_linked()?;
     let Invocation { options, clang, request, plan, line, .. } = invocation;
     request.check_openmp_library(plan.languages().next().is_some() || linked.openmp)?;
     let offloads = request.offloads() || linked.cuda || linked.openmp;
-    let (mut first, mut last) = (Vec::new(), Vec::new());
+    let Added { mut first, mut last, mut toolkit } = Added::default();
     let host = HostChecks::find(home, clang, request);
     if offloads {
         line.copy_streamed_sources(plan)?;
-        let Flags { offload, compile, link } =
+        let Flags { offload, compile, link, keeps_ptx_with } =
             Flags::find(home, clang, options, request, linked.cuda)?;
         first.extend(compile.into_iter().chain(link.into_iter().filter(|_| plan.link.is_some())));
         last.extend((request.openmp || linked.openmp).then(|| "-fopenmp".into()));
         last.extend(offload);
+        toolkit = keeps_ptx_with;
+        first.extend(toolkit.as_ref().map(|_| joined("--ptxas-path=", home.assembler())));
     } else {
         let idle = [
             (options.heap == Some(Heap::Managed), "--berth-memory=managed"),
@@ -106,5 +120,6 @@ fn flags(home: &Home, invocation: &mut Invocation) -> Result<(Vec<OsString>, Vec
         first.extend(host.vouch(&linked.objects).into_iter().flatten());
     }
     first.extend(fingerprint::flags(home, invocation, &[&first[..], &last].concat())?);
-    Ok((may_be_unused(first).collect(), may_be_unused(last).collect()))
+    let [first, last] = [first, last].map(|flags| may_be_unused(flags).collect());
+    Ok(Added { first, last, toolkit })
 }

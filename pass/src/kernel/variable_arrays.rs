@@ -79,8 +79,14 @@ fn lower(module: &Module, function: Value, may_fork: bool) {
             && (!at.operand(0).is_integer() || at.block() != function.entry_block())
     };
     let mut arrays: Vec<_> = instructions.iter().copied().filter(is_array).collect();
-    // Each scope that a `stacksave` opens is left before its arrays are made again.
-    for array in arrays.extract_if(.., |array| array.operand(0).is_integer() && !saves.is_empty()) {
+    // The scope that a `stacksave` opens is left before it runs again, so one piece of the frame serves.
+    let has_own_scope = |array: Value| {
+        let order = |at| instructions.iter().position(|&other| other == at);
+        saves.iter().any(|&save| save.block() == array.block() && order(save) < order(array))
+    };
+    for array in
+        arrays.extract_if(.., |array| array.operand(0).is_integer() && has_own_scope(*array))
+    {
         array.move_before(function.entry_block().first_instruction());
     }
     if arrays.is_empty() {

@@ -20,6 +20,7 @@ mod map_entry;
 mod openacc;
 mod openacc_routines;
 mod pages;
+mod parents;
 mod pins;
 mod retired;
 mod routines;

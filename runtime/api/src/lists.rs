@@ -7,7 +7,7 @@
 
 use crate::map_entry::Entry;
 use berth_abi::MapType;
-use berth_sys::address::{HostAddress, HostRange};
+use berth_sys::address::HostAddress;
 use std::ffi::c_char;
 
 /// The marker starts at a [`Gathering`].
@@ -118,21 +118,13 @@ fn typed(entry: Entry, marker: Entry) -> Entry {
     Entry { kind, ..entry }
 }
 
-fn is_storage(entry: &Entry) -> bool {
-    !entry.kind.intersects(MapType::ATTACH | MapType::LITERAL | MapType::PRIVATE) && entry.bytes > 0
-}
-
-fn range_of(entry: &Entry) -> HostRange {
-    HostRange { start: entry.start, bytes: entry.bytes }
-}
-
 /// Clang no longer sees that the clause names elements of an array, so it maps all of that implicitly.
 fn leave_motion_to(items: &[Entry], entries: &mut [Entry]) {
     let is_implicit =
-        |entry: &&mut Entry| is_storage(entry) && entry.kind.contains(MapType::IMPLICIT);
+        |entry: &&mut Entry| entry.is_storage() && entry.kind.contains(MapType::IMPLICIT);
     for whole in entries.iter_mut().filter(is_implicit) {
-        let range = range_of(whole);
-        for item in items.iter().filter(|item| is_storage(item) && range.holds(item.start)) {
+        let range = whole.range();
+        for item in items.iter().filter(|item| item.is_storage() && range.holds(item.start)) {
             whole.kind = (whole.kind - MapType::TO - MapType::FROM) | item.kind & MapType::PRESENT;
         }
     }
@@ -140,10 +132,9 @@ fn leave_motion_to(items: &[Entry], entries: &mut [Entry]) {
 
 /// An entry that only allocates, from the first byte of the parts to the last.
 fn hull_of(parts: &[Entry]) -> Entry {
-    let widen = |hull: Entry, part: &Entry| {
-        let (start, end) =
-            (hull.start.min(part.start), range_of(&hull).end().max(range_of(part).end()));
-        Entry { start, bytes: end - start, kind: hull.kind | part.kind & OF_HULL, ..hull }
+    let widen = |mut hull: Entry, part: &Entry| {
+        hull.widen_to(part);
+        Entry { kind: hull.kind | part.kind & OF_HULL, ..hull }
     };
     parts.iter().fold(Entry { kind: MapType::empty(), mapper: None, ..parts[0] }, widen)
 }
@@ -151,17 +142,16 @@ fn hull_of(parts: &[Entry]) -> Entry {
 /// The parts of one array or structure need one piece of device memory, with the gaps between them.
 /// That hull comes before them all, so it takes the place of the first part that Clang has passed.
 fn add_hulls(items: &mut List, entries: &mut [Entry]) {
-    let mut listed: List = items.iter().copied().filter(is_storage).collect();
+    let mut listed: List = items.iter().copied().filter(Entry::is_storage).collect();
     listed.sort_by_key(|part| part.base);
     let mut hulls = List::new();
     for same in listed.chunk_by(|part, next| part.base == next.base) {
         let hull = hull_of(same);
         // An implicit map of the whole needs no hull, and may be present only in part.
         let is_part = |entry: &&mut Entry| {
-            is_storage(entry)
+            entry.is_storage()
                 && array_of(entry) == hull.base
-                && !(entry.kind.contains(MapType::IMPLICIT)
-                    && range_of(entry).contains(range_of(&hull)))
+                && !(entry.kind.contains(MapType::IMPLICIT) && entry.range().contains(hull.range()))
         };
         let mut passed = entries.iter_mut().filter(is_part);
         if let Some(first) = passed.next() {

@@ -1,7 +1,7 @@
 //! One item of a construct, as Clang and its mappers pass it.
 
 use berth_abi::MapType;
-use berth_sys::address::HostAddress;
+use berth_sys::address::{HostAddress, HostRange};
 use std::ffi::c_char;
 
 /// One element of each of a construct's parallel arrays.
@@ -13,6 +13,22 @@ pub struct Entry {
     pub kind: MapType,
     pub name: *const c_char,
     pub mapper: Option<Mapper>,
+}
+
+impl Entry {
+    pub fn is_storage(&self) -> bool {
+        self.kind.is_mapped() && self.bytes > 0
+    }
+
+    pub fn range(&self) -> HostRange {
+        HostRange { start: self.start, bytes: self.bytes }
+    }
+
+    pub fn widen_to(&mut self, other: &Entry) {
+        let end = self.range().end().max(other.range().end());
+        self.start = self.start.min(other.start);
+        self.bytes = end - self.start;
+    }
 }
 
 /// Clang's function for a `declare mapper`, which pushes the components of an item.

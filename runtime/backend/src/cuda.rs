@@ -3,14 +3,12 @@
 pub use crate::cuda_context::Context;
 pub use crate::cuda_stream::has_happened;
 
+use crate::cuda_code::cubin_for;
 use crate::cuda_context::beside_captures;
 use crate::cuda_image::Borrowed;
 use crate::cuda_stream::Stream;
-use crate::{
-    Allocation, Backend, DriverHandles, Function, Image, Loss, MACHINE_CUDA, Model, Queue, Texture,
-    machine_of,
-};
-use anyhow::{Context as _, Result, bail};
+use crate::{Allocation, Backend, DriverHandles, Function, Image, Loss, Model, Queue, Texture};
+use anyhow::{Context as _, Result};
 use berth_abi::Texel;
 use berth_libcuda::sys::{self, CUdevice_attribute::*, CUresult::*};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
@@ -76,20 +74,6 @@ fn id_of(context: Context) -> (sys::CUresult, u64) {
     let mut id = 0;
     // SAFETY: the context is retained, and the driver writes `id`.
     (unsafe { sys::cuCtxGetId(context.handles().context as _, &mut id) }, id)
-}
-
-/// The `NN` of a cubin's `sm_NN`, which moved within the ELF flags at version 8 of NVIDIA's ABI.
-fn architecture_of(cubin: &[u8]) -> Option<u32> {
-    let (abi_version, flags) = (*cubin.get(8)?, cubin.get(48..50)?);
-    (machine_of(cubin) == Some(MACHINE_CUDA)).then(|| flags[usize::from(abi_version >= 8)].into())
-}
-
-/// The newest image that runs on a GPU: one of its major version, and no later minor one.
-fn best_image<'a>(images: &[&'a [u8]], gpu: u32) -> Option<&'a [u8]> {
-    let runs = |image: &&[u8]| {
-        architecture_of(image).is_some_and(|code| code / 10 == gpu / 10 && code <= gpu)
-    };
-    images.iter().copied().filter(runs).max_by_key(|image| architecture_of(image))
 }
 
 impl Backend for Gpu {
@@ -180,19 +164,7 @@ impl Backend for Gpu {
 
     fn load(&self, images: &[&[u8]]) -> Result<Box<dyn Image>> {
         let gpu = berth_libcuda::architecture(self.ordinal)?;
-        let Some(image) = best_image(images, gpu) else {
-            let built: Vec<_> = images
-                .iter()
-                .filter_map(|image| architecture_of(image))
-                .map(|code| format!("sm_{code}"))
-                .collect();
-            let built =
-                if built.is_empty() { "the CPU device".into() } else { built.join(" and ") };
-            bail!(
-                "the program was built for {built}, but the {} is sm_{gpu}; compile with --offload-arch=sm_{gpu}",
-                self.model.name
-            );
-        };
+        let image = &*cubin_for(self.context, images, gpu)?;
         let mut module = null_mut();
         // SAFETY: the image is a whole cubin, and the driver writes `module`.
         self.context.check(|| unsafe { sys::cuModuleLoadData(&mut module, image.as_ptr().cast()) }).with_context(|| {
@@ -301,27 +273,5 @@ impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: this owns the module.
         self.loaded.context.status(|| unsafe { sys::cuModuleUnload(self.loaded.raw as _) });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn cubin(abi_version: u8, flags: [u8; 2]) -> Vec<u8> {
-        let mut header = vec![0; 64];
-        header[..4].copy_from_slice(b"\x7fELF");
-        header[8] = abi_version;
-        header[18..20].copy_from_slice(&MACHINE_CUDA.to_le_bytes());
-        header[48..50].copy_from_slice(&flags);
-        header
-    }
-
-    #[test]
-    fn a_gpu_takes_the_newest_code_of_its_family() {
-        let (sm_80, sm_86, sm_90) = (cubin(7, [80, 5]), cubin(8, [4, 86]), cubin(8, [4, 90]));
-        let images = [&sm_80[..], &sm_86, &sm_90, b"not ELF"];
-        let chosen = |gpu| best_image(&images, gpu).and_then(architecture_of);
-        assert_eq!([80, 89, 90, 75, 100].map(chosen), [Some(80), Some(86), Some(90), None, None]);
     }
 }

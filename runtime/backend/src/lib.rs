@@ -4,6 +4,7 @@ pub mod cpu;
 pub mod cpu_queue;
 pub mod cuda;
 mod cuda_clock;
+mod cuda_code;
 mod cuda_context;
 mod cuda_graph;
 mod cuda_image;

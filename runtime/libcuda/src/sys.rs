@@ -8,8 +8,9 @@ pub use cudarc::driver::sys::{
     CU_TRSF_READ_AS_INTEGER, CUDA_KERNEL_NODE_PARAMS, CUDA_RESOURCE_DESC, CUDA_RESOURCE_VIEW_DESC,
     CUDA_TEXTURE_DESC, CUarray_format, CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr,
     CUevent, CUevent_flags, CUfunction, CUfunction_attribute, CUgraph, CUgraphExec, CUgraphNode,
-    CUlimit, CUmemAttach_flags, CUmodule, CUpointer_attribute, CUresourcetype, CUresult, CUstream,
-    CUstream_flags, CUstreamCaptureMode, CUstreamCaptureStatus, CUtexObject,
+    CUjit_option, CUjitInputType, CUlimit, CUlinkState, CUmemAttach_flags, CUmodule,
+    CUpointer_attribute, CUresourcetype, CUresult, CUstream, CUstream_flags, CUstreamCaptureMode,
+    CUstreamCaptureStatus, CUtexObject,
 };
 
 use std::ffi::{c_char, c_int, c_void};
@@ -78,6 +79,13 @@ entry_points! {
             CUfunction, u32, u32, u32, u32, u32, u32, u32,
             CUstream, *mut *mut c_void, *mut *mut c_void
         );
+        cuLinkAddData_v2(
+            CUlinkState, CUjitInputType, *mut c_void, usize, *const c_char, u32, *mut CUjit_option,
+            *mut *mut c_void
+        );
+        cuLinkComplete(CUlinkState, *mut *mut c_void, *mut usize);
+        cuLinkCreate_v2(u32, *mut CUjit_option, *mut *mut c_void, *mut CUlinkState);
+        cuLinkDestroy(CUlinkState);
         cuMemAllocManaged(*mut CUdeviceptr, usize, u32);
         cuMemAlloc_v2(*mut CUdeviceptr, usize);
         cuMemFree_v2(CUdeviceptr);

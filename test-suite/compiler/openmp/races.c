@@ -1,6 +1,6 @@
 // A warning names each shared scalar that every thread of a region assigns, and no other.
-// RUN: berth-cc -fopenmp --offload-arch=sm_90 -c %s -o %t.o 2>&1 | FileCheck %s
-// --implicit-check-not=warning:
+// RUN: berth-cc -fopenmp --offload-arch=sm_90 -c %s -o %t.o 2>&1 | FileCheck %s \
+// RUN:   --implicit-check-not=warning:
 #include <omp.h>
 
 void kernels(float *cells, int count) {
@@ -30,5 +30,13 @@ void kernels(float *cells, int count) {
     }
 #pragma omp parallel num_threads(1)
     own = count;
+#pragma omp parallel if (0)
+    own += count;
+#pragma omp parallel for
+    for (int i = 0; i < count; i++) {
+      if (i != 3)
+        continue;
+      own = i;
+    }
   }
 }

@@ -42,6 +42,39 @@ static void bindings() {
   EXPECT(total, 73);
 }
 
+static void other_names_alike() {
+  const auto [n, k] = Range{1, 2};
+  const auto sum_below = [](int last) {
+    int sum = 0;
+#pragma omp parallel for reduction(+ : sum)
+    for (int k = 0; k < last; k++)
+      sum += k;
+    return sum;
+  };
+  int total = sum_below(5);
+  {
+    constexpr int n = 3;
+#pragma omp target map(total)
+    {
+      const int three[n] = {1, 2, 3};
+      total += three[2] * k;
+    }
+  }
+  if (const auto [low, high] = Range{n, 4}; low > 1)
+    total = 0;
+  else {
+#pragma omp target map(total)
+    total += high;
+  }
+  const struct {
+    int low : 4, high : 4;
+  } bits{1, 2};
+  auto [first, second] = bits;
+#pragma omp critical
+  total += first + second;
+  EXPECT(total, 23);
+}
+
 static void generic_lambdas() {
   const auto times_four = [](auto value) {
     decltype(value) sum = 0;
@@ -59,6 +92,7 @@ static void generic_lambdas() {
 
 int main() {
   bindings();
+  other_names_alike();
   EXPECT((Range{6, 7}.sum()), 42);
   generic_lambdas();
 }

@@ -27,7 +27,43 @@ static long through_constant(const struct Field *field) {
   return sum;
 }
 
+// To copy this parent back would fault.
+static long table[9];
+static const struct Field read_only = {9, table};
+
+static void fill(struct Field *field) {
+#pragma omp target map(field->values[ : 9])
+  for (int i = 0; i < field->count; i++)
+    field->values[i] = i;
+}
+
+static void beside_other_maps(void) {
+  struct Mesh mesh = {3, 0, new_field(), {new_field(), new_field()}, .last = 5};
+  struct Field *inner = &mesh.inner, *fields = mesh.array;
+  mesh.field = fields;
+#pragma omp target map(to : mesh) map(inner -> values[ : 9])
+  inner->values[0] = mesh.last, inner->count = 0;
+  EXPECT(10 * inner->values[0] + inner->count, 59);
+#pragma omp target map(inner->values[ : 9])
+  inner->values[1] = mesh.steps++;
+  EXPECT(10 * inner->values[1] + mesh.steps, 34);
+
+#pragma omp target map(fields[0].values[ : 9], fields[1].values[ : 9])
+  fields[0].values[0] = fields[1].values[0] = --fields[1].count;
+  EXPECT(fields[0].values[0] + fields[1].values[0] + fields[1].count, 24);
+
+#pragma omp target map(mesh.field->values[ : 9])
+  mesh.field->values[2] = mesh.last;
+#pragma omp target map(mesh.inner.values[ : 9])
+  mesh.inner.values[2] = ++mesh.last;
+  EXPECT(fields[0].values[2] + inner->values[2] + mesh.last, 17);
+}
+
 int main(void) {
+  fill((struct Field *)&read_only);
+  EXPECT(table[8], 8);
+  beside_other_maps();
+
   struct Mesh *mesh = calloc(1, sizeof *mesh);
   struct Field outer = new_field(), *fields = mesh->array;
   *mesh = (struct Mesh){0, &outer, new_field(), {new_field(), new_field()}, .last = 5};

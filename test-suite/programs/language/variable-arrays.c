@@ -1,5 +1,5 @@
 // Arrays of variable length, in a thread's frame and past it, and among a team's threads.
-// RUN: %build %cc -O2 %s -lm -o %t && %cc -O0 %s -lm -o %t.debug
+// RUN: %build %cc -O2 %s -lm -o %t && %cc -O0 -g %s -lm -o %t.debug
 // RUN: %run %t && %t.debug
 #include "../Inputs/check.h"
 
@@ -22,6 +22,21 @@ static long nested(int length, int depth) {
   return sum;
 }
 
+// Each call of alloca has memory of its own, until the function returns.
+static long with_alloca(int length) {
+  long *cells[4], sum = 0;
+  for (int i = 0; i < length; i++)
+    fill(cells[i] = __builtin_alloca(2 * sizeof(long)), 2, i);
+  {
+    long scoped[length];
+    fill(scoped, length, 1);
+    sum = scoped[length / 2];
+  }
+  for (int i = 0; i < length; i++)
+    sum = 10 * sum + cells[i][0];
+  return sum;
+}
+
 int main(int count, char **words) {
   enum { N = 64 };
   const int width = 39 + count;
@@ -31,6 +46,10 @@ int main(int count, char **words) {
     out[k] = nested(1 + 5 * k, 1);
   for (int k = 0; k < N; k++)
     EXPECT(out[k], nested(1 + 5 * k, 1));
+
+#pragma omp target map(from : out[ : 1])
+  out[0] = with_alloca(3 + count);
+  EXPECT(out[0], 30123);
 
   // A small one needs no heap, in any number of threads.
 #pragma omp target teams distribute parallel for map(from : out)
