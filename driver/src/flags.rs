@@ -64,11 +64,16 @@ impl Flags {
         );
         let local =
             || toolchain::local_architectures().ok().and_then(Result::ok).unwrap_or_default();
-        let (device, target) = choose_target(options.device, request, local)?;
+        let (device, mut target) = choose_target(options.device, request, local)?;
         let cuda = (device != Device::Cpu)
             .then(|| toolchain::find_cuda(home, request.cuda_path.as_deref()))
             .transpose()?;
         llvm.check_request(request, cuda.as_deref())?;
+        if let Some(toolkit) = &cuda {
+            let chosen = target.iter().flat_map(|flag| flag.split(['=', ',']));
+            let names = request.architectures.iter().map(String::as_str).chain(chosen);
+            target.extend(toolchain::flag_for_gpus(names, toolkit)?.map(str::to_owned));
+        }
         let found = Found { libomp: clang.libomp(home), home, llvm, cuda, target };
         let mut flags = Flags {
             offload: found.offload(),

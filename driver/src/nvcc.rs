@@ -4,7 +4,7 @@ use crate::arguments::{takes_value, without_outputs};
 use crate::response_file;
 use crate::toolchain::is_supported;
 use crate::words::joined;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -45,6 +45,7 @@ const APPROXIMATE: &[&str] = &[
 const SHARED_RUNTIME: &str = "-lcudart";
 const NO_RUNTIME: &str = "--cudart=none";
 const DEVICE_DEBUG: &str = "--cuda-noopt-device-debug";
+const ARCHIVE: &str = "--lib";
 const STOPS_EARLY: [&str; 6] = ["-c", "-E", "-M", "-MM", "-S", "--version"];
 
 /// The short name and the long one, without their dashes.
@@ -140,7 +141,7 @@ const OPTIONS: &[(&str, &str, Meaning)] = &[
     ("Xcudafe", "Xcudafe", Unneeded),
     ("Xfatbin", "fatbin-options", Unneeded),
     ("dlink", "device-link", Refused("leave that step out, and link the objects with berth-nvcc")),
-    ("lib", "lib", Refused("compile with -c, and make the archive with ar")),
+    ("lib", "lib", Flags(&[ARCHIVE])),
 ];
 
 /// What the options have said, besides the words that they stand for.
@@ -155,10 +156,26 @@ struct Translation {
     other_inputs: Vec<PathBuf>,
 }
 
-pub fn translate(given: &[OsString]) -> Result<Vec<OsString>> {
+pub enum Job {
+    /// The arguments of `berth-c++`.
+    Clang(Vec<OsString>),
+    Archive(Command),
+}
+
+pub fn translate(given: &[OsString]) -> Result<Job> {
     let mut all = Translation::default();
     all.add(&response_file::expand(given)?.words)?;
+    if all.words.contains(&ARCHIVE.into()) {
+        return all.archive().map(Job::Archive);
+    }
     all.place_output()?;
+    if all.has_only_objects() {
+        // What `-Xcompiler -fopenmp` has compiled needs libomp, which also serves GCC's objects.
+        all.words
+            .iter_mut()
+            .filter(|word| *word == "-lgomp")
+            .for_each(|word| *word = "-fopenmp".into());
+    }
     let Translation { mut words, mut architectures, names_old_architecture, host_level, .. } = all;
     if all.other_inputs.is_empty() {
         words.retain(|word| !word.as_bytes().starts_with(b"-std=c++"));
@@ -181,7 +198,7 @@ pub fn translate(given: &[OsString]) -> Result<Vec<OsString>> {
     first.extend(is_debugged.then(|| DEVICE_DEBUG.into()));
     words.retain(|word| word != NO_RUNTIME && word != DEVICE_DEBUG);
     words.extend(needs_runtime.then(|| "-lcudart_static".into()));
-    Ok(crate::words::may_be_unused(first).chain(words).collect())
+    Ok(Job::Clang(crate::words::may_be_unused(first).chain(words).collect()))
 }
 
 /// From CUDA 13 on, Thrust, CUB and libcu++ refuse a standard before C++17. Sources that include them get that
@@ -256,6 +273,28 @@ impl Translation {
         }
         self.words.push(word.clone());
         if is_c { &mut self.c_sources } else { &mut self.other_inputs }.push(word.into());
+    }
+
+    fn has_only_objects(&self) -> bool {
+        let is_object = |input: &PathBuf| {
+            input
+                .extension()
+                .is_some_and(|end| ["o", "obj", "a", "so"].iter().any(|one| end == *one))
+        };
+        self.c_sources.is_empty() && self.other_inputs.iter().all(is_object)
+    }
+
+    fn archive(&self) -> Result<Command> {
+        ensure!(
+            self.has_only_objects(),
+            "Berth takes -lib with objects only; compile with -c first"
+        );
+        let named = self.words.iter().skip_while(|word| *word != "-o").nth(1);
+        let mut ar = Command::new("ar");
+        ar.arg("rcs")
+            .arg(named.map_or("a.a".as_ref(), OsString::as_os_str))
+            .args(&self.other_inputs);
+        Ok(ar)
     }
 
     /// `-odir` holds the objects that no `-o` names.
@@ -349,7 +388,7 @@ mod tests {
     use crate::arguments::tests::words;
 
     fn translated(line: &str) -> String {
-        let mut all = translate(&words(line)).unwrap();
+        let Job::Clang(mut all) = translate(&words(line)).unwrap() else { panic!("an archive") };
         all.retain(|word| !word.as_bytes().ends_with(b"-no-unused-arguments"));
         all.join(" ".as_ref()).into_string().unwrap()
     }
@@ -386,7 +425,7 @@ mod tests {
 
     #[test]
     fn a_bad_value_is_refused_with_the_good_ones() {
-        let error = translate(&words("-rdc=yes")).unwrap_err();
+        let error = translate(&words("-rdc=yes")).err().unwrap();
         assert_eq!(error.to_string(), "-rdc=yes takes true or false, not 'yes'");
     }
 }

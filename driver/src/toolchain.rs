@@ -2,7 +2,7 @@
 
 mod versions;
 
-pub use versions::Llvm;
+pub use versions::{Llvm, flag_for_gpus};
 
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeSet;

@@ -95,6 +95,7 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     } else if options.runtime.is_none() {
         return early_alone(module, options);
     } else if is_cuda_device_code(module) {
+        cuda::abstract_classes::run(module);
         large_tables::run(module, options)?;
         mathematics::hold(module, options)?;
         return cuda::signatures::run(module, options);

@@ -29,13 +29,18 @@ fn main() -> ExitCode {
 
 /// Like nvcc, it gives every source CUDA's headers.
 fn run_as_nvcc(given: &[OsString]) -> Result<ExitCode> {
-    let mut words = nvcc::translate(given)?;
+    let mut words = match nvcc::translate(given)? {
+        nvcc::Job::Clang(words) => words,
+        nvcc::Job::Archive(mut ar) => {
+            return Ok(berth_driver::exit_code(ar.status().context("cannot run ar")?));
+        }
+    };
     let named = Request::by_flags(&words).cuda_path;
-    let headers = find_cuda(&Home::find()?, named.as_deref())?.join("include");
-    words.splice(
-        0..0,
-        may_be_unused([joined("-idirafter", headers.join("cccl")), joined("-idirafter", headers)]),
-    );
+    let home = Home::find()?;
+    let headers = find_cuda(&home, named.as_deref())?.join("include");
+    let folders = [headers.join("cccl"), headers].map(|folder| joined("-idirafter", folder));
+    let additions = joined("--include=", home.support().join("include/berth/nvcc.h"));
+    words.splice(0..0, may_be_unused(folders.into_iter().chain([additions])));
     nvcc::raise_standard(&mut words)?;
     run(true, &words)
 }

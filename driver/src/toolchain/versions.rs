@@ -7,8 +7,10 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 
-/// CUDA 13.0, as `CUDA_VERSION` gives it. Clang 19 includes headers that it no longer has.
-const TOO_NEW_FOR_19: u32 = 13000;
+/// As `CUDA_VERSION` gives it. Clang 19 includes headers that it no longer has.
+const CUDA_13: u32 = 13000;
+const ONLY_BEFORE_CUDA_13: [&str; 3] = ["sm_70", "sm_72", "sm_101"];
+const ONLY_FROM_CUDA_13: [&str; 2] = ["sm_88", "sm_110"];
 
 const REMEDY: &str = "name Clang 22 with --berth-clang= or BERTH_CLANG";
 
@@ -42,7 +44,7 @@ impl Llvm {
         ensure!(!request.openacc, "OpenACC needs Clang 22, and this is Clang {self}; {REMEDY}");
         let cuda = toolkit.filter(|_| request.cuda).and_then(cuda_version).unwrap_or(0);
         ensure!(
-            cuda < TOO_NEW_FOR_19,
+            cuda < CUDA_13,
             "Clang {self} cannot compile CUDA source against CUDA {}; {REMEDY}, or CUDA 12 with --cuda-path= or CUDA_PATH",
             cuda / 1000
         );
@@ -84,6 +86,28 @@ impl Llvm {
         let words = words.into_iter().flat_map(|word| [joined("-Xoffload-linker-", triple), word]);
         words.chain(for_host).collect()
     }
+}
+
+/// The flag that these GPUs need, if any. Refuses one that the toolkit does not know.
+pub fn flag_for_gpus<'a>(
+    names: impl Iterator<Item = &'a str>,
+    toolkit: &Path,
+) -> Result<Option<&'static str>> {
+    let mut flag = None;
+    for name in names {
+        let plain = name.trim_end_matches(char::is_alphabetic);
+        let is_new = ONLY_FROM_CUDA_13.contains(&plain);
+        if is_new || ONLY_BEFORE_CUDA_13.contains(&plain) {
+            ensure!(
+                cuda_version(toolkit).is_none_or(|cuda| (cuda >= CUDA_13) == is_new),
+                "{name} needs CUDA {}; name that toolkit with --cuda-path= or CUDA_PATH",
+                if is_new { "13 or later" } else { "12" }
+            );
+        }
+        // Clang 22 takes CUDA 13 for 12.9, whose PTX does not have them.
+        flag = flag.or(is_new.then_some("--cuda-feature=+ptx90"));
+    }
+    Ok(flag)
 }
 
 fn cuda_version(toolkit: &Path) -> Option<u32> {

@@ -25,12 +25,18 @@ pub fn cubin_for<'a>(context: Context, images: &[&'a [u8]], gpu: u32) -> Result<
     let Some((code, image)) = best_ptx(images, gpu) else { bail!(mismatch) };
     let mut texts = ptx::texts(image)?;
     if code > gpu {
-        // An instruction means the same on every GPU that has it, and the driver refuses one that this lacks.
-        let [named, own] = [code, gpu].map(|number| format!("\n.target sm_{number}"));
-        texts.iter_mut().for_each(|text| *text = text.replacen(&named, &own, 1));
+        texts.iter_mut().for_each(|text| *text = for_earlier(text, code, gpu));
     }
     let made = link(context, texts).context("the driver cannot compile the program's PTX");
     Ok(made.context(mismatch)?.into())
+}
+
+/// An instruction means the same on every GPU that has it, and the driver refuses one that this GPU lacks.
+fn for_earlier(text: &[u8], code: u32, gpu: u32) -> Vec<u8> {
+    // Clang sets that limit from `num_teams`, and Berth launches no clusters.
+    let lines = text.lines_with_terminator().filter(|line| !line.starts_with(b".maxclusterrank"));
+    let [named, own] = [code, gpu].map(|number| format!("\n.target sm_{number}"));
+    bstr::concat(lines).replacen(named, own, 1)
 }
 
 /// The `NN` of a cubin's `sm_NN`, which moved within the ELF flags at version 8 of NVIDIA's ABI.

@@ -1,5 +1,6 @@
 //! What is done to CUDA code alone. Its kernels keep the threads that the program gives them.
 
+pub mod abstract_classes;
 mod checker;
 mod proofs;
 pub mod signatures;
