@@ -49,7 +49,7 @@ pub fn run(home: &Home, invocation: &mut Invocation, program: &str) -> Result<Op
         // A C source's line has the standard of the others.
         let is_c = plan.language_of(&option[0]).is_some_and(|language| language == "c");
         let applies = |flag: &&[OsString]| {
-            !is_input(flag) && !(is_c && flag[0].to_string_lossy().contains("std=c++"))
+            !(is_input(flag) || is_c && flag[0].to_string_lossy().contains("std=c++"))
         };
         let flags = options_in(&words).filter(applies).flatten().cloned().chain([headers.clone()]);
         let mut alone: Vec<_> = flags.collect();

@@ -4,7 +4,9 @@ use crate::DriverHandles;
 use anyhow::Result;
 use berth_libcuda::check;
 use berth_libcuda::sys::{self, CUdevice_attribute, CUresult};
+use smallvec::SmallVec;
 use std::ffi::CStr;
+use std::ffi::c_void;
 
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -84,4 +86,9 @@ pub fn beside_captures<T>(calls: impl FnOnce() -> T) -> T {
     let result = calls();
     exchange();
     result
+}
+
+/// The form in which the driver takes a kernel's arguments.
+pub fn addresses_of(arguments: &[usize]) -> SmallVec<[*mut c_void; 32]> {
+    arguments.iter().map(|word| std::ptr::from_ref(word).cast_mut().cast()).collect()
 }

@@ -1,7 +1,6 @@
 //! A CUDA graph of kernels, each of which follows the one before.
 
-use crate::cuda_context::Context;
-use crate::cuda_stream::addresses_of;
+use crate::cuda_context::{Context, addresses_of};
 use crate::{Graph, Launch, Queue};
 use anyhow::Result;
 use berth_libcuda::sys::{self, CUresult};

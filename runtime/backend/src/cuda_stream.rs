@@ -1,14 +1,12 @@
 //! A GPU's queue, which is one of the driver's streams.
 
-use crate::cuda_context::Context;
+use crate::cuda_context::{Context, addresses_of};
 use crate::cuda_graph::Chain;
 use crate::{Event, Function, Graph, Grid, Launch, Moment, Piece, Point, Queue, cuda_clock};
 use anyhow::{Context as _, Result};
 use berth_libcuda::sys;
 use berth_sys::lock::{Mutex, rank};
-use smallvec::SmallVec;
 use std::any::Any;
-use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::{Arc, LazyLock};
 
@@ -35,11 +33,6 @@ pub fn has_happened(event: &Event) -> bool {
     // SAFETY: the event is live.
     let query = |mark: &Mark| mark.context.status(|| unsafe { sys::cuEventQuery(mark.raw as _) });
     (&**event as &dyn Any).downcast_ref().map(query) == Some(sys::CUresult::CUDA_SUCCESS)
-}
-
-/// The form in which the driver takes a kernel's arguments.
-pub(crate) fn addresses_of(arguments: &[usize]) -> SmallVec<[*mut c_void; 32]> {
-    arguments.iter().map(|word| std::ptr::from_ref(word).cast_mut().cast()).collect()
 }
 
 pub struct Stream {

@@ -18,9 +18,13 @@
 // Each class with its bit.
 #define CLASSES(EACH, c)                                                                           \
   EACH(blank, 0, c)                                                                                \
-  EACH(cntrl, 1, c) EACH(punct, 2, c) EACH(alnum, 3, c) EACH(upper, 8, c) EACH(lower, 9, c)        \
-      EACH(alpha, 10, c) EACH(digit, 11, c) EACH(xdigit, 12, c) EACH(space, 13, c)                 \
-          EACH(print, 14, c) EACH(graph, 15, c)
+  EACH(cntrl, 1, c)                                                                                \
+  EACH(punct, 2, c)                                                                                \
+  EACH(alnum, 3, c)                                                                                \
+  EACH(upper, 8, c)                                                                                \
+  EACH(lower, 9, c)                                                                                \
+  EACH(alpha, 10, c)                                                                               \
+  EACH(digit, 11, c) EACH(xdigit, 12, c) EACH(space, 13, c) EACH(print, 14, c) EACH(graph, 15, c)
 
 #define DEFINE_TEST(class, bit, c)                                                                 \
   int is##class(int c) { return IS_##class(c) << (bit); }

@@ -145,8 +145,8 @@ DEFINE_READER(unsigned long, strtoul, as_unsigned)
 DEFINE_READER(unsigned long long, strtoull, as_unsigned)
 
 long atol(const char *text) { return strtol(text, nullptr, 10); }
-long long atoll(const char *text) { return atol(text); }
-int atoi(const char *text) { return (int)atol(text); }
+long long atoll(const char *text) { return strtol(text, nullptr, 10); }
+int atoi(const char *text) { return (int)strtol(text, nullptr, 10); }
 
 int puts(const char *text) { return vprintf("%s\n", (void *)&text) < 0 ? -1 : 1; }
 int putchar(int letter) { return vprintf("%c", &letter) < 0 ? -1 : (Byte)letter; }
