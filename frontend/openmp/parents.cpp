@@ -40,17 +40,9 @@ class Parents {
   SmallVector<Access> Items, Holders;
   bool AreWritten = false;
 
-  bool isSame(const Expr *First, const Expr *Second) const {
-    const auto profile = [&](const Expr *Code) {
-      llvm::FoldingSetNodeID Profile;
-      Code->IgnoreParenImpCasts()->Profile(Profile, Context, true);
-      return Profile;
-    };
-    return profile(First) == profile(Second);
-  }
-
   bool isSame(Access First, Access Second) const {
-    return !First.empty() && !Second.empty() && isSame(wholeOf(First), wholeOf(Second));
+    return !First.empty() && !Second.empty() &&
+           openmp::isSame(wholeOf(First), wholeOf(Second), Context);
   }
 
   // It points to a list item, and is not on the way to another's pointer.
@@ -58,7 +50,7 @@ class Parents {
     bool IsLast = false;
     for (const Access Item : Items)
       for (Access Slot = pointerTo(Item); !Slot.empty(); Slot = pointerTo(Slot))
-        if (isSame(wholeOf(Slot), Pointer)) {
+        if (openmp::isSame(wholeOf(Slot), Pointer, Context)) {
           if (Slot.size() < pointerTo(Item).size())
             return false;
           IsLast = true;
@@ -130,7 +122,7 @@ class Parents {
       return Construct->hasAssociatedStmt() && usesMoreOf(Variable, Construct->getRawStmt());
     for (const Access Item : isa<MemberExpr>(Code) ? ArrayRef(Items) : ArrayRef<Access>())
       for (Access Slot = pointerTo(Item); !Slot.empty(); Slot = pointerTo(Slot))
-        if (isSame(wholeOf(Slot), cast<Expr>(Code)))
+        if (openmp::isSame(wholeOf(Slot), cast<Expr>(Code), Context))
           return false;
     return llvm::any_of(Code->children(), [&](auto *Part) { return usesMoreOf(Variable, Part); });
   }

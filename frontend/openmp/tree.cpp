@@ -127,6 +127,8 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
         correctConstructs(*Function->getBody(), *Function);
         if (!Compiler.getLangOpts().OpenMPSimd)
           shareVariables(*Function);
+        if (Compiler.getTarget().getTriple().isNVPTX())
+          reduceInPlace(*Function);
       }
     for (CXXMethodDecl *Call : llvm::make_filter_range(Lambdas, hasCode))
       keepCaptures(*Call);

@@ -10,6 +10,16 @@ inline bool isUseOf(const clang::Stmt *Code, const clang::VarDecl &Variable) {
   return Use && Use->getDecl()->getCanonicalDecl() == &Variable;
 }
 
+inline bool isSame(const clang::Expr *First, const clang::Expr *Second,
+                   const clang::ASTContext &Context) {
+  const auto profile = [&](const clang::Expr *Code) {
+    llvm::FoldingSetNodeID Profile;
+    Code->IgnoreParenImpCasts()->Profile(Profile, Context, true);
+    return Profile;
+  };
+  return profile(First) == profile(Second);
+}
+
 // Clang has no public way to change a construct's clauses.
 struct ClauseSetter : clang::OMPExecutableDirective {
   ClauseSetter() : OMPExecutableDirective(NoStmtClass, llvm::omp::OMPD_unknown, {}, {}) {}
@@ -27,6 +37,8 @@ struct ClauseSetter : clang::OMPExecutableDirective {
 void keepCaptures(clang::CXXMethodDecl &Call);
 // For each target region of the function, but for those in its lambdas.
 void shareVariables(clang::FunctionDecl &Function);
+// For a GPU alone, so it comes after all that shapes a kernel's arguments.
+void reduceInPlace(clang::FunctionDecl &Function);
 void warnOfRaces(const clang::OMPExecutableDirective &Target, const clang::ASTContext &Context);
 void mapParents(clang::OMPExecutableDirective &Target, const clang::ASTContext &Context);
 // What to generate before a device variable, if anything.

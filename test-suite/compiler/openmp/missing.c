@@ -26,9 +26,9 @@ int main(int number, char **words) {
   // HUGE: missing.c:[[@LINE+1]]: a GPU cannot convert between '__int128' and
   result[0] = (double)((__int128)number << 70);
 #else
-  // SECTION: missing.c:[[@LINE+1]]: on a GPU, an array in a reduction needs a constant length
+  // SECTION: missing.c:[[@LINE+1]]: on a GPU, a reduction over an array of variable length
 #pragma omp target teams distribute parallel for reduction(+ : result[ : number])
   for (int i = 0; i < 99; i++)
-    result[i % number]++;
+    result[i % number] += result[0];
 #endif
 }

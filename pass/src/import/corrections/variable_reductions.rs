@@ -1,4 +1,4 @@
-//! Refuses a GPU's reduction over an array of variable length.
+//! Refuses a GPU's reduction over an array of variable length that `frontend/openmp/variable_reductions.cpp` has left.
 //!
 //! Clang's functions that move its values take it for one element, and the one that combines them uses a value of the
 //! function with the construct. No pass may see that IR.
@@ -23,7 +23,7 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
                 .for_each(|function| function.drop_body());
             module.defined_functions().into_iter().for_each(Value::drop_body);
             bail!(
-                "{line}: on a GPU, an array in a reduction needs a constant length; give it one, or update its elements with 'atomic'"
+                "{line}: on a GPU, a reduction over an array of variable length may only add to its elements, or use &=, |= or ^=; give the array a constant length, or update its elements with 'atomic'"
             );
         }
     }

@@ -1,0 +1,48 @@
+// A reduction may be over a section whose length is not a constant.
+// RUN: %build %cc -O2 %s -o %t && %cc -O0 %s -o %t.debug
+// RUN: %run %t && %t.debug
+#include "../Inputs/check.h"
+
+int main(int count, char **words) {
+  const int bins = 299 + count, items = 6000;
+  long *counts = calloc(bins + 1, sizeof *counts), total = 0;
+  float *weights = calloc(bins, sizeof *weights);
+  counts[0] = counts[1] = 5;
+#pragma omp target teams distribute parallel for reduction(+ : counts[1 : bins], total, weights[ : bins])
+  for (int i = 0; i < items; i++) {
+    counts[1 + i % bins]++;
+    if (i % 2)
+      weights[i % bins] = weights[i % bins] + 0.5;
+    else
+      weights[i % bins] -= 2;
+    total += i;
+  }
+  EXPECT(counts[0] + counts[1] + counts[bins], 50);
+  EXPECT(weights[0] + weights[1], -30);
+  EXPECT(total, 17997000);
+
+  unsigned char seen[bins];
+  int table[bins][3];
+  for (int bin = 0; bin < bins; bin++)
+    seen[bin] = 0x80, table[bin][0] = table[bin][1] = table[bin][2] = 1;
+#pragma omp target teams distribute reduction(| : seen) reduction(+ : table[ : bins][ : 3]) num_teams(3)
+  for (int bit = 0; bit < 6; bit++) {
+#pragma omp parallel for reduction(| : seen) reduction(+ : table[ : bins][ : 3]) num_threads(4)
+    for (int bin = 0; bin < bins; bin++) {
+      seen[bin] |= (bin % 2) << bit;
+      table[bin][bit % 3] += bit;
+    }
+  }
+  EXPECT(seen[6] + seen[7], 0x80 + 0xbf);
+  EXPECT(table[bins - 1][2], 8);
+
+  // The region may read the array after the construct.
+#pragma omp target map(counts[ : bins], total)
+  {
+#pragma omp parallel for reduction(+ : counts[ : bins])
+    for (int i = 0; i < items; i++)
+      counts[i % bins]--;
+    total = counts[1];
+  }
+  EXPECT(total, 5);
+}
