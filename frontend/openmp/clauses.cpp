@@ -197,6 +197,8 @@ std::optional<Lowered> lower(const Writer &Write, File &In, Clauses Directive) {
                  "__asm__(\"__berth_bare_needs_gpu\"); __berth_bare(__1); } __berth_statement }",
                  {Final.tokens(false), Write.literal(Write.line())});
   };
+  if (Directive.startsWith({"dispatch"}))
+    return lowerDispatch(Write, Directive);
   if (IsOnGpu && Directive.has("copyprivate"))
     return withBroadcasts(Write, Directive);
   if (Directive.startsWith({"target"}))

@@ -50,9 +50,12 @@ void correctConstructs(Stmt &Code, const FunctionDecl &Function) {
     return;
   if (auto *Captured = dyn_cast<CapturedStmt>(&Code))
     correctConstructs(*Captured->getCapturedStmt(), Function);
-  for (Stmt *Child : Code.children())
+  for (Stmt *&Child : Code.children()) {
+    if (auto *Dispatch = dyn_cast_or_null<OMPDispatchDirective>(Child))
+      Child = withoutDispatch(*Dispatch, Function);
     if (Child)
       correctConstructs(*Child, Function);
+  }
 }
 
 void showGenericLambdas(Stmt *Code, ASTContext &Context) {

@@ -45,6 +45,9 @@ void mapParents(clang::OMPExecutableDirective &Target, const clang::ASTContext &
 clang::VarDecl *earlyUseOf(clang::VarDecl &Declared);
 // For a generic lambda.
 void showInstances(clang::LambdaExpr &Lambda, clang::ASTContext &Context);
+// What takes the place of a construct that `lowerDispatch` has written.
+clang::Stmt *withoutDispatch(clang::OMPDispatchDirective &Construct,
+                             const clang::FunctionDecl &Function);
 void separatePrivates(clang::OMPExecutableDirective &Construct);
 void correctCounters(clang::OMPLoopDirective &Construct, const clang::FunctionDecl &Function);
 // The counters that a combined `target` construct gives their last values with no clause, and that

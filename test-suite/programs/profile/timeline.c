@@ -1,6 +1,6 @@
 // The timeline has each copy, kernel and wait with its line, and accounts for every byte that moved.
 // RUN: %build %cc -O2 %s -o %t
-// RUN: %run env BERTH_REPORT=%t.json berth profile -o %t.html -- %t 2>%t.printed
+// RUN: %run env BERTH_REPORT=%t.json BERTH_DISABLE=pin-ahead berth profile -o %t.html -- %t 2>%t.printed
 // RUN: %run %events %t.trace.json %t.json | FileCheck %s -DOn=%kind
 // RUN: %run FileCheck %s --check-prefix=PAGE --input-file %t.html
 // RUN: %run env BERTH_REPORT=%t.json BERTH_DISABLE=keep,pin berth profile -o %t.html -- %t
