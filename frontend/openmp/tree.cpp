@@ -41,6 +41,7 @@ void correctConstructs(Stmt &Code, const FunctionDecl &Function) {
       Target && isOpenMPTargetExecutionDirective(Target->getDirectiveKind())) {
     if (!Function.getLangOpts().OpenMPIsTargetDevice)
       warnOfRaces(*Target, Function.getASTContext());
+    captureSections(*Target, Function.getASTContext());
     mapParents(*Target, Function.getASTContext());
   }
   if (auto *Loop = dyn_cast<OMPLoopDirective>(&Code))

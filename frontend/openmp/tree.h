@@ -40,6 +40,7 @@ void shareVariables(clang::FunctionDecl &Function);
 // For a GPU alone, so it comes after all that shapes a kernel's arguments.
 void reduceInPlace(clang::FunctionDecl &Function);
 void warnOfRaces(const clang::OMPExecutableDirective &Target, const clang::ASTContext &Context);
+void captureSections(clang::OMPExecutableDirective &Target, const clang::ASTContext &Context);
 void mapParents(clang::OMPExecutableDirective &Target, const clang::ASTContext &Context);
 // What to generate before a device variable, if anything.
 clang::VarDecl *earlyUseOf(clang::VarDecl &Declared);

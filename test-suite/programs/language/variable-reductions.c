@@ -3,7 +3,26 @@
 // RUN: %run %t && %t.debug
 #include "../Inputs/check.h"
 
+static long global[9], rows[2][4], *pointer = global;
+static int length = 3;
+static struct { int spare; } sizes = {3};
+
+static void of_globals(void) {
+#pragma omp target teams distribute parallel for reduction(+ : global[2 : 7], rows[1][1])
+  for (int i = 0; i < 70; i++)
+    global[2 + i % 7]++, rows[1][1] += 2;
+#pragma omp target parallel for reduction(+ : pointer[1 : 2])
+  for (int i = 0; i < 70; i++)
+    pointer[1 + i % 2]++;
+#pragma omp target teams distribute parallel for reduction(+ : global[length : 2 * length - sizes.spare])
+  for (int i = 0; i < 60; i++)
+    global[length + i % length]++;
+  EXPECT(global[2] + global[3] + global[8], 85);
+  EXPECT(rows[1][1], 140);
+}
+
 int main(int count, char **words) {
+  of_globals();
   const int bins = 299 + count, items = 6000;
   long *counts = calloc(bins + 1, sizeof *counts), total = 0;
   float *weights = calloc(bins, sizeof *weights);
