@@ -6,6 +6,7 @@
 
 use crate::recompile::{self, Tools, embedded};
 use crate::response_file::path_after;
+use crate::words::value_of;
 use crate::{assembler, simulator_link, undefined};
 use anyhow::{Context, Result, ensure};
 use berth_abi::kept_code::symbol_prefix;
@@ -98,10 +99,6 @@ fn all_ptx<'a>(files: impl Iterator<Item = &'a Vec<u8>>) -> Vec<u8> {
     let objects = files.filter(|file| object::File::parse(&***file).is_ok());
     let pieces: Vec<_> = objects.map(|object| ptx::split(object).1).collect();
     if pieces.contains(&&[][..]) { Vec::new() } else { pieces.concat() }
-}
-
-fn value_of<'a>(option: &str, arguments: &'a [OsString]) -> Option<&'a OsString> {
-    arguments.iter().skip_while(|argument| *argument != option).nth(1)
 }
 
 /// `None` if no kernel has a table.

@@ -3,7 +3,7 @@
 use crate::arguments::{takes_value, without_outputs};
 use crate::response_file;
 use crate::toolchain::is_supported;
-use crate::words::joined;
+use crate::words::{joined, may_be_unused, value_of};
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
@@ -198,7 +198,7 @@ pub fn translate(given: &[OsString]) -> Result<Job> {
     first.extend(is_debugged.then(|| DEVICE_DEBUG.into()));
     words.retain(|word| word != NO_RUNTIME && word != DEVICE_DEBUG);
     words.extend(needs_runtime.then(|| "-lcudart_static".into()));
-    Ok(Job::Clang(crate::words::may_be_unused(first).chain(words).collect()))
+    Ok(Job::Clang(may_be_unused(first).chain(words).collect()))
 }
 
 /// From CUDA 13 on, Thrust, CUB and libcu++ refuse a standard before C++17. Sources that include them get that
@@ -289,7 +289,7 @@ impl Translation {
             self.has_only_objects(),
             "Berth takes -lib with objects only; compile with -c first"
         );
-        let named = self.words.iter().skip_while(|word| *word != "-o").nth(1);
+        let named = value_of("-o", &self.words);
         let mut ar = Command::new("ar");
         ar.arg("rcs")
             .arg(named.map_or("a.a".as_ref(), OsString::as_os_str))

@@ -18,3 +18,7 @@ pub fn may_be_unused(flags: impl IntoIterator<Item = OsString>) -> impl Iterator
     let [start, end] = ["--start-no-unused-arguments", "--end-no-unused-arguments"];
     [start.into()].into_iter().chain(flags).chain([end.into()])
 }
+
+pub fn value_of<'a>(option: &str, arguments: &'a [OsString]) -> Option<&'a OsString> {
+    arguments.iter().skip_while(|argument| *argument != option).nth(1)
+}

@@ -83,19 +83,28 @@ void dropUnread(OMPLoopDirective &Construct, const FunctionDecl &Function) {
   ClauseSetter::set(Construct, Clauses, Construct.getAssociatedStmt(), Function.getASTContext());
 }
 
+// From the outermost on, with null for a loop over a range.
+SmallVector<ForStmt *> loopsOf(OMPLoopDirective &Construct) {
+  SmallVector<ForStmt *> Loops;
+  OMPLoopBasedDirective::doForAllLoops(Construct.getRawStmt(), true, Construct.getLoopsNumber(),
+                                       [&](unsigned, Stmt *Loop) {
+                                         Loops.push_back(dyn_cast<ForStmt>(Loop));
+                                         return false;
+                                       });
+  return Loops;
+}
+
 // Clang keeps a loop's start in a reference. That is left unbound where an iterator's `operator=`
 // takes the start as an rvalue, as in `for (it = v.begin(); ...)`.
 void bindStarts(OMPLoopDirective &Construct, const ASTContext &Context) {
   SmallVector<Expr *> Starts;
-  OMPLoopBasedDirective::doForAllLoops(
-      Construct.getRawStmt(), true, Construct.getLoopsNumber(), [&](unsigned, Stmt *Code) {
-        auto *Loop = dyn_cast<ForStmt>(Code);
-        auto *Init = Loop ? dyn_cast_or_null<Expr>(Loop->getInit()) : nullptr;
-        auto *Call = Init ? dyn_cast<CXXOperatorCallExpr>(Init->IgnoreImplicit()) : nullptr;
-        if (Call && Call->getArg(1)->isXValue())
-          Starts.insert(Starts.begin(), Call->getArg(1));
-        return false;
-      });
+  const SmallVector<ForStmt *> Loops = loopsOf(Construct);
+  for (ForStmt *Loop : llvm::reverse(Loops)) {
+    auto *Init = Loop ? dyn_cast_or_null<Expr>(Loop->getInit()) : nullptr;
+    auto *Call = Init ? dyn_cast<CXXOperatorCallExpr>(Init->IgnoreImplicit()) : nullptr;
+    if (Call && Call->getArg(1)->isXValue())
+      Starts.push_back(Call->getArg(1));
+  }
   if (Starts.empty() || !Construct.getPreInits())
     return;
   Stmt *All = Construct.getPreInits();
@@ -137,12 +146,7 @@ void correctCounters(OMPLoopDirective &Construct, const FunctionDecl &Function) 
     dropUnread(Construct, Function);
   if (llvm::none_of(Construct.finals_conditions(), [](const Expr *Test) { return Test; }))
     return;
-  SmallVector<ForStmt *> Loops;
-  OMPLoopBasedDirective::doForAllLoops(Construct.getRawStmt(), true, Construct.getLoopsNumber(),
-                                       [&](unsigned, Stmt *Loop) {
-                                         Loops.push_back(dyn_cast<ForStmt>(Loop));
-                                         return false;
-                                       });
+  const SmallVector<ForStmt *> Loops = loopsOf(Construct);
   const SourceLocation At = Construct.getBeginLoc();
   for (size_t Depth = 0; Depth < Loops.size() && Loops[Depth]; Depth++) {
     if (!Construct.finals_conditions()[Depth])

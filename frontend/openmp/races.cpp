@@ -18,7 +18,7 @@ bool skips(const Stmt *Code) {
 struct RaceFinder {
   const ASTContext &Context;
   const CapturedStmt &Kernel, &Parallel;
-  llvm::SmallPtrSet<const Decl *, 4> Settled;
+  llvm::SmallPtrSet<const Decl *, 4> Exempt;
 
   // An unmapped variable from outside the kernel is `sharing.cpp`'s.
   bool isShared(const VarDecl &Variable) const {
@@ -32,7 +32,7 @@ struct RaceFinder {
   void checkAssignment(const BinaryOperator &Assignment) {
     const auto *Target = dyn_cast<DeclRefExpr>(Assignment.getLHS()->IgnoreParens());
     const auto *Variable = Target ? dyn_cast<VarDecl>(Target->getDecl()) : nullptr;
-    if (!Variable || !isShared(*Variable->getCanonicalDecl()) || !Settled.insert(Variable).second)
+    if (!Variable || !isShared(*Variable->getCanonicalDecl()) || !Exempt.insert(Variable).second)
       return;
     DiagnosticsEngine &Report = Context.getDiagnostics();
     Report.Report(Target->getLocation(),
@@ -48,7 +48,7 @@ struct RaceFinder {
               OMPLinearClause>(Part))
         for (const Stmt *Item : Part->children())
           if (const auto *Use = dyn_cast_or_null<DeclRefExpr>(Item))
-            Settled.insert(Use->getDecl());
+            Exempt.insert(Use->getDecl());
     const auto *Loop = dyn_cast<OMPLoopDirective>(&Construct);
     visit(Loop ? Loop->getBody() : Construct.getRawStmt());
   }

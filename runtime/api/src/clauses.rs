@@ -47,7 +47,7 @@ impl Clauses {
             }
             let listed = lists::expand(&mut entries, call);
             entries.extend(listed);
-            crate::parents::settle(&mut entries);
+            crate::parents::merge(&mut entries);
             let parts: Vec<_> = entries.iter_mut().flat_map(|entry| entry.split()).collect();
             entries.extend(parts);
             Some(Entries(entries))

@@ -8,7 +8,7 @@ const PARENT: MapType = MapType::IMPLICIT.union(MapType::HOLD);
 
 /// Joins the parents that are elements of one array. One that lies within another item then maps nothing, so that
 /// item's own type says what is copied.
-pub fn settle(entries: &mut [Entry]) {
+pub fn merge(entries: &mut [Entry]) {
     for index in 0..entries.len() {
         if !entries[index].kind.contains(PARENT) {
             continue;
