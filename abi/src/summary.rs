@@ -2,7 +2,7 @@
 //! to it, or to what compiled code may count on, needs a new [`VERSION`].
 
 use crate::operands::{Access, Field};
-use crate::{Condition, Divisor, Footprint, Layout, Optimisation, cuda};
+use crate::{Condition, Divisor, Footprint, Layout, Optimisation, Rounds, Term, cuda};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,12 @@ pub fn summary_symbol(kernel: &str) -> String {
 /// Names an array with the address of each global operand, in the summary's order.
 pub fn globals_symbol(entry: &str) -> String {
     format!("{entry}_globals")
+}
+
+/// Names the function that runs an iteration of one kernel's [`Summary::fusible`] nest and then the same iteration of
+/// another's, if the image has one. It takes the second kernel's parameters, the first's, and the second's tiling.
+pub fn fused_symbol(first: &str, second: &str) -> String {
+    format!("{first}_then_{second}")
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +45,9 @@ pub struct Summary {
     pub shape: Option<Shape>,
     /// The fast variants, best first.
     pub variants: Vec<Variant>,
+    /// The form of its nest that is a part of fused kernels. It has no function of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fusible: Option<Variant>,
     pub footprint: Option<Footprint>,
     pub unpacked: Option<Box<Unpacked>>,
     /// Of a CUDA kernel, which takes no scratch memory.
@@ -186,10 +195,37 @@ impl Summary {
             may_wait: true,
             shape: None,
             variants: Vec::new(),
+            fusible: None,
             footprint: None,
             unpacked: None,
             signature: None,
         }
+    }
+
+    /// The parameters whose values a launch needs for its footprint and its choice of a variant, some more than once.
+    pub fn parameters_in_terms(&self) -> Vec<usize> {
+        let (mut terms, mut conditions) = (Vec::new(), Vec::new());
+        if let Some(Footprint { conditions: own, last, is_divisible: _, reaches }) = &self.footprint
+        {
+            conditions.extend(own);
+            terms.extend(reaches.iter().flat_map(|reach| &reach.address).chain([last]));
+        }
+        for variant in self.variants.iter().chain(&self.fusible) {
+            conditions.extend(&variant.conditions);
+            terms.extend(variant.divisors.iter().map(|divisor| &divisor.term));
+            for layout in variant.layout.iter() {
+                terms.extend(&layout.counts);
+                if let Some(Rounds::Known(rounds)) =
+                    layout.groups.as_ref().map(|groups| &groups.rounds)
+                {
+                    terms.push(rounds);
+                }
+            }
+        }
+        terms.extend(
+            conditions.into_iter().flat_map(|condition| [&condition.left, &condition.right]),
+        );
+        terms.into_iter().flat_map(Term::parameters).collect()
     }
 
     pub fn encode(&self) -> Result<String> {

@@ -44,6 +44,7 @@ pub enum Optimisation {
     Replay,
     PinAhead,
     StartAhead,
+    Fuse,
 }
 
 impl Optimisation {

@@ -30,6 +30,7 @@ pub enum Id {
     Divisors,
     Registers,
     PostedAtomics,
+    Fuse,
     Lift,
     Direction,
 }

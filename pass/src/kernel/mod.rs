@@ -6,6 +6,7 @@ mod constant;
 pub mod cuda;
 mod divisors;
 mod fields;
+mod fusion;
 mod group;
 mod lanes;
 pub mod large_tables;

@@ -21,7 +21,7 @@ use berth_abi::{Apart, Layout, Levels, Optimisation, Sharing, Term, Tiling, Vari
 
 /// An unrolled window's members share most of their loads.
 const WINDOW_BUDGET: Budget = Budget { instructions: 4000, loads: 500 };
-const FINISH: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),gvn,loop(loop-rotate)";
+pub const FINISH: &str = "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),gvn,loop(loop-rotate)";
 
 #[derive(Clone, Copy)]
 pub struct Reshaper<'a> {
@@ -58,7 +58,7 @@ impl std::fmt::Display for Lost {
     }
 }
 
-fn nest_of(function: Value) -> Result<Nest> {
+pub fn nest_of(function: Value) -> Result<Nest> {
     Nest::of(function).context(Lost)
 }
 
@@ -169,7 +169,7 @@ impl Reshaper<'_> {
         Ok((drafts, staged))
     }
 
-    fn reduces(&self) -> Result<bool> {
+    pub fn reduces(&self) -> Result<bool> {
         Ok(self.kernel.shape()?.is_some_and(|shape| shape.reduction_bytes > 0))
     }
 
@@ -186,21 +186,32 @@ impl Reshaper<'_> {
             counts.extend(rounds);
         }
         let nest = nest_of(function)?;
-        let axes = indices::axes(&nest);
+        let (axes, mut layout) = self.plain_layout(&nest, &counts, note.sharing)?;
+        layout.in_order &= !variant.optimisations.contains(&Optimisation::Spread);
+        Ok(Placed { nest, axes, variant, layout })
+    }
+
+    /// With a thread for each iteration. Also returns the digits by axis.
+    pub fn plain_layout(
+        &self,
+        nest: &Nest,
+        counts: &[Term],
+        sharing: Sharing,
+    ) -> Result<(Vec<usize>, Layout)> {
+        let axes = indices::axes(nest);
         let layout = Layout {
             counts: axes.iter().map(|&digit| counts[digit].clone()).collect(),
-            sharing: note.sharing,
+            sharing,
             merged: UNMERGED,
             by_warps: false,
             by_blocks: false,
-            is_single_pass: note.sharing.is_free && nest.carried().is_empty() && !self.reduces()?,
+            is_single_pass: sharing.is_free && nest.carried().is_empty() && !self.reduces()?,
             groups: None,
-            is_uneven: inner_loop::is_uneven(self.module, &nest),
-            transposes: indices::transposes(self.module, &nest, &axes),
-            in_order: axes.iter().rev().is_sorted()
-                && !variant.optimisations.contains(&Optimisation::Spread),
+            is_uneven: inner_loop::is_uneven(self.module, nest),
+            transposes: indices::transposes(self.module, nest, &axes),
+            in_order: axes.iter().rev().is_sorted(),
         };
-        Ok(Placed { nest, axes, variant, layout })
+        Ok((axes, layout))
     }
 
     /// Returns the rounds of the loop that it has spread.

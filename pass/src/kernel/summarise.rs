@@ -68,6 +68,8 @@ pub fn remark(kernel: &Kernel, classification: &Classification) {
 pub struct Account {
     pub classification: Classification,
     pub variants: Vec<(Value, Variant)>,
+    /// The function is a nest, from which [`super::fusion`] makes kernels.
+    pub fusible: Option<(Value, Variant)>,
     pub footprint: Option<Footprint>,
 }
 
@@ -91,6 +93,7 @@ impl Account {
             may_wait: *may_wait,
             shape: kernel.shape()?,
             variants: self.variants.iter().map(|(_, variant)| variant.clone()).collect(),
+            fusible: self.fusible.as_ref().map(|(_, variant)| variant.clone()),
             footprint: self.footprint.clone(),
             unpacked: None,
             signature: kernel.signature()?,
@@ -103,6 +106,10 @@ impl Account {
             variant.entry = format!("{entry}_{kind}{index}");
             one.0.set_name(&variant.entry);
         }
+        for ((nest, _), variant) in self.fusible.iter().zip(&mut summary.fusible) {
+            variant.entry = format!("{entry}_part");
+            nest.set_name(&variant.entry);
+        }
     }
 }
 
@@ -111,11 +118,11 @@ pub fn emit(
     module: &Module,
     kernel: &Kernel,
     account: &Account,
-    unpacked: Option<(Vec<Field<Source>>, Account)>,
+    unpacked: Option<&(Vec<Field<Source>>, Account)>,
 ) -> Result<()> {
     let symbol = kernel.function.name();
     let mut summary = account.summary(kernel)?;
-    if let Some((fields, account)) = &unpacked {
+    if let Some((fields, account)) = unpacked {
         let unpacked = Unpacked { fields: fields.clone(), summary: account.summary(kernel)? };
         summary.unpacked = Some(unpacked.into());
     }

@@ -4,7 +4,8 @@
 //! kernel itself. Each placement is then given each shape that suits it.
 
 use super::compile_budget::CompileBudget;
-use super::reshape::{Lost, Reshaper, name_of};
+use super::fusion::{self, Part};
+use super::reshape::{Lost, Reshaper, name_of, nest_of};
 use super::summarise::{self, Account};
 use super::{fields, narrow, placement, posted_atomics, small_copies, widen};
 use crate::analysis::operands::{Classification, classify};
@@ -22,6 +23,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     let kernels = kernels(module);
     let depths: Vec<_> =
         kernels.iter().map(|kernel| kernel.nest(module).and_then(loop_depth)).collect();
+    let mut parts = Vec::new();
     for (index, kernel) in kernels.into_iter().enumerate() {
         compile_budget
             .add_kernel(depths[index + 1..].iter().filter(|&&later| later > depths[index]).count());
@@ -41,21 +43,23 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             explains: true,
         };
         let nest = nest.map(|usable| account_of_nest(reshaper, usable)).transpose()?;
-        let (variants, unpacked) = match nest.flatten() {
-            Some((fields, account)) if fields.is_empty() => (account.variants, None),
-            unpacked => (of_kernel(module, options, &kernel, &classification)?, unpacked),
+        let (variants, fusible, unpacked) = match nest.flatten() {
+            Some((fields, account)) if fields.is_empty() => {
+                (account.variants, account.fusible, None)
+            }
+            unpacked => (of_kernel(module, options, &kernel, &classification)?, None, unpacked),
         };
         let all = variants.iter().chain(unpacked.iter().flat_map(|(_, account)| &account.variants));
         posted_atomics::apply(module, options, &kernel, all.map(|&(function, _)| function));
-        let footprint = kernel.footprint()?;
-        summarise::emit(
-            module,
-            &kernel,
-            &Account { classification, variants, footprint },
-            unpacked,
-        )?;
+        let account = Account { classification, variants, fusible, footprint: kernel.footprint()? };
+        summarise::emit(module, &kernel, &account, unpacked.as_ref())?;
+        let Account { classification, fusible, .. } =
+            unpacked.map_or(account, |(_, account)| account);
+        parts.extend(
+            fusible.map(|fusible| Part::new(kernel, fusible, &classification)).transpose()?,
+        );
     }
-    Ok(())
+    fusion::apply(module, options, &parts)
 }
 
 fn loop_depth(function: Value) -> Option<usize> {
@@ -80,7 +84,7 @@ fn account_of_nest(
     let (outcome, function) = (of_nest(reshaper, &nest, &classification, &note), nest.function);
     drop(nest);
     match outcome {
-        Ok(variants) => {
+        Ok((variants, fusible)) => {
             function.erase_function();
             fields::remark(module, kernel, &note.fields);
             let own = kernel.function.parameters().len();
@@ -88,7 +92,7 @@ fn account_of_nest(
                 .field_footprint()?
                 .and_then(|found| fields::footprint(found, own, &note.fields));
             let footprint = of_fields.or(kernel.footprint()?);
-            Ok(Some((fields, Account { classification, variants, footprint })))
+            Ok(Some((fields, Account { classification, variants, fusible, footprint })))
         }
         Err(error) if error.is::<Lost>() => {
             Refusal::from(Cause::LostLoop).remark(kernel, note.sharing.levels);
@@ -194,12 +198,15 @@ fn narrow_bounds(
     common
 }
 
+type Made = (Value, Variant);
+
+/// The variants, and the copy of the nest for fused kernels.
 fn of_nest(
     reshaper: Reshaper,
     nest: &Nest,
     classification: &Classification,
     note: &NestNote,
-) -> Result<Vec<(Value, Variant)>> {
+) -> Result<(Vec<Made>, Option<Made>)> {
     let counts = &note.counts;
     let Reshaper { module, options, kernel, .. } = reshaper;
     let Classification { operands, reads_elsewhere, writes_elsewhere, .. } = classification;
@@ -239,9 +246,43 @@ fn of_nest(
         let copy = nest.function.clone_with_parameters(&[]);
         variants.extend(reshaper(variants.is_empty()).shapes(copy, unchecked, note, false)?);
     }
-    for (_, variant) in &mut variants {
+    let may_fuse = !options.disabled.for_kernel(Optimisation::Fuse, &kernel.name)
+        && (kernel.footprint()?.is_some() || kernel.field_footprint()?.is_some())
+        && fusion::suits(nest, note, classification, variants.iter().map(|(_, variant)| variant));
+    let apart = if parts_outputs { Apart::All } else { Apart::None };
+    let mut fusible =
+        may_fuse.then(|| part(reshaper(false), nest, classification, note, apart)).transpose()?;
+    for (_, variant) in variants.iter_mut().chain(&mut fusible) {
         variant.conditions.extend(common.conditions.iter().cloned());
         variant.optimisations.extend(&common.optimisations);
     }
-    Ok(variants)
+    Ok((variants, fusible))
+}
+
+/// Only an inner loop needs its operands to be disjoint, to keep its sums in registers.
+fn part(
+    reshaper: Reshaper,
+    nest: &Nest,
+    classification: &Classification,
+    note: &NestNote,
+    apart: Apart,
+) -> Result<Made> {
+    let Reshaper { module, options, kernel, .. } = reshaper;
+    let optimisations = vec![Optimisation::Coalesce, Optimisation::Fuse];
+    let mut variant = Variant { apart, optimisations, ..Variant::default() };
+    let function = match apart {
+        Apart::None => nest.function.clone_with_parameters(&[]),
+        _ => placement::build(
+            module,
+            options,
+            kernel,
+            nest.function,
+            &classification.operands,
+            &variant,
+        )?,
+    };
+    align(module, options, kernel, function, &mut variant, false);
+    variant.layout =
+        Some(reshaper.plain_layout(&nest_of(function)?, &note.counts, note.sharing)?.1);
+    Ok((function, variant))
 }

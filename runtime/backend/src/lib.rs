@@ -173,14 +173,31 @@ pub struct Function {
     /// How many threads of this function, and how many blocks, a multiprocessor holds at once.
     pub resident_threads: u32,
     pub resident_blocks: u32,
-    /// The kernel's name, and the variant's.
-    pub names: Option<&'static (String, String)>,
+    pub names: Option<&'static Names>,
+}
+
+#[derive(Default)]
+pub struct Names {
+    pub kernel: String,
+    pub variant: String,
+    /// The kernel that it runs first, if it is fused.
+    pub earlier: Option<String>,
 }
 
 impl Function {
     pub fn names(&self) -> (&str, &str) {
         let unnamed = ("the constructors or destructors of device variables", GENERAL);
-        self.names.map_or(unnamed, |(kernel, variant)| (kernel, variant))
+        self.names.map_or(unnamed, |names| (&names.kernel, &names.variant))
+    }
+
+    pub fn blamed(&self) -> Blamed {
+        let (kernel, _) = self.names();
+        Blamed(match self.names.and_then(|names| names.earlier.as_ref()) {
+            Some(earlier) if earlier != kernel => {
+                format!("{earlier} or {kernel} (BERTH_DISABLE=fuse tells which)")
+            }
+            _ => kernel.into(),
+        })
     }
 }
 
@@ -208,7 +225,7 @@ impl std::fmt::Display for Blamed {
 /// The name of the variant that is right for every launch.
 pub const GENERAL: &str = "general";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     pub blocks: u32,
     pub threads: u32,
@@ -300,6 +317,10 @@ pub struct Launch {
 }
 
 impl Launch {
+    pub fn of(function: &Function, grid: Grid, arguments: &[usize]) -> Launch {
+        Launch { function: *function, grid, arguments: SmallVec::from_slice(arguments) }
+    }
+
     pub fn make(&self, queue: &mut dyn Queue) -> Result<()> {
         queue.launch(&self.function, self.grid, &self.arguments)
     }
@@ -319,6 +340,16 @@ pub trait Queue: Send {
     fn copy_many(&mut self, copies: &[Piece]) -> Result<()>;
 
     fn launch(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()>;
+
+    /// As [`Queue::launch`], but the queue may keep the launch back for a moment, or until its next use.
+    fn hold(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
+        self.launch(function, grid, arguments)
+    }
+
+    /// Takes back the launch that is held, if there still is one.
+    fn withdraw(&mut self) -> Option<Launch> {
+        None
+    }
 
     /// Launches nothing. `None` if the device cannot make such a graph.
     fn record(&self, _: &[Launch]) -> Option<Box<dyn Graph>> {

@@ -7,16 +7,17 @@ use crate::tuning::Tuning;
 use anyhow::{Context, Result, ensure};
 use berth_abi::{
     ARENA_SYMBOL, Apart, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
-    Variant, globals_symbol, summary_symbol,
+    Variant, fused_symbol, globals_symbol, summary_symbol,
 };
-use berth_backend::{Backend, Function, GENERAL, Grid, Image};
+use berth_backend::{Backend, Function, GENERAL, Grid, Image, Names};
 use berth_memory::copy::{Stream, Streams};
 use berth_memory::{Block, Lease, Memory, unified};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress};
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings;
+use rustc_hash::FxHashMap;
 use std::collections::HashMap;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 pub struct Module {
@@ -31,11 +32,17 @@ pub struct Module {
     /// One block for each global, so that all kernels see each other's changes to it.
     globals: Mutex<HashMap<DeviceAddress, Arc<Block>>, rank::ModuleGlobals>,
     /// By the address that the host launches it by: a kernel's symbol, and the kernel once loaded.
-    kernels: HashMap<HostAddress, (String, OnceLock<Kernel>)>,
+    kernels: FxHashMap<HostAddress, (String, OnceLock<Kernel>)>,
+    /// By their symbols, with those that the image lacks.
+    fused: Mutex<HashMap<String, Option<Function>>, rank::FusedKernels>,
 }
 
 pub struct Kernel {
+    /// No other kernel that the process loads has it.
+    pub number: usize,
     pub summary: Summary,
+    /// The parameters that its terms name, in order.
+    pub parameters_in_terms: Vec<usize>,
     /// The address of each global operand, with its block if its size is known.
     pub globals: Vec<(DeviceAddress, Option<Arc<Block>>)>,
     pub footprints: RecentFootprints,
@@ -64,6 +71,7 @@ impl Module {
             image,
             globals: Mutex::default(),
             kernels,
+            fused: Mutex::default(),
         }
     }
 
@@ -105,6 +113,23 @@ impl Module {
         })
     }
 
+    /// `None` unless the two were compiled together. Each is a kernel's name and its fusible variant.
+    pub fn fused(&self, [first, second]: [(&str, &Variant); 2]) -> Result<Option<Function>> {
+        let (symbol, mut fused) =
+            (fused_symbol(&first.1.entry, &second.1.entry), self.fused.lock());
+        if let Some(&known) = fused.get(&symbol) {
+            return Ok(known);
+        }
+        let names = Names {
+            kernel: second.0.into(),
+            variant: describe(second.1),
+            earlier: Some(first.0.into()),
+        };
+        let found = self.image.function(&symbol)?.map(|function| named(function, names));
+        fused.insert(symbol, found);
+        Ok(found)
+    }
+
     /// Loads a CUDA kernel's watcher at its first use.
     pub fn watcher_in<'f>(
         &self,
@@ -126,10 +151,9 @@ impl Module {
 
     fn load(&self, symbol: &str, kernel: &str, variant: &str) -> Result<Function> {
         let found = self.image.function(symbol)?;
-        let mut function =
+        let function =
             found.with_context(|| format!("the device code has no function {symbol}"))?;
-        function.names = Some(Box::leak(Box::new((kernel.to_owned(), variant.to_owned()))));
-        Ok(function)
+        Ok(named(function, Names { kernel: kernel.into(), variant: variant.into(), earlier: None }))
     }
 
     /// What can be said of a kernel that Clang built without the plugin.
@@ -257,12 +281,27 @@ impl Module {
 
 impl Kernel {
     fn new(mut summary: Summary, globals: Vec<(DeviceAddress, Option<Arc<Block>>)>) -> Kernel {
+        static LOADED: AtomicUsize = AtomicUsize::new(0);
+        let mut parameters_in_terms = summary.parameters_in_terms();
+        parameters_in_terms.sort_unstable();
+        parameters_in_terms.dedup();
         let functions = (0..=summary.variants.len()).map(|_| OnceLock::new()).collect();
         let unpacked = summary.unpacked.take();
         let unpacked =
             unpacked.map(|one| (one.fields, Kernel::new(one.summary, globals.clone()).into()));
         let (footprints, launches, waits) = Default::default();
-        Kernel { summary, globals, footprints, launches, waits, functions, unpacked }
+        let number = LOADED.fetch_add(1, Relaxed);
+        Kernel {
+            number,
+            summary,
+            parameters_in_terms,
+            globals,
+            footprints,
+            launches,
+            waits,
+            functions,
+            unpacked,
+        }
     }
 
     pub fn unpacked(&self) -> Option<(&[Field<Source>], &Kernel)> {
@@ -275,6 +314,10 @@ impl Kernel {
     pub fn may_use(&self, optimisation: Optimisation) -> bool {
         settings::is_on_for(optimisation, &self.summary.name)
     }
+}
+
+fn named(function: Function, names: Names) -> Function {
+    Function { names: Some(Box::leak(names.into())), ..function }
 }
 
 /// By the names of its optimisations.

@@ -279,6 +279,11 @@ impl Stream {
         Ok(bytes)
     }
 
+    /// As [`Queue::is_lazy`].
+    pub fn is_lazy(&self) -> bool {
+        self.queue.is_lazy()
+    }
+
     /// The queue, for work that [`Stream::finish`] must wait for.
     #[inline]
     pub fn busy_queue(&mut self) -> Result<&mut dyn Queue> {

@@ -81,6 +81,8 @@ pub struct Launch {
     pub staged: bool,
     pub specialised: bool,
     pub tuned: bool,
+    /// It ran in one kernel with the launch before it.
+    pub fused: bool,
     /// Why it did not take the kernel's best variant.
     pub fallback: Option<&'static str>,
 }
@@ -96,7 +98,7 @@ pub fn count_launch(kernel: &str, launch: Launch) {
     counts.constant_launches += usize::from(launch.constant);
     counts.texture_launches += usize::from(launch.texture);
     counts.sliced_launches += usize::from(launch.sliced);
-    let Launch { coalesced, spread, merged, staged, specialised, tuned, .. } = launch;
+    let Launch { coalesced, spread, merged, staged, specialised, tuned, fused, .. } = launch;
     let shapes = [
         ("coalesced", coalesced),
         ("spread", spread),
@@ -104,6 +106,7 @@ pub fn count_launch(kernel: &str, launch: Launch) {
         ("staged", staged),
         ("specialised", specialised),
         ("tuned", tuned),
+        ("fused", fused),
     ];
     for (shape, _) in shapes.into_iter().filter(|&(_, has)| has) {
         *counts.shapes.entry(shape.into()).or_default() += 1;

@@ -7,7 +7,7 @@ use crate::thread::{Kernel, Registers, Surroundings, Thread};
 use crate::warp::Progress;
 use anyhow::{Context, Result, ensure};
 use berth_abi::WARP;
-use berth_backend::{Blamed, Function, Grid};
+use berth_backend::{Function, Grid};
 use berth_sys::settings;
 use fastrand::Rng;
 use std::cell::RefCell;
@@ -83,7 +83,7 @@ impl Launch {
             sectors: 0.into(),
             blocks_may_differ: false.into(),
         };
-        self.run_blocks(&around, &mut stacks).with_context(|| Blamed(name.into()))?;
+        self.run_blocks(&around, &mut stacks).with_context(|| self.function.blamed())?;
         STACKS.set(Some(stacks));
         if self.function.names.is_some() {
             berth_report::count_simulated(name, blocks * threads, around.sectors.get());

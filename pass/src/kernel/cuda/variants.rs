@@ -44,7 +44,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         summarise::emit(
             module,
             &kernel,
-            &Account { classification, variants, footprint: None },
+            &Account { classification, variants, fusible: None, footprint: None },
             None,
         )?;
         copy.erase_function();

@@ -4,6 +4,8 @@
 //! backlog, and a *submitter* thread takes what is there: a batch if there is one, and else a single launch. Any other
 //! use of the queue submits the backlog first, so the order is always the program's.
 //!
+//! A launch that is [held](Queue::hold) joins the backlog at the queue's next use, or when the submitter finds it overdue.
+//!
 //! A [lazy](Queue::is_lazy) queue has no submitter. It replays pairs at their first sight, so that most tests use graphs.
 
 mod graphs;
@@ -32,6 +34,10 @@ const QUICK_BATCH: Duration = Duration::from_micros(300);
 const IDLE: Duration = Duration::from_micros(100);
 /// The first launches after a wait or a copy are made at once, since the GPU may be idle.
 const DIRECT_LAUNCHES: usize = 2;
+/// A held launch is overdue after this time, and the submitter looks for one as often.
+const PATIENCE: Duration = Duration::from_micros(250);
+/// It goes on looking for so long after the latest, since to wake it would cost each of them more than fusion saves.
+const WATCH: Duration = Duration::from_millis(20);
 
 /// How many launches have gone in graphs.
 pub static REPLAYED: AtomicUsize = AtomicUsize::new(0);
@@ -42,6 +48,8 @@ pub struct Replaying {
     shared: Arc<Shared>,
     is_lazy: bool,
     has_thread: bool,
+    /// The backlog may have a held launch.
+    has_held: bool,
     /// The launches since any other work, and when their latest batch began.
     in_a_row: usize,
     batch_start: Instant,
@@ -67,6 +75,9 @@ struct Submission {
 #[derive(Default)]
 struct Backlog {
     launches: VecDeque<Launch>,
+    held: Option<Launch>,
+    /// Of the latest held launch, until the submitter stops looking for one.
+    held_since: Option<Instant>,
     submitter: Submitter,
 }
 
@@ -103,12 +114,38 @@ impl Replaying {
             woken: Condvar::new(),
         };
         let batch_start = Instant::now();
-        Replaying { shared: shared.into(), is_lazy, has_thread: false, in_a_row: 0, batch_start }
+        Replaying {
+            shared: shared.into(),
+            is_lazy,
+            has_thread: false,
+            has_held: false,
+            in_a_row: 0,
+            batch_start,
+        }
     }
 
     fn after_backlog<T>(&mut self, work: impl FnOnce(&mut dyn Queue) -> Result<T>) -> Result<T> {
         self.in_a_row = 0;
+        self.release_held();
         work(&mut *self.shared.submit_all()?.queue)
+    }
+
+    fn keep_back(&mut self, launch: Launch) -> Result<()> {
+        self.withdraw().map_or(Ok(()), |earlier| earlier.make(self))?;
+        let mut backlog = self.shared.backlog.lock();
+        backlog.held = Some(launch);
+        self.has_held = true;
+        if !self.is_lazy && backlog.held_since.replace(Instant::now()).is_none() {
+            drop(backlog);
+            self.notify_submitter();
+        }
+        Ok(())
+    }
+
+    fn release_held(&mut self) {
+        if std::mem::take(&mut self.has_held) {
+            self.shared.release(&mut self.shared.backlog.lock());
+        }
     }
 
     fn count_launch(&mut self) {
@@ -123,25 +160,21 @@ impl Replaying {
 
     /// The backlog, if a launch is to go there.
     fn backlog(&self) -> Option<MutexGuard<'_, Backlog>> {
-        if self.is_lazy {
-            return settings::is_on(Optimisation::Replay).then(|| self.shared.backlog.lock());
-        }
-        let backlog = (self.in_a_row > DIRECT_LAUNCHES).then(|| self.shared.backlog.lock());
-        backlog.filter(|backlog| backlog.submitter == Submitter::Awake)
+        let is_wanted = (self.is_lazy || self.in_a_row > DIRECT_LAUNCHES)
+            && settings::is_on(Optimisation::Replay);
+        let backlog = is_wanted.then(|| self.shared.backlog.lock());
+        backlog.filter(|backlog| self.is_lazy || backlog.submitter == Submitter::Awake)
     }
 
     fn wake(&mut self) {
-        // The program's own CUDA calls count on finding earlier launches in their streams.
-        let may_wake = || {
-            settings::is_on(Optimisation::Replay)
-                && threads::copying_threads() > 1
-                && !foreign::abilities().shares_gpu
-        };
         let is_asleep = self.shared.backlog.lock().submitter == Submitter::Asleep;
-        if !is_asleep || !may_wake() {
-            return;
+        if is_asleep && settings::is_on(Optimisation::Replay) && may_have_submitter() {
+            self.shared.backlog.lock().submitter = Submitter::Waking;
+            self.notify_submitter();
         }
-        self.shared.backlog.lock().submitter = Submitter::Waking;
+    }
+
+    fn notify_submitter(&mut self) {
         self.shared.woken.notify_all();
         if !std::mem::replace(&mut self.has_thread, true) {
             let shared = self.shared.clone();
@@ -150,13 +183,43 @@ impl Replaying {
     }
 }
 
+/// The program's own CUDA calls count on finding earlier launches in their streams.
+fn may_have_submitter() -> bool {
+    threads::copying_threads() > 1 && !foreign::abilities().shares_gpu
+}
+
 impl Shared {
+    fn release(&self, backlog: &mut Backlog) {
+        backlog.launches.extend(backlog.held.take());
+        self.waiting.store(backlog.launches.len(), Relaxed);
+    }
+
+    /// Until there is a launch to submit, or the submitter is woken.
+    fn sleep(&self, backlog: &mut MutexGuard<Backlog>) {
+        loop {
+            if let Some(age) =
+                backlog.held_since.map(|since| since.elapsed()).filter(|&age| age >= PATIENCE)
+            {
+                self.release(backlog);
+                backlog.held_since.take_if(|_| age >= WATCH);
+            }
+            if !backlog.launches.is_empty() || backlog.submitter != Submitter::Asleep {
+                return;
+            }
+            let is_asleep = |now: &mut Backlog| now.submitter == Submitter::Asleep;
+            match backlog.held_since {
+                Some(_) => self.woken.wait_while_for(backlog, is_asleep, PATIENCE),
+                None => {
+                    self.woken.wait_while(backlog, |now| is_asleep(now) && now.held_since.is_none())
+                }
+            }
+        }
+    }
+
     fn run_submitter(&self) {
         let mut backlog = self.backlog.lock();
         loop {
-            if backlog.launches.is_empty() {
-                self.woken.wait_while(&mut backlog, |now| now.submitter == Submitter::Asleep);
-            }
+            self.sleep(&mut backlog);
             if backlog.submitter == Submitter::Ended {
                 return;
             }
@@ -233,16 +296,28 @@ impl Queue for Replaying {
         // Only a kernel's names tell it from one that had its handle before.
         let may_be_recorded = function.names.is_some() && grid.shared_bytes == 0;
         self.count_launch();
+        self.release_held();
         let Some(mut backlog) = self.backlog().filter(|_| may_be_recorded) else {
             return self.shared.submit_all()?.queue.launch(function, grid, arguments);
         };
-        backlog.launches.push_back(Launch {
-            function: *function,
-            grid,
-            arguments: arguments.into(),
-        });
+        backlog.launches.push_back(Launch::of(function, grid, arguments));
         self.shared.waiting.store(backlog.launches.len(), Relaxed);
         Ok(())
+    }
+
+    fn hold(&mut self, function: &Function, grid: Grid, arguments: &[usize]) -> Result<()> {
+        if grid.shared_bytes > 0 || !(self.is_lazy || may_have_submitter()) {
+            return self.launch(function, grid, arguments);
+        }
+        self.keep_back(Launch::of(function, grid, arguments))
+    }
+
+    fn withdraw(&mut self) -> Option<Launch> {
+        std::mem::take(&mut self.has_held).then(|| self.shared.backlog.lock().held.take())?
+    }
+
+    fn is_lazy(&self) -> bool {
+        self.is_lazy
     }
 
     fn mark(&mut self) -> Result<Event> {

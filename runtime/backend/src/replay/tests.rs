@@ -1,7 +1,8 @@
 use super::*;
-use crate::Graph;
 use crate::cpu_queue::Listed;
+use crate::{Graph, Names};
 use anyhow::{bail, ensure};
+use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 const FAILING: usize = usize::MAX;
@@ -56,15 +57,53 @@ fn replaying() -> (Replaying, Receiver<Work>) {
 }
 
 fn launch(queue: &mut Replaying, handle: usize, argument: usize) -> Result<()> {
-    static NAMES: (String, String) = (String::new(), String::new());
     let mut backlog = queue.shared.backlog.lock();
     if backlog.submitter == Submitter::Asleep {
         backlog.submitter = Submitter::Awake;
         queue.shared.woken.notify_all();
     }
     drop(backlog);
-    let function = Function { handle, names: Some(&NAMES), ..Function::default() };
-    queue.launch(&function, Grid::default(), &[argument])
+    queue.launch(&function(handle), Grid::default(), &[argument])
+}
+
+fn function(handle: usize) -> Function {
+    static NAMES: LazyLock<Names> = LazyLock::new(Names::default);
+    Function { handle, names: Some(&NAMES), ..Function::default() }
+}
+
+#[test]
+fn a_held_launch_is_made_once_and_in_order_unless_it_is_withdrawn() {
+    let (mut random, (mut queue, done)) = (fastrand::Rng::with_seed(2), replaying());
+    let (mut expected, mut withdrawn) = (Vec::new(), 0);
+    for index in 0..3000 {
+        match random.u32(..8) {
+            0 => std::thread::sleep(PATIENCE * random.u32(..3) / 2),
+            1 | 2 => {
+                if let Some(launch) = queue.withdraw() {
+                    assert_eq!(expected.pop(), Some(Some((1, launch.arguments[0]))));
+                    withdrawn += 1;
+                }
+            }
+            3 => {
+                queue.copy_many(&[]).unwrap();
+                expected.push(None);
+            }
+            4 => {
+                launch(&mut queue, 0, index).unwrap();
+                expected.push(Some((0, index)));
+            }
+            _ => {
+                queue.keep_back(Launch::of(&function(1), Grid::default(), &[index])).unwrap();
+                expected.push(Some((1, index)));
+            }
+        }
+    }
+    // No later use of the queue releases this one.
+    queue.keep_back(Launch::of(&function(1), Grid::default(), &[0])).unwrap();
+    for work in expected.into_iter().chain([Some((1, 0))]) {
+        assert_eq!(done.recv_timeout(Duration::from_secs(60)), Ok(work));
+    }
+    assert!(done.try_recv().is_err() && withdrawn > 0);
 }
 
 #[test]

@@ -130,6 +130,11 @@ impl Schedule {
         latest.filter(is_last).or_else(least_busy).map_or(0, |(_, stream)| stream)
     }
 
+    /// The sequence number of the stream's latest work, or 0 if it is idle.
+    pub fn latest_in(&self, stream: usize) -> SequenceNumber {
+        self.tracks[stream].last
+    }
+
     pub fn stream(&mut self, stream: usize) -> &mut BorrowedStream<'static> {
         &mut self.tracks[stream].stream
     }

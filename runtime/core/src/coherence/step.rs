@@ -163,6 +163,11 @@ impl Step {
         self.deferred().map_or(0, |deferred| deferred.schedule.stream_for(uses))
     }
 
+    /// As [`Schedule::latest_in`](super::schedule::Schedule::latest_in).
+    pub fn latest_in(&mut self, stream: usize) -> u64 {
+        self.deferred().map_or(0, |deferred| deferred.schedule.latest_in(stream))
+    }
+
     pub fn stream(&mut self, stream: usize) -> &mut BorrowedStream<'static> {
         match &mut self.form {
             Form::Deferred(deferred) => deferred.schedule.stream(stream),

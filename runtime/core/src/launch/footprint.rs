@@ -53,7 +53,8 @@ impl<'a> Bounds<'a> {
     }
 }
 
-fn part(
+/// Of one reach, within its operand's block.
+pub fn part(
     reach: &Reach,
     strided: &Option<(Strided, bool)>,
     whole: DeviceRange,

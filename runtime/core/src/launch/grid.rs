@@ -16,7 +16,7 @@ const MOST_BLOCKS: u64 = i32::MAX as u64;
 const TEAM_SCRATCH_BYTES: u64 = 1 << 30;
 
 /// What the program asks for, by clauses or by environment variables.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Request {
     pub teams: Option<u32>,
     pub thread_limit: Option<u32>,

@@ -2,9 +2,10 @@
 
 use super::arguments::{self, Argument};
 use super::footprint::{self, Bounds};
+use super::fusion::{Candidate, Fusible, Outcome};
 use super::variant::Facts;
 use super::watch::Watch;
-use super::{Target, grid, trials};
+use super::{Target, grid, memo, trials};
 use crate::check;
 use crate::coherence::{Deferred, Step, Submission};
 use crate::mapping::Plan;
@@ -41,7 +42,7 @@ pub fn launch(
     let Target { module, kernel, request, .. } = *target;
     let summary = &kernel.summary;
     let operands = arguments::operands(kernel, arguments)?;
-    let mut facts = Facts::of(arguments, &operands);
+    let mut facts = Facts::of(kernel, arguments, &operands);
     if step.deferred().is_none()
         && module.tuning.is_due(summary, request.trip_count)
         && let Some(outcome) = trials::run(target, &facts, arguments, step.stream(0))?
@@ -87,7 +88,10 @@ pub fn launch(
         slices = bounds.as_ref().and_then(count);
     }
     facts.wants_order = slices.is_some();
-    let mut choice = target.choose(&facts);
+    let memo = memo::find(target, &facts)?;
+    let mut choice = memo
+        .as_ref()
+        .map_or_else(|| target.choose(&facts), |(memo, _)| memo.choice.without_tables());
     let is_general = choice.variant.is_none() || check::is_on();
     if is_general && summary.operands.iter().any(|operand| operand.fields_only) {
         step.copy(&on_demand)?;
@@ -98,10 +102,21 @@ pub fn launch(
             .iter()
             .for_each(|unmade| unmade.row.asked(unmade.direction, unmade.host.bytes));
     }
-    let (function, grid) = target.function_and_grid(&facts, &choice)?;
+    let (function, grid) = match &memo {
+        Some((memo, _)) => (&memo.function, memo.grid),
+        None => target.function_and_grid(&facts, &choice)?,
+    };
+    let may_fuse = step.deferred().is_some() && !reads_anywhere && !check::is_on();
+    // A launch that does not come again is not worth the proof, but on the simulator most tests are to fuse.
+    let fusible =
+        memo.as_ref().filter(|(_, is_old)| may_fuse && (*is_old || step.stream(stream).is_lazy()));
+    let fusible = fusible.and_then(|(memo, _)| {
+        let prove = || Fusible::of(target, &facts, &choice, *function, grid).map(Arc::new);
+        memo.fusible.get_or_init(prove).as_ref()
+    });
     let scratch = step.with_room(stream, |stream| target.scratch(stream, grid))?;
 
-    let is_in_order = choice.is_in_order;
+    let (is_in_order, mut outcome) = (choice.is_in_order, Outcome::Alone);
     let mut launch = |step: &mut Step, touched: &[Touched], slice: Option<Range<u32>>| {
         step.prepare(touched, &copied_back, stream)?;
         let watch = check::is_on().then(|| {
@@ -123,16 +138,27 @@ pub fn launch(
         let blocks =
             (1..).zip(arguments).filter(|&(index, _)| is_general || !is_fields_only(index));
         let blocks = blocks.filter_map(|(_, argument)| argument.block.as_ref());
+        let candidate =
+            fusible.map(|fusible| Candidate::new(fusible, module, step, stream)).transpose()?;
         step.submit(Submission { name: &summary.name, stream, uses: &uses }, blocks, |stream| {
-            choice.fill_tables(stream.busy_queue()?)?;
-            stream.busy_queue()?.launch(function, grid, &words).context("cannot launch")
+            let queue = stream.busy_queue()?;
+            choice.fill_tables(queue)?;
+            match &candidate {
+                Some(candidate) => {
+                    candidate.launch(queue, function, grid, &words).map(|how| outcome = how)
+                }
+                None => queue.launch(function, grid, &words),
+            }
+            .context("cannot launch")
         })?;
+        candidate.into_iter().for_each(|candidate| candidate.note(outcome, step, stream));
         if let Some(watch) = watch {
             step.wait()?;
             watch.end(&linked, step.stream(stream))?;
         }
         let is_large = |span: &Range<HostAddress>| span.end - span.start >= LARGE_BLOCK_BYTES;
-        if copied_back.iter().any(is_large) { step.landmark(stream) } else { Ok(()) }
+        let is_awaited = outcome != Outcome::Held && copied_back.iter().any(is_large);
+        if is_awaited { step.landmark(stream) } else { Ok(()) }
     };
     let slicing = bounds
         .as_ref()
@@ -160,7 +186,11 @@ pub fn launch(
     target.mark_changes(&operands);
     report::count_launch(
         &summary.name,
-        report::Launch { sliced: slicing.is_some(), ..choice.outcome },
+        report::Launch {
+            sliced: slicing.is_some(),
+            fused: outcome == Outcome::Fused,
+            ..choice.outcome
+        },
     );
     Ok(())
 }

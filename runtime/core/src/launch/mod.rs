@@ -4,9 +4,11 @@ mod arguments;
 pub mod construct;
 mod fields;
 mod footprint;
+mod fusion;
 mod grid;
 mod groups;
 pub mod kernel;
+mod memo;
 mod terms;
 mod tiling;
 mod trials;
@@ -27,7 +29,7 @@ use crate::uses::Touched;
 use anyhow::{Context, Result};
 use berth_abi::{
     Access, Execution, MOST_PLACES, MapType, Optimisation, Preference, SCRATCH_HEADER, Shape,
-    Source,
+    Source, Variant,
 };
 use berth_backend::{Function, Grid};
 use berth_memory::copy::Stream;
@@ -71,10 +73,10 @@ impl<'a> Target<'a> {
     }
 
     /// `None` is the general variant. A nest's variants are loops over all threads, whatever the kernel is.
-    fn shape_and_request(&self, variant: Option<usize>) -> (Option<Shape>, Request) {
+    fn shape_and_request(&self, variant: Option<&Variant>) -> (Option<Shape>, Request) {
         let summary = &self.kernel.summary;
         let as_loop = |shape| Shape { execution: Execution::Spmd, loop_on_threads: true, ..shape };
-        match variant.and_then(|index| summary.variants[index].layout.as_ref()) {
+        match variant.and_then(|variant| variant.layout.as_ref()) {
             Some(layout) => (
                 summary.shape.map(as_loop),
                 Request { is_uneven: layout.is_uneven, ..self.request.for_nest(layout.sharing) },
@@ -85,7 +87,18 @@ impl<'a> Target<'a> {
 
     fn function_and_grid(&self, facts: &Facts, choice: &Choice) -> Result<(&'a Function, Grid)> {
         let function = self.module.function(self.kernel, choice.variant)?;
-        let (shape, request) = self.shape_and_request(choice.variant);
+        let variant = choice.variant.map(|index| &self.kernel.summary.variants[index]);
+        Ok((function, self.grid(facts, choice, variant, function)?))
+    }
+
+    fn grid(
+        &self,
+        facts: &Facts,
+        choice: &Choice,
+        variant: Option<&Variant>,
+        function: &Function,
+    ) -> Result<Grid> {
+        let (shape, request) = self.shape_and_request(variant);
         let request = Request {
             trip_count: choice.tiling.as_ref().map_or_else(
                 || self.trip_count(facts),
@@ -94,11 +107,10 @@ impl<'a> Target<'a> {
             thread_limit: request.thread_limit.or(choice.threads),
             ..request
         };
-        let grid = match shape {
-            Some(shape) => grid::choose(shape, function, request),
-            None => grid::as_written(function, request)?,
-        };
-        Ok((function, grid))
+        match shape {
+            Some(shape) => Ok(grid::choose(shape, function, request)),
+            None => grid::as_written(function, request),
+        }
     }
 
     /// For a loop whose end lies before its start, Clang gives a negative count as a huge one.

@@ -47,16 +47,59 @@ pub fn strided(
     iterations: Range<i64>,
 ) -> Option<(Strided, bool)> {
     let mut evaluation = Evaluation::new(parameters, iterations);
-    let Linear { base, steps } = loop {
-        match evaluation.value(address) {
-            Ok(value) => break value,
-            Err(Failure::Again) => {}
-            Err(Failure::Unknown) => return None,
-        }
-    };
+    let Linear { base, steps } = evaluation.linear(address)?;
     let counts = evaluation.digits.iter().map(|digit| digit.count as u64);
     let loops: Vec<_> = steps.into_iter().zip(counts).collect();
     Some((Strided::new(base as usize, bytes, &loops)?, evaluation.is_exact))
+}
+
+/// Where an access goes in each iteration.
+#[derive(Clone, Debug)]
+pub struct Walk {
+    /// All that it touches in the first iteration.
+    first: Range<i128>,
+    /// The iteration's number in mixed radix, lowest digit first: how far each digit counts, and how far it moves the access.
+    digits: Vec<(i64, i64)>,
+}
+
+impl Walk {
+    /// In so many iterations from the first.
+    pub fn of(address: &Term, bytes: usize, parameters: &[usize], iterations: i64) -> Option<Walk> {
+        let mut evaluation = Evaluation::new(parameters, 0..iterations);
+        let linear = evaluation.linear(address)?;
+        let (mut within, mut outer) = (linear, Vec::new());
+        for (step, digit) in within.steps.iter_mut().zip(&evaluation.digits) {
+            if digit.counter.is_none() && digit.count > 1 {
+                outer.push((digit.weight, digit.count, std::mem::take(step)));
+            }
+        }
+        outer.sort_unstable();
+        // Two terms for one address may split the digits differently.
+        let mut digits: Vec<(i64, i64)> = Vec::new();
+        for (_, count, step) in outer {
+            match digits.last_mut() {
+                Some((lower, by)) if lower.checked_mul(*by) == Some(step) => *lower *= count,
+                _ => digits.push((count, step)),
+            }
+        }
+        let (least, most) = evaluation.bounds(within);
+        Some(Walk { first: least..most + bytes as i128, digits })
+    }
+
+    /// Only in one and the same iteration do the two touch a byte in common, and neither stays in one place.
+    pub fn meets_only_within_iterations(&self, other: &Walk) -> bool {
+        let mut covered =
+            self.first.end.max(other.first.end) - self.first.start.min(other.first.start);
+        let mut digits: Vec<_> =
+            self.digits.iter().map(|&(count, step)| (i128::from(step).abs(), count)).collect();
+        digits.sort_unstable();
+        let steps_past_all = digits.iter().all(|&(step, count)| {
+            let is_past = step >= covered;
+            covered += step * i128::from(count - 1);
+            is_past
+        });
+        self.digits == other.digits && !digits.is_empty() && steps_past_all
+    }
 }
 
 impl Linear {
@@ -90,6 +133,16 @@ impl<'a> Evaluation<'a> {
     fn new(parameters: &'a [usize], iterations: Range<i64>) -> Self {
         let digit = Digit { count: iterations.end - iterations.start, weight: 1, counter: None };
         Evaluation { parameters, first: iterations.start, digits: vec![digit], is_exact: true }
+    }
+
+    fn linear(&mut self, term: &Term) -> Option<Linear> {
+        loop {
+            match self.value(term) {
+                Ok(value) => return Some(value),
+                Err(Failure::Again) => {}
+                Err(Failure::Unknown) => return None,
+            }
+        }
     }
 
     fn value(&mut self, term: &Term) -> Result<Linear, Failure> {
@@ -221,7 +274,7 @@ impl<'a> Evaluation<'a> {
 #[cfg(test)]
 mod tests {
     use super::{Term::*, *};
-    use std::collections::BTreeSet;
+    use std::collections::{BTreeMap, BTreeSet};
 
     const RUNS: i64 = 3;
 
@@ -275,6 +328,46 @@ mod tests {
             known += 1;
         }
         assert!(known > 2000);
+    }
+
+    #[test]
+    fn walks_that_meet_only_within_iterations_share_no_byte_between_two() {
+        let (mut random, mut fusible) = (fastrand::Rng::with_seed(5), 0);
+        for _ in 0..20_000 {
+            let depth = random.u32(..4);
+            let (shared, iterations) = (random_term(&mut random, depth), random.i64(1..25));
+            let scaled = Product(vec![shared, Constant(random.i64(-9..9))]);
+            let accesses = [(); 2].map(|()| {
+                let depth = random.u32(..2);
+                (Sum(vec![scaled.clone(), random_term(&mut random, depth)]), random.i64(1..4))
+            });
+            let [Some(first), Some(second)] = accesses
+                .each_ref()
+                .map(|(term, bytes)| Walk::of(term, *bytes as usize, &[], iterations))
+            else {
+                continue;
+            };
+            if !first.meets_only_within_iterations(&second) {
+                continue;
+            }
+            let mut owners = BTreeMap::new();
+            for (term, bytes) in &accesses {
+                for (iteration, counter) in
+                    (0..iterations * RUNS).map(|point| (point / RUNS, point % RUNS))
+                {
+                    let start = at(term, iteration, counter);
+                    for byte in start..start + bytes {
+                        assert_eq!(
+                            *owners.entry(byte).or_insert(iteration),
+                            iteration,
+                            "{accesses:?}"
+                        );
+                    }
+                }
+            }
+            fusible += 1;
+        }
+        assert!(fusible > 100, "{fusible}");
     }
 
     #[test]

@@ -61,7 +61,7 @@ pub fn run(
         trials.consider(Preference { variant: Some(entry.clone()), ..Preference::default() })?;
     }
     let variant = variant::choose(target, facts, &trials.best.preference).variant;
-    let (shape, request) = target.shape_and_request(variant);
+    let (shape, request) = target.shape_and_request(variant.map(|index| &summary.variants[index]));
     if shape.is_some_and(|shape| shape.execution != Execution::Serial)
         && request.thread_limit.is_none()
     {

@@ -62,8 +62,15 @@ pub struct Choice<'m> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn of(arguments: &[Argument], operands: &'a [Argument]) -> Facts<'a> {
-        Facts::with_parameters(arguments::parameters(arguments), operands)
+    /// A parameter that no term names is 0, so that a launch with another coefficient has the same facts.
+    pub fn of(kernel: &Kernel, arguments: &[Argument], operands: &'a [Argument]) -> Facts<'a> {
+        let mut parameters = Words::from_elem(0, 1 + arguments.len());
+        for &index in &kernel.parameters_in_terms {
+            arguments
+                .get(index.wrapping_sub(1))
+                .inspect(|argument| parameters[index] = argument.value.0);
+        }
+        Facts::with_parameters(parameters, operands)
     }
 
     pub fn with_parameters(parameters: Words, operands: &'a [Argument]) -> Facts<'a> {
@@ -77,6 +84,23 @@ impl<'a> Facts<'a> {
 }
 
 impl Choice<'_> {
+    pub fn without_tables(&self) -> Choice<'static> {
+        let (parameters, tiling, divisors) =
+            (self.parameters.clone(), self.tiling.clone(), self.divisors.clone());
+        let Choice { variant, threads, is_in_order, is_as_preferred, outcome, .. } = *self;
+        Choice {
+            variant,
+            parameters,
+            tiling,
+            divisors,
+            threads,
+            is_in_order,
+            is_as_preferred,
+            outcome,
+            tables: Vec::new(),
+        }
+    }
+
     /// The kernel's parameters. A function that has fewer ignores the rest.
     pub fn words(&self, scratch: DeviceAddress, arguments: &[Argument]) -> Words {
         let mut words = arguments::parameters(arguments);
@@ -146,6 +170,13 @@ pub fn choose<'m>(target: &Target<'m>, facts: &Facts, preference: &Preference) -
         is_as_preferred: true,
         ..Choice::default()
     }
+}
+
+/// `None` unless the launch may be a part of a fused kernel.
+pub fn fusible<'m>(target: &Target<'m>, facts: &Facts, variant: &Variant) -> Option<Choice<'m>> {
+    let holds = variant.conditions.iter().all(|condition| condition.holds(&facts.parameters));
+    (holds && is_allowed(target.kernel, variant))
+        .then(|| check(target, facts, variant, &Preference::default(), false).ok())?
 }
 
 /// A variant with a check takes the read-only path for what it does not place elsewhere.

@@ -112,6 +112,14 @@ ranks! {
     CudaPaces,
     /// The CUDA allocations whose padding takes much memory.
     CostlyPadding,
+    /// What earlier launches have worked out.
+    Memos,
+    /// The latest launch that the next may be fused with.
+    LatestFusible,
+    /// What a launch has found of fusing with the one before.
+    Pairing,
+    /// A module's fused kernels.
+    FusedKernels,
     /// A kernel's latest footprints.
     RecentFootprints,
     /// The launches that `berth tune` has tried.
