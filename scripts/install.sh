@@ -100,6 +100,7 @@ install_test_tools() {
       apt_install "llvm-$version-tools"
   done
   apt_install_for gfortran
+  [[ -d /usr/include/eigen3 ]] || apt_install libeigen3-dev
   pip_install lit lit==18.1.8
 }
 

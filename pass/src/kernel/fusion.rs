@@ -8,8 +8,8 @@ use super::reshape::{FINISH, nest_of};
 use super::thread_map;
 use crate::analysis::operands::Classification;
 use crate::device_code::{Kernel, NestNote, parent_of};
-use crate::llvm::{Builder, Module, Opcode, Value};
-use crate::nest::{Nest, address, indices, inner_loop, is_harmless, is_inert};
+use crate::llvm::{Builder, Module, Opcode, Type, Value};
+use crate::nest::{Nest, address, indices, inner_loop, is_harmless, is_inert, moved};
 use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::{Context, Result};
@@ -31,6 +31,9 @@ pub struct Part {
     axes: Vec<usize>,
     may_be_first: bool,
     reduces: bool,
+    has_inner_loops: bool,
+    /// The types that it loads and stores.
+    moved: Vec<Type>,
     written: Vec<String>,
     used: Vec<String>,
 }
@@ -113,9 +116,19 @@ impl Part {
             axes: indices::axes(&nest),
             may_be_first: !reduces && is_only_iterations(&nest),
             reduces,
+            has_inner_loops: !nest.inner_loops().is_empty(),
+            moved: nest.accesses().into_iter().map(|access| moved(access).type_of()).collect(),
             written: names(Access::may_write),
             used: names(|access| access != Access::Unused),
         })
+    }
+
+    /// In a reduction's grid, which fills the GPU once, an inner loop loses what the fusion gains.
+    fn may_lead(&self, second: &Part) -> bool {
+        self.may_be_first
+            && self.axes == second.axes
+            && !(self.has_inner_loops && second.reduces)
+            && self.moved.iter().any(|moved| second.moved.contains(moved))
     }
 
     fn has(&self, hint: Hint, second: &Part, is_next: bool) -> bool {
@@ -154,22 +167,21 @@ pub fn apply(module: &Module, options: &Options, parts: &[Part]) -> Result<()> {
 }
 
 fn choose(options: &Options, parts: &[Part]) -> Vec<(usize, usize)> {
-    /// Pairs are looked for among so many parts on either side, which keeps the search linear.
+    /// Pairs are looked for among so many parts on either side, the nearest first, which keeps the search linear.
     const NEAR: usize = 16;
     let most = if options.variants == Variants::All { usize::MAX } else { MOST_PAIRS };
     let mut pairs = Vec::new();
     for hint in [Hint::Neighbours, Hint::Reduction, Hint::OtherFunction, Hint::Same] {
-        for (second, later) in parts.iter().enumerate() {
-            for (first, earlier) in
-                parts.iter().enumerate().take(second + NEAR).skip(second.saturating_sub(NEAR))
-            {
-                let is_wanted = pairs.len() < most
-                    && earlier.may_be_first
-                    && earlier.axes == later.axes
-                    && earlier.has(hint, later, first + 1 == second);
-                if is_wanted && !pairs.contains(&(first, second)) {
-                    pairs.push((first, second));
-                }
+        let at_distance = |distance| {
+            (distance..parts.len())
+                .flat_map(move |late| [(late - distance, late), (late, late - distance)])
+        };
+        for (first, second) in (0..NEAR).flat_map(at_distance) {
+            let is_wanted = pairs.len() < most
+                && parts[first].may_lead(&parts[second])
+                && parts[first].has(hint, &parts[second], first + 1 == second);
+            if is_wanted && !pairs.contains(&(first, second)) {
+                pairs.push((first, second));
             }
         }
     }

@@ -6,15 +6,17 @@ pub use crate::cuda_stream::has_happened;
 use crate::cuda_code::cubin_for;
 use crate::cuda_context::beside_captures;
 use crate::cuda_image::Borrowed;
+use crate::cuda_stack;
 use crate::cuda_stream::Stream;
 use crate::{Allocation, Backend, DriverHandles, Function, Image, Loss, Model, Queue, Texture};
 use anyhow::{Context as _, Result};
 use berth_abi::Texel;
-use berth_libcuda::sys::{self, CUdevice_attribute::*, CUresult::*};
+use berth_libcuda::sys::{self, CUdevice_attribute::*, CUlimit::*, CUresult::*};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostAddress, HostRange};
+use berth_sys::settings;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
@@ -29,15 +31,17 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn open(ordinal: usize, heap_bytes: Option<usize>) -> Result<Gpu> {
+    pub fn open(ordinal: usize) -> Result<Gpu> {
         let context = Context::retain(ordinal)?;
         sys::look_up_all();
         std::sync::LazyLock::force(&crate::cuda_stream::HAS_COPY_BATCH);
-        if let Some(bytes) = heap_bytes {
+        for (variable, limit, bytes) in [
+            ("BERTH_DEVICE_HEAP", CU_LIMIT_MALLOC_HEAP_SIZE, settings::get().device_heap),
+            ("BERTH_DEVICE_STACK", CU_LIMIT_STACK_SIZE, settings::get().device_stack),
+        ] {
             // SAFETY: it takes no pointer.
-            let set =
-                || unsafe { sys::cuCtxSetLimit(sys::CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE, bytes) };
-            context.check(set).context("BERTH_DEVICE_HEAP")?;
+            let set = |bytes| context.check(|| unsafe { sys::cuCtxSetLimit(limit, bytes) });
+            bytes.map_or(Ok(()), set).context(variable)?;
         }
         let most_texels =
             context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)? as usize;
@@ -176,11 +180,13 @@ impl Backend for Gpu {
             .filter(|symbol| symbol.kind() != SymbolKind::Text)
             .filter_map(|symbol| Some(symbol.name().ok()?.to_owned()))
             .collect();
-        let has_name = names.iter().cloned().collect();
+        let has_name =
+            cubin.symbols().filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect();
         Ok(Box::new(Module {
             loaded: Borrowed { context: self.context, raw: module as usize },
             names,
             has_name,
+            stacks: cuda_stack::wanted(&cubin),
         }))
     }
 
@@ -251,8 +257,9 @@ struct Module {
     loaded: Borrowed,
     /// Of the variables, in order.
     names: Vec<String>,
-    /// Asking the driver for any other would count as an error under compute-sanitizer.
+    /// Of those and of the functions. Asking the driver for any other would count as an error under compute-sanitizer.
     has_name: HashSet<String>,
+    stacks: HashMap<String, usize>,
 }
 
 impl Image for Module {
@@ -265,7 +272,12 @@ impl Image for Module {
     }
 
     fn function(&self, name: &str) -> Result<Option<Function>> {
-        self.loaded.function(name)
+        if let Some(&bytes) =
+            self.stacks.get(name).filter(|_| settings::get().device_stack.is_none())
+        {
+            cuda_stack::raise_to(self.loaded.context, bytes);
+        }
+        self.has_name.get(name).map_or(Ok(None), |name| self.loaded.function(name))
     }
 }
 

@@ -9,6 +9,7 @@ mod cuda_context;
 mod cuda_graph;
 mod cuda_image;
 pub mod cuda_program;
+mod cuda_stack;
 pub mod cuda_stopwatch;
 mod cuda_stream;
 pub mod exit_order;

@@ -3,7 +3,7 @@
 use anyhow::Error;
 use berth_backend::Blamed;
 
-const FAILED: &str = "it failed on the device; look for data that is not mapped or an index out of range, with --berth-device=sim or compute-sanitizer";
+const FAILED: &str = "it failed on the device; look for data that is not mapped, an index out of range or recursion past BERTH_DEVICE_STACK, with --berth-device=sim or compute-sanitizer";
 
 /// For an error that a wait for a kernel gives. The simulator's says more already.
 pub fn failed(error: Error) -> Error {

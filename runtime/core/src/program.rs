@@ -266,7 +266,7 @@ pub fn open(kind: Kind, number: usize) -> Result<Arc<dyn Backend>> {
     os::prepare_threads();
     let capacity = || settings.cpu_memory.unwrap_or_else(os::usable_memory);
     Ok(match kind {
-        Kind::Gpu => Arc::new(starting_driver(|| Gpu::open(number, settings.device_heap))?),
+        Kind::Gpu => Arc::new(starting_driver(|| Gpu::open(number))?),
         Kind::Cpu => Arc::new(Cpu::new(capacity())),
         Kind::Simulator => Arc::new(Simulator::new(capacity(), settings.device_heap)),
     })

@@ -44,6 +44,7 @@ entry_points! {
         cuCtxGetCurrent(*mut CUcontext);
         cuCtxGetDevice(*mut CUdevice);
         cuCtxGetId(CUcontext, *mut u64);
+        cuCtxGetLimit(*mut usize, CUlimit);
         cuCtxPopCurrent_v2(*mut CUcontext);
         cuCtxPushCurrent_v2(CUcontext);
         cuCtxSetLimit(CUlimit, usize);

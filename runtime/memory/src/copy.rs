@@ -3,6 +3,7 @@
 
 use crate::Lease;
 use crate::pinning::{self, PinnedBuffer};
+use crate::staging::{MOST_BUFFERS, Ring};
 use crate::transfer::Transfer;
 use anyhow::{Context, Result};
 use berth_abi::Optimisation;
@@ -13,8 +14,8 @@ use berth_report::watched::{self, Copies};
 use berth_report::{self as report, Row};
 use berth_sys::address::{DeviceAddress, DeviceRange, HostRange};
 use berth_sys::lock::{Mutex, rank};
+use berth_sys::settings;
 use berth_sys::threads::copying_threads;
-use berth_sys::{os, settings};
 use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -34,6 +35,8 @@ const HOST_ALIGNMENT: usize = 256;
 pub struct Streams {
     backend: Arc<dyn Backend>,
     idle: Mutex<Vec<Stream>, rank::IdleStreams>,
+    /// The buffers of rings that have ended.
+    ring_buffers: Mutex<Vec<PinnedBuffer>, rank::IdleStreams>,
 }
 
 /// A queue, with the memory that its work passes through.
@@ -61,7 +64,7 @@ pub struct BorrowedStream<'a> {
 
 impl Streams {
     pub fn new(backend: Arc<dyn Backend>) -> Streams {
-        Streams { backend, idle: Mutex::default() }
+        Streams { backend, idle: Mutex::default(), ring_buffers: Mutex::default() }
     }
 
     pub fn borrow(&self) -> Result<BorrowedStream<'_>> {
@@ -160,15 +163,23 @@ impl BorrowedStream<'_> {
         device: DeviceAddress,
     ) -> Result<()> {
         report::BYTES_STAGED.add(host.bytes);
-        let stage = |stream: &mut Stream, part: HostRange| {
-            let device = device + (part.start - host.start);
-            if let Some((row, copies)) = row.zip(stream.copies.as_ref()) {
-                copies.expect(row.work(direction, part, true), device, part.bytes);
-            }
-            stream.stage(direction, part, device)
+        if let Some((row, copies)) = row.zip(self.copies.as_ref()) {
+            copies.expect(row.work(direction, host, true), device, host.bytes);
+        }
+        let Some(threads) = threads_for(host.bytes) else {
+            return self.stage(direction, host, device);
         };
-        let Some(threads) = threads_for(host.bytes) else { return stage(self, host) };
-        self.on_threads(host.pieces(host.bytes.div_ceil(threads).next_multiple_of(os::PAGE)), stage)
+        let Streams { backend, ring_buffers, .. } = self.streams;
+        let mut buffers = std::mem::take(&mut *ring_buffers.lock());
+        let missing = (host.bytes / THREAD_BYTES).min(MOST_BUFFERS).saturating_sub(buffers.len());
+        buffers.extend(std::iter::from_fn(|| PinnedBuffer::new(backend)).take(missing));
+        if buffers.is_empty() {
+            return self.stage(direction, host, device);
+        }
+        self.finish()?;
+        Ring::new(direction, host, &buffers).run(self.busy_queue()?, device, threads)?;
+        ring_buffers.lock().append(&mut buffers);
+        self.finish()
     }
 
     /// Copies each part on a thread and a stream of its own, after this stream's work, and waits for all.

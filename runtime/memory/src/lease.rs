@@ -3,6 +3,7 @@
 use crate::managed_chunks;
 use crate::pinning::PinnedBuffer;
 use crate::pool::{self, ALIGNMENT, Pool};
+use crate::slab::{self, Growth};
 use anyhow::{Context, Result};
 use berth_abi::Optimisation;
 use berth_backend::{Allocation, Backend};
@@ -31,6 +32,7 @@ pub struct Memory {
     /// How many devices the ranks of this machine spread over.
     device_count: usize,
     pool: Mutex<Pool<Box<dyn Allocation>>, rank::Pool>,
+    growth: Mutex<Growth, rank::Pool>,
     /// In blocks that are no longer mapped.
     pub(crate) kept_bytes: AtomicUsize,
 }
@@ -56,6 +58,7 @@ impl Memory {
             kind,
             device_count,
             pool: Mutex::new(Pool::new()),
+            growth: Mutex::default(),
             kept_bytes: 0.into(),
         })
     }
@@ -90,6 +93,9 @@ impl Memory {
         } else {
             bytes
         };
+        if let Some(range) = self.grow_by_slab(usual, bytes)? {
+            return Ok(Some(range));
+        }
         let (chunk, size) = match self.new_chunk(usual)? {
             Some(chunk) => (Some(chunk), usual),
             None => {
@@ -101,6 +107,24 @@ impl Memory {
             let range = DeviceRange { start: chunk.start(), bytes: size };
             self.pool.lock().take_from_new(chunk, range, bytes)
         }))
+    }
+
+    fn grow_by_slab(&self, size: usize, bytes: usize) -> Result<Option<DeviceRange>> {
+        if self.kind != Kind::Device || self.backend.driver_handles().is_none() {
+            return Ok(None);
+        }
+        let room = self.most_idle_bytes().saturating_sub(self.pool.lock().idle_bytes());
+        let count = self.growth.lock().chunks_to_take(size, room, self.backend.memory_bytes());
+        let is_wanted = count > 1 && !foreign::abilities().shares_gpu;
+        let slab = is_wanted.then(|| self.new_chunk(slab::bytes_for(count, size))).transpose()?;
+        let Some(slab) = slab.flatten() else { return Ok(None) };
+        let mut pool = self.pool.lock();
+        for chunk in slab::cut(slab, count, size) {
+            let range = DeviceRange { start: chunk.start(), bytes: size };
+            let whole = pool.take_from_new(chunk, range, size);
+            pool.give_back(whole);
+        }
+        Ok(pool.take(bytes))
     }
 
     fn new_chunk(&self, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {

@@ -15,6 +15,8 @@ pub mod pinning;
 mod pool;
 pub mod reach;
 pub mod shadow;
+mod slab;
+mod staging;
 pub mod transfer;
 pub mod unified;
 

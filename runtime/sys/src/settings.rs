@@ -55,6 +55,7 @@ pub struct Settings {
     /// By default it depends on the device.
     pub keep_limit: Option<usize>,
     pub device_heap: Option<usize>,
+    pub device_stack: Option<usize>,
     pub cpu_devices: usize,
     pub cpu_memory: Option<usize>,
     pub simulator_multiprocessors: u32,
@@ -117,6 +118,7 @@ impl Settings {
             pin_limit: variable("BERTH_PIN_LIMIT", size)?.unwrap_or_else(default_pin_limit),
             keep_limit: variable("BERTH_KEEP_LIMIT", size)?,
             device_heap: variable("BERTH_DEVICE_HEAP", size)?,
+            device_stack: variable("BERTH_DEVICE_STACK", size)?,
             cpu_devices: variable("BERTH_CPU_DEVICES", device_count)?.unwrap_or(1),
             cpu_memory: variable("BERTH_CPU_MEMORY", size)?,
             simulator_multiprocessors: variable("BERTH_SIM_MULTIPROCESSORS", multiprocessors)?

@@ -4,7 +4,7 @@ use crate::foreign;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-const MOST_THREADS: usize = 8;
+const MOST_THREADS: usize = 12;
 
 static HAS_THREADS: AtomicBool = AtomicBool::new(false);
 static HAS_HELPERS: AtomicBool = AtomicBool::new(false);

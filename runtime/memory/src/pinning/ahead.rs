@@ -1,13 +1,13 @@
 //! Touches and pins a block that is expected to reach a transfer, on a thread of its own, while the program fills it.
 //!
-//! The thread claims the block for one piece at a time, so a `free` or a copy waits for no more than that.
+//! A thread claims the block for one piece at a time, so a `free` or a copy waits for no more than that.
 
 use super::registry::{self, Slot, State};
 use super::{BUDGET_USED, PINNER, is_pinning_process, may_pin, pin, pins_pay};
 use berth_abi::Optimisation;
 use berth_backend::Backend;
 use berth_sys::address::HostRange;
-use berth_sys::lock::{Condvar, Mutex, rank};
+use berth_sys::lock::{Condvar, Mutex, MutexGuard, rank};
 use berth_sys::{foreign, os, settings, threads};
 use std::sync::Arc;
 use std::sync::atomic::{
@@ -20,25 +20,28 @@ const PIECE_BYTES: usize = 8 << 20;
 /// The program may never use such a block, so these get only a share of the budget.
 const BUDGET_SHARE: usize = 8;
 
-struct Worker {
-    has_thread: bool,
-    has_news: bool,
+/// One thread touches pages little faster than the program fills them, and an output is filled in no time.
+const MOST_THREADS: usize = 3;
+
+struct Workers {
+    threads: usize,
+    /// The blocks that have been noted since a thread last looked.
+    news: usize,
+    idle: usize,
 }
 
-static WORKER: Mutex<Worker, rank::PinningAhead> =
-    Mutex::new(Worker { has_thread: false, has_news: false });
+static WORKERS: Mutex<Workers, rank::PinningAhead> =
+    Mutex::new(Workers { threads: 0, news: 0, idle: 0 });
 static NEWS: Condvar = Condvar::new();
 static IS_ENDING: AtomicBool = AtomicBool::new(false);
 
 /// A device is up.
 pub fn begin(backend: &Arc<dyn Backend>) {
     PINNER.get_or_init(|| (backend.clone(), std::process::id()));
-    if let Some((block, _)) = next_block() {
-        note(block);
-    }
+    blocks_to_try().for_each(|(block, _)| note(block));
 }
 
-/// The driver must not shut down under the thread.
+/// The driver must not shut down under a thread.
 pub fn end() {
     IS_ENDING.store(true, SeqCst);
     registry::all().for_each(|(_, slot)| slot.await_ahead());
@@ -47,11 +50,14 @@ pub fn end() {
 /// Of a block that is now expected.
 pub(super) fn note(block: HostRange) {
     if block.bytes >= LEAST_BYTES && is_pinning_process() && is_wanted() {
-        let mut worker = WORKER.lock();
-        worker.has_news = true;
+        let mut workers = WORKERS.lock();
+        workers.news += 1;
         NEWS.notify_all();
-        if !std::mem::replace(&mut worker.has_thread, true) {
-            drop(worker);
+        if workers.news > workers.idle
+            && workers.threads < MOST_THREADS.min(threads::copying_threads() - 1)
+        {
+            (workers.threads, workers.idle) = (workers.threads + 1, workers.idle + 1);
+            drop(workers);
             os::spawn_without_signals("berth-pin", run);
         }
     }
@@ -74,21 +80,24 @@ fn is_waiting(block: HostRange, slot: &Slot) -> bool {
         && BUDGET_USED.load(Relaxed) + block.bytes <= settings::get().pin_limit / BUDGET_SHARE
 }
 
-fn next_block() -> Option<(HostRange, &'static Slot)> {
-    registry::all().find(|&(block, slot)| {
+fn blocks_to_try() -> impl Iterator<Item = (HostRange, &'static Slot)> {
+    registry::all().filter(|&(block, slot)| {
         slot.is(State::Unpinned) && !slot.was_tried_ahead.load(Relaxed) && is_waiting(block, slot)
     })
 }
 
 fn run() {
+    let mut workers = WORKERS.lock();
     loop {
-        let mut worker = WORKER.lock();
-        NEWS.wait_while(&mut worker, |worker| !std::mem::take(&mut worker.has_news));
-        drop(worker);
-        while let Some((block, slot)) = next_block() {
-            slot.was_tried_ahead.store(true, Relaxed);
-            touch_and_pin(block, slot);
-        }
+        NEWS.wait_while(&mut workers, |workers| workers.news == 0);
+        (workers.news, workers.idle) = (workers.news - 1, workers.idle - 1);
+        MutexGuard::unlocked(&mut workers, || {
+            let take = |(_, slot): &(_, &Slot)| !slot.was_tried_ahead.swap(true, Relaxed);
+            while let Some((block, slot)) = blocks_to_try().find(take) {
+                touch_and_pin(block, slot);
+            }
+        });
+        workers.idle += 1;
     }
 }
 
