@@ -29,8 +29,8 @@ pub use layout::{
 pub use map_type::MapType;
 pub use operands::{Access, Field};
 pub use summary::{
-    Apart, Execution, Operand, Shape, Source, Summary, Texel, Texture, Unpacked, VERSION, Variant,
-    fused_symbol, globals_symbol, summary_symbol,
+    Apart, Execution, Label, Operand, Shape, Source, Summary, Texel, Texture, Unpacked, VERSION,
+    Variant, fused_symbol, globals_symbol, summary_symbol,
 };
 pub use switches::{Disabled, Heap, Optimisation, Place, Variants};
 pub use tuning::{Cache, LOG_VARIABLE, Preference, Tuned, cache_folder, size_class};

@@ -1,16 +1,42 @@
-//! The summary beside each kernel. It is JSON in a global of the device image, named by [`summary_symbol`]. A change
-//! to it, or to what compiled code may count on, needs a new [`VERSION`].
+//! The summary beside each kernel. It is JSON in a global of the device image. A change to it, or to what compiled code may
+//! count on, needs a new [`VERSION`].
+//!
+//! Several objects may hold one kernel with different summaries, and nvlink merges only globals of one size. So the global
+//! that [`summary_symbol`] names is a [`Label`], which leads to the summary of whichever copy the link keeps.
 
 use crate::operands::{Access, Field};
 use crate::{Condition, Divisor, Footprint, Layout, Optimisation, Rounds, Term, cuda};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// The one summary format that this Berth reads and writes.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 pub fn summary_symbol(kernel: &str) -> String {
     format!("{kernel}_berth_summary")
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    version: u32,
+    /// Of the summary, in a fixed number of digits.
+    hash: String,
+}
+
+impl Label {
+    pub fn of(summary: &str) -> Label {
+        Label { version: VERSION, hash: format!("{:016x}", xxh3_64(summary.as_bytes())) }
+    }
+
+    /// Names the global that holds the summary.
+    pub fn symbol(&self, kernel: &str) -> String {
+        format!("__berth_{}_{}", self.hash, summary_symbol(kernel))
+    }
+
+    pub fn encode(&self) -> Result<String> {
+        Ok(serde_json::to_string(self)?)
+    }
 }
 
 /// Names an array with the address of each global operand, in the summary's order.
@@ -26,7 +52,6 @@ pub fn fused_symbol(first: &str, second: &str) -> String {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
-    pub version: u32,
     /// `function:line`, as remarks, reports and switches name the kernel.
     pub name: String,
     /// The symbol of the general variant, which is right for every launch.
@@ -185,7 +210,6 @@ impl Summary {
     /// Of a kernel that was built without the plugin, and so may do anything.
     pub fn unknown(symbol: &str) -> Summary {
         Summary {
-            version: VERSION,
             name: symbol.to_owned(),
             entry: symbol.to_owned(),
             operands: Vec::new(),
@@ -232,8 +256,13 @@ impl Summary {
         Ok(serde_json::to_string(self)?)
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Summary> {
-        let version = version_of(bytes).context("damaged summary")?;
+    /// `None` if the kernel has none. `read` gets the bytes of one of the image's globals, if there is such a global.
+    pub fn find(
+        kernel: &str,
+        mut read: impl FnMut(&str) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Option<Summary>> {
+        let Some(label) = read(&summary_symbol(kernel))? else { return Ok(None) };
+        let version = version_of(&label).context("damaged summary")?;
         ensure!(
             version >= VERSION,
             "it was compiled by an earlier Berth (its summary has format {version}); recompile it"
@@ -243,7 +272,9 @@ impl Summary {
             "its summary has format {version} and this runtime reads format {VERSION}; \
              run with the libberth.so of the Berth that compiled it, or recompile"
         );
-        serde_json::from_slice(bytes).context("damaged summary")
+        let label: Label = serde_json::from_slice(&label).context("damaged summary")?;
+        let text = read(&label.symbol(kernel))?.context("damaged summary")?;
+        serde_json::from_slice(&text).context("damaged summary")
     }
 }
 
@@ -253,13 +284,15 @@ mod tests {
 
     #[test]
     fn an_earlier_format_is_refused_with_the_remedy() {
-        let error = Summary::decode(br#"{"version":2,"name":"f:3"}"#).unwrap_err();
+        let error =
+            Summary::find("f", |_| Ok(Some(br#"{"version":2,"name":"f:3"}"#.into()))).unwrap_err();
         assert!(error.to_string().contains("recompile"));
     }
 
     #[test]
     fn a_newer_format_is_refused_by_name() {
-        let error = Summary::decode(br#"{"version":99,"other":[]}"#).unwrap_err();
+        let error =
+            Summary::find("f", |_| Ok(Some(br#"{"version":99,"other":[]}"#.into()))).unwrap_err();
         assert!(error.to_string().contains("format 99"));
     }
 }

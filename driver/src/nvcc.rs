@@ -290,10 +290,16 @@ impl Translation {
             "Berth takes -lib with objects only; compile with -c first"
         );
         let named = value_of("-o", &self.words);
+        let archive = Path::new(named.map_or("a.a".as_ref(), OsString::as_os_str));
+        // `ar` would keep an earlier archive's other members.
+        if archive.is_file()
+            && self.other_inputs.iter().all(|input| archive != input && Path::new(input).exists())
+        {
+            std::fs::remove_file(archive)
+                .with_context(|| format!("cannot replace {}", archive.display()))?;
+        }
         let mut ar = Command::new("ar");
-        ar.arg("rcs")
-            .arg(named.map_or("a.a".as_ref(), OsString::as_os_str))
-            .args(&self.other_inputs);
+        ar.arg("rcs").arg(archive).args(&self.other_inputs);
         Ok(ar)
     }
 

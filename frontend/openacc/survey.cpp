@@ -1,5 +1,6 @@
 #include "survey.h"
 #include "../openmp/pragmas.h"
+#include "extensions.h"
 #include "host.h"
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
@@ -76,6 +77,7 @@ class Survey : public ASTFrontendAction {
 
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler, StringRef) override {
     Prepare(Compiler.getPreprocessor());
+    acceptExtensions(Compiler);
     Source &Tokens = Code.emplace(Compiler.getPreprocessor());
     addTokenWatcher(Compiler.getPreprocessor(), [&](const Token &Seen) {
       Tokens.record(Seen);

@@ -201,9 +201,14 @@ std::optional<Lowered> lower(const Writer &Write, File &In, Clauses Directive) {
     return lowerDispatch(Write, Directive);
   if (IsOnGpu && Directive.has("copyprivate"))
     return withBroadcasts(Write, Directive);
-  if (Directive.startsWith({"target"}))
-    if (auto Result = lowerLists(Write, In, Directive, finish))
+  if (Directive.startsWith({"target"})) {
+    const Tokens Names = nameComputedItems(Write, Directive);
+    const auto Result = lowerLists(Write, In, Directive, finish);
+    if (!Names.empty())
+      return Write("{ __0 __1 }", {Names, Result ? *Result : finish(Directive)});
+    if (Result)
       return Result;
+  }
   return HasChanged || NeedsGpu ? std::optional(finish(Directive)) : std::nullopt;
 }
 

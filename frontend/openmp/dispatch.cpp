@@ -14,7 +14,8 @@ using namespace clang;
 namespace {
 
 // The best variant of a function within the construct, if that is one for the construct.
-const OMPDeclareVariantAttr *variantFor(const FunctionDecl &Base, const FunctionDecl &Caller) {
+const OMPDeclareVariantAttr *variantFor(const FunctionDecl &Base, const FunctionDecl &Caller,
+                                        ArrayRef<OpenMPDirectiveKind> Around) {
   using namespace llvm::omp;
   ASTContext &Context = Base.getASTContext();
   SmallVector<const OMPDeclareVariantAttr *> Variants;
@@ -25,8 +26,24 @@ const OMPDeclareVariantAttr *variantFor(const FunctionDecl &Base, const Function
       Variant->getTraitInfos()->getAsVariantMatchInfo(Context, Matches.emplace_back());
     }
   const TraitProperty Dispatch = TraitProperty::construct_dispatch_dispatch;
+  const std::pair<Directive, TraitProperty> Known[] = {
+      {OMPD_target, TraitProperty::construct_target_target},
+      {OMPD_teams, TraitProperty::construct_teams_teams},
+      {OMPD_parallel, TraitProperty::construct_parallel_parallel},
+      {OMPD_for, TraitProperty::construct_for_for},
+      {OMPD_simd, TraitProperty::construct_simd_simd}};
+  SmallVector<TraitProperty> Traits;
+  for (const Directive Construct : Around)
+    for (const Directive Leaf : getLeafConstructsOrSelf(Construct)) {
+      if (Leaf == OMPD_target)
+        Traits.clear();
+      for (const auto &[Kind, Trait] : Known)
+        if (Kind == Leaf)
+          Traits.push_back(Trait);
+    }
+  Traits.push_back(Dispatch);
   const TargetOMPContext Within(
-      Context, [](StringRef) {}, &Caller, Dispatch
+      Context, [](StringRef) {}, &Caller, Traits
 #if LLVM_VERSION_MAJOR > 19
       ,
       -1
@@ -48,7 +65,8 @@ Expr *callOf(Stmt *Code) {
 }
 
 // Where Clang has chosen a variant, it keeps the call as it was written beside the one to make.
-void chooseCallee(Expr *Whole, bool WantsBase, const FunctionDecl &Caller) {
+void chooseCallee(Expr *Whole, bool WantsBase, const FunctionDecl &Caller,
+                  ArrayRef<OpenMPDirectiveKind> Around) {
   auto *Both = dyn_cast<PseudoObjectExpr>(Whole);
   auto *Written = dyn_cast<CallExpr>(Both ? Both->getSyntacticForm() : Whole);
   auto *Made = Both ? dyn_cast<CallExpr>(Both->getResultExpr()->IgnoreImplicit()) : Written;
@@ -56,7 +74,7 @@ void chooseCallee(Expr *Whole, bool WantsBase, const FunctionDecl &Caller) {
     return;
   if (WantsBase)
     return Made->setCallee(Written->getCallee());
-  const OMPDeclareVariantAttr *Variant = variantFor(*Written->getDirectCallee(), Caller);
+  const OMPDeclareVariantAttr *Variant = variantFor(*Written->getDirectCallee(), Caller, Around);
   if (!Variant)
     return;
   ASTContext &Context = Caller.getASTContext();
@@ -99,13 +117,14 @@ Lowered lowerDispatch(const Writer &Write, const Clauses &Directive) {
   return Code;
 }
 
-Stmt *withoutDispatch(OMPDispatchDirective &Construct, const FunctionDecl &Function) {
+Stmt *withoutDispatch(OMPDispatchDirective &Construct, const FunctionDecl &Function,
+                      ArrayRef<OpenMPDirectiveKind> Around) {
   // Only a compilation that offloads has its directives rewritten. Any other gets Clang's error.
   const LangOptions &Language = Function.getLangOpts();
   if (!Language.OpenMPIsTargetDevice && Language.OMPTargetTriples.empty())
     return &Construct;
   chooseCallee(callOf(Construct.getRawStmt()), Construct.hasClausesOfKind<OMPNovariantsClause>(),
-               Function);
+               Function, Around);
   return Construct.getAssociatedStmt();
 }
 

@@ -25,13 +25,26 @@ Expr *withCaptures(Expr *Part, const CapturedStmt &Region, const ASTContext &Con
     return new (Context)
         ArraySubscriptExpr(inner(Element->getBase()), inner(Element->getIdx()), Part->getType(),
                            VK_LValue, OK_Ordinary, Element->getRBracketLoc());
-  if (auto *Cast = dyn_cast<ImplicitCastExpr>(Part); Cast && Cast->path_empty())
+  if (auto *Cast = dyn_cast<CastExpr>(Part); Cast && Cast->path_empty())
     return ImplicitCastExpr::Create(Context, Part->getType(), Cast->getCastKind(),
                                     inner(Cast->getSubExpr()), nullptr, Part->getValueKind(), {});
   if (auto *Both = dyn_cast<BinaryOperator>(Part); Both && !Both->isAssignmentOp())
     return BinaryOperator::Create(Context, inner(Both->getLHS()), inner(Both->getRHS()),
                                   Both->getOpcode(), Part->getType(), Part->getValueKind(),
                                   OK_Ordinary, Both->getOperatorLoc(), {});
+  if (auto *Sign = dyn_cast<UnaryOperator>(Part))
+    return UnaryOperator::Create(Context, inner(Sign->getSubExpr()), Sign->getOpcode(),
+                                 Part->getType(), Part->getValueKind(), Part->getObjectKind(),
+                                 Sign->getOperatorLoc(), Sign->canOverflow(), {});
+  if (auto *Choice = dyn_cast<ConditionalOperator>(Part))
+    return new (Context)
+        ConditionalOperator(inner(Choice->getCond()), Choice->getQuestionLoc(),
+                            inner(Choice->getLHS()), Choice->getColonLoc(), inner(Choice->getRHS()),
+                            Part->getType(), Part->getValueKind(), Part->getObjectKind());
+  if (auto *Call = dyn_cast<CallExpr>(Part); Call && Call->getStmtClass() == Stmt::CallExprClass)
+    return CallExpr::Create(Context, Call->getCallee(),
+                            llvm::to_vector(llvm::map_range(Call->arguments(), inner)),
+                            Part->getType(), Part->getValueKind(), Call->getRParenLoc(), {});
   if (auto *Member = dyn_cast<MemberExpr>(Part); Member && isa<FieldDecl>(Member->getMemberDecl()))
     return MemberExpr::CreateImplicit(Context, inner(Member->getBase()), Member->isArrow(),
                                       Member->getMemberDecl(), Part->getType(),

@@ -31,6 +31,8 @@ Tokens withStatement(const Writer &Write, const Lowered &Around, Run Statement);
 // directive that results.
 std::optional<Lowered> lowerLists(const Writer &Write, const File &In, const Clauses &Directive,
                                   llvm::function_ref<Lowered(const Clauses &)> Finish);
+// Returns the declarations that have to come before the directive.
+Tokens nameComputedItems(const Writer &Write, Clauses &Directive);
 Lowered lowerDispatch(const Writer &Write, const Clauses &Directive);
 // With its statement, if that has to be read.
 Tokens lowerMetadirective(const Writer &Write, File &In, const Clauses &Directive);

@@ -34,9 +34,10 @@ bool isGeneratedEarly(const FunctionDecl *Function) {
           OMPDeclareTargetDeclAttr::getActiveAttr(Function));
 }
 
-void correctConstructs(Stmt &Code, const FunctionDecl &Function) {
+void correctConstructs(Stmt &Code, const FunctionDecl &Function,
+                       SmallVector<OpenMPDirectiveKind> Around = {}) {
   if (auto *Construct = dyn_cast<OMPExecutableDirective>(&Code))
-    separatePrivates(*Construct);
+    separatePrivates(*Construct), Around.push_back(Construct->getDirectiveKind());
   if (auto *Target = dyn_cast<OMPExecutableDirective>(&Code);
       Target && isOpenMPTargetExecutionDirective(Target->getDirectiveKind())) {
     if (!Function.getLangOpts().OpenMPIsTargetDevice)
@@ -50,12 +51,12 @@ void correctConstructs(Stmt &Code, const FunctionDecl &Function) {
   if (isa<LambdaExpr>(Code))
     return;
   if (auto *Captured = dyn_cast<CapturedStmt>(&Code))
-    correctConstructs(*Captured->getCapturedStmt(), Function);
+    correctConstructs(*Captured->getCapturedStmt(), Function, Around);
   for (Stmt *&Child : Code.children()) {
     if (auto *Dispatch = dyn_cast_or_null<OMPDispatchDirective>(Child))
-      Child = withoutDispatch(*Dispatch, Function);
+      Child = withoutDispatch(*Dispatch, Function, Around);
     if (Child)
-      correctConstructs(*Child, Function);
+      correctConstructs(*Child, Function, Around);
   }
 }
 

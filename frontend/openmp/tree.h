@@ -48,7 +48,8 @@ clang::VarDecl *earlyUseOf(clang::VarDecl &Declared);
 void showInstances(clang::LambdaExpr &Lambda, clang::ASTContext &Context);
 // What takes the place of a construct that `lowerDispatch` has written.
 clang::Stmt *withoutDispatch(clang::OMPDispatchDirective &Construct,
-                             const clang::FunctionDecl &Function);
+                             const clang::FunctionDecl &Function,
+                             llvm::ArrayRef<clang::OpenMPDirectiveKind> Around);
 void separatePrivates(clang::OMPExecutableDirective &Construct);
 void correctCounters(clang::OMPLoopDirective &Construct, const clang::FunctionDecl &Function);
 // The counters that a combined `target` construct gives their last values with no clause, and that

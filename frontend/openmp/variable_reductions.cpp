@@ -108,7 +108,7 @@ struct Updates {
     return true;
   }
 
-  // Of `a[i]++`, `a[i] += x` or `a[i] = a[i] + x`, whose value nothing uses.
+  // Of `a[i]++`, `a[i] += x`, `a[i] = a[i] + x` or `a[i] = x + a[i]`, whose value nothing uses.
   bool addUpdate(Stmt *&Place) {
     if (auto *Step = dyn_cast<UnaryOperator>(Place); Step && Step->isIncrementDecrementOp())
       return addAtomic(Place, Step->getSubExpr(), Step->isIncrementOp() ? OO_Plus : OO_Minus,
@@ -122,10 +122,13 @@ struct Updates {
                        Whole->getRHS());
     }
     auto *Value = dyn_cast<BinaryOperator>(Whole->getRHS()->IgnoreParenImpCasts());
-    return Value && !Whole->getLHS()->HasSideEffects(Context) &&
-           isSame(Whole->getLHS(), Value->getLHS(), Context) &&
-           addAtomic(Place, Whole->getLHS(),
-                     BinaryOperator::getOverloadedOperator(Value->getOpcode()), Value->getRHS());
+    if (!Value || Whole->getLHS()->HasSideEffects(Context))
+      return false;
+    const auto By = BinaryOperator::getOverloadedOperator(Value->getOpcode());
+    if (isSame(Whole->getLHS(), Value->getLHS(), Context))
+      return addAtomic(Place, Whole->getLHS(), By, Value->getRHS());
+    return By != OO_Minus && isSame(Whole->getLHS(), Value->getRHS(), Context) &&
+           addAtomic(Place, Whole->getLHS(), By, Value->getLHS());
   }
 
   bool visitIndices(Expr *Part) {
@@ -144,8 +147,8 @@ struct Updates {
           return false;
         Reducers.push_back(&Construct);
       } else if (!Part->isImplicit() &&
-                 !isa<OMPMapClause, OMPSharedClause, OMPIsDevicePtrClause, OMPHasDeviceAddrClause>(
-                     Part) &&
+                 !isa<OMPMapClause, OMPSharedClause, OMPIsDevicePtrClause, OMPHasDeviceAddrClause,
+                      OMPDependClause>(Part) &&
                  !llvm::all_of(Part->children(), [&](Stmt *Item) { return visitPart(Item); }))
         return false;
     }

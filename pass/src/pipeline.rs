@@ -16,7 +16,7 @@ use crate::import::corrections::{
 };
 use crate::import::{c_library, lift, other_files};
 use crate::kernel::{
-    cuda, large_tables, mathematics, posted_atomics, prepare, runtime_link, scalar_loops,
+    barriers, cuda, large_tables, mathematics, posted_atomics, prepare, runtime_link, scalar_loops,
     simulator, summarise, unsupported, variable_arrays, variants,
 };
 use crate::llvm::Module;
@@ -47,6 +47,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("berth-prepare", prepare::run),
     ("berth-classify", summarise::explain),
     ("berth-place", variants::run),
+    ("berth-barriers", barriers::run),
     ("berth-scalar-loops", scalar_loops::run),
     ("berth-cuda-signatures", cuda::signatures::run),
     ("berth-cuda-variants", cuda::variants::run),

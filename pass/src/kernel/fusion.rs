@@ -14,6 +14,7 @@ use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::{Context, Result};
 use berth_abi::{Access, Layout, Levels, Optimisation, Tiling, Variant, Variants, fused_symbol};
+use std::collections::HashSet;
 
 /// A longer iteration gains little from the loads and the launch that it saves.
 const MOST_INSTRUCTIONS: usize = 200;
@@ -32,6 +33,10 @@ pub struct Part {
     may_be_first: bool,
     reduces: bool,
     has_inner_loops: bool,
+    /// An iteration touches one place in each array.
+    is_elementwise: bool,
+    /// Its function has no other kernel.
+    is_helper: bool,
     /// The types that it loads and stores.
     moved: Vec<Type>,
     written: Vec<String>,
@@ -45,10 +50,12 @@ enum Hint {
     Neighbours,
     /// The second reduces, as a dot product after an update does.
     Reduction,
-    /// They are in different functions, which any caller may call in turn.
+    /// They are elementwise and in different functions, which any caller may call in turn.
     OtherFunction,
     /// They are one kernel, whose function may be called twice.
     Same,
+    /// Nothing does.
+    None,
 }
 
 /// Whether a nest with these variants may be a part of a fused kernel.
@@ -99,6 +106,7 @@ impl Part {
         kernel: Kernel,
         (function, variant): (Value, Variant),
         classification: &Classification,
+        is_helper: bool,
     ) -> Result<Part> {
         let nest = nest_of(function)?;
         let names = |is_wanted: fn(Access) -> bool| {
@@ -109,7 +117,11 @@ impl Part {
                 .collect()
         };
         let reduces = kernel.shape()?.is_some_and(|shape| shape.reduction_bytes > 0);
+        let places: HashSet<_> = nest.accesses().into_iter().filter_map(address).collect();
+        let arrays: HashSet<_> = places.iter().map(|place| place.underlying_object()).collect();
         Ok(Part {
+            is_elementwise: nest.inner_loops().is_empty() && places.len() == arrays.len(),
+            is_helper,
             kernel,
             function,
             layout: variant.layout.context("a part has no layout")?,
@@ -134,15 +146,17 @@ impl Part {
     fn has(&self, hint: Hint, second: &Part, is_next: bool) -> bool {
         let symbols = [self, second].map(|part| part.function.name());
         let is_in_one_function = parent_of(&symbols[0]) == parent_of(&symbols[1]);
-        let is_in_main = parent_of(&symbols[0]) == Some("main");
         let feeds = |from: &Part, to: &Part| from.written.iter().any(|name| to.used.contains(name));
         match hint {
             Hint::Neighbours => {
                 is_in_one_function && is_next && (feeds(self, second) || feeds(second, self))
             }
             Hint::Reduction => second.reduces && (!is_in_one_function || feeds(self, second)),
-            Hint::OtherFunction => !is_in_one_function,
-            Hint::Same => self.function == second.function && !is_in_main,
+            Hint::OtherFunction => {
+                !is_in_one_function && self.is_elementwise && second.is_elementwise
+            }
+            Hint::None => true,
+            Hint::Same => self.function == second.function && self.is_elementwise && self.is_helper,
         }
     }
 }
@@ -157,7 +171,7 @@ pub fn apply(module: &Module, options: &Options, parts: &[Part]) -> Result<()> {
         firsts.clone().try_for_each(|first| fuse(module, first, second))?;
         let names: Vec<_> = firsts.map(|first| first.kernel.name.as_str()).collect();
         let message = format!(
-            "it is fused with {}, where it follows that over the same elements",
+            "it is fused with a launch of {} just before it, if the two share elements only within an iteration",
             names.join(" or ")
         );
         second.kernel.done(None, Id::Fuse, &message);
@@ -169,9 +183,15 @@ pub fn apply(module: &Module, options: &Options, parts: &[Part]) -> Result<()> {
 fn choose(options: &Options, parts: &[Part]) -> Vec<(usize, usize)> {
     /// Pairs are looked for among so many parts on either side, the nearest first, which keeps the search linear.
     const NEAR: usize = 16;
-    let most = if options.variants == Variants::All { usize::MAX } else { MOST_PAIRS };
+    let (most, unlikely) = match options.variants {
+        Variants::All => (usize::MAX, Some(Hint::None)),
+        Variants::Auto => (MOST_PAIRS, None),
+    };
     let mut pairs = Vec::new();
-    for hint in [Hint::Neighbours, Hint::Reduction, Hint::OtherFunction, Hint::Same] {
+    for hint in [Hint::Neighbours, Hint::Reduction, Hint::OtherFunction, Hint::Same]
+        .into_iter()
+        .chain(unlikely)
+    {
         let at_distance = |distance| {
             (distance..parts.len())
                 .flat_map(move |late| [(late - distance, late), (late, late - distance)])

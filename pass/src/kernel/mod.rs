@@ -1,5 +1,6 @@
 //! Makes each kernel's variants and its summary, one transform to a file. [`variants`] has their order.
 
+pub mod barriers;
 mod callees;
 mod compile_budget;
 mod constant;

@@ -6,7 +6,7 @@ use super::compile_budget::CompileBudget;
 use super::merge::{self, BUDGET, Budget, Members, UNMERGED};
 use super::placement::CLEAN_UP;
 use super::specialise::{self, Guess};
-use super::{divisors, lanes, spread, stage, thread_map};
+use super::{barriers, divisors, lanes, spread, stage, thread_map};
 use crate::calls::library::is_runtime_variable;
 use crate::device_code::{Kernel, NestNote};
 use crate::llvm::{Module, Opcode, Value};
@@ -353,6 +353,9 @@ impl Reshaper<'_> {
             variant.optimisations.push(Optimisation::Divisors);
         }
         self.module.run_passes(function, FINISH)?;
+        if layout.groups.is_some() {
+            barriers::remove_idle(function);
+        }
         Ok((function, Variant { layout: Some(layout), ..variant }))
     }
 

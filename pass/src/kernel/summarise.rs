@@ -7,7 +7,7 @@ use crate::options::Options;
 use crate::remarks::Id;
 use anyhow::Result;
 use berth_abi::{
-    Access, Field, Footprint, Source, Summary, Unpacked, VERSION, Variant, globals_symbol,
+    Access, Field, Footprint, Label, Source, Summary, Unpacked, Variant, globals_symbol,
     summary_symbol,
 };
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -83,7 +83,6 @@ impl Account {
             may_wait,
         } = &self.classification;
         Ok(Summary {
-            version: VERSION,
             name: kernel.name.clone(),
             entry: String::new(),
             operands: operands.iter().map(|one| one.operand.clone()).collect(),
@@ -145,9 +144,12 @@ pub fn emit(
             .define_constant(&globals_symbol(&summary.entry), module.array_of_addresses(&globals))
             .export();
     }
-    module
-        .define_constant(&summary_symbol(&symbol), module.text(&summary.encode()?, false))
-        .export();
+    let text = summary.encode()?;
+    let label = Label::of(&text);
+    for (name, text) in [(label.symbol(&symbol), text), (summary_symbol(&symbol), label.encode()?)]
+    {
+        module.define_constant(&name, module.text(&text, false)).export();
+    }
     Ok(())
 }
 

@@ -17,13 +17,17 @@ use crate::options::Options;
 use crate::remarks::{Id, variable_name};
 use anyhow::Result;
 use berth_abi::{Access, Apart, Field, Optimisation, Source, Variant};
+use std::collections::HashMap;
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let compile_budget = CompileBudget::new(options);
     let kernels = kernels(module);
     let depths: Vec<_> =
         kernels.iter().map(|kernel| kernel.nest(module).and_then(loop_depth)).collect();
-    let mut parts = Vec::new();
+    let parent =
+        |kernel: &Kernel| kernel.name.rsplit_once(':').map(|(function, _)| function.to_owned());
+    let (mut parts, mut siblings) = (Vec::new(), HashMap::<_, usize>::new());
+    kernels.iter().for_each(|kernel| *siblings.entry(parent(kernel)).or_default() += 1);
     for (index, kernel) in kernels.into_iter().enumerate() {
         compile_budget
             .add_kernel(depths[index + 1..].iter().filter(|&&later| later > depths[index]).count());
@@ -55,8 +59,11 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         summarise::emit(module, &kernel, &account, unpacked.as_ref())?;
         let Account { classification, fusible, .. } =
             unpacked.map_or(account, |(_, account)| account);
+        let is_helper = siblings[&parent(&kernel)] == 1;
         parts.extend(
-            fusible.map(|fusible| Part::new(kernel, fusible, &classification)).transpose()?,
+            fusible
+                .map(|fusible| Part::new(kernel, fusible, &classification, is_helper))
+                .transpose()?,
         );
     }
     fusion::apply(module, options, &parts)

@@ -290,9 +290,7 @@ impl<'m> Builder<'m> {
     }
 
     pub fn block_barrier(&self) {
-        // SAFETY: the shim returns a literal.
-        let name = unsafe { std::ffi::CStr::from_ptr(shim::berthBlockBarrier()) };
-        self.call_void(&name.to_string_lossy(), &[self.module.int(0)]);
+        self.call_void(&block_barrier_name(), &[self.module.int(0)]);
     }
 
     /// The value that a word has in another lane, by PTX's `shfl.sync` in the mode `how`.
@@ -375,5 +373,17 @@ impl<'m> Builder<'m> {
     pub fn if_rarely(self, condition: Value) -> Value {
         // SAFETY: the values are live, and the builder, whose block is split, is used up.
         Value(unsafe { shim::berthIfThen(condition.0, self.before.0, true) })
+    }
+}
+
+fn block_barrier_name() -> std::borrow::Cow<'static, str> {
+    // SAFETY: the shim returns a literal.
+    unsafe { std::ffi::CStr::from_ptr(shim::berthBlockBarrier()) }.to_string_lossy()
+}
+
+impl Value {
+    /// As [`Builder::block_barrier`] makes it.
+    pub fn is_block_barrier(self) -> bool {
+        self.calls(&block_barrier_name()) && self.operand(0).is_zero()
     }
 }

@@ -1,6 +1,6 @@
 //! The device code that the program has registered.
 
-use berth_abi::{Summary, summary_symbol};
+use berth_abi::Summary;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::lock::{RwLock, rank};
 use object::read::elf::ElfFile64;
@@ -49,15 +49,15 @@ pub fn with_libraries<T>(visit: impl FnOnce(&[Arc<Library>]) -> T) -> T {
 
 /// Reads a kernel's summary from the device code as it lies in the host's memory, and starts nothing.
 pub fn summary_of(kernel: &str) -> Option<Summary> {
-    let name = summary_symbol(kernel);
-    let read = |image: &&[u8]| {
-        let file = ElfFile64::<Endianness>::parse(*image).ok()?;
+    let read = |image: &[u8], name: &str| {
+        let file = ElfFile64::<Endianness>::parse(image).ok()?;
         let symbol = file
             .symbols()
             .chain(file.dynamic_symbols())
-            .find(|symbol| symbol.name() == Ok(&name))?;
+            .find(|symbol| symbol.name() == Ok(name))?;
         let section = file.section_by_index(symbol.section_index()?).ok()?;
-        Summary::decode(section.data_range(symbol.address(), symbol.size()).ok()??).ok()
+        Some(section.data_range(symbol.address(), symbol.size()).ok()??.to_vec())
     };
-    with_libraries(|libraries| libraries.iter().flat_map(|library| &library.images).find_map(read))
+    let find = |image: &&[u8]| Summary::find(kernel, |name| Ok(read(image, name))).ok()?;
+    with_libraries(|libraries| libraries.iter().flat_map(|library| &library.images).find_map(find))
 }

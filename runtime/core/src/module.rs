@@ -7,7 +7,7 @@ use crate::tuning::Tuning;
 use anyhow::{Context, Result, ensure};
 use berth_abi::{
     ARENA_SYMBOL, Apart, Execution, Field, Optimisation, Shape, Source, Summary, THREAD_BYTES,
-    Variant, fused_symbol, globals_symbol, summary_symbol,
+    Variant, fused_symbol, globals_symbol,
 };
 use berth_backend::{Backend, Function, GENERAL, Grid, Image, Names};
 use berth_memory::copy::{Stream, Streams};
@@ -229,8 +229,10 @@ impl Module {
     }
 
     pub fn load_kernel(&self, symbol: &str, stream: &mut Stream) -> Result<Kernel> {
-        let summary = match self.variable(&summary_symbol(symbol)) {
-            Some(summary) => Summary::decode(&stream.read(summary)?)?,
+        let summary = match Summary::find(symbol, |name| {
+            self.variable(name).map(|range| stream.read(range)).transpose()
+        })? {
+            Some(summary) => summary,
             None => self.summarise_plain(symbol, stream)?,
         };
         let kernel = self.kernel_of(summary, |table| stream.read(table))?;

@@ -4,9 +4,9 @@
 target triple = "nvptx64-nvidia-cuda"
 
 ; CHECK: @__berth_constants = external addrspace(4) global
-; CHECK: @__omp_offloading_0_0_scale_l1_berth_summary = {{.*}}\22tables\22:[2]
-; OFF: @__omp_offloading_0_0_scale_l1_berth_summary = {{.*}}\22variants\22:[]
-; OFF-NOT: _berth_summary =
+; CHECK: @__berth_{{.*}}_scale_l1_berth_summary = {{.*}}\22tables\22:[2]
+; OFF: @__berth_{{.*}}_scale_l1_berth_summary = {{.*}}\22variants\22:[]
+; OFF-NOT: @__berth_{{.*}}_berth_summary =
 
 ; The general variant is as it was.
 ; CHECK: define {{.*}}scale_l1_{{[0-9a-f]+}}(ptr %launch, ptr %out, ptr %in, ptr dereferenceable(4) %factor)

@@ -19,7 +19,7 @@ def main(program: str, copy: str, old: str, new: str) -> None:
     image = Path(program).read_bytes()
     if old.encode() not in image:
         sys.exit(f"no summary has {old}")
-    Path(copy).write_bytes(re.sub(rb'\{"version":\d+,"name":.*?"unpacked":null\}', change, image))
+    Path(copy).write_bytes(re.sub(rb'\{"name":"[^"]*","entry":.*?"unpacked":null\}', change, image))
     shutil.copymode(program, copy)
 
 

@@ -8,6 +8,11 @@ static int tenfold(int value) { return 10 * value; }
 #pragma omp declare variant(tenfold) match(construct = {dispatch})
 static int same(int value) { return value; }
 
+static int doubled(int value) { return 2 * value; }
+#pragma omp declare variant(tenfold) match(construct = {dispatch})
+#pragma omp declare variant(doubled) match(construct = {parallel, dispatch})
+static int by_context(int value) { return value; }
+
 static int device_now() { return omp_get_default_device(); }
 
 template <class Number> static Number called(Number value, bool is_plain, bool is_outside) {
@@ -43,6 +48,15 @@ int main() {
     result = same(input);
   }
   EXPECT(result, 40);
+
+#pragma omp dispatch
+  result = by_context(1);
+#pragma omp parallel num_threads(1)
+  {
+#pragma omp dispatch
+    result = by_context(result);
+  }
+  EXPECT(result, 20);
 
   int cells[8];
   [&] {

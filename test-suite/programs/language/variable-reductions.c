@@ -21,17 +21,28 @@ static void of_globals(void) {
   EXPECT(rows[1][1], 140);
 }
 
+static int offset = 2, sums[8];
+static int twice(int value) { return 2 * value; }
+
+static void with_computed_starts(void) {
+#pragma omp target teams distribute parallel for reduction(+ : sums[(long)(offset > 0 ? twice(-(-offset)) : 0) : 3])
+  for (int i = 0; i < 30; i++)
+    sums[2 * offset + i % 3] += i;
+  EXPECT(sums[3] + sums[4] + sums[7], 135);
+}
+
 int main(int count, char **words) {
   of_globals();
+  with_computed_starts();
   const int bins = 299 + count, items = 6000;
   long *counts = calloc(bins + 1, sizeof *counts), total = 0;
   float *weights = calloc(bins, sizeof *weights);
   counts[0] = counts[1] = 5;
-#pragma omp target teams distribute parallel for reduction(+ : counts[1 : bins], total, weights[ : bins])
+#pragma omp target teams distribute parallel for reduction(+ : counts[1 : bins], total, weights[ : bins]) depend(out : weights)
   for (int i = 0; i < items; i++) {
     counts[1 + i % bins]++;
     if (i % 2)
-      weights[i % bins] = weights[i % bins] + 0.5;
+      { weights[i % bins] = weights[i % bins] + 0.25; weights[i % bins] = 0.25 + weights[i % bins]; }
     else
       weights[i % bins] -= 2;
     total += i;

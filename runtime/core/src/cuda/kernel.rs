@@ -4,8 +4,8 @@ use super::client::Client;
 use super::shortcut::Timing;
 use crate::module::{Kernel, Module};
 use anyhow::{Context, Result};
+use berth_abi::Summary;
 use berth_abi::cuda::{Pointer, Signature};
-use berth_abi::{Summary, summary_symbol};
 use berth_backend::cuda_program::{ProgramFunction, ProgramImage, beside_captures, read_constant};
 use berth_backend::{Event, Function};
 use berth_sys::lock::{Mutex, RwLock, rank};
@@ -59,11 +59,11 @@ impl Kernels {
             Box::leak(Box::new(Image { module, arena_user: Mutex::default() }))
         });
         let symbol = original.symbol().unwrap_or_default();
-        let mut summary = match image.module.variable(&summary_symbol(&symbol)) {
-            Some(text) => Summary::decode(&read_constant(text)?)
-                .with_context(|| format!("cannot load the kernel {symbol}"))?,
-            None => Summary::unknown(&symbol),
-        };
+        let found = Summary::find(&symbol, |name| {
+            image.module.variable(name).map(read_constant).transpose()
+        });
+        let found = found.with_context(|| format!("cannot load the kernel {symbol}"))?;
+        let mut summary = found.unwrap_or_else(|| Summary::unknown(&symbol));
         let signature = summary.signature.take().unwrap_or_else(|| guessed_signature(original));
         let kernel = image.module.kernel_of(summary, read_constant)?;
         // `cudaMemcpyToSymbol` writes them unseen.
