@@ -4,6 +4,7 @@
 // Clang generates some code, such as a kernel, as soon as it has parsed the function. So the body
 // of such a function with an OpenMP region is hidden from the code generator until then.
 #include "tree.h"
+#include "virtual_tables.h"
 #include "clang/AST/ASTConsumer.h"
 #include "clang/AST/ASTLambda.h"
 #include "clang/AST/ASTMutationListener.h"
@@ -85,6 +86,7 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
   SmallVector<CXXMethodDecl *> Lambdas;
   llvm::SetVector<FunctionDecl *> WithRegions, Delayed;
   llvm::SetVector<VarDecl *> DeviceVariables;
+  VirtualTables Tables;
 
   ASTMutationListener *GetASTMutationListener() override { return this; }
 
@@ -96,6 +98,8 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
   void CompletedTagDefinition(const TagDecl *Completed) override {
     if (const auto *Class = dyn_cast<CXXRecordDecl>(Completed); Class && Class->isLambda())
       Lambdas.push_back(Class->getLambdaCallOperator());
+    if (const auto *Class = dyn_cast<CXXRecordDecl>(Completed))
+      Tables.note(*Class);
     const auto *Record = dyn_cast<RecordDecl>(Completed);
     if (!Record || !Record->isCapturedRecord())
       return;
@@ -134,6 +138,7 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
           shareVariables(*Function);
         if (Compiler.getTarget().getTriple().isNVPTX())
           reduceInPlace(*Function);
+        Tables.addTo(Function->getBody());
       }
     for (CXXMethodDecl *Call : llvm::make_filter_range(Lambdas, hasCode))
       keepCaptures(*Call);
@@ -148,7 +153,7 @@ class BeforeCodeGenerator : public ASTConsumer, public ASTMutationListener {
   }
 
 public:
-  explicit BeforeCodeGenerator(CompilerInstance &Compiler) : Compiler(Compiler) {}
+  explicit BeforeCodeGenerator(CompilerInstance &Compiler) : Compiler(Compiler), Tables(Compiler) {}
 };
 
 struct AfterCodeGenerator : ASTConsumer {

@@ -21,7 +21,7 @@ BENCH = BUNDLE / "bench"
 # These have builds of their own. BERTH_DISABLE turns off the others.
 COMPILED = ["texture", "spmd", "fuse-reductions", "all"]
 SWITCHES = ["constant", "read-only", "pin", "parallel-copy", "copy-back", "host-result", "pool"]
-SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch", "replay", "pin-ahead"]
+SWITCHES += ["keep", "dead-copy", "overlap", "slice", "batch", "replay", "pin-ahead", "fuse"]
 SWITCHES += ["coalesce", "spread", "merge", "stage", "specialise", "unpack"]
 PROBE_RUNS = 3
 # A run that takes longer is not repeated.

@@ -3,6 +3,8 @@
 // RUN: %run %t
 // RUN: %run not %t unknown 2>&1 | FileCheck %s
 #include "Inputs/check.h"
+#include <cmath>
+#include <iostream>
 #include <new>
 
 struct Shape {
@@ -17,8 +19,23 @@ struct Square : Shape, Named {
   int letters() const override { return 600 + omp_is_initial_device(); }
 };
 struct NeverMapped : Shape {
-  int where() const override { return 0; }
+  long more = 0;
+  int where() const override { return more; }
 };
+// These add no bytes, so a map of their base holds all of one.
+struct Doubled : Shape {
+  int where() const override { return fmax(2 * size, 0) + omp_is_initial_device(); }
+};
+struct OfTheHost : Shape {
+  int where() const override { return std::cout.good(); }
+};
+
+static int ask_mapped(const Shape *shape) {
+  int answer = 0;
+#pragma omp target map(answer) map(to : shape[ : 1])
+  answer = shape->where();
+  return answer;
+}
 
 // CHECK: berth: error: {{.*}}virtual-calls.cpp:[[#@LINE+1]]: the host made this object, and the device has no virtual table
 __attribute__((noinline)) static int ask(const Shape *shape) { return shape->where(); }
@@ -37,6 +54,9 @@ int main(int arguments, char **) {
 #pragma omp target map(answer, square)
   answer = ask(&square) + count(&square);
   EXPECT(answer + ask(&square), 681);
+  const Shape plain;
+  const Doubled doubled;
+  EXPECT(ask_mapped(&plain) + ask_mapped(&doubled) + OfTheHost().where(), 31);
 #endif
   if (arguments > 1) {
     NeverMapped other;

@@ -21,6 +21,11 @@ const LINK: &str = "_decl_tgt_ref_ptr";
 
 pub fn run(module: &Module, _: &Options) -> Result<()> {
     if is_device_code(module) {
+        module
+            .variables()
+            .into_iter()
+            .filter(|&pointer| leads_to_shared_table(pointer))
+            .for_each(Value::export);
         return export(module);
     } else if !module.has_flag("openmp") {
         return Ok(());
@@ -42,6 +47,14 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Clang defines the pointer for a virtual table's entry in each object that includes the clause.
+fn leads_to_shared_table(pointer: Value) -> bool {
+    let table = pointer.initializer().filter(|table| table.is_variable() && !table.is_local());
+    table.is_some_and(|table| {
+        table.name().starts_with("_ZTV") && pointer.name().contains(&table.name())
+    })
 }
 
 /// The symbol of the kernel that the host launches by this variable's address.
