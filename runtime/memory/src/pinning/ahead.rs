@@ -3,7 +3,7 @@
 //! A thread claims the block for one piece at a time, so a `free` or a copy waits for no more than that.
 
 use super::registry::{self, Slot, State};
-use super::{BUDGET_USED, PINNER, is_pinning_process, may_pin, pin, pins_pay};
+use super::{BUDGET_USED, PINNER, is_pinning_process, make_resident, may_pin, pin, pins_pay};
 use berth_abi::Optimisation;
 use berth_backend::Backend;
 use berth_sys::address::HostRange;
@@ -20,7 +20,7 @@ const PIECE_BYTES: usize = 8 << 20;
 /// The program may never use such a block, so these get only a share of the budget.
 const BUDGET_SHARE: usize = 8;
 
-/// One thread touches pages little faster than the program fills them, and an output is filled in no time.
+/// Each takes a block, and has helpers: one thread touches pages little faster than the program fills them.
 const MOST_THREADS: usize = 3;
 
 struct Workers {
@@ -103,7 +103,8 @@ fn run() {
 
 fn touch_and_pin(block: HostRange, slot: &Slot) {
     let Some((backend, _)) = PINNER.get() else { return };
-    for piece in block.pieces(PIECE_BYTES).map(Some).chain([None]) {
+    let helpers = (threads::copying_threads() / MOST_THREADS).max(1);
+    for piece in block.pieces(helpers * PIECE_BYTES).map(Some).chain([None]) {
         if !slot.claim_ahead() {
             return;
         }
@@ -114,7 +115,7 @@ fn touch_and_pin(block: HostRange, slot: &Slot) {
             return slot.set_state(State::Unpinned);
         }
         let Some(piece) = piece else { return pin(backend, block, slot) };
-        os::make_resident(piece);
+        make_resident(piece, helpers);
         slot.set_state(State::Unpinned);
     }
 }

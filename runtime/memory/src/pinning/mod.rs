@@ -270,13 +270,7 @@ fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
     }
     // The driver would fault the pages in one by one, on one thread.
     if block.bytes >= SMALL_BLOCK_BYTES && !os::seems_resident(block) {
-        let pieces: Vec<_> = block.pieces(block.bytes.div_ceil(copying_threads())).collect();
-        std::thread::scope(|scope| {
-            for &piece in &pieces {
-                _ = std::thread::Builder::new()
-                    .spawn_scoped(scope, move || os::make_resident(piece));
-            }
-        });
+        make_resident(block, copying_threads());
     }
     if pinner.pin(block) {
         report::PINNED.raise(block.bytes);
@@ -285,4 +279,15 @@ fn pin(backend: &Arc<dyn Backend>, block: HostRange, slot: &Slot) {
         BUDGET_USED.fetch_sub(block.bytes, Relaxed);
         slot.set_state(State::Refused);
     }
+}
+
+fn make_resident(range: HostRange, threads: usize) {
+    let mut pieces = range.pieces(range.bytes.div_ceil(threads));
+    let own = pieces.next();
+    std::thread::scope(|scope| {
+        for piece in pieces {
+            _ = std::thread::Builder::new().spawn_scoped(scope, move || os::make_resident(piece));
+        }
+        own.into_iter().for_each(os::make_resident);
+    });
 }
