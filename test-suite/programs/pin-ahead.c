@@ -5,6 +5,9 @@
 //
 // The program may never use such arrays, so they get only an eighth of the budget.
 // RUN: %run env BERTH_PIN_LIMIT=64M %t 3 | grep -x 'touched 0 0'
+//
+// So is one that the compiler cannot follow, once its copy back is put off.
+// RUN: %run %t 600 | grep -x 'unseen 7'
 #include "Inputs/check.h"
 #include <sys/mman.h>
 #include <unistd.h>
@@ -26,6 +29,14 @@ int main(int count, char **words) {
 #pragma omp target map(moved[ : N])
   moved[N - 1] = 7;
   EXPECT(moved[N - 1], 7);
+
+  void *(*volatile unseen_calloc)(size_t, size_t) = calloc;
+  int *unseen = unseen_calloc(N, sizeof(int));
+  for (int step = 0; step < 7; step++)
+#pragma omp target teams distribute parallel for map(unseen[ : N])
+    for (int i = 0; i < 100; i++)
+      unseen[N / 2 + i]++;
+  printf("unseen %d\n", unseen[N / 2 + 99]);
 
   // An array may be filled, copied, moved or freed at any point of that.
   for (int round = 0; round < 12; round++) {

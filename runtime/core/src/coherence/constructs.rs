@@ -140,6 +140,7 @@ impl Deferred {
             self.directory.set(part, link);
         }
         if !is_upload {
+            pinning::expect_download(host);
             self.join_fragments(host, changes)?;
         }
         // A message may arrive before a download that is put off, which would then undo it.

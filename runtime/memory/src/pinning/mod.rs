@@ -99,6 +99,17 @@ pub fn expect(start: HostAddress) {
     }
 }
 
+/// A copy back into the range has been put off. A large block would be pinned for it, and can be so while kernels run.
+pub fn expect_download(range: HostRange) {
+    let found = (range.bytes >= SMALL_BLOCK_BYTES).then(|| registry::containing(range)).flatten();
+    if let Some((block, slot)) = found
+        && 2 * range.bytes >= block.bytes
+        && !slot.expected.load(Relaxed)
+    {
+        expect(block.start);
+    }
+}
+
 /// If the range is in a block of fewer bytes, that has to earn its pin by being copied often.
 pub fn doubt(range: HostRange, bytes: usize) {
     if let Some((_, slot)) = registry::containing(range).filter(|(block, _)| block.bytes < bytes) {
