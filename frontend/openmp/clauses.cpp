@@ -203,7 +203,7 @@ std::optional<Lowered> lower(const Writer &Write, File &In, Clauses Directive) {
     return withBroadcasts(Write, Directive);
   if (Directive.startsWith({"target"})) {
     const Tokens Names = nameComputedItems(Write, Directive);
-    const auto Result = lowerLists(Write, In, Directive, finish);
+    auto Result = lowerLists(Write, In, Directive, finish);
     if (!Names.empty())
       return Write("{ __0 __1 }", {Names, Result ? *Result : finish(Directive)});
     if (Result)

@@ -60,9 +60,8 @@ pub fn raise_to(context: Context, bytes: usize) {
     context.status(|| unsafe { sys::cuCtxGetLimit(&mut now, CU_LIMIT_STACK_SIZE) });
     if now < bytes {
         // SAFETY: it takes no pointer.
-        beside_captures(|| {
-            context.status(|| unsafe { sys::cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes) })
-        });
+        let set = || unsafe { sys::cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes) };
+        beside_captures(|| context.status(set));
     }
 }
 
