@@ -4,6 +4,7 @@
 //     auto &&item = v.data();
 //     #pragma omp target map(item[0:n])
 #include "lowering.h"
+#include "llvm/ADT/Sequence.h"
 
 namespace berth::openmp {
 
