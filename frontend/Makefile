@@ -6,6 +6,8 @@ CXXFLAGS := -std=c++20 -O1 -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -
   -Wall -Wextra -Werror -isystem $(LLVM)/include -isystem ../runtime/include
 MEMCUDA := $(if $(filter 22,$(MAJOR)),,clang19/)memcuda.cpp
 BUILD := $(OUT)/build/frontend
+# An update of the C library changes its headers, in no way that matters here.
+WITH_PCH := -include-pch $(BUILD)/clang.pch -Xclang -fno-validate-pch
 OBJECTS := $(patsubst openacc/%.cpp,$(BUILD)/%.o,$(wildcard openacc/*.cpp))
 
 .PHONY: all lint
@@ -19,21 +21,20 @@ $(OUT)/libberth_openacc22.so: $(OBJECTS)
 	$(LLVM)/bin/clang++ -shared $^ -o $@
 
 $(BUILD)/%.o: openacc/%.cpp $(BUILD)/clang.pch
-	$(LLVM)/bin/clang++ $(CXXFLAGS) -MD -MP -include-pch $(BUILD)/clang.pch -c $< -o $@
+	$(LLVM)/bin/clang++ $(CXXFLAGS) -MD -MP $(WITH_PCH) -c $< -o $@
 
 # Without -c, a Clang whose configuration has linker flags, as conda's has, would link too.
-# An update of the system gives its headers new times, and mostly the same contents.
 $(BUILD)/clang.pch: openacc/clang.h Makefile $(COMPILER) $(LLVM)/bin/clang++
 	mkdir -p $(BUILD)
-	$(LLVM)/bin/clang++ $(CXXFLAGS) -fpch-instantiate-templates -Xclang -fno-pch-timestamp \
-	  -Wno-pragma-once-outside-header -c -x c++-header $< -o $@
+	$(LLVM)/bin/clang++ $(CXXFLAGS) -fpch-instantiate-templates -Wno-pragma-once-outside-header \
+	  -c -x c++-header $< -o $@
 
 -include $(OBJECTS:.o=.d)
 
 lint: $(addsuffix .lint,$(MEMCUDA) $(if $(filter 22,$(MAJOR)),openacc openmp))
 
 openacc.lint: $(BUILD)/clang.pch
-	../scripts/lint-together openacc $(CXXFLAGS) -include-pch $<
+	../scripts/lint-together openacc $(CXXFLAGS) $(WITH_PCH)
 
 openmp.lint:
 	../scripts/lint-together openmp $(CXXFLAGS)
