@@ -12,6 +12,8 @@ pub enum Stage {
     Keep,
     /// Its input is kept IR. That of the other objects lies beside it, in the files that [`part_name`] names.
     Resume,
+    /// Its source is empty, and the parts in the current folder are those for [`crate::late_lifting`].
+    Lift,
 }
 
 pub struct KeptCode<'a> {
@@ -35,7 +37,7 @@ const OF_ARITHMETIC: [&str; 11] = [
     "-mreassociate",
     "-nvptx-",
 ];
-const OTHERS: [&str; 9] = [
+const OTHERS: [&str; 10] = [
     "-O",
     "-Rpass",
     "-debug-info-kind=",
@@ -44,6 +46,7 @@ const OTHERS: [&str; 9] = [
     "-fno-dwarf-directory-asm",
     "-fno-unroll-loops",
     "-funroll-loops",
+    "-mcmodel=",
     "-vectorize-",
 ];
 /// The link gives its own.
@@ -87,9 +90,12 @@ impl<'a> KeptCode<'a> {
         Some(KeptCode::new(str::from_utf8(&bytes[..end]).ok()?.split('\0'), &bytes[end + 2..]))
     }
 
+    pub fn arithmetic(&self) -> impl Iterator<Item = &'a str> {
+        self.arguments.iter().copied().filter(|word| starts_with_any(word, &OF_ARITHMETIC))
+    }
+
     pub fn rounds_like(&self, other: &KeptCode) -> bool {
-        let arithmetic = |word: &&&str| starts_with_any(word, &OF_ARITHMETIC);
-        self.arguments.iter().filter(arithmetic).eq(other.arguments.iter().filter(arithmetic))
+        self.arithmetic().eq(other.arithmetic())
     }
 
     /// The rest of the last argument that starts so.

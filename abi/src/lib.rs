@@ -7,6 +7,7 @@ mod divisor;
 mod footprint;
 pub mod isolation;
 pub mod kept_code;
+pub mod late_lifting;
 mod layout;
 pub mod lifted;
 mod map_type;

@@ -1,4 +1,5 @@
-//! What the host's code tells the runtime of a parallel region that `--berth-auto` has looked at.
+//! What the host's code tells the runtime of the parallel regions and the loops that `--berth-auto` has
+//! looked at.
 //!
 //! It is JSON in the host's object. A lifted loop's kernel takes, in this order: scratch memory,
 //! [`RECORD`], [`FIRST`], the [`COUNTS`], what the region passes, the [`Fetch`]es, and what its
@@ -8,10 +9,11 @@
 use crate::summary::version_of;
 use crate::{Access, Condition, Term, Touch};
 use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The one format of regions that this Berth writes and reads.
-pub const VERSION: u32 = 2;
+/// The one format of regions and loops that this Berth writes and reads.
+pub const VERSION: u32 = 3;
 
 /// Where a reduction's result goes.
 pub const RECORD: usize = 1;
@@ -33,6 +35,7 @@ pub mod schedules {
     pub const GUIDED: i32 = 36;
     const RUNTIME: i32 = 37;
     pub const AUTO: i32 = 38;
+    pub const STATIC_SIMD: i32 = 45;
     pub const GUIDED_SIMD: i32 = 46;
     const RUNTIME_SIMD: i32 = 47;
     /// These bits say in which order a thread gets its chunks.
@@ -48,21 +51,26 @@ pub mod schedules {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Region {
     pub version: u32,
     /// `function:line`.
     pub name: String,
-    /// Why it always runs on the host.
-    pub refusal: Option<String>,
-    /// The compiler's flags allow subnormal numbers to be flushed to zero, or not to be.
-    pub ignores_subnormals: bool,
-    pub loops: Vec<Loop>,
+    /// Why some of its loops always run on the host, or why it has none to lift.
+    pub refusals: Vec<String>,
+    /// The same for each function that the link may make a [copy](crate::late_lifting) of. After the address of the
+    /// description comes one for each: null, or that of the copy's refusals as a JSON array.
+    pub awaited: Vec<Vec<String>>,
+    /// Or it calls code of other files, which may have some.
+    pub has_lifted_loops: bool,
+    /// Its threads do nothing else, so the one that starts it runs its code for all.
+    pub is_serial: bool,
 }
 
 /// A worksharing loop, with the code after it that needs each thread's own results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Loop {
+    pub version: u32,
     /// `function:line`, which is also its kernel's name.
     pub name: String,
     /// Of the kernel with no checks. `None` if no launch could prove where its pointers lead.
@@ -73,6 +81,10 @@ pub struct Loop {
     /// How many of the kernel's parameters the host's code supplies, and how many there are.
     pub given: usize,
     pub parameters: usize,
+    pub alike: Vec<Alike>,
+    /// The parameter for the flags of [`Checks::faults`], if an iteration may come to an error path or
+    /// run out of scratch space.
+    pub error_flags: Option<usize>,
     pub fetches: Vec<Fetch>,
     /// An array comes after those that hold its rows.
     pub arrays: Vec<Array>,
@@ -88,6 +100,22 @@ pub struct Loop {
     pub has_tail: bool,
     /// It calls a function of libm that may set `errno`.
     pub sets_errno: bool,
+    /// An error path could show which thread takes it, or in which order.
+    pub has_opaque_errors: bool,
+    /// Each thread goes on with the result of its own share, which is in its record.
+    pub has_totals: bool,
+    /// Its threads wait for each other before they go on with their own results.
+    pub has_barrier: bool,
+    /// The compiler's flags allow subnormal numbers to be flushed to zero, or not to be.
+    pub ignores_subnormals: bool,
+}
+
+/// A word after the counts that must be the same on all threads, if one launch is to stand for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alike {
+    pub word: usize,
+    /// It is the address of a private variable of this size, whose contents must be the same instead.
+    pub bytes: Option<usize>,
 }
 
 /// The kernel that checks each access against its pointer's limits, and skips the rest of an
@@ -96,7 +124,7 @@ pub struct Loop {
 pub struct Checks {
     pub symbol: String,
     pub parameters: usize,
-    /// The parameter with the address of two words, one for each [`Fault`]. A failed check sets one.
+    /// The parameter with the address of a word for each [`Fault`]. A failed check sets one.
     pub faults: usize,
     /// The parameter that is not 0 if an error in libm is a fault.
     pub watches_errno: usize,
@@ -106,6 +134,9 @@ pub struct Checks {
 pub enum Fault {
     OutOfLimits,
     Errno,
+    ErrorPath,
+    /// An iteration needs more than a thread on the device has.
+    ScratchSpace,
 }
 
 /// One access, over all iterations.
@@ -211,7 +242,9 @@ pub struct Slots {
 pub struct Table {
     pub anchor: usize,
     pub parameter: usize,
-    /// The checked kernel's parameter for a like table, with each row's [limits](LIMIT_WORDS).
+    /// The checked kernel's parameter for a like table, with each row's [limits](LIMIT_WORDS). The next
+    /// parameter is 0, or else the start of a block of which all rows are taken to be slices. The first table
+    /// then has the host's pointers, and the second only that block's limits.
     pub limits: Option<usize>,
 }
 
@@ -240,17 +273,16 @@ impl Loop {
     }
 }
 
-impl Region {
-    pub fn decode(bytes: &[u8]) -> Result<Region> {
-        const DAMAGED: &str = "damaged description of a parallel region";
-        let version = version_of(bytes).context(DAMAGED)?;
-        ensure!(
-            version == VERSION,
-            "a parallel region was built by another version of Berth: it has format {version}, and \
-             this runtime reads format {VERSION}; recompile the files that --berth-auto applies to"
-        );
-        serde_json::from_slice(bytes).context(DAMAGED)
-    }
+/// Reads a [`Region`] or a [`Loop`].
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    const DAMAGED: &str = "damaged description of a parallel region";
+    let version = version_of(bytes).context(DAMAGED)?;
+    ensure!(
+        version == VERSION,
+        "a parallel region was built by another version of Berth: it has format {version}, and \
+         this runtime reads format {VERSION}; recompile the files that --berth-auto applies to"
+    );
+    serde_json::from_slice(bytes).context(DAMAGED)
 }
 
 #[cfg(test)]
@@ -261,7 +293,7 @@ mod tests {
     fn any_other_format_is_refused_by_name() {
         for version in [VERSION - 1, VERSION + 1] {
             let text = format!(r#"{{"version":{version},"name":"f:3","refusal":null,"loops":[]}}"#);
-            let message = Region::decode(text.as_bytes()).unwrap_err().to_string();
+            let message = decode::<Region>(text.as_bytes()).unwrap_err().to_string();
             assert!(
                 message.contains(&format!("format {version},")) && message.contains("recompile")
             );

@@ -6,6 +6,7 @@
 pub mod arguments;
 pub mod assembler;
 pub mod cuda;
+mod definitions;
 pub mod dependencies;
 pub mod device_link;
 pub mod doctor;
@@ -15,7 +16,8 @@ pub mod flags;
 pub mod host_checks;
 pub mod invocation;
 mod isolation;
-pub mod link_cache;
+pub mod late_lifting;
+mod link_cache;
 pub mod link_wrapper;
 mod linked;
 pub mod manual;

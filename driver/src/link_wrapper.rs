@@ -5,9 +5,12 @@
 //! asked first, and the wrapper gets the members that it took as objects, in place of the archives. The
 //! wrapper then runs this program again as its linker, which undoes that and runs the real one.
 //!
+//! With all the link's objects known, it adds those of [`late_lifting`].
+//!
 //! The wrapper also links every archive into the CPU device's library. A process has one copy of a
 //! sanitizer's runtime, so that is hidden from the wrapper too, and the library finds it when it is loaded.
 
+use crate::late_lifting;
 use crate::linked::{self, Linked};
 use crate::response_file::{self, Expansion, path_after};
 use crate::scratch::Scratch;
@@ -89,11 +92,13 @@ fn run_wrapper(wrapper: &Path, expansion: &Expansion, scratch: &mut Scratch) -> 
             .extend(["-z", "undefs"].map(|word| format!("--device-linker={triple}={word}").into()));
     }
     if !linked.is_indirect {
+        add_lifted_loops(wrapper, &mut words, &linked, &[], scratch)?;
         return status_of(&mut command(&words, scratch)?);
     }
     let trial: Vec<_> = words.iter().filter(|word| *word != "--save-temps").cloned().collect();
     let trace = trace(&mut command(&trial, scratch)?, &words)?;
     let Members { taken, others } = Members::sort(&trace, &linked, &words, scratch)?;
+    add_lifted_loops(wrapper, &mut words, &linked, &taken, scratch)?;
     let mut words = hide(&words, |word| linked.names_archive(word))?;
     words.extend(taken.into_iter().flat_map(|object| [FOR_WRAPPER.into(), object.into()]));
     if !others.is_empty() {
@@ -110,6 +115,31 @@ fn run_wrapper(wrapper: &Path, expansion: &Expansion, scratch: &mut Scratch) -> 
             .extend([FOR_WRAPPER.into(), scratch.write("others.a", &archive_of(&others)?)?.into()]);
     }
     status_of(&mut command(&words, scratch)?)
+}
+
+/// `members` are the objects that the linker takes, and no argument names.
+fn add_lifted_loops(
+    wrapper: &Path,
+    words: &mut Vec<OsString>,
+    linked: &Linked,
+    members: &[PathBuf],
+    scratch: &mut Scratch,
+) -> Result<()> {
+    let named =
+        words.iter().flat_map(std::fs::canonicalize).filter(|path| linked.files.contains(path));
+    // The linker's list does not tell which it takes of an archive's members of one name.
+    let has_namesake = |member: &PathBuf| {
+        members.iter().filter(|other| other.file_name() == member.file_name()).count() > 1
+    };
+    let inputs: BTreeSet<_> =
+        named.chain(members.iter().filter(|member| !has_namesake(member)).cloned()).collect();
+    let link =
+        late_lifting::Link { clang: &wrapper.with_file_name("clang"), words, files: &linked.files };
+    let added = late_lifting::run(&inputs, &link, scratch)?;
+    // They come before the libraries that they use.
+    let place = words.iter().position(|word| word == "-o").map_or(words.len(), |output| output + 2);
+    words.splice(place..place, added.into_iter().map(OsString::from));
+    Ok(())
 }
 
 /// For the CPU device the wrapper hands libraries and folders to a second Clang, which knows one spelling.

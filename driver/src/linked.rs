@@ -55,6 +55,8 @@ pub struct Linked {
     pub objects: Objects,
     /// Those with device code, by each path that leads to one.
     pub archives: BTreeSet<PathBuf>,
+    /// All that the arguments lead to, by their real paths.
+    pub files: BTreeSet<PathBuf>,
 }
 
 #[derive(Default)]
@@ -62,7 +64,6 @@ struct Search {
     found: Linked,
     folders: Vec<PathBuf>,
     may_be_static: bool,
-    seen: BTreeSet<PathBuf>,
 }
 
 impl Linked {
@@ -144,7 +145,7 @@ impl Search {
         self.found.names_cudart |=
             path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libcudart"));
         let Ok(real) = path.canonicalize() else { return };
-        if !self.seen.insert(real.clone()) {
+        if !self.found.files.insert(real.clone()) {
             self.found
                 .archives
                 .extend(self.found.archives.contains(&real).then(|| path.to_owned()));

@@ -8,6 +8,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/CallPromotionUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/EscapeEnumerator.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -48,6 +49,15 @@ bool berthInline(CallBase *Call, Visitor Visit, void *Context) {
   return true;
 }
 
+bool berthMayCall(CallBase *Call, Function *Target) {
+  return Call->getFunctionType() == Target->getFunctionType() && isLegalToPromote(*Call, Target);
+}
+
+// Returns a direct call, which runs in place of this one if its pointer leads to the target.
+CallBase *berthTryTarget(CallBase *Call, Function *Target) {
+  return &promoteCallWithIfThenElse(*Call, Target);
+}
+
 // Copies a function, with more parameters.
 Function *berthClone(Function *F, Type *const *Extra, size_t Count) {
   SmallVector<Type *> Parameters(F->getFunctionType()->params());
@@ -78,11 +88,13 @@ void berthCallWith(CallInst *Call, Function *Callee, Value *Extra) {
 
 // Moves a body to a function without the first `Count` parameters, which must be unused.
 Function *berthDropParameters(Function *F, unsigned Count) {
-  auto *Type = FunctionType::get(F->getReturnType(),
+  auto *Type = FunctionType::get(llvm::Type::getVoidTy(F->getContext()),
                                  F->getFunctionType()->params().drop_front(Count), false);
   Function *New = Function::Create(Type, F->getLinkage(), "", F->getParent());
   New->addFnAttrs(AttrBuilder(F->getContext(), F->getAttributes().getFnAttrs()));
   New->setSubprogram(F->getSubprogram());
+  if (F->hasPersonalityFn())
+    New->setPersonalityFn(F->getPersonalityFn());
   New->splice(New->begin(), F);
   New->takeName(F);
   for (Argument &Parameter : New->args()) {
@@ -96,7 +108,16 @@ Function *berthDropParameters(Function *F, unsigned Count) {
 void berthStripDebugInfo(Function *F) { stripDebugInfo(*F); }
 
 // Takes off all that a function's attributes say of it and of its parameters.
-void berthClearAttributes(Function *F) { F->setAttributes({}); }
+void berthClearAttributes(Function *F) {
+  F->setAttributes({});
+  if (none_of(*F, [](const BasicBlock &Block) { return Block.isEHPad(); }))
+    F->setPersonalityFn(nullptr);
+}
+
+// Gives a function the attributes of another, but for those of its parameters.
+void berthTakeAttributes(Function *F, Function *From) {
+  F->addFnAttrs(AttrBuilder(F->getContext(), From->getAttributes().getFnAttrs()));
+}
 
 // Removes what a function or a call claims about the memory that it touches or does not touch. With
 // `KeepsPointers` its pointers are still neither aliased nor kept.

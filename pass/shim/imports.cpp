@@ -12,10 +12,36 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/xxhash.h"
+#include "llvm/Transforms/IPO/FunctionImport.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
+
+namespace {
+
+// Makes `From` fit to be linked into `To`.
+void adopt(Module &From, const Module &To) {
+  // A GPU's module has one compile unit.
+  if (To.getNamedMetadata("llvm.dbg.cu")) {
+    stripNonLineTableDebugInfo(From);
+    DebugInfoFinder Found;
+    Found.processModule(From);
+    auto *Unit = cast<DICompileUnit>(To.getNamedMetadata("llvm.dbg.cu")->getOperand(0));
+    for (DISubprogram *Subprogram : Found.subprograms())
+      if (Subprogram->getUnit())
+        Subprogram->replaceUnit(Unit);
+  } else {
+    StripDebugInfo(From);
+  }
+  for (NamedMDNode &Named : make_early_inc_range(From.named_metadata()))
+    From.eraseNamedMetadata(&Named);
+  From.setModuleInlineAsm("");
+  From.setTargetTriple(To.getTargetTriple());
+  From.setDataLayout(To.getDataLayout());
+}
+
+} // namespace
 
 extern "C" {
 
@@ -62,24 +88,39 @@ void berthPrepareImport(Module *From, Module *To, GlobalValue *const *Kept, size
   ModuleAnalysisManager NoAnalyses;
   GlobalDCEPass().run(*From, NoAnalyses);
 
-  // A GPU's module has one compile unit.
-  if (To->getNamedMetadata("llvm.dbg.cu")) {
-    stripNonLineTableDebugInfo(*From);
-    DebugInfoFinder Found;
-    Found.processModule(*From);
-    auto *Unit = cast<DICompileUnit>(To->getNamedMetadata("llvm.dbg.cu")->getOperand(0));
-    for (DISubprogram *Subprogram : Found.subprograms())
-      if (Subprogram->getUnit())
-        Subprogram->replaceUnit(Unit);
-  } else {
-    StripDebugInfo(*From);
-  }
-  for (NamedMDNode &Named : make_early_inc_range(From->named_metadata()))
-    From->eraseNamedMetadata(&Named);
-  From->setModuleInlineAsm("");
-  From->setTargetTriple(To->getTargetTriple());
-  From->setDataLayout(To->getDataLayout());
+  adopt(*From, *To);
 }
+
+// Leaves in `From` the `Kept` functions, and a copy of the `Lent` ones that only serves to inline
+// them. All else that its object defines for others becomes a declaration.
+void berthPrepareLoan(Module *From, Module *To, Function *const *Kept, size_t KeptCount,
+                      Function *const *Lent, size_t LentCount) {
+  const SmallPtrSet<GlobalValue *, 8> Keeps(Kept, Kept + KeptCount), Lends(Lent, Lent + LentCount);
+  SmallVector<GlobalValue *> Erased;
+  for (GlobalValue &Global : From->global_values()) {
+    if (Global.isDeclaration() || Global.isDiscardableIfUnused() || Keeps.contains(&Global))
+      continue;
+    auto *Variable = dyn_cast<GlobalVariable>(&Global);
+    const bool IsConstant =
+        Variable && Variable->isConstant() && Variable->hasDefinitiveInitializer();
+    if (!Global.hasAppendingLinkage() && (IsConstant || Lends.contains(&Global))) {
+      Global.setLinkage(GlobalValue::AvailableExternallyLinkage);
+      cast<GlobalObject>(Global).setComdat(nullptr);
+    } else if (Global.hasAppendingLinkage() || !convertToDeclaration(Global)) {
+      Erased.push_back(&Global);
+    }
+  }
+  for (GlobalValue *Global : Erased)
+    Global->eraseFromParent();
+  adopt(*From, *To);
+}
+
+// In a section that the linker leaves out.
+void berthEmbed(Module *M, Text Section, Text Bytes) {
+  embedBufferInModule(*M, MemoryBufferRef(Bytes.get(), ""), Section.get());
+}
+
+void berthCopyAttributes(Function *F, Function *From) { F->setAttributes(From->getAttributes()); }
 
 // The compiler's arguments with response files read, and with zeros between them.
 Text berthCompilerArguments() {

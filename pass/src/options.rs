@@ -45,7 +45,7 @@ impl Options {
                 .or((!runtime.is_empty()).then_some(Coverage::All)),
             auto,
             link: (!link.is_empty())
-                .then(|| link.parse().ok().context("-berth-link takes keep or resume"))
+                .then(|| link.parse().ok().context("-berth-link takes keep, resume or lift"))
                 .transpose()?,
         })
     }

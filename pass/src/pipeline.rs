@@ -109,12 +109,12 @@ fn early(module: &Module, options: &Options) -> Result<()> {
     }
     last_assignments::run(module, options)?;
     if !is_device_code(module) {
-        // The device's compilation lifts from the host's IR as Clang wrote it.
+        // The device's compilation lifts from the host's IR as it is here.
+        task_privates::run(module, options)?;
         lift::run(module, options)?;
         device_symbols::run(module, options)?;
         libomp_loops::run(module, options)?;
         memory_spaces::run(module, options)?;
-        task_privates::run(module, options)?;
         scalar_loops::run(module, options)?;
         return cuda_sites::run(module, options);
     }

@@ -1,9 +1,10 @@
 // A lifted loop's copy back undoes nothing that has arrived meanwhile, however the sender is linked.
 // RUN: %build clang -O2 -DSENDER -c %s -o %t.o
 // RUN: %build %cc -O2 --berth-auto %s %t.o -o %t
-// RUN: %run env BERTH_AUTO=always %t
+// RUN: %run env OMP_NUM_THREADS=2 BERTH_AUTO=always %report %t 2>&1 | FileCheck %s
 // RUN: %build %cc -O2 --berth-auto -DBY_SIGNAL %s -o %t.signal
-// RUN: %run env BERTH_AUTO=always %t.signal
+// RUN: %run env OMP_NUM_THREADS=2 BERTH_AUTO=always %report %t.signal 2>&1 | FileCheck %s
+// CHECK: 1 0 0 main:
 #define _GNU_SOURCE
 int MPI_Irecv(void *, int, int, int, int, int, int *);
 

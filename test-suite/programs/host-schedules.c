@@ -24,4 +24,12 @@ int main(void) {
   for (int i = 0; i < N; i++)
     count++;
   EXPECT(count, N);
+#pragma omp parallel for schedule(simd : static, 4) reduction(+ : count)
+  for (int i = 0; i < N; i++)
+    count++;
+  EXPECT(count, 2 * N);
+#pragma omp target parallel for schedule(simd : static, 4) reduction(+ : count)
+  for (int i = 0; i < N; i++)
+    count++;
+  EXPECT(count, 3 * N);
 }

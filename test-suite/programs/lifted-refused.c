@@ -98,10 +98,11 @@ APART void h_outer(double *a) {
 }
 
 // CHECK-NEXT: 1 0 1 i_some:
-// CHECK-NEXT: because it may write only parts of 'a', and another thread or MPI might write the rest
+// CHECK-NEXT: because it updates 'a' atomically, as another thread might
 APART void i_some(double *a) {
 #pragma omp parallel for
   for (int i = 0; i < 50; i++)
+#pragma omp atomic
     a[2 * i] += 1;
 }
 
@@ -148,7 +149,7 @@ static void *idle(void *nothing) { return nothing; }
 int main(int argc, char **argv) {
   static const double fixed[4] = {1, 2, 3, 4};
   double *a = numbers(100, 1), *b = numbers(100, 2), *large = numbers(1 << 20, 3);
-  double *mapped = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  double *mapped = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   double *rows[] = {a, mapped}, *others[] = {b, a};
   a_unknown(mapped);
   b_unknown_row(rows);

@@ -1,5 +1,5 @@
 // What a thread keeps from one iteration for another gives the result that its share of the loop fixes.
-// Only accumulators that are folded by their own operator move to the device.
+// Only accumulators move to the device.
 //
 // RUN: %build %cxx --berth-auto -O2 %s -o %t
 // RUN: %run %lifted %t | FileCheck %s
@@ -47,8 +47,7 @@ APART void c_flag(int n) {
   EXPECT(firsts, THREADS);
 }
 
-// CHECK-NEXT: 0 0 1 d_slots:
-// CHECK-NEXT: because what each thread does with its own 'own' may show how the iterations were shared out
+// CHECK-NEXT: 1 0 0 d_slots:
 APART void d_slots(int n) {
   int used = 0, slots[THREADS];
 #pragma omp parallel
@@ -63,8 +62,7 @@ APART void d_slots(int n) {
   EXPECT(used * slots[THREADS - 1], N);
 }
 
-// CHECK-NEXT: 0 0 1 e_means:
-// CHECK-NEXT: because
+// CHECK-NEXT: 1 0 0 e_means:
 APART void e_means(int n) {
   double means = 0;
 #pragma omp parallel
@@ -87,8 +85,7 @@ APART void f_sum_of_maxima(int n) {
   EXPECT(sum, (1 + 2 + 3 + 4) * SHARE - THREADS);
 }
 
-// CHECK-NEXT: 0 0 1 g_master:
-// CHECK-NEXT: because one thread sets its private 'mine', which all threads use
+// CHECK-NEXT: 1 0 0 g_master:
 APART void g_master(int n) {
 #pragma omp parallel
   {

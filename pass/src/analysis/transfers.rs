@@ -18,9 +18,13 @@ const KERNEL_MAP_TYPES: i64 = 32;
 /// Metadata on the calls of constructs that may be deferred.
 pub const CONSTRUCT_MARK: &str = "berth.construct";
 
-/// Asks the runtime whether a parallel region's serial copy is to run.
+/// Asks the runtime whether a parallel region is to run the lifted copies of its functions.
 pub const LIFTED_REGION: &str = "__berth_region";
-/// Runs one loop of a serial copy. Its last argument is the array of its words.
+/// Follows a region that may have run them.
+pub const LIFTED_END: &str = "__berth_end_region";
+/// The argument of a [`LIFTED_LOOP`] that is the array of its words.
+const LIFTED_WORDS: usize = 3;
+/// Runs one lifted loop.
 pub const LIFTED_LOOP: &str = "__berth_eager_loop";
 /// A lifted loop's arrays are found behind a shared variable, a structure and a table or two.
 const LIFTED_DEPTH: usize = 5;
@@ -117,7 +121,10 @@ pub fn transferred_by(pointers: &PointsTo, offload_calls: &[Value]) -> HashSet<O
             fields.chain(values.iter().cloned()).collect()
         } else if name == LIFTED_LOOP {
             let behind = |holders: &Targets| Some(pointers.stored_at(holders, None));
-            std::iter::successors(Some(argument(5)), behind).skip(1).take(LIFTED_DEPTH).collect()
+            std::iter::successors(Some(argument(LIFTED_WORDS)), behind)
+                .skip(1)
+                .take(LIFTED_DEPTH)
+                .collect()
         } else {
             call.arguments().into_iter().take(2).map(|pointer| pointers.of(pointer)).collect()
         };

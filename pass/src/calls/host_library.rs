@@ -72,12 +72,8 @@ const STREAM_OUTPUT: &[&str] = &[
 const STREAM_TEXT: &str = "_ZSt16__ostream_insertIcSt11char_traitsIcEE";
 const FACET_START: &str = "_ZNKSt5ctypeIcE13_M_widen_initEv";
 
-/// What the call does if its function is the library's. `None` if it may do anything.
-pub fn effects(call: Value) -> Option<Vec<Effect>> {
-    look_up(call).map(|(_, effects)| effects)
-}
-
-/// As [`effects`], with the calls that synchronise, and with the check of the provider first.
+/// What the call does if its function is the library's, with the check of the provider first. `None` if it may
+/// do anything.
 pub fn checked_effects(call: Value) -> Option<Vec<Effect>> {
     let (provider, effects) = match mpi::effects(call) {
         Some(effects) => (Some(Provider::Mpi), effects),

@@ -11,11 +11,15 @@ const INLINE_LIMIT: usize = 2000;
 
 /// Inlines calls of `wanted` functions at any depth, short of recursion.
 pub fn inline_all(kernel: Value, wanted: &HashSet<Value>) {
-    let mut pending: Vec<_> =
-        kernel.call_sites().into_iter().map(|call| (call, Vec::new())).collect();
+    inline_calls(kernel.call_sites(), |call| calls_any(call, wanted));
+}
+
+/// Inlines those of the calls that are wanted, and then those that come with them.
+pub fn inline_calls(calls: Vec<Value>, is_wanted: impl Fn(Value) -> bool) {
+    let mut pending: Vec<_> = calls.into_iter().map(|call| (call, Vec::new())).collect();
     let mut budget = INLINE_LIMIT;
     while let Some((call, mut path)) = pending.pop().filter(|_| budget > 0) {
-        let Some(callee) = call.callee().filter(|_| calls_any(call, wanted)) else { continue };
+        let Some(callee) = call.callee().filter(|_| is_wanted(call)) else { continue };
         if !callee.has_final_body() || path.contains(&callee) {
             continue;
         }

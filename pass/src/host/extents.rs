@@ -5,7 +5,7 @@
 use super::scopes::{self, Calls};
 use crate::analysis::points_to::Object;
 use crate::analysis::private_memory::is_given_away;
-use crate::analysis::transfers::{LIFTED_LOOP, cuda_launches, transferred};
+use crate::analysis::transfers::{LIFTED_END, LIFTED_LOOP, cuda_launches, transferred};
 use crate::calls::call_graph::functions_reaching;
 use crate::calls::library::is_runtime_variable;
 use crate::calls::table::{Trait, call_has};
@@ -28,7 +28,8 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     if !options.auto {
         return Ok(());
     }
-    let lifting = functions_reaching(module, |call| call.calls(LIFTED_LOOP));
+    let lifting =
+        functions_reaching(module, |call| call.calls(LIFTED_LOOP) || call.calls(LIFTED_END));
     let launched = match &cuda_launches(module)[..] {
         [] => Some(HashSet::new()),
         launches => transferred(module, launches),
@@ -96,11 +97,11 @@ fn is_argument_list(address: Value) -> bool {
     })
 }
 
-/// What LLVM, Clang and C++ make for themselves is left out, as are literals that only go to calls.
+/// What LLVM, Clang and C++ make for themselves is left out but for virtual tables, as are literals that only go to calls.
 fn may_reach_loop(global: Value) -> bool {
     let name = global.name();
     let is_programs = !name.is_empty()
-        && !["llvm.", ".", "_ZT", "_ZG", "__dso_handle", "__omp_"]
+        && !["llvm.", ".", "_ZTI", "_ZTS", "_ZTT", "_ZG", "__dso_handle", "__omp_"]
             .iter()
             .any(|prefix| name.starts_with(prefix));
     let is_stored_literal =

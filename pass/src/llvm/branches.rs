@@ -54,13 +54,20 @@ impl Value {
 
     /// Ends a block with a return from its function, which has no result.
     pub fn end_with_return(self) {
+        self.end_with_result(None);
+    }
+
+    pub fn end_with_result(self, result: Option<Value>) {
         self.jump_to(self);
         let jump = self.terminator();
         // SAFETY: the builder is placed before the block's end, and dropped before it can dangle.
         unsafe {
             let builder = LLVMCreateBuilderInContext(LLVMGetTypeContext(self.type_of().0));
             LLVMPositionBuilderBefore(builder, jump.0);
-            LLVMBuildRetVoid(builder);
+            match result {
+                Some(result) => LLVMBuildRet(builder, result.0),
+                None => LLVMBuildRetVoid(builder),
+            };
             LLVMDisposeBuilder(builder);
         }
         jump.erase();

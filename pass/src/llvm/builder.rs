@@ -184,7 +184,11 @@ impl<'m> Builder<'m> {
     }
 
     pub fn clear_bytes(&self, at: Value, bytes: u64) {
-        let (zero, bytes) = (self.module.integer(8).zero(), self.module.size(bytes));
+        self.clear(at, self.module.size(bytes));
+    }
+
+    pub fn clear(&self, at: Value, bytes: Value) {
+        let zero = self.module.integer(8).zero();
         // SAFETY: the builder has a position, and the values are live.
         unsafe { LLVMBuildMemSet(self.raw(), at.0, zero.0, bytes.0, 1) };
     }

@@ -182,6 +182,12 @@ impl Value {
         unsafe { shim::berthClearAttributes(self.as_function()) }
     }
 
+    /// Not those of its parameters.
+    pub fn take_attributes_of(self, other: Value) {
+        // SAFETY: both are functions.
+        unsafe { shim::berthTakeAttributes(self.as_function(), other.as_function()) }
+    }
+
     pub fn drop_debug_information(self) {
         // SAFETY: it is a function.
         unsafe { shim::berthStripDebugInfo(self.as_function()) }
@@ -348,6 +354,20 @@ impl Value {
         inlined.then_some(calls)
     }
 
+    /// Of a call through a pointer.
+    pub fn may_call(self, target: Value) -> bool {
+        assert!(self.is_call());
+        // SAFETY: they are a call and a function.
+        unsafe { shim::berthMayCall(self.0, target.as_function()) }
+    }
+
+    /// Returns a direct call, which runs in place of this one if its pointer leads to the target.
+    pub fn try_target(self, target: Value) -> Value {
+        assert!(self.may_call(target));
+        // SAFETY: the call may be promoted.
+        Value(unsafe { shim::berthTryTarget(self.0, target.as_function()) })
+    }
+
     /// A copy with more parameters. Its instructions keep their order.
     pub fn clone_with_parameters(self, extra: &[Type]) -> Value {
         let extra: Vec<_> = extra.iter().map(|one| one.0).collect();
@@ -362,7 +382,8 @@ impl Value {
         unsafe { shim::berthCallWith(self.0, copy.as_function(), extra.0) }
     }
 
-    /// Replaces a function that nothing uses by one without its first parameters, which are unused.
+    /// Replaces a function that nothing uses by one without its first parameters, which are unused,
+    /// and with no result, which it must not return.
     pub fn drop_parameters(self, count: usize) -> Value {
         assert!(
             self.users().is_empty()

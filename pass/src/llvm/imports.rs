@@ -4,7 +4,9 @@
 use super::shim::Text;
 use super::{Module, Value};
 use anyhow::{Result, anyhow};
+use llvm_sys::core::{LLVMGetUnnamedAddress, LLVMSetLinkage};
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
+use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr};
 use std::ffi::OsStr;
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
@@ -20,6 +22,16 @@ unsafe extern "C" {
         kept: *const LLVMValueRef,
         count: usize,
     );
+    fn berthPrepareLoan(
+        from: LLVMModuleRef,
+        to: LLVMModuleRef,
+        kept: *const LLVMValueRef,
+        kept_count: usize,
+        lent: *const LLVMValueRef,
+        lent_count: usize,
+    );
+    fn berthEmbed(module: LLVMModuleRef, section: Text, bytes: Text);
+    fn berthCopyAttributes(function: LLVMValueRef, from: LLVMValueRef);
     fn berthCompilerArguments() -> Text;
 }
 
@@ -27,6 +39,13 @@ unsafe extern "C" {
 pub fn compiler_arguments() -> impl Iterator<Item = &'static [u8]> {
     // SAFETY: the shim keeps the string for good.
     unsafe { berthCompilerArguments().bytes() }.split(|&byte| byte == 0)
+}
+
+pub fn llvm_version() -> u32 {
+    let (mut major, none) = (0, std::ptr::null_mut());
+    // SAFETY: it writes the numbers whose addresses are not null.
+    unsafe { llvm_sys::core::LLVMGetVersion(&mut major, none, none) };
+    major
 }
 
 /// The host's IR, in a compilation for a device. Under `-save-temps` the optimiser runs apart from the
@@ -58,6 +77,36 @@ impl Value {
         assert!(known, "this LLVM does not know the passes '{passes}'");
     }
 
+    /// With those of its parameters, for a function of the same type.
+    pub fn take_all_attributes_of(self, other: Value) {
+        assert!(self.is_function() && self.value_type() == other.value_type());
+        // SAFETY: both are functions.
+        unsafe { berthCopyAttributes(self.0, other.0) }
+    }
+
+    /// For a declaration of a hidden global, whose address is null if the link lacks it.
+    pub fn make_optional(self) {
+        assert!(self.is_global() && self.is_declaration());
+        // SAFETY: it is a global.
+        unsafe { LLVMSetLinkage(self.0, LLVMLinkage::LLVMExternalWeakLinkage) };
+        self.hide();
+    }
+
+    /// Lets the other objects of a program or a library name a global.
+    pub fn share_within_link(self) {
+        assert!(self.is_global());
+        // SAFETY: it is a global.
+        unsafe { LLVMSetLinkage(self.0, LLVMLinkage::LLVMExternalLinkage) };
+        self.hide();
+    }
+
+    /// The program may tell it from another with the same contents.
+    pub fn has_significant_address(self) -> bool {
+        assert!(self.is_global());
+        // SAFETY: it is a global.
+        unsafe { LLVMGetUnnamedAddress(self.0) == LLVMUnnamedAddr::LLVMNoUnnamedAddr }
+    }
+
     /// Of a function's instructions, without their names.
     pub fn structural_hash(self) -> u64 {
         assert!(self.is_function());
@@ -71,6 +120,39 @@ impl Module {
     pub fn identity(&self) -> u64 {
         // SAFETY: the module is live.
         unsafe { berthModuleHash(self.raw()) }
+    }
+
+    /// In a section that the linker leaves out.
+    pub fn embed(&self, section: &str, bytes: &[u8]) {
+        // SAFETY: the module is live, and LLVM copies both.
+        unsafe { berthEmbed(self.raw(), Text::new(section), Text::of_bytes(bytes)) }
+    }
+
+    /// Links in the code of a file whose own object is in the program too. `choose` returns the functions that
+    /// this module is to define, and those that it may only inline.
+    pub fn take_loan(
+        &self,
+        path: &Path,
+        choose: impl FnOnce(&Module) -> (Vec<Value>, Vec<Value>),
+    ) -> Result<()> {
+        let other =
+            Module { inner: ManuallyDrop::new(self.read_bitcode(path)?), pipeline: self.pipeline };
+        let (kept, lent) = choose(&other);
+        let [kept, lent]: [Vec<_>; 2] =
+            [kept, lent].map(|all| all.iter().map(|function| function.0).collect());
+        let other = ManuallyDrop::into_inner(other.inner);
+        // SAFETY: both modules are live, and the functions are the first one's.
+        unsafe {
+            berthPrepareLoan(
+                other.as_mut_ptr(),
+                self.raw(),
+                kept.as_ptr(),
+                kept.len(),
+                lent.as_ptr(),
+                lent.len(),
+            )
+        };
+        self.inner.link_in_module(other).map_err(|error| anyhow!("{}", error.to_string_lossy()))
     }
 
     /// Reads another module, and links in the globals of it that `choose` returns, with all that

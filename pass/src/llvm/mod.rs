@@ -21,7 +21,7 @@ mod wide_reals;
 
 pub use builder::Builder;
 pub use function::demangled;
-pub use imports::{compiler_arguments, compiler_option, host_code};
+pub use imports::{compiler_arguments, compiler_option, host_code, llvm_version};
 pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
 pub use llvm_sys::LLVMIntPredicate as Predicate;
 pub use llvm_sys::LLVMOpcode as Opcode;

@@ -14,7 +14,11 @@ pub struct Text {
 
 impl Text {
     pub fn new(text: &str) -> Text {
-        Text { data: text.as_ptr(), size: text.len() }
+        Text::of_bytes(text.as_bytes())
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Text {
+        Text { data: bytes.as_ptr(), size: bytes.len() }
     }
 
     /// # Safety
@@ -150,6 +154,9 @@ unsafe extern "C" {
     pub fn berthDropParameters(f: LLVMValueRef, count: c_uint) -> LLVMValueRef;
     pub fn berthStripDebugInfo(f: LLVMValueRef);
     pub fn berthClearAttributes(f: LLVMValueRef);
+    pub fn berthMayCall(call: LLVMValueRef, target: LLVMValueRef) -> bool;
+    pub fn berthTryTarget(call: LLVMValueRef, target: LLVMValueRef) -> LLVMValueRef;
+    pub fn berthTakeAttributes(f: LLVMValueRef, from: LLVMValueRef);
     pub fn berthKeep(global: LLVMValueRef);
     pub fn berthRemoveModuleFlag(module: LLVMModuleRef, key: Text);
 }

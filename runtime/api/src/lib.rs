@@ -36,12 +36,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Runs the body of an entry point. An error or a panic ends the program with a message.
 fn or_fail<T>(body: impl FnOnce() -> Result<T>) -> T {
-    nesting::entered(|| within_entry(body))
-}
-
-/// As [`or_fail`], for an entry point that is called by code which the runtime runs.
-fn within_entry<T>(body: impl FnOnce() -> Result<T>) -> T {
-    let outcome = catch_unwind(AssertUnwindSafe(body));
+    let outcome = nesting::entered(|| catch_unwind(AssertUnwindSafe(body)));
     let outcome = outcome.unwrap_or_else(|_| {
         Err(anyhow!("internal error; please report it, and try BERTH_DISABLE=all"))
     });

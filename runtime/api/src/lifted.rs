@@ -2,9 +2,10 @@
 
 use crate::or_fail;
 use anyhow::Result;
-use berth_abi::lifted::Region;
-use berth_core::lifted::threads::{Chunk, Code, Run};
-use berth_core::lifted::{self, HostLoop, Site, environment, libomp, starter};
+use berth_abi::lifted::{Region, decode};
+use berth_core::lifted::team::{Member, Team};
+use berth_core::lifted::threads::{self, Chunk, Code, Run};
+use berth_core::lifted::{self, HostLoop, RegionSite, Site, Work, environment, libomp, starter};
 use berth_memory::extents::{Extent, Kind, heap, variables};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os;
@@ -13,11 +14,13 @@ use std::ffi::{CStr, c_char};
 use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, Ordering::AcqRel, Ordering::Acquire};
 
-/// The host pass's variable for one region.
+/// The host pass's variable for one region or one loop.
 #[repr(C)]
-struct RawSite {
-    site: AtomicPtr<Site>,
+struct RawSite<T> {
+    site: AtomicPtr<T>,
     description: *const c_char,
+    /// A region's has one for each of its awaited functions.
+    copies: [*const c_char; 0],
 }
 
 #[repr(C)]
@@ -27,28 +30,71 @@ struct Global {
     is_constant: usize,
 }
 
-impl RawSite {
+thread_local! {
+    /// Empty while the thread is in a lifted loop. It has no destructor, which `exit` would run while the
+    /// team goes on.
+    static MEMBER: Cell<Option<&'static mut Member<'static>>> = const { Cell::new(None) };
+}
+
+impl<T> RawSite<T> {
     /// A site is made at its first run, and never freed.
-    fn get(&self) -> Result<&'static Site> {
+    fn get(&self, make: impl FnOnce(&[u8]) -> Result<T>) -> Result<&'static T> {
         if self.site.load(Acquire).is_null() {
             // SAFETY: the host pass makes this a C string.
-            let region = Region::decode(unsafe { CStr::from_ptr(self.description) }.to_bytes())?;
-            _ = self.site.compare_exchange(
-                std::ptr::null_mut(),
-                Box::leak(Box::new(Site::new(region))),
-                AcqRel,
-                Acquire,
-            );
+            let site = make(unsafe { CStr::from_ptr(self.description) }.to_bytes())?;
+            let site = Box::leak(Box::new(site));
+            _ = self.site.compare_exchange(std::ptr::null_mut(), site, AcqRel, Acquire);
         }
         // SAFETY: it is the leaked site of this thread or of another.
         Ok(unsafe { &*self.site.load(Acquire) })
     }
 }
 
-/// Returns the size of the team that the serial copy stands for, or 0 for the original region.
+/// Returns no team if the region is to run its original code.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_region(site: &RawSite, wanted: i32) -> i32 {
-    os::keeping_errno(|| or_fail(|| site.get()?.takes_part(wanted))).unwrap_or(0)
+extern "C" fn __berth_region(site: &RawSite<RegionSite>, wanted: i32) -> Option<Box<Team>> {
+    let read = |text: &[u8]| {
+        let region: Region = decode(text)?;
+        // SAFETY: the host pass puts so many there.
+        let copies =
+            unsafe { std::slice::from_raw_parts(site.copies.as_ptr(), region.awaited.len()) };
+        // SAFETY: the link makes each null or a C string.
+        let text =
+            |&copy: &*const c_char| (!copy.is_null()).then(|| unsafe { CStr::from_ptr(copy) });
+        RegionSite::new(region, copies.iter().map(text))
+    };
+    let team = || site.get(read)?.team(wanted);
+    os::keeping_errno(|| or_fail(team).map(Box::new))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_end_region(team: Option<Box<Team>>) {
+    os::keeping_errno(|| drop(team));
+}
+
+/// The team lives until each thread has left it.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_join_team(team: Option<&'static Team>) {
+    if let Some(team) = team {
+        os::keeping_errno(|| MEMBER.set(team.join().map(|member| Box::leak(Box::new(member)))));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_leave_team(team: Option<&Team>) {
+    if let Some(member) = team.and_then(|_| MEMBER.take()) {
+        // SAFETY: it was leaked as the thread joined, and this is the only reference.
+        os::keeping_errno(|| drop(unsafe { Box::from_raw(member) }));
+    }
+}
+
+/// Whether a function is to run its lifted copy.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_in_team() -> i32 {
+    let member = MEMBER.take();
+    let is_current = member.as_ref().is_some_and(|member| member.is_current());
+    MEMBER.set(member);
+    is_current.into()
 }
 
 /// Defines the entry points of a lifted loop, each with whether the host pass has marked it.
@@ -56,9 +102,7 @@ macro_rules! lifted_loop {
     ($($name:ident: $is_marked:literal),*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(
-            site: &RawSite,
-            index: u32,
-            team_size: u32,
+            site: &RawSite<Site>,
             body: HostAddress,
             combine: Option<extern "C" fn(HostAddress, HostAddress)>,
             words: *const usize,
@@ -66,23 +110,35 @@ macro_rules! lifted_loop {
         ) {
             let errno = Cell::new(environment::errno());
             or_fail(|| {
-                let (site, index, team_size) = (site.get()?, index as usize, team_size as usize);
-                let description = site.description(index);
-                let schedule = libomp::get()?.schedule(description.schedule, chunk);
+                let site = site.get(|text| decode(text).map(Site::new))?;
+                let schedule = libomp::get()?.schedule(site.of.schedule, chunk);
                 // SAFETY: the host pass passes as many words as it describes.
-                let words = unsafe { std::slice::from_raw_parts(words, description.given) };
-                site.run_loop(index, words, Code { body, combine, team_size, schedule }, $is_marked, &errno)
+                let words = unsafe { std::slice::from_raw_parts(words, site.of.given) }.to_vec();
+                let code = Code { body, combine, schedule };
+                run_loop(site, &Work { of: &site.of, has_erred: &site.has_erred, words, code, is_own: false, may_defer: $is_marked, errno: &errno })
             });
             environment::set_errno(errno.get());
         }
     )*};
 }
 
+fn run_loop(site: &Site, work: &Work) -> Result<()> {
+    let Some(member) = MEMBER.take() else { return threads::run_own_share(work) };
+    let outcome = member.run_loop(site, work);
+    MEMBER.set(Some(member));
+    outcome
+}
+
 lifted_loop!(__berth_eager_loop: false, __berth_deferred_loop: true);
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_chunk(run: &Run, chunk: &mut Chunk) -> i32 {
-    os::keeping_errno(|| crate::within_entry(|| Ok(run.advance(chunk).into())))
+    os::keeping_errno(|| or_fail(|| Ok(run.advance(chunk).into())))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __berth_error_path(run: &Run) {
+    run.note_error();
 }
 
 #[unsafe(no_mangle)]
@@ -92,7 +148,9 @@ extern "C" fn __berth_fold(run: &Run, record: HostAddress) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_round(outer: &mut HostLoop, repeats: u64, is_exact: u32) {
-    lifted::note_iteration(outer, repeats, is_exact != 0);
+    if os::thread_number() == 0 {
+        lifted::note_iteration(outer, repeats, is_exact != 0);
+    }
 }
 
 /// A file that may read the flags of floating-point exceptions calls this as it is loaded.

@@ -169,4 +169,24 @@ impl HostRange {
         // SAFETY: see `HostRange`.
         unsafe { std::ptr::copy(self.start.as_ptr::<u8>(), to.as_ptr(), self.bytes) }
     }
+
+    /// Writes the bytes of `new` that differ from those of `old`, and touches no others.
+    pub fn write_changes(self, old: &[u8], new: &[u8]) {
+        const STEP: usize = 64;
+        assert!(old.len() == self.bytes && new.len() == self.bytes);
+        let steps = old.chunks(STEP).zip(new.chunks(STEP)).zip((0..).step_by(STEP));
+        for ((old, new), start) in steps.filter(|((old, new), _)| old != new) {
+            let mut spare = 0;
+            for ((old, &new), offset) in old.iter().zip(new).zip(start..) {
+                // The bytes that are the same follow no pattern, so a branch would be slow.
+                let to = std::hint::select_unpredictable(
+                    *old == new,
+                    &raw mut spare,
+                    (self.start + offset).as_ptr(),
+                );
+                // SAFETY: see `HostRange`.
+                unsafe { to.write_volatile(new) };
+            }
+        }
+    }
 }

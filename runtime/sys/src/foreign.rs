@@ -13,6 +13,9 @@ use std::sync::{Arc, LazyLock};
 const REMAPPING: [&str; 5] = ["madvise", "mmap", "mmap64", "mremap", "shmat"];
 /// A file whose link has wrapped those imports this, unless it holds the runtime.
 const REMAPPING_SIGN: &str = "__berth_remapping";
+const UNMAPPING: [&str; 5] = ["mmap", "mmap64", "mprotect", "mremap", "munmap"];
+/// As [`REMAPPING_SIGN`], for those.
+const UNMAPPING_SIGN: &str = "__berth_mapped";
 const JUMPS: [&str; 6] =
     ["longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "setcontext", "swapcontext"];
 /// After these, the C library's plain calls use the program's memory or run its code.
@@ -193,6 +196,8 @@ pub struct Abilities {
     wrapped: Vec<HostAddress>,
     /// It may change which pages lie behind a block.
     pub remaps: bool,
+    /// It may end or protect what the program has mapped.
+    pub unmaps: bool,
     /// It may call CUDA around the wrappers, in a way that shows a pin.
     pub sees_pins: bool,
     /// It may allocate on the GPU, where the runtime would not hear of a failure.
@@ -349,7 +354,8 @@ impl Abilities {
                 || files.all.iter().any(is_foreign)
                 || files.opened.iter().any(is_plugin)
                 || import(&["pthread_cancel"]),
-            remaps: files.all.iter().any(remaps_unseen),
+            remaps: files.all.iter().any(|file| calls_unseen(file, &REMAPPING, REMAPPING_SIGN)),
+            unmaps: files.all.iter().any(|file| calls_unseen(file, &UNMAPPING, UNMAPPING_SIGN)),
             sees_pins: is_blind
                 || cuda_openings().any(is_unwrapped)
                 || files.all.iter().any(|file| {
@@ -383,9 +389,9 @@ fn holds_any(file: &File, addresses: &[HostAddress]) -> bool {
     addresses.iter().any(|&address| file.range.holds(address))
 }
 
-fn remaps_unseen(file: &File) -> bool {
-    file.imports(|name| REMAPPING.contains(&name))
-        && !file.imports(|name| name == REMAPPING_SIGN)
+fn calls_unseen(file: &File, calls: &[&str], sign: &str) -> bool {
+    file.imports(|name| calls.contains(&name))
+        && !file.imports(|name| name == sign)
         && !file.range.contains(os::own_code())
 }
 

@@ -28,3 +28,13 @@ pub fn entered<T>(body: impl FnOnce() -> T) -> T {
         result
     })
 }
+
+/// The thread counts as in no entry point while `body`, which is the program's code, runs. It must hold no lock
+/// that a host access check takes.
+#[inline]
+pub fn left<T>(body: impl FnOnce() -> T) -> T {
+    let depth = DEPTH.replace(0);
+    let result = body();
+    DEPTH.set(depth);
+    result
+}

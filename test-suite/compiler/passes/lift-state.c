@@ -1,10 +1,12 @@
-// A region is lifted only if no result can show which thread ran which iteration. Of this file's
-// regions, the first are all lifted, and those under REFUSED all stay on the host.
+// One launch stands for a team only if no result can show which thread ran which iteration. Of this file's
+// regions, the first all get one, those under BY_SHARE one for each thread, and the last stay on the host.
 //
 // RUN: %host --berth-auto -w %s %remarks | FileCheck %s --check-prefix=LIFTED --implicit-check-not='stays on the host'
 // RUN: %host --berth-auto -w -DREFUSED %s %remarks | FileCheck %s --check-prefix=HOST --implicit-check-not='can run on'
-// LIFTED-COUNT-35: can run on the device
-// HOST-COUNT-61: stays on the host
+// RUN: %host --berth-auto -w %s | not grep 'has_totals\\22:true'
+// RUN: %host --berth-auto -w -DBY_SHARE %s | grep -c 'has_totals\\22:true' | grep -x 14
+// LIFTED-COUNT-38: can run on the device
+// HOST-COUNT-45: stays on the host
 
 #include <limits.h>
 #include <math.h>
@@ -29,7 +31,9 @@
 #define LAST(name, ...) \
   int name(DATA) { int x = 0, t[4] = {0}; PRAGMA(omp parallel for firstprivate(x, t) lastprivate(x, t)) EACH { __VA_ARGS__; } return x + t[m]; }
 
-#ifndef REFUSED
+#pragma omp declare reduction(odd : int : omp_out += omp_in) initializer(omp_priv = 1)
+
+#if !defined(REFUSED) && !defined(BY_SHARE)
 
 REDUCE(difference, double, 0, +, s -= a[i])
 REDUCE(fused, double, 0, +, s += a[i]*a[i])
@@ -66,10 +70,61 @@ SCRATCH(own_length, int e = k[i]; for (int j = 0; j < e; j++) t[j] = j; for (int
 REDUCE_ARRAY(histogram, max, if (i > h[k[i]]) h[k[i]] = i)
 SCRATCH(own_stack, int stack[9], top = 0; for (stack[top++] = i; top; a[i] += stack[--top]))
 LAST(last_values, x = k[i]; UP_TO(4) t[j] = i + j)
+REDUCE(start_alone, int, 0, odd, k[i] = 0)
+
+void skips_loop(DATA) {
+#pragma omp parallel
+  {
+    int s = 1;
+    if (m) {
+      s = 0;
+#pragma omp for nowait
+      EACH s += i;
+    }
+    ATOMIC *k += s;
+  }
+}
+
+// The launch finds that its threads differ.
+void set_by_one(DATA) {
+#pragma omp parallel
+  {
+    double t[4] = {0};
+#pragma omp single
+    t[m] = 1;
+#pragma omp for
+    EACH a[i] = t[i % 4];
+  }
+}
+
+#elif defined(BY_SHARE)
+
+FOLD(start_not_neutral, double, 1, ATOMIC *t += s, s += a[i])
+FOLD(start_unknown, double, m, ATOMIC *t += s, s += a[i])
+FOLD(root_of_sum, double, 0, ATOMIC *t += sqrt(s), s += a[i])
+FOLD(greatest_sum, double, 0, CRITICAL *t = fmax(*t, s), s += a[i])
+FOLD(last_wins, double, 0, CRITICAL *t = s, s += a[i])
+FOLD(counts_flags, int, 0, ATOMIC *t += s, if (k[i]) s = 1)
+FOLD(as_index, int, 0, ATOMIC t[s]++, s++)
+FOLD(capped, int, 0, CRITICAL if (*t < 100) *t += s, s++)
+FOLD(capped_by_other, int, 0, CRITICAL if (t[1] < 100) t[0] += s, s++)
+FOLD(running_totals, int, 0, CRITICAL { t[0] += s; t[1] += t[0]; }, s++)
+FOLD(with_companion, int, 0, CRITICAL if (s > *t) { *t = s; d[0] = 1; }, if (k[i] > s) s = k[i])
+FOLD(unlocked, int, 0, *t += s, s++)
+FOLD(sum_as_flag, int, 0, CRITICAL if (s) *t = 1, s += k[i])
+
+void folds_may_meet(DATA) {
+#pragma omp parallel
+  {
+    int sum = 0, product = 1;
+#pragma omp for nowait
+    EACH sum += i, product *= i | 1;
+    CRITICAL k[0] += sum, k[m] *= product;
+  }
+}
 
 #else
 
-#pragma omp declare reduction(odd : int : omp_out += omp_in) initializer(omp_priv = 1)
 #pragma omp declare reduction(avg : double : omp_out = (omp_out + omp_in) / 2) initializer(omp_priv = 0)
 #pragma omp declare reduction(cnt : int : omp_out += omp_in + 1) initializer(omp_priv = 0)
 #pragma omp declare reduction(sub : int : omp_out -= omp_in) initializer(omp_priv = 0)
@@ -90,7 +145,6 @@ REDUCE(last_sign, int, 0, ||, if (k[i] > 0) s = 1; else if (k[i] < 0) s = 0)
 REDUCE(early_end, int, 0, +, UP_TO(m) { s += k[j]; if (s > 100) break; })
 REDUCE(first_found, int, 0, min, if (k[i] && s == INT_MAX) s = k[i])
 REDUCE(start_of_one, int, 0, odd, s += k[i])
-REDUCE(start_alone, int, 0, odd, k[i] = 0)
 REDUCE(averaging, double, 0, avg, s += k[i])
 REDUCE(counting_folds, int, 0, cnt, s += k[i])
 REDUCE(subtracting, int, 0, sub, s += k[i])
@@ -101,19 +155,6 @@ REDUCE_ARRAY(looked_at, +, h[k[i]]++; k[i] = h[3])
 REDUCE_ARRAY(set_once, +, if (!h[k[i]]) h[k[i]] = 1)
 REDUCE_ARRAY(array_of_ones, odd, h[k[i]]++)
 REDUCE_ARRAY(other_width, +, ((char *)h)[k[i]]++)
-FOLD(start_not_neutral, double, 1, ATOMIC *t += s, s += a[i])
-FOLD(start_unknown, double, m, ATOMIC *t += s, s += a[i])
-FOLD(root_of_sum, double, 0, ATOMIC *t += sqrt(s), s += a[i])
-FOLD(greatest_sum, double, 0, CRITICAL *t = fmax(*t, s), s += a[i])
-FOLD(last_wins, double, 0, CRITICAL *t = s, s += a[i])
-FOLD(counts_flags, int, 0, ATOMIC *t += s, if (k[i]) s = 1)
-FOLD(as_index, int, 0, ATOMIC t[s]++, s++)
-FOLD(capped, int, 0, CRITICAL if (*t < 100) *t += s, s++)
-FOLD(capped_by_other, int, 0, CRITICAL if (t[1] < 100) t[0] += s, s++)
-FOLD(running_totals, int, 0, CRITICAL { t[0] += s; t[1] += t[0]; }, s++)
-FOLD(with_companion, int, 0, CRITICAL if (s > *t) { *t = s; d[0] = 1; }, if (k[i] > s) s = k[i])
-FOLD(unlocked, int, 0, *t += s, s++)
-FOLD(sum_as_flag, int, 0, CRITICAL if (s) *t = 1, s += k[i])
 SCRATCH(one_past, UP_TO(m) t[j] = j; for (int j = 0; j <= m; j++) a[i] += t[j])
 SCRATCH(other_length, UP_TO(m) t[j] = j; for (int j = 0; j < q; j++) a[i] += t[j])
 SCRATCH(all_but_one, for (int j = 0; j < 63; j++) t[j] = j; a[i] = t[k[i]])
@@ -132,29 +173,6 @@ LAST(last_window, t[i % 4] = k[i])
 SCRATCH(waits_in_turns, int seen; do { CRITICAL seen = k[i]; } while (!seen); k[i + 1] = 1)
 SCRATCH(waits_by_exchange, while (!__sync_bool_compare_and_swap(k, i, i + 1)))
 
-void skips_loop(DATA) {
-#pragma omp parallel
-  {
-    int s = 1;
-    if (m) {
-      s = 0;
-#pragma omp for nowait
-      EACH s += i;
-    }
-    ATOMIC *k += s;
-  }
-}
-
-void folds_may_meet(DATA) {
-#pragma omp parallel
-  {
-    int sum = 0, product = 1;
-#pragma omp for nowait
-    EACH sum += i, product *= i | 1;
-    CRITICAL k[0] += sum, k[m] *= product;
-  }
-}
-
 int part_for_later(DATA) {
   int s = 0;
 #pragma omp parallel reduction(+ : s)
@@ -165,17 +183,6 @@ int part_for_later(DATA) {
     EACH k[i] = s;
   }
   return s;
-}
-
-void set_by_one(DATA) {
-#pragma omp parallel
-  {
-    double t[4] = {0};
-#pragma omp single
-    t[m] = 1;
-#pragma omp for
-    EACH a[i] = t[i % 4];
-  }
 }
 
 #endif

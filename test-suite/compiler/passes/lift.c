@@ -1,6 +1,7 @@
 // Which parallel regions --berth-auto lifts, and why it leaves the others on the host.
 //
 // RUN: %host --berth-auto %s %remarks | grep 'region ' | FileCheck %s
+// RUN: %host --berth-auto %s %remarks | FileCheck %s --check-prefix=LOOPS
 // RUN: %device --berth-auto %s | FileCheck %s --check-prefix=PTX
 // RUN: %host %s | FileCheck %s --check-prefix=OFF --implicit-check-not=__berth_region
 // OFF: __kmpc_fork_call
@@ -32,6 +33,23 @@ void prints(int n) {
   EACH printf("%d\n", i);
 }
 
+// LOOPS: loop orphan:[[#@LINE+2]] can run on the device
+void orphan(double *a, int n) {
+#pragma omp for
+  EACH a[i] = i;
+}
+
+// CHECK: region passed_on:{{.*}} because it writes the private 'own', whose address is passed on outside the loop
+void passed_on(double *a, int n, void (*show)(double *)) {
+#pragma omp parallel
+  {
+    double own[2];
+#pragma omp for
+    EACH a[i] = own[i % 2] = i;
+    show(own);
+  }
+}
+
 // CHECK: region indirect:{{.*}} because it calls through a pointer
 void indirect(double *a, int n, double (*f)(int)) {
 #pragma omp parallel for
@@ -46,13 +64,13 @@ void recursive(int *a, int n) {
   EACH a[i] = fibonacci(i);
 }
 
-// CHECK: region scratch_by_thread:{{.*}} because it asks about its thread or its team
+// CHECK: region scratch_by_thread:{{.*}} can run on the device
 void scratch_by_thread(double *partial, int n) {
 #pragma omp parallel for
   EACH partial[omp_get_thread_num()] += i;
 }
 
-// CHECK: region scratch_from_heap:{{.*}} because it calls 'malloc'
+// CHECK: region scratch_from_heap:{{.*}} can run on the device
 void scratch_from_heap(double *a, int n) {
 #pragma omp parallel
   {
@@ -61,6 +79,12 @@ void scratch_from_heap(double *a, int n) {
     EACH a[i] = own[i / 2] = i;
     free(own);
   }
+}
+
+// CHECK: region outlives:{{.*}} because it allocates memory that may outlive its iteration
+void outlives(double **rows, int n) {
+#pragma omp parallel for
+  EACH rows[i] = malloc(n);
 }
 
 // CHECK: region no_loop:{{.*}} because it has no worksharing loop
@@ -115,7 +139,8 @@ void filled_now_and_then(int *a, int n) {
   }
 }
 
-// CHECK: region array_for_later:{{.*}} because each thread keeps a value of its own from one loop for a later one
+// CHECK: region array_for_later:
+// LOOPS: loop array_for_later:{{.*}} because each thread keeps a value of its own from one loop for a later one
 void array_for_later(int *a, int n) {
 #pragma omp parallel
   {
@@ -141,7 +166,7 @@ void scratch_array(int *a, int n, int m) {
   }
 }
 
-// CHECK: region start_not_neutral:{{.*}} because what each thread does with its own 'own' may show
+// CHECK: region start_not_neutral:{{.*}} can run on the device
 void start_not_neutral(double *sum, int n) {
 #pragma omp parallel
   {
@@ -153,7 +178,7 @@ void start_not_neutral(double *sum, int n) {
   }
 }
 
-// CHECK: region counts_threads:{{.*}} because each thread does something once
+// CHECK: region counts_threads:{{.*}} can run on the device
 void counts_threads(double *a, int *threads, int n) {
 #pragma omp parallel
   {
@@ -164,7 +189,7 @@ void counts_threads(double *a, int *threads, int n) {
   }
 }
 
-// CHECK: region counts_in_tail:{{.*}} because each thread does something once
+// CHECK: region counts_in_tail:{{.*}} can run on the device
 void counts_in_tail(double *sum, int *threads, int n) {
 #pragma omp parallel
   {
@@ -188,7 +213,7 @@ int counts_by_reduction(int n) {
   return sum;
 }
 
-// CHECK: region sets_reduction:{{.*}} because each thread adds to a reduction outside the loops
+// CHECK: region sets_reduction:{{.*}} can run on the device
 int sets_reduction(int *a, int n) {
   int threads = 0;
 #pragma omp parallel reduction(+ : threads)
@@ -200,7 +225,7 @@ int sets_reduction(int *a, int n) {
   return threads;
 }
 
-// CHECK: region kept_for_later:{{.*}} because each thread keeps a value of its own from one loop for a later one
+// CHECK: region kept_for_later:{{.*}} can run on the device
 void kept_for_later(double *a, int n) {
 #pragma omp parallel
   {
@@ -212,7 +237,7 @@ void kept_for_later(double *a, int n) {
   }
 }
 
-// CHECK: region waits_for_others:{{.*}} because threads wait for each other's results
+// CHECK: region waits_for_others:{{.*}} can run on the device
 void waits_for_others(double *a, double *sum, int n) {
 #pragma omp parallel
   {
@@ -227,7 +252,7 @@ void waits_for_others(double *a, double *sum, int n) {
   }
 }
 
-// CHECK: region master_sees_own:{{.*}} because one thread's code uses what a thread computed in a loop
+// CHECK: region master_sees_own:{{.*}} can run on the device
 void master_sees_own(double *sum, int n) {
 #pragma omp parallel
   {
@@ -309,13 +334,24 @@ void is_volatile(volatile int *a, int n) {
   EACH a[i] = 2;
 }
 
-// CHECK: region variable_length:{{.*}} because it has an array of variable length
+// CHECK: region variable_length:{{.*}} can run on the device
 void variable_length(double *a, int n) {
 #pragma omp parallel for
   EACH {
     double own[n];
     own[i] = i;
     a[i] = own[(int)a[i]];
+  }
+}
+
+// CHECK: region variable_length_kept:{{.*}} because it has an array of variable length
+void variable_length_kept(double *a, int n) {
+#pragma omp parallel
+  {
+    double own[n];
+#pragma omp for
+    EACH own[i] = i;
+    a[omp_get_thread_num()] = own[0];
   }
 }
 

@@ -12,8 +12,10 @@ from collections.abc import Callable
 
 PRELUDE = """
 #include <algorithm>
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <vector>
 #ifdef _OPENMP
 #include <omp.h>
 #define WITH_OPENMP(call) call
@@ -34,6 +36,23 @@ static unsigned *fresh(int length) {
 
 static void look(const unsigned *all, int length) {
   for (int i = 0; i < length; i++) seen = seen * 31 + all[i];
+}
+
+// Its code is in sight, but only the host can run it.
+static void tally(unsigned *total, unsigned more) {
+  if (getenv("NO_SUCH_VARIABLE")) abort();
+#pragma omp atomic
+  *total += more;
+}
+
+static unsigned twice(unsigned x) { return 2 * x; }
+static unsigned flipped(unsigned x) { return ~x; }
+static unsigned unseen(unsigned x) { return x + !!getenv("NO_SUCH_VARIABLE"); }
+
+static unsigned orphan(unsigned *a, const unsigned *b, int n, unsigned by) {
+#pragma omp for
+  for (int i = 0; i < n; i++) a[i] += b[i] * by;
+  return by + 1;
 }
 
 // The second grid's rows are slices of the last array.
@@ -374,6 +393,154 @@ def offset_rows(rng: random.Random) -> str:
 }}"""
 
 
+def long_region(rng: random.Random) -> str:
+    """Loops of a region that can move and that cannot, with other code between them."""
+    each = "for (int i = 0; i < n; i++)"
+    schedule = rng.choice(SCHEDULES[:5])
+    steps = [
+        f"#pragma omp for {schedule}\n{each} a[i] += b[i] ^ factor;",
+        f"#pragma omp for {schedule}\n{each} b[i] ^= a[n - 1 - i] + shared;",
+        f"#pragma omp for {schedule} reduction(+ : sum)\n{each} sum += a[i] & factor;",
+        f"#pragma omp for\n{each} if (i % 500 == 3) tally(&total, b[i]);",
+        f"#pragma omp for\n{each} a[i] += table[b[i] % 4];",
+        "factor = orphan(b, a, n, factor);",
+        "#pragma omp single\ntally(&shared, a[n / 2] + sum);",
+        "#pragma omp single copyprivate(factor)\nfactor += b[n / 3];",
+        "#pragma omp master\nb[n / 5] += unseen(shared);\n#pragma omp barrier",
+        "#pragma omp single\n{\n#pragma omp task\na[n / 7] += sum;\n}",
+        "table[factor % 4] += shared;\n#pragma omp barrier",
+        "{ unsigned own = 0;\n"
+        f"#pragma omp for nowait\n{each} own += b[i];\ntally(&total, own); }}\n#pragma omp barrier",
+    ]
+    body = "\n".join(rng.choices(steps, k=rng.randint(2, 5)))
+    return f"""{{
+  {two_arrays(rng)} unsigned sum = 0, total = 0, shared = one;
+#pragma omp parallel
+  {{
+    unsigned factor = 3, table[4] = {{1, 2, 3, shared}};
+#pragma omp barrier
+    for (int step = 0; step < {rng.choice([1, 2, 5])} * one; step++) {{
+{body}
+    }}
+  }}
+  seen += sum + 3 * total + 5 * shared;
+}}"""
+
+
+def error_path(rng: random.Random) -> str:
+    """Paths that are never taken, and calls through a pointer that may lead out of sight."""
+    body = rng.choice(
+        [
+            "assert(i < LENGTH * one); a[i] += b[i];",
+            'sum += a[i]++; if (one > i + 1) { printf("%u", b[i]); exit(1); }',
+            'if (one == i + 2) fprintf(stderr, "never"); else a[i] ^= b[i];',
+            "for (int k = 0; k < 3; k++) { if (k > 2 * one) abort(); sum += a[i] += k; }",
+            "a[i] += chosen(b[i]);",
+            "sum += a[i] = both[b[i] & 1](a[i]);",
+        ]
+    )
+    first, second = (rng.choice(["twice", "flipped", "flipped", "unseen"]) for _ in range(2))
+    return f"""{{
+  {two_arrays(rng)} unsigned sum = 0, (*both[2])(unsigned) = {{{first}, {second}}};
+  auto chosen = both[round % 2];
+#pragma omp parallel for {rng.choice(SCHEDULES[:5])} reduction(+ : sum)
+  for (int i = 0; i < n; i++) {{ {body} }}
+  seen += sum;
+}}"""
+
+
+def workspace(rng: random.Random) -> str:
+    """Memory of each thread's own, which may be scratch space, keep state, or be read later."""
+    before, in_region, in_iteration, end_of_region, after = [""] * 5
+    match rng.randrange(6):
+        case 0:
+            in_region, end_of_region = "unsigned *own = fresh(m);", "free(own);"
+        case 1:
+            in_region = "std::vector<unsigned> own(m);"
+        case 2:
+            in_iteration = "std::vector<unsigned> own(m, i);"
+        case 3:
+            in_region = "unsigned own[m]; std::fill_n(own, m, 1);"
+        case 4:
+            before = "unsigned *all = (unsigned *)calloc(4 * m, sizeof *all);"
+            in_iteration = "unsigned *own = all + omp_get_thread_num() * m;"
+            after = rng.choice(["", "look(all, 4 * m);"]) + "free(all);"
+        case _:
+            before = "unsigned all[4][3000] = {};"
+            in_region = "unsigned *own = all[omp_get_thread_num()];"
+            after = rng.choice(["", "look(all[1], m);"])
+    if not in_iteration and rng.random() < 0.2:
+        end_of_region = "tally(&total, own[1]);" + end_of_region
+    fill = "for (int k = 0; k < m; k++) own[k] = b[i] + k;"
+    body = rng.choice(
+        [
+            fill + "for (int k = 0; k < m; k++) a[i] += own[m - 1 - k] * k;",
+            fill + "a[i] = own[b[i] % m];",
+            "own[0] = b[i]; own[1] = i; a[i] += own[0] * own[1];",
+            "own[i % m] = b[i]; a[i] += own[b[i] % m];",
+            "a[i] += own[1]; own[1] = b[i];",
+            "own[b[i] % m] += a[i]++;",
+        ]
+    )
+    return f"""{{
+  {two_arrays(rng)} int m = {rng.choice([2, 7, 7, 30, 2500])} * one; unsigned total = 0;
+  n = std::min(n, 100000 / m); {before}
+#pragma omp parallel num_threads({rng.choice([2, 3, 4])})
+  {{
+    {in_region}
+#pragma omp for schedule(static)
+    for (int i = 0; i < n; i++) {{ {in_iteration} {body} }}
+    {end_of_region}
+  }}
+  {after} seen += total;
+}}"""
+
+
+def slots(rng: random.Random) -> str:
+    """Each thread's own result, in a slot that its number chooses."""
+    _, start, updates = rng.choice(OPERATORS)
+    body = rng.choice(
+        [
+            rng.choice(updates).format("own", "b[i]"),
+            rng.choice(updates).format("slots[me][0]", "b[i]"),
+            "slots[me][b[i] % 4] += i; own += a[i];",
+            "slots[me][1] -= b[i]; a[i] += me;",
+            "a[i] += slots[me][2] += b[i];",
+            "slots[me][0] += b[i]; a[i] = slots[me][b[i] & 1];",
+            "own = own * 3 + b[i];",
+            "a[i] += slots[me][3] + own;",
+        ]
+    )
+    schedule = rng.choice(["static", "static", "static", "static, 5"])
+    return f"""{{
+  {two_arrays(rng)} unsigned slots[4][4] = {{{{1, 2, 3, 4}}, {{5, 6, 7, 8}}}};
+#pragma omp parallel num_threads({rng.choice([2, 3, 4])})
+  {{
+    int me = omp_get_thread_num();
+    unsigned own = {rng.choice([start, start, "me + 2"])};
+#pragma omp for schedule({schedule}) {rng.choice(["", "nowait"])}
+    for (int i = 0; i < n; i++) {{ {body} }}
+    slots[me][3] {rng.choice(["=", "+=", "*="])} own;
+  }}
+  look(slots[0], 16);
+}}"""
+
+
+def slices(rng: random.Random) -> str:
+    """A large table whose rows are slices of one block, but for a few that may be null or not."""
+    stray = rng.choice(["", "", "rows[777] = grid[0][3];", "rows[5] = rows[0] = nullptr;"])
+    body = rng.choice(["a[i] += rows[i][k];", "rows[i][k] += a[i];"])
+    return f"""{{
+  unsigned *a = flat[1], *block = flat[{rng.choice([0, 2])}], **rows = new unsigned *[1500];
+  for (int i = 0; i < 1500; i++) rows[i] = block + (i * 7 + round) % 1500 * 4;
+  {stray}
+#pragma omp parallel for
+  for (int i = 0; i < 1500 * one; i++)
+    for (unsigned k = 0; rows[i] && k < global[i + 2000] % 5; k++) {body}
+  delete[] rows;
+}}"""
+
+
 def on_host(rng: random.Random) -> str:
     array, grid = f"flat[{rng.randrange(3)}]", f"grid[{rng.randrange(2)}]"
     row, other, place = rng.randrange(ROWS), rng.randrange(ROWS), rng.randrange(LENGTH - 3000)
@@ -397,10 +564,11 @@ def on_host(rng: random.Random) -> str:
 def program(rng: random.Random, number: int) -> str:
     kinds: list[Callable[[random.Random], str]] = [flat_loop, grid_loop, *[on_host] * 4]
     kinds += [chunks, chunks_of_rows, same_assignment, scratch, accumulator]
-    kinds += [offset_pointer, offset_rows]
+    kinds += [offset_pointer, offset_rows, long_region, long_region, error_path, slices]
     shows_threads = rng.random() < 0.4
     # GCC's OpenMP skips some loops that count an unsigned number down.
-    kinds += [carried, inexact_accumulator, team_size] * 3 if shows_threads else [nest] * 2
+    of_threads = [carried, inexact_accumulator, team_size, workspace, workspace, slots]
+    kinds += of_threads * 3 if shows_threads else [nest] * 2
     steps = "\n".join(rng.choice(kinds)(rng) for _ in range(rng.randrange(4, 9)))
     return f"""
 static void program_{number}(int one) {{

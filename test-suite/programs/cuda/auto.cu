@@ -110,7 +110,7 @@ int main(int count, char **arguments) {
   const char *name = count > 1 ? arguments[1] : "";
   int *row = new int[4], *rows[] = {row};
   if (!strcmp(name, "mmap")) {
-    int *pages = (int *)mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int *pages = (int *)mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     // CHECK: auto.cu:[[@LINE+1]]: kernel add:{{.*}} 'pages' (0x{{.*}}) points to host memory of unknown extent
     add<<<1, 1>>>(pages, row, 1, 1);
   } else if (!strcmp(name, "rows")) {

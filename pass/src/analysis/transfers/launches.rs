@@ -2,12 +2,12 @@
 //!
 //! It serves remarks alone, and leaves out a launch whose kernel or names it cannot tell.
 
-use super::{KERNEL_MAP_TYPES, KERNEL_POINTERS, LIFTED_LOOP, STUB, is_cuda_launch};
+use super::{KERNEL_MAP_TYPES, KERNEL_POINTERS, LIFTED_LOOP, LIFTED_WORDS, STUB, is_cuda_launch};
 use crate::analysis::points_to::{Object, PointsTo, Targets};
 use crate::calls::openmp::LAUNCH;
 use crate::llvm::{Module, Value, demangled};
 use crate::remarks::variable_name;
-use berth_abi::lifted::{Loop, Region};
+use berth_abi::lifted::{self, Loop};
 use berth_abi::{MapType, Term};
 
 /// A byte offset in Clang's `__tgt_kernel_arguments`.
@@ -92,10 +92,10 @@ fn root_of_item(item: &str) -> Option<String> {
 
 fn of_lifted_loop(pointers: &PointsTo, at: Value) -> Option<Launch> {
     let site = Some(at.operand(0)).filter(|site| site.is_global())?.initializer()?;
-    let region = Region::decode(text_of(site.element(1)?)?.as_bytes()).ok()?;
     let Loop { name, given, fetches, arrays, .. } =
-        region.loops.get(at.operand(1).as_integer()? as usize)?;
-    let mut words: Vec<_> = (0..*given).map(|index| word(pointers, at.operand(5), index)).collect();
+        &lifted::decode(text_of(site.element(1)?)?.as_bytes()).ok()?;
+    let mut words: Vec<_> =
+        (0..*given).map(|index| word(pointers, at.operand(LIFTED_WORDS), index)).collect();
     for fetch in fetches {
         let fetched = base_and_offset(&fetch.address)
             .and_then(|(base, offset)| Some(pointers.stored_at(words.get(base)?, offset)));

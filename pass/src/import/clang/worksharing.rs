@@ -43,7 +43,10 @@ pub fn last_iteration(start: Value) -> Option<Value> {
 
 /// The block that tests a worksharing loop's counter.
 pub fn is_header(block: Value) -> bool {
-    block.name().starts_with("omp.inner.for.cond") && block.condition().is_some()
+    let name = block.name();
+    name.starts_with("omp.inner.for.cond")
+        && !name.contains(".cleanup")
+        && block.condition().is_some()
 }
 
 /// Clang divides the iteration's number to get the outermost counter, subtracts that part, and goes

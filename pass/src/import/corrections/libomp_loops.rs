@@ -6,7 +6,7 @@ use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
 use crate::options::Options;
 use anyhow::Result;
 use berth_abi::lifted::schedules::{
-    DYNAMIC, MONOTONIC, NONMONOTONIC, STATIC_CHUNKED, is_runtime, unmodified,
+    DYNAMIC, MONOTONIC, NONMONOTONIC, STATIC_CHUNKED, STATIC_SIMD, is_runtime, unmodified,
 };
 
 /// `omp_sched_dynamic`, with no modifier.
@@ -21,7 +21,9 @@ pub fn run(module: &Module, _: &Options) -> Result<()> {
             calls.iter().any(|call| call.callee_name().starts_with("__kmpc_push_num_teams"));
         for call in calls {
             let name = call.callee_name();
-            if name.starts_with("__kmpc_for_static_init_") && has_outer_chunk(function) {
+            if name.starts_with("__kmpc_for_static_init_") && is_balanced(call) {
+                end_after_one_chunk(module, call);
+            } else if name.starts_with("__kmpc_for_static_init_") && has_outer_chunk(function) {
                 step_one_by_one(module, call);
             } else if name.starts_with("__kmpc_dispatch_init_") && has_last_value {
                 forbid_stealing(module, call);
@@ -77,6 +79,19 @@ pub fn keep_chunks_in_order(function: Value) {
                 .for_each(|before| before.terminator().unmark("llvm.loop"));
         }
     }
+}
+
+fn is_balanced(start: Value) -> bool {
+    start.operand(2).as_integer().is_some_and(|kind| unmodified(kind as i32) == STATIC_SIMD)
+}
+
+/// Under `schedule(simd: static, n)` libomp gives a thread one chunk and sets no stride, so Clang's loop would
+/// go on to run that chunk again, one iteration further.
+fn end_after_one_chunk(module: &Module, call: Value) {
+    let [upper, stride, step] = [5, 6, 7].map(|index| call.operand(index));
+    let last = Builder::before(module, call).load(step.type_of(), upper);
+    let builder = Builder::after(module, call);
+    builder.store(builder.add(last, step), stride);
 }
 
 /// For `distribute parallel for schedule(static, 1)`, Clang's loop runs one iteration and then adds

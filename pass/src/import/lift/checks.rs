@@ -5,17 +5,14 @@
 //! subtracts pointers by the values that they have on the host. An iteration that fails a check sets a
 //! flag and ends there; the runtime then undoes the launch, and the host runs the loop.
 
-use super::analysis::locks::{self, Section};
-use super::analysis::marks::Marked;
 use super::analysis::portable::{sets_errno, stand_in};
 use super::analysis::{accessed_bytes, derived_from, read_pointer};
+use super::failures::{self, FAILED};
 use super::rows::Lookup;
-use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
+use crate::llvm::{Builder, Module, Opcode, Predicate, Value};
 use berth_abi::lifted::{Checks, Fault, LIMIT_WORDS, Loop, Reach};
 use std::collections::{HashMap, HashSet};
 
-/// Takes whether a check has failed, and its [`Fault`].
-const FAILED: &str = "berth.failed";
 /// Masks for `llvm.is.fpclass`.
 const NOT_FINITE: u32 = 0x207;
 const SUBNORMAL: u32 = 0x90;
@@ -63,7 +60,7 @@ pub fn apply(module: &Module, kernel: Value, lookups: &[Lookup], of: &mut Loop) 
         }
         if let Some(table) = &mut array.table {
             table.limits = Some(first + types.len());
-            types.push(module.pointer());
+            types.extend([module.pointer(), word]);
         }
     }
     let checked = kernel.clone_with_parameters(&types);
@@ -85,7 +82,11 @@ pub fn apply(module: &Module, kernel: Value, lookups: &[Lookup], of: &mut Loop) 
     for Lookup { parent, distance, pointer } in lookups {
         let table = of.arrays[*parent].table.and_then(|table| table.limits).expect("just added");
         parameters[table].set_name(&format!("the limits in {}", of.arrays[*parent].name));
-        tracker.look_up(parameters[table], copies[distance], copies[pointer]);
+        tracker.look_up(
+            [parameters[table], parameters[table + 1]],
+            copies[distance],
+            copies[pointer],
+        );
     }
     let tracked: HashSet<_> = tracker.known.keys().flat_map(|&root| derived_from(root)).collect();
     let distances: Vec<_> = lookups.iter().map(|lookup| copies[&lookup.distance]).collect();
@@ -105,7 +106,9 @@ pub fn apply(module: &Module, kernel: Value, lookups: &[Lookup], of: &mut Loop) 
             tracker.use_host_values(at);
         }
     }
-    branch_on_failures(module, checked, parameters[faults]);
+    failures::branch(module, checked, |builder, fault| {
+        failures::set_flag(module, builder, parameters[faults], fault);
+    });
     checked
 }
 
@@ -115,17 +118,22 @@ struct Tracker<'m> {
 }
 
 impl Tracker<'_> {
-    fn look_up(&mut self, table: Value, distance: Value, row: Value) {
-        let builder = Builder::before(self.module, row);
-        let entry = builder
-            .add_bytes(table, builder.multiply(distance, self.module.size(LIMIT_WORDS as u64)));
-        let load = |index: usize| {
+    /// `block` is as [`Table::limits`](berth_abi::lifted::Table::limits) has it.
+    fn look_up(&mut self, [table, block]: [Value; 2], distance: Value, row: Value) {
+        let (builder, zero) = (Builder::before(self.module, row), self.module.size(0));
+        let is_slice = builder.is_not_zero(block);
+        let offset = builder.subtract(row.operand(1), block);
+        row.set_operand(1, offset);
+        let step = builder.select(is_slice, zero, self.module.size(LIMIT_WORDS as u64));
+        let entry = builder.add_bytes(table, builder.multiply(distance, step));
+        let [host, start, size] = std::array::from_fn(|index| {
             let word =
                 builder.load(self.module.integer(64), builder.at_offset(entry, 8 * index as u64));
             word.mark("invariant.load");
             word
-        };
-        self.known.insert(row, std::array::from_fn(load));
+        });
+        let within = builder.select(is_slice, offset, zero);
+        self.known.insert(row, [builder.add(host, within), builder.add(start, within), size]);
     }
 
     fn limits(&mut self, pointer: Value) -> Limits {
@@ -220,33 +228,4 @@ fn check_result(module: &Module, call: Value, is_watched: Value) {
     };
     let has_failed = builder.binary(Opcode::LLVMAnd, is_error, builder.is_not_zero(is_watched));
     note_failure(module, &builder, has_failed, Fault::Errno);
-}
-
-/// A thread that fails leaves its critical sections, and goes on with its next iteration. After its
-/// last it ends.
-fn branch_on_failures(module: &Module, function: Value, flags: Value) {
-    function.simplify("loop-simplify,reg2mem");
-    let (marked, loops) = (Marked::of_kernel(function), Loops::of(function));
-    let parallel = marked.as_loop(&loops).expect("checked when the kernel was cut");
-    let (in_loop, latch) = (parallel.blocks(), parallel.latch().expect("a simplified loop"));
-    let failures = function.calls_to(FAILED).into_iter();
-    let failures: Vec<_> = failures.map(|call| (call, in_loop.contains(&call.block()))).collect();
-    let (sections, next_iteration) = (locks::sections(function), latch.terminator().split_block());
-    for (call, is_in_loop) in failures {
-        let end = Builder::before(module, call).if_then(call.operand(0));
-        let builder = Builder::before(module, end);
-        builder.store(
-            module.size(1),
-            builder.add_bytes(flags, builder.multiply(call.operand(1), module.size(8))),
-        );
-        let held = sections.iter().filter(|section| section.instructions.contains(&call));
-        held.filter_map(|&Section { leave, .. }| leave).for_each(|leave| _ = builder.copy(leave));
-        if is_in_loop {
-            end.block().jump_to(next_iteration)
-        } else {
-            end.block().end_with_return()
-        }
-        call.erase();
-    }
-    function.simplify("sroa,early-cse,instcombine<no-verify-fixpoint>,adce,loop-simplify");
 }

@@ -1,39 +1,41 @@
 //! Makes a function of a stretch. Its parameters are a kernel's, as [`berth_abi::lifted`] has
 //! them, and it has its own copy of each private variable that it writes.
 
+use super::analysis::locks::names_thread;
 use super::analysis::marks::{self, Marked, NEXT};
 use super::analysis::stretch::{Start, Stretch};
+use super::analysis::workspaces::Workspace;
 use super::analysis::{Lifting, Refusal, source_name};
-use super::serial::SIMPLIFY;
+use super::team_copy::SIMPLIFY;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use berth_abi::lifted::{COUNTS, RECORD};
 use std::collections::HashMap;
 
 pub struct Cut {
     pub function: Value,
-    /// The serial copy's values that it takes after the counts.
+    /// The copy's values that it takes after the counts.
     pub inputs: Vec<Value>,
     /// The numbers of the parameters that are a variable's address.
     pub variables: Vec<usize>,
 }
 
 /// What a stretch uses of the code around it.
-#[derive(Default)]
-struct Needs {
+struct Needs<'w> {
+    workspaces: &'w [Workspace],
     inputs: Vec<Value>,
     /// Private variables and addresses in them, each after what it is computed from.
     own: Vec<Value>,
 }
 
-pub fn make(module: &Module, stretch: &Stretch) -> Lifting<Cut> {
-    let serial = stretch.begin.function();
-    let mut needs = Needs::default();
+pub fn make(module: &Module, stretch: &Stretch, workspaces: &[Workspace]) -> Lifting<Cut> {
+    let copy = stretch.begin.function();
+    let mut needs = Needs { workspaces, inputs: Vec::new(), own: Vec::new() };
     stretch.instructions.iter().for_each(|&at| needs.add_operands(stretch, at));
     let [filled, zeroed] = [Start::Other, Start::Zeros].map(|start| -> Vec<_> {
         let wanted = stretch.privates.iter().filter(|private| private.start == start);
         wanted.map(|private| private.variable).collect()
     });
-    let Needs { inputs: used, own } = needs;
+    let Needs { inputs: used, own, .. } = needs;
     let inputs = [used.as_slice(), &filled].concat();
 
     let mut types = vec![module.pointer(); 2];
@@ -48,11 +50,11 @@ pub fn make(module: &Module, stretch: &Stretch) -> Lifting<Cut> {
         };
         types.push(module.word_for(input.type_of()).ok_or_else(too_wide)?);
     }
-    let function = serial.clone_with_parameters(&types);
+    let function = copy.clone_with_parameters(&types);
     let parts = |of: Value| of.instructions().into_iter().chain(of.blocks()).chain(of.parameters());
-    let copies: HashMap<_, _> = parts(serial).zip(parts(function)).collect();
+    let copies: HashMap<_, _> = parts(copy).zip(parts(function)).collect();
     let copy_of = |value: &Value| copies.get(value).copied().unwrap_or(*value);
-    let words = function.parameters().split_off(serial.parameters().len() + fixed);
+    let words = function.parameters().split_off(copy.parameters().len() + fixed);
 
     let entry = function.blocks()[0];
     entry.contents()[0].split_block();
@@ -78,7 +80,9 @@ pub fn make(module: &Module, stretch: &Stretch) -> Lifting<Cut> {
     after.contents()[after.phis().len()].split_block();
     after.end_with_return();
     function.simplify("unreachableblockelim,adce");
-    let function = function.drop_parameters(serial.parameters().len());
+    let function = function.drop_parameters(copy.parameters().len());
+    function.remove_attribute("noreturn");
+    function.forget_effects();
 
     function.parameters()[RECORD].set_name("the reduction's result");
     let mut variables = Vec::new();
@@ -86,7 +90,7 @@ pub fn make(module: &Module, stretch: &Stretch) -> Lifting<Cut> {
         function.parameters().into_iter().enumerate().skip(fixed).zip(&inputs)
     {
         parameter.set_name(&source_name(input));
-        if let Some(bytes) = known_bytes(module, serial, input) {
+        if let Some(bytes) = known_bytes(module, copy, input) {
             function.set_parameter_attribute(index, "dereferenceable", bytes);
             variables.push(index);
         }
@@ -99,14 +103,18 @@ pub fn make(module: &Module, stretch: &Stretch) -> Lifting<Cut> {
     }
 }
 
-impl Needs {
+impl Needs<'_> {
     fn add_operands(&mut self, stretch: &Stretch, at: Value) {
         let operands: Vec<_> = match at {
-            _ if at.callee_name().starts_with("__kmpc_") => Vec::new(),
+            _ if names_thread(at) => Vec::new(),
             _ if marks::is_mark(at) => {
                 at.arguments().into_iter().filter(|one| one.is_instruction()).collect()
             }
-            _ if at.is_call() => at.arguments(),
+            _ if at.is_call() => {
+                let target = Some(at.called_operand()).filter(|target| !target.is_constant());
+                at.arguments().into_iter().chain(target.filter(|_| !at.calls_assembly())).collect()
+            }
+            _ if at.is(Opcode::LLVMLandingPad) => Vec::new(),
             _ if at.is(Opcode::LLVMPHI) => {
                 let from_inside = at
                     .block()
@@ -128,7 +136,11 @@ impl Needs {
                 || self.own.contains(&value)
             {
                 continue;
-            } else if stretch.privates.iter().any(|one| one.pointers.contains(&value)) {
+            } else if stretch.privates.iter().any(|one| one.pointers.contains(&value))
+                || is_within_variable(value)
+                || (value.is(Opcode::LLVMGetElementPtr)
+                    && self.workspaces.iter().any(|one| one.holds(Some(value))))
+            {
                 self.add_operands(stretch, value);
                 self.own.push(value);
             } else {
@@ -138,10 +150,17 @@ impl Needs {
     }
 }
 
+/// Each thread has such an address for itself, so the stretch takes the variable's.
+fn is_within_variable(value: Value) -> bool {
+    let is_step = |value: &Value| value.is(Opcode::LLVMGetElementPtr);
+    let bases = std::iter::successors(Some(value), |step| is_step(step).then(|| step.operand(0)));
+    is_step(&value) && bases.last().is_some_and(|base| base.is(Opcode::LLVMAlloca))
+}
+
 /// The least that a pointer to a variable has behind it.
-fn known_bytes(module: &Module, serial: Value, input: Value) -> Option<u64> {
-    match serial.parameters().iter().position(|&one| one == input) {
-        Some(index) => serial.parameter_attribute(index, "dereferenceable"),
+fn known_bytes(module: &Module, copy: Value, input: Value) -> Option<u64> {
+    match copy.parameters().iter().position(|&one| one == input) {
+        Some(index) => copy.parameter_attribute(index, "dereferenceable"),
         None if input.is_variable() || input.is(Opcode::LLVMAlloca) => module.size_of_object(input),
         None => None,
     }

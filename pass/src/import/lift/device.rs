@@ -4,9 +4,10 @@
 use super::analysis::marks::{BARRIER, END, Marked, Traits};
 use super::analysis::portable::stand_in;
 use super::reductions::{RECORD_ALIGNMENT, WORD_BYTES};
-use super::{counters, lift_all};
+use super::{Lifted, counters, lift_all, prepare};
 use crate::calls::mathematics;
 use crate::device_code::{Kernel, NestNote};
+use crate::import::corrections::{last_assignments, task_privates};
 use crate::llvm::{Builder, Module, Opcode, Value, host_code};
 use crate::options::Options;
 use anyhow::{Context, Result};
@@ -33,8 +34,12 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     let mut imported = Vec::new();
     module.import(&host_code, |host| {
         let mut kernels = Vec::new();
-        for (fork, lifted) in lift_all(host) {
-            for one in lifted.into_iter().flat_map(|lifted| lifted.loops) {
+        // The host's compilation has made these corrections by now.
+        last_assignments::run(host, options)?;
+        task_privates::run(host, options)?;
+        let (functions, file) = prepare(host, options)?;
+        for Lifted { function, loops, .. } in lift_all(host, &functions, file) {
+            for one in loops {
                 let Loop { symbol, checks, .. } = &one.description;
                 let checked = one.checked.zip(checks.as_ref().map(|checks| &checks.symbol));
                 for (kernel, symbol) in one.kernel.zip(symbol.as_ref()).into_iter().chain(checked) {
@@ -46,7 +51,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
                         is_spare: symbol != one.description.usual_symbol(),
                         description: one.description.clone(),
                         traits: one.traits,
-                        is_optimised: !fork.function().has_attribute("optnone"),
+                        is_optimised: !function.has_attribute("optnone"),
                         fuses: features.split(',').any(|feature| feature == "+fma"),
                     });
                 }

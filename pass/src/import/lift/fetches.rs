@@ -6,7 +6,7 @@
 //! launch checks that no other write can reach it.
 
 use super::analysis::{derived_from, read_pointer, source_name};
-use super::serial::SIMPLIFY;
+use super::team_copy::SIMPLIFY;
 use crate::analysis::footprint::Model;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use berth_abi::lifted::Fetch;

@@ -1,133 +1,106 @@
-//! The host's side of a lifted region: the choice between the serial copy and the original, the
-//! calls that stand for the loops, and each loop's code for the host's threads.
+//! The host's side of lifting: the choice between a function's copy and the original, the calls that
+//! stand for the loops, and each loop's code for the host's threads.
 
-use super::analysis::Refusal;
 use super::analysis::marks::{self, COUNT, END};
-use super::{FORK, Lifted, LiftedLoop, counters, lift_all, serial};
-use crate::analysis::transfers::{LIFTED_LOOP, LIFTED_REGION};
-use crate::device_code;
-use crate::llvm::{Builder, Module, Predicate, Value, space};
-use crate::remarks::{self, Id};
+use super::functions::FORK;
+use super::outcomes::Outcomes;
+use super::{Lifted, LiftedLoop, counters, late, lift_all, prepare, regions, stops, team_copy};
+use crate::analysis::transfers::LIFTED_LOOP;
+use crate::device_code::is_in_target_region;
+use crate::llvm::{Builder, Module, Opcode, Value, space};
+use crate::options::Options;
 use anyhow::Result;
-use berth_abi::lifted::{COUNTS, Region, VERSION};
-use std::collections::HashSet;
+use berth_abi::kept_code::Stage;
+use berth_abi::lifted::COUNTS;
+use serde::Serialize;
+use std::collections::HashMap;
 
-/// What `-ffast-math` leaves on a function. It also links in code that flushes subnormal numbers.
-const FAST_MATH: [&str; 3] = ["no-infs-fp-math", "no-nans-fp-math", "no-signed-zeros-fp-math"];
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    // The link's second object is still empty, so it describes no region again.
+    let own =
+        module.defined_functions().into_iter().filter(|&function| !is_in_target_region(function));
+    let forks: Vec<_> = own.flat_map(|function| function.calls_to(FORK)).collect();
+    let (functions, file) = prepare(module, options)?;
+    let plan = late::plan(module, options, &functions, file);
+    let all = lift_all(module, &functions, file);
+    let mut outcomes = Outcomes::new(module, &all, &plan);
+    let described: Vec<_> = forks.iter().map(|&fork| outcomes.of_region(fork)).collect();
+    outcomes.remark_on_the_rest(options.link == Some(Stage::Lift));
 
-pub fn run(module: &Module) -> Result<()> {
-    let regions = lift_all(module);
-    for (fork, outcome) in &regions {
-        let (function, name) =
-            (fork.function(), device_code::names_for(fork.function(), *fork, 0).1);
-        let ignores_subnormals =
-            FAST_MATH.iter().all(|flag| function.note(flag).is_some_and(|value| value == "true"));
-        let mut region = Region {
-            version: VERSION,
-            name: name.clone(),
-            refusal: None,
-            ignores_subnormals,
-            loops: Vec::new(),
-        };
-        match outcome {
-            Ok(lifted) => {
-                region.loops = lifted.loops.iter().map(|one| one.description.clone()).collect();
-                let kernels: Vec<_> = region.loops.iter().map(|one| one.name.as_str()).collect();
-                let message = format!(
-                    "region {name} can run on the device, as kernel {}",
-                    kernels.join(" and kernel ")
-                );
-                remarks::done(function, Some(*fork), Id::Lift, &message);
-                connect(module, *fork, lifted, site(module, &region)?);
+    let mut serial = HashMap::new();
+    for Lifted { function, copy, loops, refused } in &all {
+        if late::is_copy(*function) {
+            let reasons: Vec<_> = refused.iter().map(|(_, refusal)| &refusal.0).collect();
+            late::publish_refusals(module, *function, &reasons)?;
+        }
+        let late = plan.copy_of(module, *function);
+        if let Some(copy) = *copy {
+            loops.iter().try_for_each(|lifted| replace_loop(module, lifted))?;
+            team_copy::finish(module, copy);
+            let is_region = function.users().iter().any(|user| user.calls(FORK));
+            let has_totals = loops.iter().any(|lifted| lifted.description.has_totals);
+            if is_region && late.is_none() && !has_totals && regions::is_serial(copy) {
+                regions::make_serial(module, copy);
+                serial.insert(*function, copy);
+            } else {
+                prefer_copy(module, *function, copy);
             }
-            Err(Refusal(reason)) => {
-                remarks::missed(
-                    function,
-                    Some(*fork),
-                    Id::Lift,
-                    &format!("region {name} stays on the host, because {reason}"),
-                );
-                region.refusal = Some(reason.clone());
-                Builder::before(module, *fork).call_named(
-                    LIFTED_REGION,
-                    module.integer(32),
-                    &[site(module, &region)?, module.int(0)],
-                );
+        }
+        late.into_iter().for_each(|late| prefer_copy(module, *function, late));
+    }
+    for (&fork, (mut region, waiting)) in forks.iter().zip(described) {
+        let copy = serial.get(&fork.operand(2)).filter(|_| region.has_lifted_loops);
+        region.is_serial = copy.is_some();
+        let late: Vec<_> =
+            waiting.iter().filter_map(|&function| plan.refusals_of(module, function)).collect();
+        let site = site(module, &region, &late)?;
+        // A copy has the function's regions too.
+        for fork in [fork].into_iter().chain(copies_of(fork)) {
+            match copy {
+                Some(&copy) => regions::run_serially(module, fork, site, copy),
+                None if region.has_lifted_loops || !late.is_empty() => {
+                    regions::run_in_team(module, fork, site)
+                }
+                None => regions::count(module, fork, site),
             }
         }
     }
-    if !regions.is_empty() {
+    plan.keep(module)?;
+    if !(all.is_empty() && forks.is_empty()) {
         module.remove_dead_globals();
     }
     Ok(())
 }
 
-/// The runtime's `Site`: a word of its own, and the region's description.
-fn site(module: &Module, region: &Region) -> Result<Value> {
-    let text =
-        module.define_constant("berth.region", module.text(&serde_json::to_string(region)?, true));
-    Ok(module.define_variable(
-        "berth.site",
-        module.constant_structure(&[module.pointer().zero(), text]),
-        space::GENERIC,
-    ))
+/// The other calls that start the same region.
+fn copies_of(fork: Value) -> Vec<Value> {
+    let region = fork.operand(2);
+    let is_copy = |user: &Value| *user != fork && user.calls(FORK) && user.operand(2) == region;
+    region.users().into_iter().filter(|user| region.is_local() && is_copy(user)).collect()
 }
 
-fn connect(module: &Module, fork: Value, Lifted { serial, loops }: &Lifted, site: Value) {
-    let team_size = *serial.parameters().last().expect("the team's size");
-    for (one, index) in loops.iter().zip(0..) {
-        replace_loop(module, one, [site, module.int(index), team_size]);
-    }
-    serial::finish(module, *serial);
-
-    let clauses = clauses_of(fork);
-    let wanted = clauses.iter().find(|call| call.callee_name().contains("num_threads"));
-    let builder = Builder::before(module, fork);
-    let team_size = builder.call_named(
-        LIFTED_REGION,
-        module.integer(32),
-        &[site, wanted.map_or(module.int(0), |call| call.operand(2))],
-    );
-    let (is_lifted, stays) = (
-        builder.is_not_zero(team_size),
-        builder.compare(Predicate::LLVMIntEQ, team_size, module.int(0)),
-    );
-    let arguments = [&[module.pointer().zero(); 2], &fork.arguments()[3..], &[team_size]].concat();
-    Builder::before(module, builder.if_then(is_lifted)).call(*serial, &arguments);
-    let original = Builder::before(module, fork).if_then(stays);
-    clauses.into_iter().chain([fork]).for_each(|call| call.move_before(original));
+/// The runtime's `RawSite`: a word of its own, a description, and what the link says of a region's
+/// awaited functions.
+fn site(module: &Module, description: &impl Serialize, late: &[Value]) -> Result<Value> {
+    let text = module.text(&serde_json::to_string(description)?, true);
+    let fields =
+        [&[module.pointer().zero(), module.define_constant("berth.description", text)], late]
+            .concat();
+    Ok(module.define_variable("berth.site", module.constant_structure(&fields), space::GENERIC))
 }
 
-/// The calls for `num_threads` and `proc_bind`. libomp keeps what they say for the next region.
-fn clauses_of(fork: Value) -> Vec<Value> {
-    let starts_region = |one: &Value| one.calls(FORK) || one.calls("__kmpc_serialized_parallel");
-    let leads_to_fork = |clause: &Value| {
-        let (mut seen, mut pending) = (HashSet::new(), vec![*clause]);
-        while let Some(from) = pending.pop() {
-            match std::iter::successors(Some(from), |one| one.next()).find(starts_region) {
-                Some(start) if start == fork => return true,
-                Some(_) => {}
-                None => pending.extend(
-                    from.block()
-                        .successors()
-                        .into_iter()
-                        .filter(|&next| seen.insert(next))
-                        .map(|next| next.contents()[0]),
-                ),
-            }
-        }
-        false
-    };
-    let is_clause = |call: &Value| {
-        ["__kmpc_push_num_threads", "__kmpc_push_proc_bind"]
-            .iter()
-            .any(|name| call.callee_name().starts_with(name))
-    };
-    fork.function().call_sites().into_iter().filter(is_clause).filter(leads_to_fork).collect()
+/// A thread that has joined a team runs the copy, if there is one.
+fn prefer_copy(module: &Module, function: Value, copy: Value) {
+    let builder = Builder::at_start(module, function);
+    let is_member =
+        builder.is_not_zero(builder.call_named("__berth_in_team", module.integer(32), &[]));
+    let is_wanted = builder.binary(Opcode::LLVMAnd, is_member, builder.is_not_zero(copy));
+    let end = builder.if_then(is_wanted);
+    let result = Builder::before(module, end).call(copy, &function.parameters());
+    end.block().end_with_result(Some(result).filter(|result| !result.type_of().is_void()));
 }
 
-/// `place` is the site, the loop's number in it and the team's size.
-fn replace_loop(module: &Module, lifted: &LiftedLoop, place: [Value; 3]) {
+fn replace_loop(module: &Module, lifted: &LiftedLoop) -> Result<()> {
     let LiftedLoop { stretch, inputs, description, .. } = lifted;
     let (begin, builder) = (stretch.begin, Builder::before(module, stretch.begin));
     let words = Builder::at_start(module, begin.function()).alloca(8 * description.given as u64, 8);
@@ -136,16 +109,12 @@ fn replace_loop(module: &Module, lifted: &LiftedLoop, place: [Value; 3]) {
     for (value, index) in fixed.into_iter().chain(counts).chain(inputs.iter().copied()).zip(0..) {
         builder.store(builder.to_word(value), builder.at_offset(words, 8 * index));
     }
-    builder.call_void(
-        LIFTED_LOOP,
-        &[
-            &place[..],
-            &[for_threads(module, lifted), stretch.marked.end.operand(3), words, begin.operand(4)],
-        ]
-        .concat(),
-    );
+    let (site, body) = (site(module, description, &[])?, for_threads(module, lifted));
+    let (combine, chunk) = (stretch.marked.end.operand(3), begin.operand(4));
+    builder.call_void(LIFTED_LOOP, &[site, body, combine, words, chunk]);
     begin.block().jump_to(stretch.after);
     stretch.handed_on.iter().for_each(|&(phi, value)| phi.add_incoming(value, begin.block()));
+    Ok(())
 }
 
 /// What libomp calls on each thread: with two thread numbers, the runtime's state and the words.
@@ -159,13 +128,14 @@ fn for_threads(
     {
         parameter.replace_uses(global);
     }
+    stops::tell_of_errors(module, body);
     let end = body.calls_to(END)[0];
     counters::in_chunks(module, body, traits);
     if !end.operand(2).is_zero() {
         Builder::before(module, end).call_void("__berth_fold", &[parameters[0], end.operand(1)]);
     }
     end.erase();
-    serial::name_the_thread(module, body);
+    team_copy::name_the_thread(module, body);
     // LLVM would forget what the parameters point to.
     body.add_attribute("noinline");
     body.remove_attribute("alwaysinline");

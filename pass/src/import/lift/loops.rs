@@ -1,14 +1,15 @@
-//! Turns the worksharing loops of a serial copy, whatever their schedule, into
+//! Turns the worksharing loops of a function's copy, whatever their schedule, into
 //! [marked](super::analysis::marks) loops.
 
 use super::analysis::marks::{self, BEGIN, COUNT, DIGIT, END, LAST, NEXT, Traits};
-use super::analysis::{Lifting, Refusal};
+use super::analysis::{Refusal, closure};
+use super::team_copy::Refusals;
 use crate::import::clang::worksharing::{self, Digits, starts_loop};
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Type, Value};
 use crate::nest::placeholder;
 
 const UNUSUAL: &str = "it has a loop of a kind that is not lifted";
-/// Takes a loop's first iteration, until that is seen to be 0.
+/// Takes a loop's number and its first iteration, until that is seen to be 0.
 const FIRST: &str = "berth.lift.first";
 
 /// The variables that Clang gives the runtime for one loop.
@@ -20,28 +21,30 @@ struct Bounds {
     chunk: Value,
 }
 
-/// The variables must still be in memory, as Clang leaves them.
-pub fn mark(module: &Module, serial: Value) -> Lifting<()> {
-    for (start, number) in
-        serial.call_sites().into_iter().filter(starts_loop).zip(0..).collect::<Vec<_>>()
-    {
+/// Leaves those that are refused as they are. The variables must still be in memory, as Clang leaves
+/// them.
+pub fn mark(module: &Module, copy: Value, refusals: &mut Refusals) {
+    let mut open: Vec<_> = starts(copy).into_iter().enumerate().collect();
+    open.retain(|(number, _)| !refusals.contains_key(number));
+    for (number, start) in open {
         if start.callee_name().contains("static") && start.operand(4).name().contains("sections") {
-            return Err(Refusal::at(start, "it has sections"));
+            refusals.insert(number, Refusal::at(start, "it has sections"));
+        } else if mark_one(module, start, module.int(number as u32)).is_none() {
+            refusals.insert(number, Refusal::at(start, UNUSUAL));
         }
-        mark_one(module, start, module.int(number)).ok_or_else(|| Refusal::at(start, UNUSUAL))?;
     }
-    serial.instructions().into_iter().for_each(|at| keep_apart(module, at));
-    let ends =
-        |call: &Value| call.calls("__kmpc_for_static_fini") || call.calls("__kmpc_dispatch_deinit");
-    serial.call_sites().into_iter().filter(ends).for_each(Value::erase);
-    serial.simplify("unreachableblockelim");
-    Ok(())
+    copy.simplify("unreachableblockelim");
+}
+
+/// The call that starts each loop.
+pub fn starts(function: Value) -> Vec<Value> {
+    function.call_sites().into_iter().filter(starts_loop).collect()
 }
 
 /// Clang's own arithmetic on an iteration's number ends where it stores the program's counters.
 /// Inlining may have folded the steps between, so this puts one back: a division that the program
 /// makes must not pass for one of Clang's.
-fn keep_apart(module: &Module, at: Value) {
+pub fn keep_apart(module: &Module, at: Value) {
     use Opcode::*;
     if at.is(LLVMStore) && at.operand(0).type_of().integer_bits().is_some() {
         let stored = at.operand(0);
@@ -79,7 +82,7 @@ fn mark_one(module: &Module, start: Value, number: Value) -> Option<()> {
     traits.set(Traits::SIGNED, is_signed || last.type_of() == module.integer(64));
     traits.set(Traits::NEEDS_LAST, is_last.users().iter().any(|one| one.is(Opcode::LLVMLoad)));
     let (builder, null) = (Builder::before(module, start), module.pointer().zero());
-    builder.call_void(FIRST, &[builder.widen(first, false)]);
+    builder.call_void(FIRST, &[number, builder.widen(first, false)]);
     call(
         module,
         &builder,
@@ -109,7 +112,23 @@ fn mark_one(module: &Module, start: Value, number: Value) -> Option<()> {
         .call_void(END, &[number, null, module.size(0), null])
         .add_attribute("noduplicate");
     start.erase();
+    erase_ends(exit);
     Some(())
+}
+
+/// Takes out the first call on each way from a loop's exit that tells libomp of its end.
+fn erase_ends(exit: Value) {
+    let ends =
+        |at: &Value| at.calls("__kmpc_for_static_fini") || at.calls("__kmpc_dispatch_deinit");
+    let is_last = |block: Value| {
+        block.contents().iter().any(|at| ends(at) || starts_loop(at) || at.calls(BEGIN))
+    };
+    let onwards = |block: Value| if is_last(block) { Vec::new() } else { block.successors() };
+    for block in closure([exit], onwards) {
+        let mut contents = block.contents().into_iter();
+        let first = contents.find(|at| ends(at) || starts_loop(at) || at.calls(BEGIN));
+        first.filter(ends).into_iter().for_each(Value::erase);
+    }
 }
 
 /// Also takes out the call that asks for a chunk.
@@ -148,7 +167,13 @@ fn run_one_chunk(module: &Module, start: Value, header: Value) -> Option<()> {
     else {
         return Some(());
     };
-    let (test, latch) = (chunks.exiting()?, chunks.latch()?);
+    // An error path leaves it from within the inner loop.
+    let blocks = chunks.blocks();
+    let is_test = |block: &&Value| {
+        block.successors().iter().any(|next| !blocks.contains(next))
+            && loops.around(**block).next() == Some(chunks)
+    };
+    let (test, latch) = (*blocks.iter().find(is_test)?, chunks.latch()?);
     let &[_, exit] = &test.successors()[..] else { return None };
     (exit.phis().is_empty() && !chunks.blocks().contains(&exit)).then_some(())?;
     test.terminator().set_operand(0, module.integer(1).constant(1));
@@ -173,16 +198,16 @@ fn digit(module: &Module, builder: &Builder, number: Value, of: Type) -> Value {
 
 /// Gives each collapsed loop a digit of its own, in place of Clang's divisions. SROA must have run,
 /// and no other pass.
-pub fn split_digits(module: &Module, serial: Value) -> Lifting<()> {
-    for first in serial.calls_to(FIRST) {
-        let wide = first.operand(0);
+pub fn split_digits(module: &Module, copy: Value, refusals: &mut Refusals) {
+    for first in copy.calls_to(FIRST) {
+        let wide = first.operand(1);
         if !(if wide.is(Opcode::LLVMZExt) { wide.operand(0) } else { wide }).is_zero() {
-            return Err(Refusal::at(first, UNUSUAL));
+            refusals.insert(marks::number(first), Refusal::at(first, UNUSUAL));
         }
         first.erase();
     }
-    let loops = Loops::of(serial);
-    for count in serial.calls_to(COUNT) {
+    let loops = Loops::of(copy);
+    for count in copy.calls_to(COUNT) {
         let Some(&iteration) = marks::beside(count, DIGIT).first() else { continue };
         let Digits { counters, divisions } = worksharing::digits(iteration);
         let (before, within) = (Builder::before(module, count), Builder::before(module, iteration));
@@ -211,7 +236,6 @@ pub fn split_digits(module: &Module, serial: Value) -> Lifting<()> {
         iteration.replace_with(linear);
         count.erase();
     }
-    Ok(())
 }
 
 /// Computes before `place` what each iteration of the loop after it computes alike.

@@ -1,50 +1,66 @@
-//! Lifts the loops of the host's parallel regions to the device, under `--berth-auto`.
+//! Lifts the host's worksharing loops to the device, under `--berth-auto`.
 //!
-//! A region gets a *serial copy*, in which one thread runs what all would run alike, and each
-//! worksharing loop becomes a call of the runtime. The runtime runs that loop as a kernel, or on
-//! the host's threads. The original region stays, for whenever the runtime wants no part in it.
+//! A function with such loops gets a copy, in which each loop that can move is a call of the runtime.
+//! All threads of a team run that copy, so the code between the loops may do anything. The runtime runs
+//! a loop as a kernel, or on the host's threads. The original function stays, for whenever the runtime
+//! wants no part in a region.
 //!
 //! The device's compilation reads the host's IR, and takes the same steps on it. Nothing here may
 //! therefore depend on the target. A kernel's symbol holds a hash of its code, so were the two ever
 //! to differ, the runtime would find no kernel.
 
 pub mod analysis;
+mod buffers;
 mod checks;
 mod counters;
 mod cut;
 mod device;
+mod failures;
 mod fetches;
+mod functions;
 mod host;
+mod kernels;
+mod late;
 mod loops;
+mod outcomes;
 mod reductions;
+mod regions;
 mod rows;
-mod serial;
+mod slots;
+mod stops;
+mod targets;
+mod team_copy;
+mod totals;
 
-use super::lift::analysis::marks::{self, BEGIN, LAST, Marked, Traits};
+use super::corrections::libomp_loops;
+use super::lift::analysis::Refusal;
+use super::lift::analysis::marks::{self, BEGIN, Traits};
 use super::lift::analysis::stretch::{self, Stretch};
-use super::lift::analysis::{Lifting, Refusal, arrays, carried, locks, portable, reaches};
-use crate::device_code::{self, is_device_code, is_in_target_region};
+use super::lift::analysis::workspaces::{self, Unshared};
+use crate::device_code::{self, is_device_code};
 use crate::llvm::{Loops, Module, Value};
 use crate::options::Options;
 use anyhow::Result;
-use berth_abi::lifted::schedules::{MONOTONIC, NONMONOTONIC};
-use berth_abi::lifted::{Locks, Loop};
-use std::collections::HashSet;
+use berth_abi::lifted::Loop;
+use functions::Functions;
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use team_copy::Refusals;
+use xxhash_rust::xxh3::xxh3_64;
 
-const FORK: &str = "__kmpc_fork_call";
-/// With what variants add, a kernel's parameters fit the 4 KB that a GPU allows.
-const MOST_PARAMETERS: usize = 400;
-
-/// A region whose loops can all run on a device.
+/// A function with worksharing loops.
 struct Lifted {
-    serial: Value,
+    function: Value,
+    /// `None` if no loop can move.
+    copy: Option<Value>,
     loops: Vec<LiftedLoop>,
+    /// Each with a call that starts it.
+    refused: Vec<(Value, Refusal)>,
 }
 
 struct LiftedLoop {
     stretch: Stretch,
-    /// The stretch as a function, and the serial copy's values that it takes after the counts.
+    /// The stretch as a function, and the copy's values that it takes after the counts.
     body: Value,
     inputs: Vec<Value>,
     /// The body with its fetches and tables, and the same with its checks. They still have their
@@ -55,122 +71,136 @@ struct LiftedLoop {
     description: Loop,
 }
 
+/// What earlier copies of a function have shown of its loops, by their numbers.
+#[derive(Default)]
+struct Tries {
+    refused: Refusals,
+    /// These get [`totals`], since they could not move without.
+    with_totals: BTreeSet<usize>,
+}
+
+impl Tries {
+    fn count(&self) -> usize {
+        self.refused.len() + self.with_totals.len()
+    }
+}
+
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     match options.auto {
         true if is_device_code(module) => device::run(module, options),
-        true => host::run(module),
+        true => host::run(module, options),
         false => Ok(()),
     }
 }
 
-/// Each call that starts a region. What it adds to the module is not yet used.
-fn lift_all(module: &Module) -> Vec<(Value, Lifting<Lifted>)> {
-    let mut functions = module.defined_functions();
-    let callees: HashSet<_> =
-        functions.iter().copied().filter(|one| one.name() != "__clang_call_terminate").collect();
-    functions.retain(|&one| !is_in_target_region(one));
-    functions.iter().copied().for_each(super::corrections::libomp_loops::keep_chunks_in_order);
-    let forks: Vec<_> = functions.into_iter().flat_map(|one| one.calls_to(FORK)).collect();
-    let file = module.identity();
-    forks
-        .into_iter()
-        .zip(0..)
-        .map(|(fork, number)| (fork, lift(module, fork, &callees, [file, number])))
-        .collect()
+/// Returns the functions of the host's module, and a number that no other file of the program has.
+fn prepare(module: &Module, options: &Options) -> Result<(Functions, u64)> {
+    late::load(module, options)?;
+    let functions = Functions::of(module);
+    functions.all.iter().copied().for_each(libomp_loops::keep_chunks_in_order);
+    // An empty source does not tell one second object from another, but the names of its copies do.
+    let copy = functions.all.iter().find(|&&function| late::is_copy(function));
+    let file = copy.map_or_else(|| module.identity(), |copy| xxh3_64(copy.name().as_bytes()));
+    Ok((functions, file))
 }
 
+/// What it adds to the module is not yet used.
+fn lift_all(module: &Module, functions: &Functions, file: u64) -> Vec<Lifted> {
+    let all = functions.all.iter().copied();
+    let with_loops = all.filter(|&function| functions.has_loops(function));
+    let with_loops: Vec<_> =
+        with_loops.map(|function| (function, functions.unshared_by(function))).collect();
+    let lift = |((function, unshared), number)| {
+        lift(module, functions, function, &unshared, [file, number])
+    };
+    with_loops.into_iter().zip(0..).map(lift).collect()
+}
+
+/// What is proved of a loop holds only while the same others are marked, so each refusal means a new
+/// copy.
 fn lift(
     module: &Module,
-    fork: Value,
-    callees: &HashSet<Value>,
+    functions: &Functions,
+    function: Value,
+    unshared: &Unshared,
     identity: [u64; 2],
-) -> Lifting<Lifted> {
-    let serial = serial::make(module, fork, callees)?;
-    let (loops, next_after) = (Loops::of(serial), serial.post_dominators());
-    let find = |begin| stretch::find(module, &loops, &next_after, begin);
-    let stretches: Vec<_> = serial.calls_to(BEGIN).into_iter().map(find).collect::<Lifting<_>>()?;
-    serial::check_outside(serial, &stretches)?;
-    let lift_loop = |(stretch, number): (Stretch, u64)| {
-        stretch.instructions.iter().try_for_each(|&at| portable::check(module, at))?;
-        let mut lifted = make_kernels(module, stretch)?;
-        stretch::check_bypasses(module, &lifted.stretch)?;
-        name(&mut lifted, fork, (identity, number));
-        Ok(lifted)
-    };
-    let loops = stretches.into_iter().zip(0..).map(lift_loop).collect::<Lifting<_>>()?;
-    Ok(Lifted { serial, loops })
-}
-
-fn make_kernels(module: &Module, stretch: Stretch) -> Lifting<LiftedLoop> {
-    let cut::Cut { function: body, inputs, variables } = cut::make(module, &stretch)?;
-    let (kernel, fetches) = fetches::apply(module, body.clone_with_parameters(&[]));
-    let mut arrays = arrays::find(kernel, &variables)?;
-    let sections = locks::sections(kernel);
-    let locks = check_locks(kernel, &sections)?;
-    let folded = carried::check(module, kernel, &arrays, &sections)?;
-    folded.iter().for_each(|&array| arrays.all[array].must_be_disjoint = true);
-    for mark in [body, kernel].into_iter().flat_map(|function| function.calls_to(LAST)) {
-        mark.replace_with(mark.operand(1));
+) -> Lifted {
+    let mut lifted = Lifted { function, copy: None, loops: Vec::new(), refused: Vec::new() };
+    if !functions.copyable.contains(&function) {
+        let refuse = |start| (start, "its function cannot be copied".into());
+        lifted.refused = loops::starts(function).into_iter().map(refuse).collect();
+        return lifted;
     }
-    let (reaches, guards) = reaches::find(module, kernel, &arrays);
-    let (kernel, lookups) = rows::apply(module, kernel, &mut arrays.all, &arrays.row_loads);
-    let traits = marks::traits(stretch.begin);
-    let mut description = Loop {
-        digits: stretch.marked.digits.len(),
-        given: body.parameters().len(),
-        parameters: kernel.parameters().len(),
-        fetches,
-        arrays: arrays.all,
-        reaches,
-        guards,
-        record_bytes: stretch.marked.record_bytes() as usize,
-        schedule: schedule(stretch.begin, traits),
-        locks,
-        has_tail: !folded.is_empty(),
-        sets_errno: kernel.call_sites().into_iter().any(portable::sets_errno),
-        ..Loop::default()
-    };
-    let checked = checks::may_be_needed(&description)
-        .then(|| checks::apply(module, kernel, &lookups, &mut description));
-    if checked.unwrap_or(kernel).parameters().len() > MOST_PARAMETERS {
-        return Err(Refusal::at(stretch.begin, "a loop uses too many variables for one kernel"));
+    let (whole, mut tries) = (team_copy::whole(functions, function), Tries::default());
+    let starts = loops::starts(whole);
+    while tries.refused.len() < starts.len() {
+        let known = tries.count();
+        if let Some(copy) = team_copy::make(
+            module,
+            functions,
+            whole,
+            unshared,
+            &tries.with_totals,
+            &mut tries.refused,
+        ) {
+            lifted.loops = lift_marked(module, copy, unshared, &mut tries);
+            lifted.copy = Some(copy).filter(|_| !lifted.loops.is_empty());
+        }
+        if tries.count() == known {
+            break;
+        }
+        (lifted.copy, lifted.loops) = (None, Vec::new());
     }
-    let kernel = Some(kernel).filter(|_| !checks::are_always_needed(&description));
-    Ok(LiftedLoop { stretch, body, inputs, kernel, checked, traits, description })
+    lifted.loops.iter_mut().for_each(|one| name(one, function, identity));
+    lifted.refused = tries.refused.into_iter().map(|(number, why)| (starts[number], why)).collect();
+    lifted
 }
 
-fn check_locks(kernel: Value, sections: &[locks::Section]) -> Lifting<Locks> {
-    let loops = Loops::of(kernel);
-    let parallel = Marked::of_kernel(kernel).as_loop(&loops).expect("checked when it was cut");
-    locks::check_waits(&loops, parallel, sections)?;
-    let place = |section: &locks::Section| match marks::is_in_iteration(&loops, section.enter) {
-        true => Locks::InIterations,
-        false => Locks::InTail,
-    };
-    Ok(sections.iter().map(place).max().unwrap_or_default())
-}
-
-/// A thread's last values are those of the last iteration only if it runs none after that.
-fn schedule(begin: Value, traits: Traits) -> i32 {
-    let schedule = begin.operand(3).as_integer().expect("a constant") as i32;
-    match traits.contains(Traits::NEEDS_LAST) {
-        true => schedule & !NONMONOTONIC | MONOTONIC,
-        false => schedule,
+fn lift_marked(
+    module: &Module,
+    copy: Value,
+    unshared: &Unshared,
+    tries: &mut Tries,
+) -> Vec<LiftedLoop> {
+    let (loops, next_after, workspaces) =
+        (Loops::of(copy), copy.post_dominators(), workspaces::find(copy, unshared));
+    let mut all = Vec::new();
+    for begin in copy.calls_to(BEGIN) {
+        let (number, stretch) =
+            (marks::number(begin), stretch::find(module, &loops, &next_after, &workspaces, begin));
+        let has_totals = tries.with_totals.contains(&number);
+        match stretch.and_then(|stretch| kernels::make(module, &loops, stretch, &workspaces)) {
+            Ok(lifted) => all.push(LiftedLoop {
+                description: Loop { has_totals, ..lifted.description },
+                ..lifted
+            }),
+            Err(_) if !has_totals && totals::accumulators(module, &loops, begin).is_some() => {
+                _ = tries.with_totals.insert(number)
+            }
+            Err(refusal) => _ = tries.refused.insert(number, refusal),
+        }
     }
+    all
 }
 
-fn name(lifted: &mut LiftedLoop, fork: Value, identity: impl Hash) {
+fn name(lifted: &mut LiftedLoop, parent: Value, identity: impl Hash) {
     let LiftedLoop { stretch, kernel, checked, description, .. } = lifted;
     let text = format!("{description:?}");
     let names = |function: Value| {
         let mut hasher = DefaultHasher::new();
-        (&identity, function.structural_hash(), function.parameters().len(), &text)
+        (
+            &identity,
+            marks::number(stretch.begin),
+            function.structural_hash(),
+            function.parameters().len(),
+            &text,
+        )
             .hash(&mut hasher);
-        device_code::names_for(fork.function(), stretch.begin, hasher.finish())
+        device_code::names_for(parent, stretch.begin, hasher.finish())
     };
     description.symbol = kernel.map(|function| names(function).0);
     for (checks, &function) in description.checks.iter_mut().zip(checked.iter()) {
         checks.symbol = names(function).0;
     }
-    description.name = device_code::names_for(fork.function(), stretch.begin, 0).1;
+    description.name = device_code::names_for(parent, stretch.begin, 0).1;
 }

@@ -1,13 +1,16 @@
-//! Gives the `reduction` clauses of a serial copy one form.
+//! Gives one form to the `reduction` clauses that marked loops take part in.
 //!
 //! A clause's private variables make up a *record*. Each loop that uses them starts from their
-//! neutral values, and its threads fold their records into a total. Where Clang calls libomp to
-//! reduce, the serial copy takes that total, and goes on as the one thread that holds the result.
+//! neutral values, and the records of those who ran it are folded into one thread's total. Each thread
+//! adds its total to its variables before Clang's call of libomp reduces them.
 
 use super::analysis::carried::NEUTRAL_NOTE;
 use super::analysis::marks::{self, BEGIN, Marked};
+use super::analysis::stretch::passes_on;
 use super::analysis::updates::{self, Fields};
 use super::analysis::{Lifting, Refusal, derived_from, derives_pointer, portable, read_pointer};
+use super::functions::Functions;
+use super::team_copy::Refusals;
 use crate::analysis::accesses::{self, Access};
 use crate::calls::inlining::inline_all;
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Predicate, Value};
@@ -15,6 +18,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 pub const COMBINE: &str = "berth.combine";
+/// On the call of libomp that ends such a clause.
+const LIFTED_MARK: &str = "berth.reduction";
 pub const RECORD_ALIGNMENT: u64 = 16;
 /// A GPU's threads exchange words of this size.
 pub const WORD_BYTES: u64 = 4;
@@ -23,6 +28,8 @@ type Start = (Value, Option<Range<i64>>);
 
 struct Reduction {
     call: Value,
+    /// The stores that put the variables' addresses in Clang's list.
+    entries: Vec<Value>,
     /// Each private variable, with its offset in the record and its size.
     variables: Vec<(Value, u64, u64)>,
     bytes: u64,
@@ -32,16 +39,22 @@ struct Reduction {
     starts: Vec<(Range<i64>, Value)>,
 }
 
-/// Clang reduces before it copies out `lastprivate` variables. This swaps the two, so that all
-/// which needs a thread's own values comes first. No value may be in a register across blocks yet.
-pub fn put_after_last(serial: Value) {
-    for call in reduce_calls(serial) {
+/// Clang reduces before it copies out `lastprivate` and `linear` variables. This swaps the two, so that
+/// all which needs a thread's own values comes first. No value may be in a register across blocks yet.
+pub fn put_after_last(copy: Value) {
+    let after_copy_out = |test: &Value| {
+        let &[copy_out, done] = &test.successors()[..] else { return None };
+        let names = [".omp.lastprivate.then", ".omp.linear.pu"];
+        names.iter().any(|name| copy_out.name().starts_with(name)).then_some(done)
+    };
+    for call in reduce_calls(copy) {
         let Some(&join) = call.block().successors().first() else { continue };
-        let &[copy_out, done] = &join.successors()[..] else { continue };
-        if copy_out.name().starts_with(".omp.lastprivate.then") {
+        if let Some(done) = std::iter::successors(after_copy_out(&join), after_copy_out).last() {
             let before = call.block();
+            let fills_list = |at: &Value| at.operands().any(|operand| operand == call.operand(4));
+            let first = before.contents().into_iter().find(fills_list).unwrap_or(call);
             let [reduce, test, rest] =
-                [call, join.contents()[0], done.contents()[0]].map(Value::split_block);
+                [first, join.contents()[0], done.contents()[0]].map(Value::split_block);
             before.jump_to(test);
             done.jump_to(reduce);
             join.jump_to(rest);
@@ -49,92 +62,111 @@ pub fn put_after_last(serial: Value) {
     }
 }
 
-fn reduce_calls(serial: Value) -> Vec<Value> {
-    serial
-        .call_sites()
+fn reduce_calls(copy: Value) -> Vec<Value> {
+    copy.call_sites()
         .into_iter()
         .filter(|call| call.callee_name().starts_with("__kmpc_reduce"))
         .collect()
 }
 
-/// The private variables must be all that SROA has left in memory of the clause.
-pub fn apply(module: &Module, serial: Value) -> Lifting<()> {
-    let loops = Loops::of(serial);
-    let all: Vec<_> = reduce_calls(serial)
-        .into_iter()
-        .map(|call| read(module, &loops, call))
-        .collect::<Lifting<_>>()?;
-    for reduction in all {
-        let combine = combiner(module, &reduction)?;
-        check_operators(module, &reduction, combine)?;
-        let entry = Builder::before(module, serial.blocks()[0].contents()[0]);
-        let record = || entry.alloca(reduction.bytes, RECORD_ALIGNMENT);
-        let (total, has_total) = (record(), entry.alloca(4, 4));
-        Builder::at_start(module, serial).store(module.int(0), has_total);
-        let is_set =
-            |builder: &Builder| builder.is_not_zero(builder.load(module.integer(32), has_total));
-        for &begin in &reduction.loops {
-            let end = Marked::beside(begin).expect("found when the clause was read").end;
-            if !begin.operand(2).is_zero() {
-                return Err(Refusal::at(
-                    begin,
-                    "a loop takes part in its own reduction and in the region's",
-                ));
-            }
-            let (builder, neutral, own) = (Builder::before(module, begin), record(), record());
-            reduction.pack(&builder, neutral);
-            let is_first = builder.compare(
-                Predicate::LLVMIntEQ,
-                builder.load(module.integer(32), has_total),
-                module.int(0),
-            );
-            builder.store(module.int(1), has_total);
-            reduction.pack(&Builder::before(module, builder.if_then(is_first)), total);
-            begin.set_operand(2, total);
-            reduction.pack(&Builder::before(module, end), own);
-            [own, module.size(reduction.bytes), combine]
-                .into_iter()
-                .zip(1..)
-                .for_each(|(value, index)| end.set_operand(index, value));
-            reduction.unpack(&Builder::after(module, end), neutral);
-        }
-        let builder = Builder::before(module, reduction.call);
-        let has_result = is_set(&builder);
-        builder.store(module.int(0), has_total);
-        let (builder, own) = (Builder::before(module, builder.if_then(has_result)), record());
-        reduction.pack(&builder, own);
-        builder.call(combine, &[own, total]);
-        reduction.unpack(&builder, own);
-        reduction.call.replace_with(module.int(1));
-    }
-    serial
-        .call_sites()
-        .into_iter()
-        .filter(|call| call.callee_name().starts_with("__kmpc_end_reduce"))
-        .for_each(Value::erase);
-    Ok(())
+pub fn is_lifted(call: Value) -> bool {
+    call.is_marked(LIFTED_MARK)
 }
 
-/// Also takes the variables out of Clang's list, which kept them in memory.
-fn read(module: &Module, loops: &Loops, call: Value) -> Lifting<Reduction> {
-    let refuse = |reason| Refusal::at(call, reason);
-    let (list, instructions) = (call.operand(4), call.function().instructions());
-    let is_entry =
-        |one: &&Value| one.is(Opcode::LLVMStore) && one.operand(1).underlying_object() == list;
-    let entries: Vec<_> = instructions.iter().filter(is_entry).copied().collect();
+/// The private variables must be all that SROA has left in memory of the clause.
+pub fn apply(module: &Module, functions: &Functions, copy: Value, refusals: &mut Refusals) {
+    let (loops, mut all, mut taken) = (Loops::of(copy), Vec::new(), HashSet::new());
+    for call in reduce_calls(copy) {
+        let (list, begins) = (call.operand(4), copy.calls_to(BEGIN));
+        let is_entry =
+            |at: &Value| at.is(Opcode::LLVMStore) && at.operand(1).underlying_object() == list;
+        let entries: Vec<_> = copy.instructions().into_iter().filter(is_entry).collect();
+        let variables = entries.iter().map(|entry| entry.operand(0).underlying_object());
+        let pointers =
+            variables.filter(|variable| variable.is_instruction()).flat_map(derived_from);
+        let used = begins.iter().zip(accesses_in(&loops, &begins, &pointers.collect()));
+        let users: Vec<_> =
+            used.filter(|(_, accesses)| !accesses.is_empty()).map(|(&begin, _)| begin).collect();
+        let prepare = || {
+            if let Some(&begin) = users.iter().find(|&&begin| !taken.insert(begin)) {
+                let reason = "a loop takes part in its own reduction and in the region's";
+                return Err(Refusal::at(begin, reason));
+            }
+            let reduction = read(module, &loops, call, entries, users.clone())?;
+            let combine = combiner(module, functions, &reduction)?;
+            check_operators(module, &reduction, combine).map(|()| (reduction, combine))
+        };
+        match (!users.is_empty()).then(prepare) {
+            Some(Ok(prepared)) => all.push(prepared),
+            Some(Err(refusal)) => {
+                refusals.extend(users.iter().map(|&begin| (marks::number(begin), refusal.clone())));
+            }
+            None => {}
+        }
+    }
+    all.iter().for_each(|(reduction, combine)| rewrite(module, reduction, *combine));
+}
+
+fn rewrite(module: &Module, reduction: &Reduction, combine: Value) {
+    let copy = reduction.call.function();
+    let entry = Builder::before(module, copy.blocks()[0].contents()[0]);
+    let record = || entry.alloca(reduction.bytes, RECORD_ALIGNMENT);
+    let (total, has_total) = (record(), entry.alloca(4, 4));
+    Builder::at_start(module, copy).store(module.int(0), has_total);
+    for &begin in &reduction.loops {
+        let end = Marked::beside(begin).expect("found when the clause was read").end;
+        let (builder, neutral, own) = (Builder::before(module, begin), record(), record());
+        reduction.pack(&builder, neutral);
+        let is_first = builder.compare(
+            Predicate::LLVMIntEQ,
+            builder.load(module.integer(32), has_total),
+            module.int(0),
+        );
+        builder.store(module.int(1), has_total);
+        reduction.pack(&Builder::before(module, builder.if_then(is_first)), total);
+        begin.set_operand(2, total);
+        reduction.pack(&Builder::before(module, end), own);
+        [own, module.size(reduction.bytes), combine]
+            .into_iter()
+            .zip(1..)
+            .for_each(|(value, index)| end.set_operand(index, value));
+        reduction.unpack(&Builder::after(module, end), neutral);
+    }
+    // libomp gets the record, so that the variables' own addresses go nowhere.
+    let (builder, own) = (Builder::before(module, reduction.call), record());
+    reduction.pack(&builder, own);
+    for (entry, &(_, offset, _)) in reduction.entries.iter().zip(&reduction.variables) {
+        builder.store(builder.at_offset(own, offset), entry.operand(1));
+        entry.erase();
+    }
+    let has_result = builder.is_not_zero(builder.load(module.integer(32), has_total));
+    builder.store(module.int(0), has_total);
+    Builder::before(module, builder.if_then(has_result)).call(combine, &[own, total]);
+    reduction.unpack(&Builder::after(module, reduction.call), own);
+    reduction.call.mark(LIFTED_MARK);
+}
+
+fn read(
+    module: &Module,
+    loops: &Loops,
+    call: Value,
+    entries: Vec<Value>,
+    users: Vec<Value>,
+) -> Lifting<Reduction> {
     let (mut variables, mut bytes) = (Vec::new(), 0_u64);
     for entry in &entries {
         let variable = Some(entry.operand(0)).filter(|one| one.is(Opcode::LLVMAlloca));
         let sized = variable.and_then(|one| Some((one, module.size_of_object(one)?)));
-        let (variable, size) =
-            sized.ok_or_else(|| refuse("it reduces an array whose length is not constant"))?;
+        let (variable, size) = sized
+            .ok_or_else(|| Refusal::at(call, "it reduces an array whose length is not constant"))?;
         bytes = bytes.next_multiple_of(variable.alignment().min(RECORD_ALIGNMENT));
         variables.push((variable, bytes, size));
         bytes += size;
     }
-    let is_outside =
-        |at: &Value| !marks::is_in_iteration(loops, *at) && !loops.dominates(call, *at);
-    let outside: Vec<_> = instructions.iter().copied().filter(is_outside).collect();
+    let is_outside = |at: &Value| {
+        !marks::is_in_iteration(loops, *at) && !loops.dominates(call, *at) && !entries.contains(at)
+    };
+    let outside: Vec<_> = call.function().instructions().into_iter().filter(is_outside).collect();
     let mut starts = Vec::new();
     for &(variable, offset, size) in &variables {
         let writes = first_writes(module, variable, &outside).map_err(|at| {
@@ -148,13 +180,8 @@ fn read(module: &Module, loops: &Loops, call: Value) -> Lifting<Reduction> {
             (start + offset as i64..end + offset as i64, write)
         }));
     }
-    let pointers: HashSet<_> = variables.iter().flat_map(|&(one, ..)| derived_from(one)).collect();
-    let begins = call.function().calls_to(BEGIN);
-    let used = begins.iter().zip(accesses_in(loops, &begins, &pointers));
-    let loops =
-        used.filter(|(_, accesses)| !accesses.is_empty()).map(|(&begin, _)| begin).collect();
-    entries.into_iter().for_each(Value::erase);
-    Ok(Reduction { call, variables, bytes: bytes.next_multiple_of(WORD_BYTES), loops, starts })
+    let bytes = bytes.next_multiple_of(WORD_BYTES);
+    Ok(Reduction { call, entries, variables, bytes, loops: users, starts })
 }
 
 /// Clang gives each part of a private variable its neutral value once. Any other access is the
@@ -182,7 +209,8 @@ fn first_writes(module: &Module, variable: Value, among: &[Value]) -> Result<Vec
         writes[..index].iter().any(|&earlier| overlap(earlier, write))
     };
     let again = writes.iter().copied().enumerate().find(is_again).map(|(_, write)| write);
-    let other = again.or_else(|| among.iter().copied().find(|&at| is_own(read_pointer(at))));
+    let uses = |at: Value| is_own(read_pointer(at)) || passes_on(at, &pointers);
+    let other = again.or_else(|| among.iter().copied().find(|&at| uses(at)));
     other.map_or_else(|| Ok(writes.iter().map(|&write| (write, span(write))).collect()), Err)
 }
 
@@ -221,10 +249,6 @@ fn check_operators(module: &Module, reduction: &Reduction, combine: Value) -> Li
     }
     if reduction.starts.iter().all(|(bytes, write)| fields.ignore_start(bytes.clone(), *write)) {
         combine.set_note(NEUTRAL_NOTE, "");
-    } else if reduction.loops.is_empty() {
-        return Err(refuse(
-            "a reduction's start may not be neutral, so the number of threads shows",
-        ));
     }
     Ok(())
 }
@@ -244,7 +268,7 @@ impl Reduction {
 }
 
 /// A function that folds its second record into its first, made of Clang's for lists of variables.
-fn combiner(module: &Module, reduction: &Reduction) -> Lifting<Value> {
+fn combiner(module: &Module, functions: &Functions, reduction: &Reduction) -> Lifting<Value> {
     let combine = module.define(COMBINE, &[module.pointer(); 2]);
     let builder = Builder::at_start(module, combine);
     let lists = [(); 2].map(|()| builder.alloca(8 * reduction.variables.len() as u64, 8));
@@ -254,11 +278,11 @@ fn combiner(module: &Module, reduction: &Reduction) -> Lifting<Value> {
         }
     }
     builder.call(reduction.call.operand(5), &lists);
-    inline_all(combine, &module.defined_functions().into_iter().collect());
+    inline_all(combine, &functions.copyable);
     combine.drop_debug_information();
     combine.simplify("lower-invoke,unreachableblockelim");
-    combine.call_sites().into_iter().for_each(|call| super::serial::tidy(module, call));
-    combine.simplify(super::serial::SIMPLIFY);
+    combine.call_sites().into_iter().for_each(|call| super::team_copy::tidy(module, call));
+    combine.simplify(super::team_copy::SIMPLIFY);
     let is_self_contained = |at: Value| {
         portable::check(module, at).is_ok()
             && !(at.is(Opcode::LLVMLoad) && at.type_of().is_pointer())

@@ -2,6 +2,7 @@
 //! from one parameter, so the array is an operand like any other.
 
 use super::analysis::arrays::RowLoad;
+use super::stops;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use berth_abi::lifted::{Array, Table};
 use std::collections::HashMap;
@@ -15,7 +16,7 @@ pub struct Lookup {
     pub pointer: Value,
 }
 
-/// Replaces the kernel, and notes the new parameters in the arrays.
+/// Replaces the kernel, and notes the new parameters in the arrays. The last is for its [`stops`].
 pub fn apply(
     module: &Module,
     kernel: Value,
@@ -42,6 +43,9 @@ pub fn apply(
                 limits: None,
             });
         }
+    }
+    if stops::has_any(kernel) {
+        add("the flags of its error paths".to_owned());
     }
     let copy = kernel.clone_with_parameters(&vec![module.pointer(); names.len()]);
     let copies: HashMap<_, _> =

@@ -106,6 +106,7 @@ impl Deferred {
     /// Enters a transfer in the directory, or adds it to those that are made at once, by direction.
     fn link(&mut self, transfer: Transfer, at_once: &mut [Vec<Transfer>; 2]) -> Result<()> {
         let Transfer { direction, host, ref block, row, .. } = transfer;
+        self.end_baselines(host)?;
         let parts = self.directory.apart_from(host, block);
         let is_upload = direction == Direction::ToDevice;
         let is_new = |(_, link): &(_, Option<Link>)| link.is_none();

@@ -37,6 +37,8 @@ pub struct Directory {
     /// may touch any mapping finds them without a walk over all links.
     on_host: RangeSet<HostAddress>,
     mapped: RangeSet<HostAddress>,
+    /// Of some bytes that a mirror alone holds. See [`super::baselines`].
+    baselines: RangeMap<HostAddress, Baseline>,
     pub linked_bytes: usize,
 }
 
@@ -47,6 +49,17 @@ impl PartialEq for Link {
 }
 
 impl Eq for Link {}
+
+#[derive(Clone)]
+struct Baseline(Arc<Block>);
+
+impl PartialEq for Baseline {
+    fn eq(&self, other: &Baseline) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Baseline {}
 
 impl Link {
     pub fn is_to(&self, block: &Arc<Block>) -> bool {
@@ -102,6 +115,9 @@ impl Directory {
         if !link.block.is_kept() {
             self.mapped.insert(range.span());
         }
+        if link.holder != Holder::Device {
+            self.end_baselines(range);
+        }
         filter::add(link.block.original_of(link.block.range).unwrap_or(range));
         self.linked_bytes += range.bytes - self.before_change(range);
         self.links.insert(range.span(), link);
@@ -112,6 +128,23 @@ impl Directory {
         if bytes > 0 {
             self.linked_bytes -= bytes;
             self.links.remove(range.span());
+            self.end_baselines(range);
+        }
+    }
+
+    pub fn set_baseline(&mut self, range: HostRange, block: &Arc<Block>) {
+        self.baselines.insert(range.span(), Baseline(block.clone()));
+    }
+
+    pub fn baselines_in(&self, range: HostRange) -> impl Iterator<Item = (HostRange, Arc<Block>)> {
+        self.baselines.overlapping(range.span()).filter_map(move |(span, Baseline(block))| {
+            Some((HostRange::between(span.clone()).intersection(range)?, block.clone()))
+        })
+    }
+
+    fn end_baselines(&mut self, range: HostRange) {
+        if !self.baselines.is_empty() {
+            self.baselines.remove(range.span());
         }
     }
 

@@ -14,7 +14,7 @@ impl Deferred {
     pub fn with_room<T>(&mut self, allocate: impl Fn(&mut Deferred) -> Result<T>) -> Result<T> {
         loop {
             match allocate(self) {
-                Err(error) if !error.is::<OutOfMemory>() => return Err(error),
+                Err(error) if !error.is::<OutOfMemory>() || self.keeps_links => return Err(error),
                 Err(_) if self.evict()? => {}
                 Err(_) => return self.flush_device(Cause::Room).and_then(|()| allocate(self)),
                 done => return done,

@@ -150,6 +150,7 @@ impl Deferred {
 
     pub(super) fn download(&mut self, parts: Vec<Part>, cause: Cause) -> Result<()> {
         parts.iter().for_each(|(range, link)| link.row.forced_back(cause, range.bytes));
+        self.download_changes(&parts)?;
         let transfers = self.pay(parts, Direction::ToHost);
         self.schedule.copy(transfers, None)
     }

@@ -6,6 +6,7 @@
 //! code then says what it touches ([`host`]). Every other construct is *eager*: it flushes first, and has done
 //! all its work when it returns.
 
+mod baselines;
 mod constructs;
 mod directory;
 mod eviction;
@@ -64,6 +65,8 @@ pub struct Deferred {
     fetches: u32,
     /// The links that constructs have walked over and left unchanged, since some were last joined.
     idle_links: usize,
+    /// An allocation that fails is an error, and evicts nothing.
+    pub keeps_links: bool,
     /// The device of the latest construct holds the others.
     others: Vec<Deferred>,
 }
@@ -141,9 +144,15 @@ pub fn may_be_interrupted() -> bool {
 
 /// Something may write the program's memory while a parallel region runs.
 pub fn has_other_writers() -> bool {
+    mpi::is_linked() || has_other_updaters()
+}
+
+/// Something may also update the same bytes as a region does, atomically or under its lock.
+pub fn has_other_updaters() -> bool {
+    let abilities = foreign::abilities();
     threads::has_threads()
-        || mpi::is_linked()
-        || foreign::abilities().writes_in_background
+        || abilities.writes_in_background
+        || abilities.hooks_into_mpi
         || may_be_interrupted()
 }
 
@@ -313,6 +322,7 @@ impl Deferred {
             abilities: foreign::abilities(),
             fetches: 0,
             idle_links: 0,
+            keeps_links: false,
             others: Vec::new(),
         })
     }

@@ -2,11 +2,12 @@
 //! table, and the addresses that the kernel gets.
 
 use super::places::Place;
+use super::slices::Slices;
 use super::survey::{self, Survey};
 use crate::coherence::Deferred;
 use crate::uses::Use;
 use anyhow::Result;
-use berth_abi::lifted::{LIMIT_WORDS, Loop};
+use berth_abi::lifted::{LIMIT_WORDS, Loop, Table};
 use berth_backend::Direction;
 use berth_memory::{Block, Packing};
 use berth_report::Row;
@@ -79,12 +80,26 @@ pub fn arrange(
                 place.as_ref().map(|place| (pointer.parameter, translated(place), holder())),
             );
         }
-        own.extend(
-            array.rows.as_ref().map(|rows| (rows.parameter, layouts[index].base(), holder())),
-        );
-        if let Some(table) = array.table {
-            let anchor =
-                own.iter().find(|one| one.0 == table.anchor).map_or(DeviceAddress(0), |one| one.1);
+        let base = match &survey.arrays[index].slices {
+            Some(Slices { block, .. }) => layouts[index].translate(block.piece.start, block.piece),
+            None => layouts[index].base(),
+        };
+        own.extend(array.rows.as_ref().map(|rows| (rows.parameter, base, holder())));
+        let anchor_of = |table: Table| {
+            own.iter().find(|one| one.0 == table.anchor).map_or(DeviceAddress(0), |one| one.1)
+        };
+        let slices = survey.slices().find(|slices| slices.parent == index);
+        if let Some((table, Slices { block, .. })) = array.table.zip(slices) {
+            let parameter = table.limits.expect("a kernel with rows has checks");
+            let entry = limits(block.piece.start, Some(block.piece)).map(usize::to_le_bytes);
+            let entry = upload(deferred, entry.as_flattened())?;
+            addresses.extend([
+                (table.parameter, anchor_of(table), holder()),
+                (parameter, entry.range.start, Holder::Table(entry)),
+                (parameter + 1, DeviceAddress(block.piece.start.0), Holder::Nothing),
+            ]);
+        } else if let Some(table) = array.table {
+            let anchor = anchor_of(table);
             let offset = |row: &survey::Row, layout: &Layout| {
                 let address = row.piece.map_or(DeviceAddress(row.pointer.0), |piece| {
                     layout.translate(row.pointer, piece)
@@ -169,15 +184,20 @@ impl Tables<'_> {
         entries
             .iter()
             .for_each(|&(slot, entry)| words[(slot - first) / size_of::<usize>()] = entry);
-        let (bytes, memory) = (words.as_flattened().as_flattened(), &deferred.device.memory);
-        let table = deferred.with_room(|_| memory.block(bytes.len(), 0))?;
-        let uses = [Use::device(table.range, true)];
-        let stream = deferred.schedule.stream_for(&uses);
-        deferred
-            .schedule
-            .run(stream, &uses, [&table], |stream| stream.write(bytes, table.range.start))?;
-        Row::default().moved(Direction::ToDevice, bytes.len());
+        let table = upload(deferred, words.as_flattened().as_flattened())?;
         let value = table.range.start + (self.anchor - first).wrapping_mul(WORDS);
         Ok(Some((parameter, value, Holder::Table(table))))
     }
+}
+
+fn upload(deferred: &mut Deferred, bytes: &[u8]) -> Result<Arc<Block>> {
+    let memory = &deferred.device.memory;
+    let table = deferred.with_room(|_| memory.block(bytes.len(), 0))?;
+    let uses = [Use::device(table.range, true)];
+    let stream = deferred.schedule.stream_for(&uses);
+    deferred
+        .schedule
+        .run(stream, &uses, [&table], |stream| stream.write(bytes, table.range.start))?;
+    Row::default().moved(Direction::ToDevice, bytes.len());
+    Ok(table)
 }

@@ -9,7 +9,7 @@
 use super::history::History;
 use super::starter::{self, Status};
 use super::survey::Stop;
-use super::{Memory, Reason, Work};
+use super::{Memory, Reason, RegionSite, Work};
 use crate::coherence;
 use crate::device::Device;
 use berth_abi::lifted::Locks;
@@ -17,6 +17,8 @@ use berth_report as report;
 use berth_sys::fatal;
 use berth_sys::lock::{Mutex, rank};
 use berth_sys::settings::{self, Auto};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 pub const QUICKER_ON_HOST: &str =
     "the device would not have been quicker, with its copies and its start";
@@ -25,6 +27,11 @@ pub const NO_CODE: &str = "the program has no device code for it";
 const BYTES_PER_SECOND: f64 = 16e9;
 const COPY_SECONDS: f64 = 1e-5;
 const ROW_SECONDS: f64 = 2e-6;
+/// To find a row's allocation and enter it in the tables, and to see at each launch that it has not moved.
+const FINDING_SECONDS: f64 = 1e-6;
+const LOOKING_SECONDS: f64 = 3e-9;
+/// These take no time to speak of.
+pub const FEW_ROWS: usize = 1 << 14;
 /// The expected gain must be this many times the start, which also slows the host and the program's
 /// end.
 const START_MARGIN: f64 = 1.5;
@@ -36,13 +43,16 @@ const PAST_WEIGHT: f64 = 0.75;
 const LEAST_GAIN_SECONDS: f64 = 2e-3;
 /// A loop that may end early is taken to go on for this many times as long as it has.
 const MOST_GROWTH: u64 = 30;
-/// A short region runs as the original, and as the serial copy once in this time, or after so many
+/// A short region or loop runs as the original does, and is timed once in this time, or after so many
 /// runs.
 const SAMPLE_SECONDS: f64 = 1e-2;
 const MOST_SKIPS: u32 = 63;
+/// How long a thread waits for the rest of its team, if a loop on the host would cost it nothing more,
+/// and if that would bring all data back.
+const PATIENCE: Duration = Duration::from_millis(50);
+const PATIENCE_ON_DEVICE: Duration = Duration::from_secs(2);
 
 struct Outlook {
-    is_on_device: bool,
     /// All gain of the loops that ran on the host, and what that was at the last return from the
     /// device.
     forgone: f64,
@@ -57,8 +67,9 @@ struct Outlook {
     doubt: f64,
 }
 
+/// It changes under the lock of [`OUTLOOK`].
+static IS_ON_DEVICE: AtomicBool = AtomicBool::new(false);
 static OUTLOOK: Mutex<Outlook, rank::Outlook> = Mutex::new(Outlook {
-    is_on_device: false,
     forgone: 0.0,
     forgone_at_return: 0.0,
     ahead: 0.0,
@@ -71,7 +82,7 @@ static OUTLOOK: Mutex<Outlook, rank::Outlook> = Mutex::new(Outlook {
 /// How often a region is left to its original code.
 #[derive(Default)]
 pub struct Pace {
-    /// Of the loops on the host, in the last run of the serial copy.
+    /// Of the loops on the host, in the last run of its lifted code.
     seconds: f64,
     gain: f64,
     skips: u32,
@@ -92,7 +103,7 @@ impl Pace {
 
     pub fn skips(&mut self) -> bool {
         let mut outlook = OUTLOOK.lock();
-        if !outlook.is_on_device
+        if !IS_ON_DEVICE.load(Relaxed)
             && self.skipped < self.skips.min((SAMPLE_SECONDS / self.seconds) as u32)
         {
             self.skipped += 1;
@@ -103,6 +114,31 @@ impl Pace {
         *self = Pace { skips, ..Pace::default() };
         false
     }
+}
+
+pub(super) fn prefers_device() -> bool {
+    settings::get().auto == Auto::Always || IS_ON_DEVICE.load(Relaxed)
+}
+
+pub(super) fn patience() -> Duration {
+    if prefers_device() { PATIENCE_ON_DEVICE } else { PATIENCE }
+}
+
+/// For how many runs a team leaves a loop untimed, after such a pause or none.
+pub(super) fn longer_pause(earlier: Option<u32>) -> u32 {
+    earlier.map_or(0, |runs| (2 * runs + 1).min(MOST_SKIPS))
+}
+
+/// As [`longer_pause`], after a run that has taken the host so long. `None` if no loop is to pause.
+pub(super) fn pause_after(seconds: Option<f64>, earlier: Option<u32>) -> Option<u32> {
+    let most = seconds.map_or(MOST_SKIPS, |seconds| (SAMPLE_SECONDS / seconds) as u32);
+    (!prefers_device()).then(|| longer_pause(earlier).min(most))
+}
+
+/// A loop has run untimed, and is taken to have run as when it was last timed.
+pub(super) fn note_skipped(region: &RegionSite, seconds: f64, gain: f64) {
+    region.pace.lock().add(seconds, gain);
+    OUTLOOK.lock().forgone += gain;
 }
 
 /// A host loop around lifted regions begins an iteration. It repeats `repeats` times in all, or
@@ -128,7 +164,6 @@ pub fn note_iteration(outer: &mut HostLoop, repeats: u64, is_exact: bool) {
 /// The device for a whole loop, or why the host runs it.
 pub(super) fn before(work: &Work, memory: &mut Memory) -> Result<&'static Device, Reason> {
     let history = &mut memory.history;
-    history.note_run();
     if settings::get().auto == Auto::Always {
         return ready(starter::start_now());
     } else if let Some(reason) = history.standing_refusal() {
@@ -137,10 +172,12 @@ pub(super) fn before(work: &Work, memory: &mut Memory) -> Result<&'static Device
         return Err("its iterations take turns at a critical section".into());
     }
     let gain = history.expected_gain(work).ok_or(QUICKER_ON_HOST)?;
-    if !OUTLOOK.lock().is_on_device {
+    if !IS_ON_DEVICE.load(Relaxed) {
         return consider(work, memory, gain);
     }
-    match gain > -2.0 * coherence::linked_bytes() as f64 / BYTES_PER_SECOND {
+    // On the host it would bring its own data back, which the next kernel may need again.
+    let bytes = memory.surveys.bytes().unwrap_or(usize::MAX).min(coherence::linked_bytes());
+    match gain > -2.0 * (COPY_SECONDS + bytes as f64 / BYTES_PER_SECOND) {
         true => ready(starter::status()),
         false => Err(QUICKER_ON_HOST.into()),
     }
@@ -148,8 +185,9 @@ pub(super) fn before(work: &Work, memory: &mut Memory) -> Result<&'static Device
 
 /// The device for the rest of a loop, which would take the host so many seconds.
 pub(super) fn during(rest: &Work, memory: &mut Memory, seconds: f64) -> Option<&'static Device> {
-    let is_open =
-        settings::get().auto == Auto::Choose && memory.history.standing_refusal().is_none();
+    let is_open = settings::get().auto == Auto::Choose
+        && memory.history.standing_refusal().is_none()
+        && !rest.has_erred.load(Relaxed);
     let gain = is_open.then(|| memory.history.gain(rest, seconds))?;
     consider(rest, memory, gain).ok()
 }
@@ -181,8 +219,14 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
     } else if memory.history.has_no_code() {
         return Err(memory.history.note_refusal(NO_CODE.into()));
     }
-    let copies = match memory.surveys.survey(work) {
-        Ok(run) => seconds_for(run.survey.copies_to_make()),
+    let most_rows = ((expected - start) / (FINDING_SECONDS + ROW_SECONDS)) as usize;
+    let copies = match memory.surveys.survey(work, most_rows.max(FEW_ROWS)) {
+        Ok(run) if run.survey.rows() as f64 * LOOKING_SECONDS < gain => {
+            seconds_for(run.survey.copies_to_make())
+        }
+        Ok(_) | Err(Stop::TooManyRows) => {
+            return Err(memory.history.note_refusal(QUICKER_ON_HOST.into()));
+        }
         Err(Stop::Refused(reason)) => return Err(memory.history.note_refusal(reason)),
         Err(Stop::Failed(error)) => fatal::fail(&error),
     };
@@ -194,9 +238,8 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
     }
     let device = ready(starter::start_now())?;
     let mut outlook = OUTLOOK.lock();
-    if !outlook.is_on_device {
-        (outlook.is_on_device, outlook.debt, outlook.copying_seconds) =
-            (true, 0.0, copying_seconds());
+    if !IS_ON_DEVICE.swap(true, Relaxed) {
+        (outlook.debt, outlook.copying_seconds) = (0.0, copying_seconds());
         outlook.credit = 4.0 * copies + SAMPLE_SECONDS;
     }
     Ok(device)
@@ -224,10 +267,18 @@ pub(super) fn after_host(work: &Work, history: &mut History, outer: usize, secon
     gain
 }
 
-pub(super) fn after_device(work: &Work, history: &mut History, seconds: Option<f64>) {
+/// `seconds` are the kernel's, and `surveying` those that the host took to find its data.
+pub(super) fn after_device(
+    work: &Work,
+    history: &mut History,
+    seconds: Option<f64>,
+    surveying: f64,
+) {
+    // The first survey is part of the move.
+    let surveying = if history.has_launched() { surveying } else { 0.0 };
     history.note_launch(work.iterations(), seconds);
     if let Some(gain) = history.expected_gain(work) {
-        OUTLOOK.lock().account(gain);
+        OUTLOOK.lock().account(gain - surveying);
     }
 }
 
@@ -235,15 +286,15 @@ impl Outlook {
     /// Sets the copies since the last call against a gain, and returns to the host if they are too
     /// many.
     fn account(&mut self, gain: f64) {
-        if self.is_on_device {
+        if IS_ON_DEVICE.load(Relaxed) {
             let copying = copying_seconds();
             self.debt = (self.debt + copying
                 - std::mem::replace(&mut self.copying_seconds, copying)
                 - gain)
                 .max(0.0);
             if self.debt > self.credit {
-                (self.is_on_device, self.ahead, self.forgone_at_return) =
-                    (false, 0.0, self.forgone);
+                IS_ON_DEVICE.store(false, Relaxed);
+                (self.ahead, self.forgone_at_return) = (0.0, self.forgone);
                 self.doubt *= 4.0;
             }
         }

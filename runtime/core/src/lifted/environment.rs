@@ -13,13 +13,19 @@ const FLUSHING: u32 = 0x8040;
 static HAS_INLINE_TEST: AtomicBool = AtomicBool::new(false);
 static PRINTS_ERRNO: AtomicBool = AtomicBool::new(false);
 
-/// Why a region that starts now has to run as its original.
-pub fn obstacle(ignores_subnormals: bool) -> Option<&'static str> {
-    let mut modes = 0_u32;
+/// This thread's floating-point modes.
+pub fn modes() -> u32 {
+    let mut state = 0_u32;
     // SAFETY: it writes the four bytes.
     unsafe {
-        std::arch::asm!("stmxcsr [{}]", in(reg) &raw mut modes, options(nostack, preserves_flags))
+        std::arch::asm!("stmxcsr [{}]", in(reg) &raw mut state, options(nostack, preserves_flags))
     };
+    state & (MASKS | ROUNDING | FLUSHING)
+}
+
+/// Why a loop that starts now has to run on the host.
+pub fn obstacle(ignores_subnormals: bool) -> Option<&'static str> {
+    let modes = modes();
     Some(match () {
         () if modes & ROUNDING != 0 => "the program has changed the rounding mode",
         () if modes & MASKS != MASKS => "the program traps floating-point exceptions",

@@ -29,6 +29,8 @@ pub struct History {
     on_device: Option<f64>,
     runs: u64,
     launches: u64,
+    team_size: usize,
+    shares: usize,
     /// Why it could not move, and the run until which it does not try again.
     refusal: Option<(Reason, u64)>,
     /// From the device's code, read before the device starts.
@@ -36,8 +38,9 @@ pub struct History {
 }
 
 impl History {
-    pub fn note_run(&mut self) {
-        self.runs += 1;
+    /// The device would need so many launches for it.
+    pub fn note_run(&mut self, team_size: usize, shares: usize) {
+        (self.runs, self.team_size, self.shares) = (self.runs + 1, team_size, shares);
     }
 
     pub fn note_on_host(&mut self, iterations: usize, seconds: f64) {
@@ -48,6 +51,10 @@ impl History {
     pub fn note_launch(&mut self, iterations: usize, seconds: Option<f64>) {
         self.launches += 1;
         self.on_device = seconds.map(|seconds| seconds / iterations as f64).or(self.on_device);
+    }
+
+    pub fn has_launched(&self) -> bool {
+        self.launches > 0
     }
 
     pub fn has_no_code(&self) -> bool {
@@ -89,16 +96,19 @@ impl History {
         let fixed = match work.of.locks {
             Locks::InIterations => return f64::NEG_INFINITY,
             Locks::InTail => TAIL_LOCK_SECONDS,
-            Locks::Nowhere if work.of.record_bytes > 0 => ROUND_TRIP_SECONDS,
+            Locks::Nowhere if work.of.record_bytes > 0 || work.of.error_flags.is_some() => {
+                ROUND_TRIP_SECONDS
+            }
             Locks::Nowhere => LAUNCH_SECONDS,
         };
+        let (shares, fixed) = (self.shares as f64, fixed * self.shares as f64);
         let device_seconds = match self.on_device {
             Some(each) => (each * work.iterations() as f64).max(fixed),
             None if host_seconds < fixed => fixed,
             None => {
                 fixed
-                    + host_seconds * work.code.team_size as f64 * THREAD_SLOWNESS
-                        / self.threads(work).min(THREADS_AT_ONCE)
+                    + host_seconds * self.team_size as f64 * THREAD_SLOWNESS
+                        / (self.threads(work) / shares).min(THREADS_AT_ONCE)
             }
         };
         host_seconds - device_seconds

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use berth_abi::lifted::schedules::{
-    self, AUTO, DYNAMIC, GUIDED, GUIDED_SIMD, MONOTONIC, STATIC, STATIC_CHUNKED,
+    self, AUTO, DYNAMIC, GUIDED, GUIDED_SIMD, MONOTONIC, STATIC, STATIC_CHUNKED, STATIC_SIMD,
 };
 use berth_sys::address::HostAddress;
 use berth_sys::os;
@@ -19,9 +19,21 @@ static HERE: Location = Location([0, 2, 0, 22], &b";unknown;unknown;0;0;;\0"[0])
 
 pub struct Libomp {
     thread: extern "C" fn(&Location) -> i32,
+    barrier: extern "C" fn(&Location, i32),
     set_team_size: extern "C" fn(&Location, i32, i32),
     fork: unsafe extern "C" fn(&Location, i32, HostAddress, ...),
     start_loop: extern "C" fn(&Location, i32, i32, usize, usize, isize, isize),
+    share: extern "C" fn(
+        &Location,
+        i32,
+        i32,
+        &mut i32,
+        &mut usize,
+        &mut usize,
+        &mut isize,
+        isize,
+        isize,
+    ),
     next_chunk: extern "C" fn(&Location, i32, &mut i32, &mut usize, &mut usize, &mut isize) -> i32,
     schedule: extern "C" fn(&mut i32, &mut i32),
     is_dynamic: extern "C" fn() -> i32,
@@ -33,6 +45,8 @@ pub struct Libomp {
 pub struct Schedule {
     kind: i32,
     chunk: isize,
+    /// Clang would have each thread compute its chunks by itself.
+    is_computed: bool,
 }
 
 #[inline]
@@ -44,9 +58,11 @@ pub fn get() -> Result<&'static Libomp> {
     static LIBOMP: LazyLock<Option<Libomp>> = LazyLock::new(|| {
         Some(Libomp {
             thread: find(c"__kmpc_global_thread_num")?,
+            barrier: find(c"__kmpc_barrier")?,
             set_team_size: find(c"__kmpc_push_num_threads")?,
             fork: find(c"__kmpc_fork_call")?,
             start_loop: find(c"__kmpc_dispatch_init_8u")?,
+            share: find(c"__kmpc_for_static_init_8u")?,
             next_chunk: find(c"__kmpc_dispatch_next_8u")?,
             schedule: find(c"omp_get_schedule")?,
             is_dynamic: find(c"omp_get_dynamic")?,
@@ -80,6 +96,10 @@ impl Libomp {
         unsafe { (self.fork)(&HERE, 2, body, first, second) };
     }
 
+    pub fn barrier(&self) {
+        (self.barrier)(&HERE, (self.thread)(&HERE));
+    }
+
     /// Of a region that asks for so many threads. `None` if libomp is free to choose anew each time.
     /// It has limits that no routine tells, so this starts a team whenever the others have changed.
     pub fn team_size(&self, wanted: i32) -> Option<i32> {
@@ -111,7 +131,9 @@ impl Libomp {
     #[inline]
     pub fn schedule(&self, kind: i32, chunk: isize) -> Schedule {
         if !schedules::is_runtime(kind) {
-            return Schedule { kind, chunk };
+            let is_computed =
+                matches!(schedules::unmodified(kind), STATIC | STATIC_CHUNKED | STATIC_SIMD);
+            return Schedule { kind, chunk, is_computed };
         }
         let (mut set, mut chunk) = (0, 0);
         (self.schedule)(&mut set, &mut chunk);
@@ -122,19 +144,73 @@ impl Libomp {
             4 => AUTO,
             _ => DYNAMIC,
         };
-        Schedule { kind: kind | MONOTONIC, chunk: chunk.max(1) as isize }
+        Schedule { kind: kind | MONOTONIC, chunk: chunk.max(1) as isize, is_computed: false }
     }
 
-    /// Each thread of a team calls this, and then [`Self::next_chunk`] until it gets none.
-    pub fn start_loop(&self, Schedule { kind, chunk }: Schedule, iterations: usize) {
-        (self.start_loop)(&HERE, (self.thread)(&HERE), kind, 0, iterations - 1, 1, chunk);
+    /// The iterations that this thread gets under `schedule(static)`, of one or more. No other thread need ask.
+    pub fn share(&self, iterations: usize) -> Range<usize> {
+        self.first_chunk(Schedule { kind: STATIC, chunk: 1, is_computed: true }, iterations).0
     }
 
-    pub fn next_chunk(&self) -> Option<Range<usize>> {
-        let (mut first, mut last) = (0, 0);
-        let has_chunk =
-            (self.next_chunk)(&HERE, (self.thread)(&HERE), &mut 0, &mut first, &mut last, &mut 0);
-        (has_chunk != 0).then(|| first..last + 1)
+    /// With the distance to the thread's next one.
+    fn first_chunk(
+        &self,
+        Schedule { kind, chunk, .. }: Schedule,
+        iterations: usize,
+    ) -> (Range<usize>, usize) {
+        let (mut first, mut last, mut stride) = (0, iterations - 1, 0);
+        (self.share)(
+            &HERE,
+            (self.thread)(&HERE),
+            kind,
+            &mut 0,
+            &mut first,
+            &mut last,
+            &mut stride,
+            1,
+            chunk,
+        );
+        let stride = if schedules::unmodified(kind) == STATIC_CHUNKED {
+            stride as usize
+        } else {
+            iterations
+        };
+        (first.min(iterations)..iterations.min(last + 1), stride)
+    }
+
+    /// Each thread of a team calls this until it gets no chunk, first with an empty one and a stride of 0. It makes
+    /// the calls that the original loop makes, which other threads may be running, or have cancelled.
+    pub fn next_chunk(
+        &self,
+        schedule: Schedule,
+        iterations: usize,
+        latest: Range<usize>,
+        stride: &mut usize,
+    ) -> Option<Range<usize>> {
+        let (thread, is_first) = ((self.thread)(&HERE), latest.end == 0);
+        let next = if !schedule.is_computed {
+            if is_first {
+                (self.start_loop)(
+                    &HERE,
+                    thread,
+                    schedule.kind,
+                    0,
+                    iterations - 1,
+                    1,
+                    schedule.chunk,
+                );
+            }
+            let (mut first, mut last) = (0, 0);
+            let has_chunk = (self.next_chunk)(&HERE, thread, &mut 0, &mut first, &mut last, &mut 0);
+            if has_chunk == 0 { 0..0 } else { first..last + 1 }
+        } else if is_first {
+            let first;
+            (first, *stride) = self.first_chunk(schedule, iterations);
+            first
+        } else {
+            latest.start + *stride..iterations.min(latest.end + *stride)
+        };
+        Some(next).filter(|next| !next.is_empty())
     }
 }
 
@@ -146,6 +222,11 @@ impl Schedule {
             DYNAMIC | GUIDED | GUIDED_SIMD => self.chunk > 1,
             _ => true,
         }
+    }
+
+    /// Each thread gets one range, as [`Libomp::share`] says.
+    pub fn is_static(self) -> bool {
+        schedules::unmodified(self.kind) == STATIC
     }
 
     /// libomp itself might give any iteration to any thread.

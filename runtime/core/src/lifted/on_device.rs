@@ -4,7 +4,7 @@ use super::arrangement::{Holder, arrange, limits};
 use super::places::Unknown;
 use super::survey::{Found, Run, Stop, Survey};
 use super::trial::Trial;
-use super::{Memory, Reason, Work, choice};
+use super::{ERRS, Memory, Reason, Work, choice};
 use crate::blame;
 use crate::coherence::{self, Cause, SharedMemory, Step, Waits};
 use crate::device::Device;
@@ -27,6 +27,7 @@ const LOCKING_TEAMS: u32 = 64;
 const LOCKING_THREADS: u32 = 128;
 /// For each multiprocessor, where every thread ends with atomic updates.
 const TAIL_TEAMS: u32 = 4;
+const LEADS_OUT: &str = "a pointer leads out of the block that it points into";
 const TOO_LARGE: &str = "its data does not fit the device's memory";
 
 pub struct Loaded {
@@ -40,15 +41,23 @@ pub(super) fn run(
     work: &Work,
     memory: &mut Memory,
 ) -> Result<Result<(), Reason>> {
-    match try_run(device, work, memory) {
+    let mut outcome = try_run(device, work, memory);
+    let is_misled = matches!(&outcome, Err(Stop::Refused(reason)) if reason == LEADS_OUT);
+    if is_misled && memory.surveys.doubt_slices() {
+        outcome = try_run(device, work, memory);
+    }
+    match outcome {
         Ok(()) => Ok(Ok(())),
         Err(Stop::Refused(reason)) => Ok(Err(memory.history.note_refusal(reason))),
+        Err(Stop::TooManyRows) => Ok(Err(choice::QUICKER_ON_HOST.into())),
         Err(Stop::Failed(error)) => Err(blame::naming_kernel(error, &work.of.name)),
     }
 }
 
 fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<(), Stop> {
-    let Run { survey, mut words, watches_errno, .. } = memory.surveys.survey(work)?;
+    let began = Instant::now();
+    let Run { survey, mut words, watches_errno, .. } = memory.surveys.survey(work, usize::MAX)?;
+    let surveying = began.elapsed().as_secs_f64();
     let is_checked = survey.is_guessed || watches_errno || work.of.symbol.is_none();
     let checks = work.of.checks.as_ref().filter(|_| is_checked);
     let symbol =
@@ -107,27 +116,43 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     let link_changes =
         || mirrors.iter().map(|mirror| Some(mirror.link_changes())).collect::<Vec<_>>();
     let filled = link_changes();
-    let written = grouped().map(|(found, group, _)| (&mirrors[group], &found.written));
-    let trial = checks.map(|_| Trial::begin(deferred, written)).transpose();
-    let trial = trial.map_err(stop_for)?;
-    for (checks, trial) in checks.iter().zip(&trial) {
-        arguments[checks.faults] = trial.flags();
-    }
-    let target = Target { device, module, kernel, items: &[], request: request(device, work) };
-    let started = memory
-        .history
-        .is_timed()
-        .then(|| deferred.schedule.wait().map(|()| Instant::now()))
-        .transpose()?;
-    launch::kernel::launch(&target, &mut step, &arguments[1..], Plan::default(), &[])?;
+    let in_parts = || grouped().filter(|(found, ..)| !found.is_exact && !found.written.is_empty());
+    let needs_baselines = in_parts().next().is_some() && coherence::has_other_writers();
+    // An eviction would end a baseline that the kernel's writes need.
+    deferred.keeps_links = needs_baselines;
+    let mut launch = || {
+        let deferred = step.deferred().expect("it began so");
+        let unguarded = in_parts().filter(|&(_, group, _)| needs_baselines && is_changed(group));
+        let baselines = unguarded
+            .map(|(found, group, _)| deferred.take_baseline(&mirrors[group], &found.written));
+        let baselines: Vec<_> = baselines.collect::<Result<_>>()?;
+        let written = grouped().map(|(found, group, _)| (&mirrors[group], &found.written));
+        let flags = || checks.map(|checks| checks.faults).into_iter().chain(work.of.error_flags);
+        let trial = flags().next().map(|_| Trial::begin(deferred, written)).transpose()?;
+        if let Some(trial) = &trial {
+            flags().for_each(|parameter| arguments[parameter] = trial.flags());
+        }
+        let target = Target { device, module, kernel, items: &[], request: request(device, work) };
+        let wait = || deferred.schedule.wait().map(|()| Instant::now());
+        let started = memory.history.is_timed().then(wait).transpose()?;
+        launch::kernel::launch(&target, &mut step, &arguments[1..], Plan::default(), &[])?;
+        Ok((baselines, trial, started))
+    };
+    let launched = launch();
     let deferred = step.deferred().expect("it began so");
+    deferred.keeps_links = false;
+    let (baselines, trial, started) = launched.map_err(stop_for)?;
     let seconds = started
         .map(|started| deferred.schedule.wait().map(|()| started.elapsed().as_secs_f64()))
         .transpose()?;
     if let Some(fault) = trial.map(|trial| trial.end(deferred)).transpose()?.flatten() {
         arrangement.links.fill(None);
         return Err(Stop::Refused(match fault {
-            Fault::OutOfLimits => "a pointer leads out of the block that it points into".into(),
+            Fault::OutOfLimits => LEADS_OUT.into(),
+            Fault::ErrorPath => ERRS.into(),
+            Fault::ScratchSpace => {
+                "an iteration needs more scratch space than a thread has on the device".into()
+            }
             Fault::Errno => {
                 "a function of libm meets an error, and the program may read errno".into()
             }
@@ -138,6 +163,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
     for (found, group, row) in grouped().filter(|&(_, group, _)| is_changed(group)) {
         deferred.note_written(&mirrors[group], &found.written, row)?;
     }
+    baselines.iter().flatten().for_each(|baseline| deferred.keep_baseline(baseline));
     arrangement.links = if is_still_filled { link_changes() } else { vec![None; mirrors.len()] };
 
     if let Some((result, combine)) = result.zip(work.code.combine) {
@@ -150,7 +176,7 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
             result.on_host(result.range.start).context("a result is in host memory")?,
         );
     }
-    choice::after_device(work, &mut memory.history, seconds);
+    choice::after_device(work, &mut memory.history, seconds, surveying);
     match may_defer && launch::may_defer(kernel) {
         true => Ok(step.end()?),
         false => Ok(deferred.flush(Cause::Eager)?),

@@ -6,10 +6,11 @@ use super::arrangement::Arrangement;
 use super::footprint::{self, Addresses};
 use super::places::{self, Place, Unknown, make_current};
 use super::pointers::{self, Given};
+use super::slices::{self, Slices};
 use super::{Reason, Work, environment, independence};
-use crate::coherence::has_other_writers;
+use crate::coherence::has_other_updaters;
 use anyhow::Result;
-use berth_abi::lifted::{Array, COUNTS, Locks, Loop, Slots};
+use berth_abi::lifted::{Array, COUNTS, Locks, Loop, Reach, Slots};
 use berth_abi::{Access, Touch};
 use berth_memory::Pieces;
 use berth_memory::extents::{self, Kind, heap};
@@ -23,7 +24,11 @@ const REMEMBERED: usize = 4;
 const POINTER_BYTES: usize = size_of::<usize>();
 
 #[derive(Default)]
-pub struct Recent(VecDeque<Survey>);
+pub struct Recent {
+    surveys: VecDeque<Survey>,
+    /// A table's rows have turned out not to be slices of one block.
+    has_scattered_rows: bool,
+}
 
 pub struct Survey {
     /// For each array.
@@ -32,7 +37,9 @@ pub struct Survey {
     pub is_guessed: bool,
     pub arrays: Vec<Found>,
     pub groups: Vec<Pieces>,
-    /// Of the heap, if it has rows. With a row on the stack it holds for one run.
+    /// The allocations that its rows are in, and the heap's epoch when they were last found there. With a
+    /// row on the stack it holds for one run.
+    extents: Vec<HostRange>,
     epoch: Option<u64>,
     pub arrangement: Option<Arrangement>,
     /// The latest footprint that was looked at, with an array that its iterations may share.
@@ -50,10 +57,12 @@ pub struct Found {
     pub needed: Pieces,
     pub written: Pieces,
     /// It writes every byte of `written`.
-    is_exact: bool,
+    pub is_exact: bool,
     /// `None` if the kernel touches none of its bytes.
     pub group: Option<usize>,
     pub rows: Vec<Row>,
+    /// In place of its rows.
+    pub slices: Option<Slices>,
     /// Where its rows' pointers are.
     scanned: Vec<HostRange>,
 }
@@ -69,6 +78,8 @@ pub struct Row {
 /// Why the loop stays on the host, or an error that ends the program.
 pub enum Stop {
     Refused(Reason),
+    /// Its tables have more rows than it was worth looking at.
+    TooManyRows,
     Failed(anyhow::Error),
 }
 
@@ -93,32 +104,53 @@ pub struct Run<'a> {
 }
 
 impl Recent {
-    pub fn survey(&mut self, work: &Work) -> Result<Run<'_>, Stop> {
+    /// After a check has failed. Tells whether a survey of each row may fare better.
+    pub fn doubt_slices(&mut self) -> bool {
+        let is_doubted =
+            self.surveys.front().is_some_and(|survey| survey.slices().next().is_some());
+        self.surveys.drain(..usize::from(is_doubted));
+        self.has_scattered_rows |= is_doubted;
+        is_doubted
+    }
+
+    /// What the latest run has read and written.
+    pub fn bytes(&self) -> Option<usize> {
+        self.surveys.front().map(|survey| survey.copies_to_make()[1])
+    }
+
+    pub fn survey(&mut self, work: &Work, most_rows: usize) -> Result<Run<'_>, Stop> {
         let (words, fetched) = fetch(work)?;
         let footprint = footprint::of(work, &words);
         let mut given = pointers::given(work, &words, &footprint)
             .or_else(|array| refuse(Unknown.of(&work.of.arrays[array].name)))?;
         for (now, earlier) in
-            given.iter_mut().zip(self.0.front().iter().flat_map(|latest| &latest.given))
+            given.iter_mut().zip(self.surveys.front().iter().flat_map(|latest| &latest.given))
         {
             for (place, earlier) in now.places.iter_mut().zip(&earlier.places) {
                 place.iter_mut().zip(earlier).for_each(|(place, earlier)| place.grow_from(earlier));
             }
         }
-        let known =
-            self.0.iter().position(|one| one.given == given).and_then(|index| self.0.remove(index));
-        let survey = match known {
-            Some(known) if known.still_holds()? => known,
-            _ => Survey::new(work.of, given)?,
+        let known = self
+            .surveys
+            .iter()
+            .position(|one| one.given == given)
+            .and_then(|index| self.surveys.remove(index));
+        let survey = match known.map(Survey::if_it_holds).transpose()?.flatten() {
+            Some(known) => known,
+            None => Survey::new(work.of, given, most_rows, !self.has_scattered_rows)?,
         };
-        self.0.truncate(REMEMBERED - 1);
-        self.0.push_front(survey);
-        self.0[0].check_run(work.of, &fetched)?;
+        self.surveys.truncate(REMEMBERED - 1);
+        self.surveys.push_front(survey);
+        self.surveys[0].check_run(work.of, &fetched)?;
         let watches_errno = work.of.sets_errno && environment::may_read_errno();
-        let mut run = Run { survey: &mut self.0[0], words, watches_errno, footprint };
-        match work.code.schedule.promises_order().then(|| run.shared_array(work)).flatten() {
-            Some(array) => refuse(format!(
-                "its schedule has a chunk size, and its iterations may depend on each other through '{}'",
+        let mut run = Run { survey: &mut self.surveys[0], words, watches_errno, footprint };
+        let cause = match work.is_own {
+            true => Some("each thread has values of its own"),
+            false => work.code.schedule.promises_order().then_some("its schedule has a chunk size"),
+        };
+        match cause.and_then(|cause| Some((cause, run.shared_array(work)?))) {
+            Some((cause, array)) => refuse(format!(
+                "{cause}, and its iterations may depend on each other through '{}'",
                 work.of.arrays[array].name
             )),
             None => Ok(run),
@@ -164,13 +196,19 @@ fn fetch(work: &Work) -> Result<(Vec<usize>, Vec<HostRange>), Stop> {
 }
 
 impl Survey {
-    fn new(of: &Loop, given: Vec<Given>) -> Result<Survey, Stop> {
+    fn new(
+        of: &Loop,
+        given: Vec<Given>,
+        mut most_rows: usize,
+        tries_slices: bool,
+    ) -> Result<Survey, Stop> {
         let mut survey = Survey {
             is_guessed: given.iter().any(|array| array.is_guessed),
             sharing: None,
             given,
             arrays: Vec::new(),
             groups: Vec::new(),
+            extents: Vec::new(),
             epoch: Some(heap::epoch()),
             arrangement: None,
         };
@@ -178,8 +216,26 @@ impl Survey {
         for (array, given) in of.arrays.iter().zip(&survey.given) {
             let (mut found, mut places) =
                 (Found::default(), given.places.iter().flatten().cloned().collect::<Vec<_>>());
-            for slots in array.rows.iter().flat_map(|rows| &rows.slots) {
-                for slot in scan(slots, &all_places[slots.parent], &mut found.scanned)? {
+            let given_places = places.len();
+            // With no formula for their indices, rows are checked anyway.
+            if tries_slices
+                && array.is_followed()
+                && (given.in_rows.is_none() || of.symbol.is_none())
+            {
+                found.slices = slices::find(of, array, &all_places)?;
+            }
+            if let Some(Slices { parent, table, block }) = &found.slices {
+                let parent = &mut survey.arrays[*parent];
+                parent.needed = parent.needed.iter().chain([table]).copied().collect();
+                places.push(block.clone());
+                survey.is_guessed = true;
+            }
+            for slots in
+                array.rows.iter().flat_map(|rows| &rows.slots).filter(|_| found.slices.is_none())
+            {
+                for slot in
+                    scan(slots, &all_places[slots.parent], &mut found.scanned, &mut most_rows)?
+                {
                     let pointer = HostAddress(slot.read_word());
                     let place = array
                         .is_followed()
@@ -195,12 +251,13 @@ impl Survey {
                         pointer,
                         piece: place.as_ref().map(|one| one.piece),
                     });
-                    survey
-                        .epoch
-                        .take_if(|_| place.as_ref().is_some_and(|one| one.kind == Kind::Local));
                     places.extend(place);
                 }
             }
+            let rows = &places[given_places..];
+            survey.epoch.take_if(|_| rows.iter().any(|row| row.kind == Kind::Local));
+            survey.extents.extend(rows.iter().map(|row| row.extent));
+            survey.extents.dedup();
             report::ROWS_HANDLED.add(found.rows.len());
             found.cover(array, &places)?;
             survey.arrays.push(found);
@@ -211,23 +268,33 @@ impl Survey {
         Ok(survey)
     }
 
-    fn still_holds(&self) -> Result<bool> {
-        if self.arrays.iter().any(|one| !one.rows.is_empty()) && self.epoch != Some(heap::epoch()) {
-            return Ok(false);
+    pub fn slices(&self) -> impl Iterator<Item = &Slices> {
+        self.arrays.iter().flat_map(|found| &found.slices)
+    }
+
+    fn if_it_holds(mut self) -> Result<Option<Survey>> {
+        let is_there = |&range: &HostRange| {
+            extents::holding(range.start).is_some_and(|extent| extent.range == range)
+        };
+        let Some(epoch) = self.epoch else { return Ok(None) };
+        self.epoch = Some(heap::epoch());
+        if self.epoch != Some(epoch) && !self.extents.iter().all(is_there) {
+            return Ok(None);
         }
         for found in self.arrays.iter().filter(|one| !one.rows.is_empty()) {
             make_current(&found.scanned)?;
             if found.rows.iter().any(|row| row.slot.read_word() != row.pointer.0) {
-                return Ok(false);
+                return Ok(None);
             }
         }
-        Ok(true)
+        Ok(Some(self))
     }
 
     fn form_groups(&mut self, of: &Loop) {
         let mut groups: Vec<(Pieces, Vec<usize>)> = Vec::new();
         for (index, found) in self.arrays.iter().enumerate().filter(|(index, one)| {
-            of.arrays[*index].access != Access::Unused && !one.pieces.is_empty()
+            (of.arrays[*index].access != Access::Unused || !one.needed.is_empty())
+                && !one.pieces.is_empty()
         }) {
             let shares = |(pieces, _): &mut (Pieces, _)| {
                 found.pieces.iter().any(|&piece| pieces.overlap(piece))
@@ -259,12 +326,13 @@ impl Survey {
                     array.name
                 ));
             }
-            let mut slots = self.arrays.iter().flat_map(|one| &one.rows);
+            let slots = self.arrays.iter().flat_map(|one| &one.rows).map(|row| row.slot.slot());
+            let mut slots = slots.chain(self.slices().map(|slices| slices.table));
             let meets = |other: &Found| {
                 other.written.iter().any(|&one| found.pieces.overlap(one))
                     || found.written.iter().any(|&one| other.pieces.overlap(one))
             };
-            if array.copies_bytes && slots.any(|row| found.written.overlap(row.slot.slot())) {
+            if array.copies_bytes && slots.any(|slot| found.written.overlap(slot)) {
                 return refuse(format!(
                     "writing '{}' may change a pointer that the loop follows",
                     array.name
@@ -282,12 +350,12 @@ impl Survey {
     }
 
     fn check_run(&self, of: &Loop, fetched: &[HostRange]) -> Result<(), Stop> {
-        if of.locks != Locks::Nowhere && has_other_writers() {
+        if of.locks != Locks::Nowhere && has_other_updaters() {
             return refuse("it has a critical section, which another thread might enter");
         }
-        for (array, found) in
-            of.arrays.iter().zip(&self.arrays).filter(|(_, found)| !found.written.is_empty())
-        {
+        let arrays = of.arrays.iter().zip(&self.arrays).enumerate();
+        for (index, (array, found)) in arrays.filter(|(_, (_, found))| !found.written.is_empty()) {
+            let is_atomic = |(_, reach): (_, &Reach)| reach.touch == Touch::Write;
             let mut fetches = of.fetches.iter().zip(fetched);
             if fetches.any(|(one, &range)| {
                 (array.copies_bytes || !one.is_pointer) && found.written.overlap(range)
@@ -296,9 +364,9 @@ impl Survey {
                     "writing '{}' may change a variable that the loop reads",
                     array.name
                 ));
-            } else if !found.is_exact && has_other_writers() {
+            } else if of.reaches_of(index).any(is_atomic) && has_other_updaters() {
                 return refuse(format!(
-                    "it may write only parts of '{}', and another thread or MPI might write the rest",
+                    "it updates '{}' atomically, as another thread might",
                     array.name
                 ));
             }
@@ -315,6 +383,11 @@ impl Survey {
             moved().map(|pieces| pieces.len()).sum(),
         ]
     }
+
+    /// The pointers that each launch has to look at again.
+    pub fn rows(&self) -> usize {
+        self.arrays.iter().map(|found| found.rows.len()).sum()
+    }
 }
 
 impl Found {
@@ -324,8 +397,9 @@ impl Found {
             return refuse(Unknown.of(&array.name));
         }
         self.reached = places.iter().flat_map(Place::reached).collect();
-        self.has_disjoint_rows = self.reached.bytes()
-            == places.iter().flat_map(Place::reached).map(|range| range.bytes).sum::<usize>();
+        self.has_disjoint_rows = self.slices.is_none()
+            && self.reached.bytes()
+                == places.iter().flat_map(Place::reached).map(|range| range.bytes).sum::<usize>();
         let is_written = array.access == Access::Written;
         if is_written && places.iter().any(|one| one.kind == Kind::Constant) {
             return refuse(format!("'{}' may be written, and points to a constant", array.name));
@@ -360,7 +434,8 @@ fn scan(
     slots: &Slots,
     parents: &[Place],
     scanned: &mut Vec<HostRange>,
-) -> Result<Vec<HostAddress>> {
+    most_rows: &mut usize,
+) -> Result<Vec<HostAddress>, Stop> {
     let (mut all, mut seen, before) = (Vec::new(), HashSet::new(), scanned.len());
     for parent in parents {
         let Some(within) = parent.reached().reduce(places::joined) else { continue };
@@ -376,6 +451,8 @@ fn scan(
             } else {
                 within.start.0 + (phase + stride - within.start.0 % stride) % stride
             };
+            *most_rows =
+                most_rows.checked_sub(within.bytes.div_ceil(stride)).ok_or(Stop::TooManyRows)?;
             let count = all.len();
             all.extend(
                 (first..within.end().0)

@@ -5,13 +5,14 @@
 //! range. The first thread then measures how long that will take.
 
 use super::libomp::{self, Libomp, Schedule};
-use super::{Work, environment};
+use super::team::Team;
+use super::{Work, choice, environment};
 use crate::coherence::{self, Cause};
 use anyhow::Result;
-use berth_abi::lifted::RECORD;
+use berth_abi::lifted::{COUNTS, RECORD};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::lock::{Mutex, rank};
-use berth_sys::os;
+use berth_sys::{nesting, os, pending};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -32,7 +33,6 @@ pub struct Code {
     pub body: HostAddress,
     /// Folds the second record into the first.
     pub combine: Option<extern "C" fn(HostAddress, HostAddress)>,
-    pub team_size: usize,
     pub schedule: Schedule,
 }
 
@@ -40,6 +40,8 @@ pub struct Code {
 pub enum Sharing {
     BySchedule,
     FromFront,
+    /// A thread by itself runs from its run's first iteration to its end.
+    Alone,
 }
 
 /// One thread's state, which starts as zeros. The host's code reads the first two words.
@@ -47,6 +49,7 @@ pub enum Sharing {
 pub struct Chunk {
     first: usize,
     end: usize,
+    /// Its iterations so far, or by a static schedule the distance between its chunks.
     done: usize,
     /// Seconds into the run at which it began its first chunk, and its latest.
     began: f64,
@@ -77,6 +80,7 @@ pub struct Run<'a> {
     judge: Mutex<&'a mut Judge<'a>, rank::LiftedJudge>,
     /// Claims are short, so that none holds up the device.
     may_end_soon: AtomicBool,
+    has_erred: &'a AtomicBool,
     code: Code,
     libomp: &'static Libomp,
     record_bytes: usize,
@@ -84,55 +88,143 @@ pub struct Run<'a> {
     records: Mutex<BTreeMap<i32, Vec<u128>>, rank::LiftedRecords>,
 }
 
+/// What a leader has each thread of its team do, with that thread's own words.
+#[derive(Clone, Copy)]
+pub enum Task {
+    OwnShare,
+    /// As that under `schedule(static)`, for the threads from this one on.
+    SharesFrom(usize),
+    /// The address of a [`Run`] that lives until all have done it.
+    Part(usize),
+}
+
+impl Task {
+    pub(super) fn run(self, work: &Work) -> Result<()> {
+        match self {
+            Task::OwnShare => return run_own_share(work),
+            Task::SharesFrom(thread) => {
+                let is_left = os::thread_number() as usize >= thread;
+                let share = if is_left { libomp::get()?.share(work.iterations()) } else { 0..0 };
+                let mut judge = |_, _| Verdict::Keep;
+                let run = Run {
+                    next: share.start.into(),
+                    end: share.end,
+                    ..Run::new(work, 0, Sharing::Alone, &mut judge)?
+                };
+                run.take_part(work);
+                if is_left {
+                    run.total(work);
+                }
+            }
+            // SAFETY: the leader waits for all its team before it drops the run.
+            Task::Part(run) => unsafe { &*(run as *const Run) }.take_part(work),
+        }
+        Ok(())
+    }
+}
+
 /// Returns the iteration of the outermost loop at which the host stopped, and the seconds that it took.
 pub(super) fn run(
+    team: &Team,
     work: &Work,
     first_outer: usize,
     sharing: Sharing,
     mut judge: impl FnMut(usize, f64) -> Verdict,
 ) -> Result<(usize, f64)> {
-    let libomp = libomp::get()?;
-    coherence::for_host(|deferred| deferred.flush(Cause::HostLoop))?;
-    let code = work.code;
-    let (end, inner_iterations) = (work.iterations(), work.inner_iterations());
-    let run = Run {
-        sharing,
-        next: (first_outer * inner_iterations).into(),
-        end,
-        inner_iterations,
-        kept: end.into(),
-        started: Instant::now(),
-        judge: Mutex::new(&mut judge),
-        may_end_soon: true.into(),
-        code,
-        libomp,
-        record_bytes: work.of.record_bytes,
-        records: Mutex::default(),
-    };
-    environment::set_errno(work.errno.get());
-    // SAFETY: the body takes these two pointers.
-    unsafe {
-        libomp.fork(
-            code.team_size as i32,
-            code.body,
-            [(&raw const run).cast(), work.words.as_ptr().cast()],
-        )
-    };
-    work.errno.set(environment::errno());
-    // In the threads' order, a static schedule gives the same sum in every run.
-    for record in run.records.lock().values() {
-        let (total, own) = (HostAddress(work.words[RECORD]), HostAddress(record.as_ptr() as usize));
-        code.combine.into_iter().for_each(|combine| combine(total, own));
+    if work.is_own {
+        let started = Instant::now();
+        run_task(team, work, Task::OwnShare)?;
+        return Ok((work.words[COUNTS], started.elapsed().as_secs_f64()));
     }
-    Ok((run.kept.load(Relaxed) / inner_iterations.max(1), run.started.elapsed().as_secs_f64()))
+    let run = Run::new(work, first_outer, sharing, &mut judge)?;
+    if team.is_serial() {
+        environment::set_errno(work.errno.get());
+        let arguments = [(&raw const run).cast(), work.words.as_ptr().cast()];
+        // SAFETY: the body takes these two pointers.
+        nesting::left(|| unsafe { run.libomp.fork(team.size as i32, work.code.body, arguments) });
+        work.errno.set(environment::errno());
+    } else {
+        team.run_on_all(Task::Part(&raw const run as usize), || run.take_part(work));
+    }
+    run.total(work);
+    let outer = run.kept.load(Relaxed) / run.inner_iterations.max(1);
+    Ok((outer, run.started.elapsed().as_secs_f64()))
 }
 
-impl Run<'_> {
+/// Runs the iterations that libomp gives this thread, with no word to the others.
+pub fn run_own_share(work: &Work) -> Result<()> {
+    let mut judge = |_, _| Verdict::Keep;
+    let run = Run::new(work, 0, Sharing::BySchedule, &mut judge)?;
+    run.take_part(work);
+    run.total(work);
+    Ok(())
+}
+
+pub(super) fn run_task(team: &Team, work: &Work, task: Task) -> Result<()> {
+    let mut outcome = Ok(());
+    team.run_on_all(task, || outcome = task.run(work));
+    outcome
+}
+
+impl<'a> Run<'a> {
+    fn new(
+        work: &Work<'a>,
+        first_outer: usize,
+        sharing: Sharing,
+        judge: &'a mut Judge<'a>,
+    ) -> Result<Run<'a>> {
+        // Checked code brings back only what it uses, which pays while other loops are on the device.
+        if pending::has_work() && !(work.may_defer && choice::prefers_device()) {
+            coherence::for_host(|deferred| deferred.flush(Cause::HostLoop))?;
+        }
+        let (end, inner_iterations) = (work.iterations(), work.inner_iterations());
+        Ok(Run {
+            sharing,
+            next: (first_outer * inner_iterations).into(),
+            end,
+            inner_iterations,
+            kept: end.into(),
+            started: Instant::now(),
+            judge: Mutex::new(judge),
+            may_end_soon: true.into(),
+            has_erred: work.has_erred,
+            code: work.code,
+            libomp: libomp::get()?,
+            record_bytes: work.of.record_bytes,
+            records: Mutex::default(),
+        })
+    }
+
+    fn take_part(&self, work: &Work) {
+        type Body = extern "C" fn(usize, usize, &Run, *const usize);
+        environment::set_errno(work.errno.get());
+        // SAFETY: the body has this type, and ignores libomp's two numbers.
+        let body = unsafe { std::mem::transmute::<usize, Body>(work.code.body.0) };
+        nesting::left(|| body(0, 0, self, work.words.as_ptr()));
+        work.errno.set(environment::errno());
+    }
+
+    /// In the threads' order, a static schedule gives the same sum in every run. A thread with totals has started
+    /// from its own.
+    fn total(&self, work: &Work) {
+        for record in self.records.lock().values() {
+            let (total, own) =
+                (HostAddress(work.words[RECORD]), HostAddress(record.as_ptr() as usize));
+            match work.code.combine.filter(|_| !work.of.has_totals) {
+                Some(combine) => combine(total, own),
+                None => HostRange { start: own, bytes: self.record_bytes }.copy_to(total),
+            }
+        }
+    }
+
     /// Gives the calling thread its next iterations, if there are any.
     #[inline]
     pub fn advance(&self, chunk: &mut Chunk) -> bool {
         if self.sharing == Sharing::BySchedule {
             return self.end > 0 && self.advance_by_schedule(chunk);
+        } else if self.sharing == Sharing::Alone {
+            (chunk.first, chunk.end) = (self.next.swap(self.end, Relaxed), self.end);
+            return chunk.first < chunk.end;
         }
         let (thread, threads) = (os::thread_number() as usize, os::team_size() as usize);
         let latest = chunk.end - chunk.first;
@@ -156,13 +248,13 @@ impl Run<'_> {
     }
 
     fn advance_by_schedule(&self, chunk: &mut Chunk) -> bool {
-        if chunk.end == 0 {
-            self.libomp.start_loop(self.code.schedule, self.end);
-        }
-        self.libomp
-            .next_chunk()
-            .map(|next| (chunk.first, chunk.end) = (next.start, next.end))
-            .is_some()
+        let next = self.libomp.next_chunk(
+            self.code.schedule,
+            self.end,
+            chunk.first..chunk.end,
+            &mut chunk.done,
+        );
+        next.map(|next| (chunk.first, chunk.end) = (next.start, next.end)).is_some()
     }
 
     fn claim(&self, wanted: usize, threads: usize) -> Option<(usize, usize)> {
@@ -209,6 +301,10 @@ impl Run<'_> {
         chunk.end = chunk.first.next_multiple_of(self.inner_iterations);
         self.kept.store(chunk.end, Relaxed);
         chunk.first < chunk.end
+    }
+
+    pub fn note_error(&self) {
+        self.has_erred.store(true, Relaxed);
     }
 
     #[inline]

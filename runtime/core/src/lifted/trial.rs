@@ -1,4 +1,4 @@
-//! A launch of a checked kernel, which is undone if one of its checks fails.
+//! A launch that is undone if one of its checks fails, or an iteration comes to an error path.
 
 use crate::coherence::Deferred;
 use crate::launch::Argument;
@@ -10,7 +10,8 @@ use berth_memory::{Block, Pieces};
 use berth_sys::address::{DeviceRange, HostAddress};
 use std::sync::Arc;
 
-const FAULTS: [Fault; 2] = [Fault::OutOfLimits, Fault::Errno];
+const FAULTS: [Fault; 4] =
+    [Fault::OutOfLimits, Fault::Errno, Fault::ErrorPath, Fault::ScratchSpace];
 
 pub struct Trial {
     /// In the host's memory, a word for each fault.

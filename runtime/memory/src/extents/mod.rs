@@ -1,8 +1,9 @@
-//! Which allocation an address is in: a block of the heap, a global, or a local array.
+//! Which allocation an address is in: a block of the heap, a global, a local array, or mapped memory.
 //!
 //! Only programs built with `--berth-auto` keep these records.
 
 pub mod heap;
+pub mod mappings;
 #[allow(unsafe_code)]
 pub(crate) mod starts;
 pub mod variables;
@@ -29,6 +30,7 @@ pub fn holding(address: HostAddress) -> Option<Extent> {
     }
     variables::global_at(address)
         .or_else(|| heap::block_at(address).map(|range| Extent { range, kind: Kind::Heap }))
+        .or_else(|| mappings::holding(address))
 }
 
 /// The allocation that an address is one past the end of.

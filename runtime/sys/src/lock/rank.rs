@@ -38,6 +38,10 @@ ranks! {
     LiftedJudge,
     /// The accumulators of a lifted loop's threads.
     LiftedRecords,
+    /// What one of a team's threads brings to a lifted loop.
+    LiftedPost,
+    /// What the first thread tells the others there.
+    LiftedOrder,
     /// OpenACC's clauses on rows.
     OpenAccRows,
 
@@ -142,6 +146,8 @@ ranks! {
     SpareBuffers,
     /// The extents of the program's globals.
     GlobalExtents,
+    /// Those of what it has mapped.
+    MappedExtents,
 
     // The report.
     /// The copies that a watched queue has yet to see.

@@ -341,6 +341,16 @@ libomp_query! {
     default_team_threads = c"omp_get_teams_thread_limit";
 }
 
+/// The size of an open file.
+pub fn file_bytes(descriptor: std::ffi::c_int) -> Option<usize> {
+    let mut status = std::mem::MaybeUninit::uninit();
+    // SAFETY: the call fills the structure if it succeeds.
+    unsafe {
+        (libc::fstat(descriptor, status.as_mut_ptr()) == 0)
+            .then(|| status.assume_init().st_size as usize)
+    }
+}
+
 /// libomp's `kmp_depend_info_t`.
 pub type Dependence = [usize; 3];
 

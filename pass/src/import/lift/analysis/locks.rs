@@ -18,6 +18,11 @@ pub fn enters_critical(at: Value) -> bool {
     at.callee_name().starts_with("__kmpc_critical")
 }
 
+/// A call of libomp that a kernel may have. Its second argument is the thread's number.
+pub fn names_thread(at: Value) -> bool {
+    enters_critical(at) || at.calls(END_CRITICAL) || at.calls(BARRIER)
+}
+
 /// In the function's order.
 pub fn sections(function: Value) -> Vec<Section> {
     let section = |enter: Value| {

@@ -1,4 +1,4 @@
-//! A worksharing loop in a region's serial copy is *marked*:
+//! A worksharing loop in a function's copy is *marked*:
 //!
 //! ```text
 //! count(n); count(m); begin(); while (next()) { i = digit(); j = digit(); body } end()
@@ -22,6 +22,10 @@ pub const DIGIT: &str = "berth.lift.digit";
 pub const LAST: &str = "berth.lift.last";
 /// Takes a thread's record, its size, and the function that folds one record into another.
 pub const END: &str = "berth.lift.end";
+/// In a kernel, the start of an [error path](crate::import::lift::stops). It takes nothing.
+pub const STOP: &str = "berth.lift.stop";
+/// Is true in the host's code for a loop, and false in its kernel. It takes nothing.
+pub const ON_HOST: &str = "berth.lift.on_host";
 
 pub const BARRIER: &str = "__kmpc_barrier";
 
@@ -51,6 +55,16 @@ pub fn beside(mark: Value, kind: &str) -> Vec<Value> {
     let is_wanted =
         |one: &Value| one.callee_name().starts_with(kind) && one.operand(0) == mark.operand(0);
     mark.function().call_sites().into_iter().filter(is_wanted).collect()
+}
+
+pub fn number(mark: Value) -> usize {
+    mark.operand(0).as_integer().expect("a constant") as usize
+}
+
+/// The instructions in the iterations of the loop that begins there.
+pub fn iteration_size(loops: &Loops, begin: Value) -> usize {
+    let parallel = Marked::beside(begin).and_then(|marked| marked.as_loop(loops));
+    parallel.map_or(0, |parallel| parallel.instructions().len())
 }
 
 pub fn traits(begin: Value) -> Traits {

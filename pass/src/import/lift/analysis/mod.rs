@@ -1,22 +1,24 @@
-//! What [`crate::import::lift`] has to know of a parallel region's loops.
+//! What [`crate::import::lift`] has to know of a worksharing loop.
 
 pub mod arrays;
 pub mod carried;
 pub mod locks;
 pub mod marks;
-pub mod one_thread;
+pub mod per_thread;
 pub mod portable;
 pub mod reaches;
 pub mod scratch;
 pub mod spans;
 pub mod stretch;
 pub mod updates;
+pub mod workspaces;
 
 use crate::llvm::{Module, Opcode, Value};
 use crate::remarks::{line_of, variable_name};
 use std::collections::HashSet;
 
-/// Why a region stays on the host. It follows "because".
+/// Why a loop stays on the host. It follows "because".
+#[derive(Clone)]
 pub struct Refusal(pub String);
 
 pub type Lifting<T> = Result<T, Refusal>;

@@ -1,11 +1,18 @@
 //! Which of the host's instructions mean the same on a device.
 
-use super::locks::{END_CRITICAL, enters_critical};
-use super::marks::{self, BARRIER};
+use super::locks::names_thread;
+use super::marks;
+use super::workspaces::allocates;
 use super::{Lifting, Refusal, is_atomic};
 use crate::calls::library::is_libm;
 use crate::calls::mathematics;
 use crate::llvm::{Module, Opcode, Type, Value, demangled};
+
+pub const THREAD_NUMBER: &str =
+    "it writes memory that it chooses by its thread's number, and that other code may read";
+pub const THREAD_LOCAL: &str = "it uses a thread-local variable";
+pub const KEPT_FOR_LATER: &str =
+    "each thread keeps a value of its own from one loop for a later one";
 
 pub fn check(module: &Module, at: Value) -> Lifting<()> {
     obstacle(module, at).map_or(Ok(()), |reason| Err(Refusal::at(at, &reason)))
@@ -27,7 +34,9 @@ fn obstacle(module: &Module, at: Value) -> Option<String> {
     };
     let values = || operands.iter().copied().chain([at]);
     let reason = match at.opcode()? {
-        _ if operands.iter().any(|one| one.is_function()) => "it takes the address of a function",
+        _ if !at.is(LLVMICmp) && operands.iter().any(|one| one.is_function()) => {
+            "it takes the address of a function"
+        }
         _ if !values().all(|one| is_portable_type(module, one.type_of())) => {
             "it uses a type that a GPU lacks, such as long double"
         }
@@ -75,8 +84,7 @@ pub fn is_portable_call(call: Value) -> bool {
     let name = call.callee_name();
     mathematics::is_common_intrinsic(&name)
         || marks::is_mark(call)
-        || enters_critical(call)
-        || [BARRIER, END_CRITICAL].contains(&name.as_str())
+        || names_thread(call)
         || stand_in(call).is_some()
 }
 
@@ -101,7 +109,7 @@ pub fn sets_errno(at: Value) -> bool {
         && stand_in(at).is_some_and(|name| name.starts_with("__nv_"))
 }
 
-pub fn describe_call(call: Value) -> String {
+fn describe_call(call: Value) -> String {
     let Some(callee) = call.callee() else {
         return "it calls through a pointer or uses assembly".to_owned();
     };
@@ -109,18 +117,12 @@ pub fn describe_call(call: Value) -> String {
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     let is_openmp = name.starts_with("__kmpc_");
     match () {
-        () if has(&["omp_get_thread_num", "omp_get_num_threads"]) => {
-            "it asks about its thread or its team, as for scratch space of each thread's own"
-                .to_owned()
-        }
-        () if has(&["llvm.threadlocal", "__kmpc_threadprivate"]) => {
-            "it uses a thread-local variable".to_owned()
-        }
+        () if has(&["llvm.threadlocal", "__kmpc_threadprivate"]) => THREAD_LOCAL.to_owned(),
         () if has(&["llvm.experimental.constrained."]) => {
             "it is compiled to heed the floating-point environment".to_owned()
         }
         () if has(&["__errno_location"]) => "it uses errno".to_owned(),
-        () if has(&["llvm.stacksave"]) => "it has an array of variable length".to_owned(),
+        () if allocates(call) => "it allocates memory that may outlive its iteration".to_owned(),
         () if is_openmp && has(&["fork", "serialized", "push"]) => {
             "it has a parallel region within it".to_owned()
         }
@@ -131,7 +133,8 @@ pub fn describe_call(call: Value) -> String {
         () if is_openmp && has(&["ordered", "doacross", "dispatch_fini"]) => {
             "it has an ordered loop".to_owned()
         }
-        () if is_openmp && has(&["master", "single"]) => {
+        () if is_openmp && has(&["static_init", "dispatch_init"]) => KEPT_FOR_LATER.to_owned(),
+        () if is_openmp && has(&["master", "masked", "single"]) => {
             "one thread's code uses what a thread computed in a loop".to_owned()
         }
         () if is_openmp => format!(
@@ -139,7 +142,9 @@ pub fn describe_call(call: Value) -> String {
             name.trim_start_matches("__kmpc_")
         ),
         () if !callee.is_declaration() => {
-            format!("it calls '{name}', which is recursive, replaceable or too large to copy")
+            format!(
+                "it calls '{name}', which is recursive, replaceable, too large to copy or built for another processor"
+            )
         }
         () => format!("it calls '{name}', whose code is not in sight"),
     }

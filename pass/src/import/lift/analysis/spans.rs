@@ -6,6 +6,7 @@ use super::accessed_bytes;
 use crate::analysis::formula::{Formula, Leaf, Translator};
 use crate::llvm::{Evolution, Loop, Loops, Module, Value};
 use berth_abi::Term;
+use std::collections::HashSet;
 
 /// A formula that is no sum or multiple of others.
 type Atom<'l> = Formula<'l>;
@@ -102,6 +103,27 @@ impl<'l> Linear<'l> {
         }
         sum.terms.retain(|&(_, factor)| factor != 0);
         sum
+    }
+
+    /// The terms that have one of these values in them, if they have nothing that a loop computes.
+    pub fn part_from(&self, loops: &Loops, values: &HashSet<Value>) -> Option<Linear<'l>> {
+        let value = |leaf: &Leaf| match *leaf {
+            Leaf::Opaque(evolution) => loops.value(evolution),
+            Leaf::Done(_) => None,
+        };
+        let mut terms = Vec::new();
+        for term @ (atom, _) in &self.terms {
+            let leaves = atom.parameters();
+            let is_unknown = |leaf: &Leaf| matches!(leaf, Leaf::Opaque(_)) && value(leaf).is_none();
+            (!leaves.iter().any(is_unknown)).then_some(())?;
+            if leaves.iter().filter_map(&value).any(|used| values.contains(&used)) {
+                let is_fixed =
+                    |used: Value| !used.is_instruction() || loops.holding(used).is_none();
+                leaves.iter().all(|leaf| value(leaf).is_some_and(is_fixed)).then_some(())?;
+                terms.push(term.clone());
+            }
+        }
+        Some(Linear { constant: 0, terms })
     }
 
     fn as_constant(&self) -> Option<i64> {

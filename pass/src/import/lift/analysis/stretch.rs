@@ -1,18 +1,22 @@
-//! Finds the *stretch* of a region's serial copy that all threads run for one marked loop: the
-//! loop, and the *tail* after it that still needs what a thread computed there.
+//! Finds the *stretch* of a function's copy that belongs to one marked loop: the loop, and the *tail*
+//! after it that still needs what a thread computed there.
 //!
-//! Code outside the stretches has the same values on all threads, so it may run once. What a loop
-//! reads of a private variable that it writes too is left to [`super::carried`].
+//! No code outside it uses a value or a private variable that it sets, so a thread may leave it all to
+//! others. What a loop reads of a private variable that it writes too is left to [`super::carried`].
 
 use super::locks::{END_CRITICAL, enters_critical};
 use super::marks::{self, BEGIN, Marked};
+use super::portable::KEPT_FOR_LATER;
 use super::updates::written_constant;
-use super::{Lifting, Refusal, derived_from, read_pointer, source_name};
-use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Value};
+use super::workspaces::Workspace;
+use super::{Lifting, Refusal, derived_from, derives_pointer, read_pointer, source_name};
+use crate::analysis::host_code::is_fixed_variable;
+use crate::import::clang::worksharing::starts_loop;
+use crate::llvm::{Loop, Loops, Module, Opcode, Value};
 use std::collections::{HashMap, HashSet};
 
 /// A GPU sets this much aside for each of its threads.
-const MOST_PRIVATE_BYTES: u64 = 8 << 10;
+pub const MOST_PRIVATE_BYTES: u64 = 8 << 10;
 
 pub struct Stretch {
     pub begin: Value,
@@ -20,7 +24,7 @@ pub struct Stretch {
     /// In the function's order.
     pub instructions: Vec<Value>,
     pub blocks: HashSet<Value>,
-    /// Where the region goes on, and what its phis take from the stretch.
+    /// Where the function goes on, and what its phis take from the stretch.
     pub after: Value,
     pub handed_on: Vec<(Value, Value)>,
     pub privates: Vec<Private>,
@@ -46,6 +50,7 @@ pub fn find(
     module: &Module,
     loops: &Loops,
     next_after: &HashMap<Value, Value>,
+    workspaces: &[Workspace],
     begin: Value,
 ) -> Lifting<Stretch> {
     let marked = Marked::beside(begin).filter(|marked| marked.as_loop(loops).is_some());
@@ -59,17 +64,14 @@ pub fn find(
         let blocks = start.blocks_up_to(Some(after));
         let mut instructions = function.instructions();
         instructions.retain(|one| blocks.contains(&one.block()));
-        if instructions.iter().any(|one| one.calls(BEGIN)) {
-            return Err(Refusal::at(
-                begin,
-                "each thread keeps a value of its own from one loop for a later one",
-            ));
+        if instructions.iter().any(|at| at.calls(BEGIN) || starts_loop(at)) {
+            return Err(Refusal::at(begin, KEPT_FOR_LATER));
         }
         let count = |wanted: &dyn Fn(Value) -> bool| {
             instructions.iter().filter(|&&one| wanted(one)).count()
         };
         let is_unlocked = count(&enters_critical) == count(&|one| one.calls(END_CRITICAL));
-        let privates = privates(module, loops, &instructions, &blocks)?;
+        let privates = privates(module, loops, workspaces, &instructions, &blocks)?;
         let is_closed = instructions
             .iter()
             .all(|one| one.users().iter().all(|user| blocks.contains(&user.block())))
@@ -77,61 +79,6 @@ pub fn find(
         if let Some(handed_on) = handed_on(after, &blocks).filter(|_| is_closed && is_unlocked) {
             return Ok(Stretch { begin, marked, instructions, blocks, after, handed_on, privates });
         }
-    }
-}
-
-/// Where the region skips the loop and goes on in the tail, one thread runs that for all. So the
-/// tail must then have the values of a thread that got no iteration.
-pub fn check_bypasses(module: &Module, stretch: &Stretch) -> Lifting<()> {
-    let is_entered = |phi: &&Value| {
-        let is_bypass =
-            |before: &Value| !stretch.blocks.contains(before) && *before != stretch.begin.block();
-        phi.is(Opcode::LLVMPHI) && phi.block().predecessors().iter().any(is_bypass)
-    };
-    for &phi in stretch.instructions.iter().filter(is_entered) {
-        let starts: Vec<_> = phi
-            .operands()
-            .filter(|input| !input.is_undefined())
-            .map(|input| start_of(module, stretch, input))
-            .collect();
-        if starts.iter().any(|start| start.is_none() || *start != starts[0]) {
-            let name = source_name(phi);
-            return Err(Refusal::at(
-                phi,
-                &format!("where the loop is skipped, each thread goes on with another '{name}'"),
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// What a value of the tail is for a thread that got no iteration.
-fn start_of(module: &Module, stretch: &Stretch, value: Value) -> Option<Value> {
-    if !(value.is_instruction() && stretch.blocks.contains(&value.block())) {
-        return Some(value);
-    } else if value.is(Opcode::LLVMPHI) {
-        let header = stretch.marked.next.block();
-        let is_entry = |before: &Value| match value.block() == header {
-            true => !header.dominated_blocks().contains(before),
-            false => !stretch.blocks.contains(before),
-        };
-        return value.incoming(value.block().predecessors().into_iter().find(is_entry)?);
-    }
-    // LLVM moves conversions and tests before a phi. Of constants a builder makes only constants.
-    let constant = |index| {
-        start_of(module, stretch, value.operand(index))
-            .filter(|start| start.is_constant() && !start.is_global())
-    };
-    let builder = Builder::before(module, value);
-    match value.opcode()? {
-        Opcode::LLVMAnd => Some(builder.binary(Opcode::LLVMAnd, constant(0)?, constant(1)?)),
-        Opcode::LLVMICmp => Some(builder.compare(value.predicate()?, constant(0)?, constant(1)?)),
-        how @ (Opcode::LLVMFPExt
-        | Opcode::LLVMFPTrunc
-        | Opcode::LLVMTrunc
-        | Opcode::LLVMZExt
-        | Opcode::LLVMSExt) => Some(builder.cast(how, constant(0)?, value.type_of())),
-        _ => None,
     }
 }
 
@@ -149,17 +96,32 @@ fn handed_on(after: Value, blocks: &HashSet<Value>) -> Option<Vec<(Value, Value)
 fn privates(
     module: &Module,
     loops: &Loops,
+    workspaces: &[Workspace],
     inside: &[Value],
     blocks: &HashSet<Value>,
 ) -> Lifting<Vec<Private>> {
     let all = inside[0].function().instructions();
+    let is_workspace = |at: Value| workspaces.iter().any(|workspace| workspace.root == at);
     let (mut found, mut bytes) = (Vec::new(), 0);
-    for &variable in all.iter().filter(|one| one.is(Opcode::LLVMAlloca)) {
+    for &variable in all.iter().filter(|&&at| at.is(Opcode::LLVMAlloca) && !is_workspace(at)) {
         let pointers = derived_from(variable);
         let writes =
             |at: &Value| (*at).written().is_some_and(|pointer| pointers.contains(&pointer));
-        let Some(&write) = inside.iter().find(|at| writes(at)) else { continue };
+        let passes_on = |at: &Value| passes_on(*at, &pointers);
+        let Some(&write) = inside.iter().find(|at| writes(at) || passes_on(at)) else { continue };
         let name = source_name(variable);
+        if !is_fixed_variable(variable) {
+            return Err(Refusal::at(variable, "it has an array of variable length"));
+        } else if let Some(&at) =
+            all.iter().find(|at| passes_on(at) && !blocks.contains(&at.block()))
+        {
+            return Err(Refusal::at(
+                at,
+                &format!(
+                    "it writes the private '{name}', whose address is passed on outside the loop"
+                ),
+            ));
+        }
         let is_chosen_outside = |&one: &Value| {
             let mut bases = std::iter::successors(Some(one), |one| {
                 one.is(Opcode::LLVMGetElementPtr).then(|| one.operand(0))
@@ -199,6 +161,19 @@ fn privates(
         found.push(Private { variable, pointers, start });
     }
     Ok(found)
+}
+
+/// Other code may read or write through one of the pointers from then on.
+pub fn passes_on(at: Value, pointers: &HashSet<Value>) -> bool {
+    let is_own = |value: Value| pointers.contains(&value);
+    match at.written() {
+        Some(to) => at.operands().any(|operand| operand != to && is_own(operand) && !at.is_copy()),
+        None if at.is(Opcode::LLVMLoad) || at.is(Opcode::LLVMICmp) || derives_pointer(at) => false,
+        None if at.is(Opcode::LLVMPtrToInt) => {
+            is_own(at.operand(0)) && !at.users().iter().all(|user| user.is(Opcode::LLVMSub))
+        }
+        None => !marks::is_mark(at) && at.operands().any(is_own),
+    }
 }
 
 fn is_zero_or_undefined(constant: Value) -> bool {

@@ -193,6 +193,8 @@ impl Dependents {
 pub struct Proof {
     pub steps: HashSet<Value>,
     pub taken: Vec<Value>,
+    /// An operand that is NaN may replace the old value, so the order of such operands shows.
+    pub takes_nan: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -245,7 +247,7 @@ impl Prover<'_> {
     }
 
     fn search(&self, old: Value) -> Search<'_> {
-        let proof = Proof { steps: HashSet::from([old]), taken: Vec::new() };
+        let proof = Proof { steps: HashSet::from([old]), ..Proof::default() };
         Search { prover: *self, old, versions: HashSet::from([old]), proof }
     }
 
@@ -454,6 +456,8 @@ impl Search<'_> {
             _ => return None,
         };
         (wins_if_true || !is_narrowed).then_some(())?;
+        self.proof.takes_nan |=
+            test.real_predicate().is_some_and(|how| holds_for_nan(how) == wins_if_true);
         // Rounding keeps the order, so a way may give the compared value at another width.
         let is_same = |value: Value, compared: Value| {
             value == compared
@@ -479,6 +483,11 @@ fn is_truth(value: Value) -> bool {
     let is_widened = matches!(value.opcode(), Some(Opcode::LLVMZExt | Opcode::LLVMUIToFP));
     let narrow = if is_widened { value.operand(0) } else { value };
     narrow.type_of().integer_bits() == Some(1) || value.is_zero() || value.is_one()
+}
+
+fn holds_for_nan(comparison: RealPredicate) -> bool {
+    use RealPredicate::*;
+    matches!(comparison, LLVMRealUGT | LLVMRealUGE | LLVMRealULT | LLVMRealULE)
 }
 
 /// What a comparison compares, and whether it holds where the left side is greater.
