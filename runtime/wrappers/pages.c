@@ -26,7 +26,6 @@
 WRAPPER(madvise, SYS_madvise, a, b, c, d, e, f)
 WRAPPER(mmap, SYS_mmap, a, b, c, d, e, f)
 WRAPPER(mmap64, SYS_mmap, a, b, c, d, e, f)
-WRAPPER(mprotect, SYS_mprotect, a, b, c, d, e, f)
 WRAPPER(mremap, SYS_mremap, a, b, c, d, e, f)
 WRAPPER(munmap, SYS_munmap, a, b, c, d, e, f)
 WRAPPER(shmat, SYS_shmat, a, b, c, d, e, f)

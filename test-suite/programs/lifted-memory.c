@@ -2,6 +2,9 @@
 //
 // RUN: %build %cc --berth-auto -O2 %s -o %t
 // RUN: %run %lifted %t %t.data | FileCheck %s
+// RUN: %build %cc --berth-auto -O2 -DPROTECTS %s -o %t.protects
+// RUN: %run %lifted %t.protects %t.data | FileCheck %s --check-prefix=PROTECTS
+// PROTECTS: 0 0 9 c_mapped:
 
 #define _GNU_SOURCE
 #include "Inputs/show.h"
@@ -44,8 +47,8 @@ APART void b_stale_array(double *a) {
   }
 }
 
-// CHECK-NEXT: 5 0 4 c_mapped:
-// CHECK-NEXT: 4 because 'w' points to memory of unknown extent
+// CHECK-NEXT: 5 0 3 c_mapped:
+// CHECK-NEXT: 3 because 'w' points to memory of unknown extent
 APART void c_mapped(const double *w, int n) {
   double sum = 0;
 #pragma omp parallel for reduction(+ : sum)
@@ -88,8 +91,10 @@ static void mappings(const char *path) {
   c_mapped(map(pages, 3, both, MAP_PRIVATE | MAP_FIXED, -1), IN_PAGE);
   pages[3] = 5;
   c_mapped(pages, IN_PAGE);
+#ifdef PROTECTS
   mprotect(pages + 2 * IN_PAGE, PAGE, PROT_NONE);
   c_mapped(pages, IN_PAGE);
+#endif
   pages = map(NULL, 2, both, MAP_PRIVATE, -1);
   c_mapped(pages, IN_PAGE);
   munmap(pages + IN_PAGE, PAGE);

@@ -34,7 +34,7 @@ extern "C" fn __berth_remapping(number: i64, &[a, b, c, d, e]: &[usize; 5]) {
             }
             replace(a, b);
         }
-        libc::SYS_munmap | libc::SYS_mprotect => forget(a, b),
+        libc::SYS_munmap | libc::SYS_mprotect | libc::SYS_pkey_mprotect => forget(a, b),
         libc::SYS_mremap => {
             forget(a, b);
             replace(a, b);

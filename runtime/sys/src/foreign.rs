@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock};
 const REMAPPING: [&str; 5] = ["madvise", "mmap", "mmap64", "mremap", "shmat"];
 /// A file whose link has wrapped those imports this, unless it holds the runtime.
 const REMAPPING_SIGN: &str = "__berth_remapping";
-const UNMAPPING: [&str; 5] = ["mmap", "mmap64", "mprotect", "mremap", "munmap"];
+const UNMAPPING: [&str; 4] = ["mmap", "mmap64", "mremap", "munmap"];
 /// As [`REMAPPING_SIGN`], for those.
 const UNMAPPING_SIGN: &str = "__berth_mapped";
 const JUMPS: [&str; 6] =
@@ -355,7 +355,8 @@ impl Abilities {
                 || files.opened.iter().any(is_plugin)
                 || import(&["pthread_cancel"]),
             remaps: files.all.iter().any(|file| calls_unseen(file, &REMAPPING, REMAPPING_SIGN)),
-            unmaps: files.all.iter().any(|file| calls_unseen(file, &UNMAPPING, UNMAPPING_SIGN)),
+            unmaps: import(&["mprotect", "pkey_mprotect"])
+                || files.all.iter().any(|file| calls_unseen(file, &UNMAPPING, UNMAPPING_SIGN)),
             sees_pins: is_blind
                 || cuda_openings().any(is_unwrapped)
                 || files.all.iter().any(|file| {
