@@ -136,6 +136,7 @@ APART void g_stale(double *a, int m) {
 // CHECK-NEXT: 1 0 0 h_slots:
 // CHECK-NEXT: 1 0 0 h_slots:
 // CHECK-NEXT: 1 0 0 h_slots:
+// CHECK-NEXT: 1 0 0 h_slots:
 APART void h_slots(double *a) {
   double sums[MOST_THREADS] = {1, 2, 3}, greatest[MOST_THREADS] = {};
   int bins[MOST_THREADS][BINS] = {};
@@ -155,6 +156,16 @@ APART void h_slots(double *a) {
   }
   SHOW(sums, MOST_THREADS);
   SHOW(greatest, MOST_THREADS);
+  double spaced[MOST_THREADS * BINS] = {};
+  const long apart = long(a[0]) % 2 + 3;
+#pragma omp parallel
+  {
+    const int me = omp_get_thread_num();
+    const long step = apart;
+#pragma omp for
+    EACH spaced[me * step + (me & step)] += a[i];
+  }
+  SHOW(spaced, MOST_THREADS * BINS);
 }
 
 // CHECK-NEXT: 2 0 0 i_for_later:

@@ -44,6 +44,8 @@ pub fn apply(module: &Module, kernel: Value, own: &HashSet<Value>) -> bool {
             steps_to(slot, &blocks)
                 .into_iter()
                 .flatten()
+                // A step that comes twice has to stay before its first user.
+                .filter(|step| blocks.contains(&step.block()))
                 .for_each(|step| step.move_before(before_loop));
             let builder = Builder::before(module, marked.end);
             builder.update(add, slot, builder.load(zero.type_of(), sum));
