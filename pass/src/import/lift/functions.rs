@@ -64,22 +64,26 @@ impl Functions {
     /// Its loops are lifted in a copy of it.
     pub fn has_loops(&self, function: Value) -> bool {
         let calls = function.call_sites();
-        let is_region = || function.users().iter().any(|user| user.calls(FORK));
-        (!is_outlined(function) || is_region() || late::is_copy(function))
+        (!is_outlined(function) || is_region(function) || late::is_copy(function))
             && calls.iter().any(|&call| starts_loop(&call) || self.joins_caller(call))
             && !calls.iter().any(|&call| starts_loop(&call) && distributes(call))
     }
 
     /// Before any function is copied.
     pub fn unshared_by(&self, function: Value) -> Unshared {
-        let joined = function.call_sites().into_iter().filter(|&call| self.joins_caller(call));
-        let parts: Vec<_> = joined
+        let parts: Vec<_> = self
+            .joining_calls(function)
+            .into_iter()
             .filter_map(Value::callee)
             .filter(|&callee| is_outlined(callee))
             .chain([function])
             .collect();
         let forks: Vec<_> = function.users().into_iter().filter(|user| user.calls(FORK)).collect();
         Unshared::of(&parts, forks.first().copied().filter(|_| forks.len() == 1))
+    }
+
+    pub fn joining_calls(&self, function: Value) -> Vec<Value> {
+        function.call_sites().into_iter().filter(|&call| self.joins_caller(call)).collect()
     }
 
     /// The callee's loops are lifted as the caller's own, since only that shows what they do with
@@ -116,6 +120,11 @@ impl Functions {
                 && !has_rival(callee)
         })
     }
+}
+
+/// A parallel region's threads start in it.
+pub fn is_region(function: Value) -> bool {
+    function.users().iter().any(|user| user.calls(FORK))
 }
 
 /// Clang has made it of a construct's code.

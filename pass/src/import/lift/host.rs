@@ -2,7 +2,7 @@
 //! stand for the loops, and each loop's code for the host's threads.
 
 use super::analysis::marks::{self, COUNT, END};
-use super::functions::FORK;
+use super::functions::{FORK, is_region};
 use super::outcomes::Outcomes;
 use super::{Lifted, LiftedLoop, counters, late, lift_all, prepare, regions, stops, team_copy};
 use crate::analysis::transfers::LIFTED_LOOP;
@@ -37,9 +37,8 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         if let Some(copy) = *copy {
             loops.iter().try_for_each(|lifted| replace_loop(module, lifted))?;
             team_copy::finish(module, copy);
-            let is_region = function.users().iter().any(|user| user.calls(FORK));
             let has_totals = loops.iter().any(|lifted| lifted.description.has_totals);
-            if is_region && late.is_none() && !has_totals && regions::is_serial(copy) {
+            if is_region(*function) && late.is_none() && !has_totals && regions::is_serial(copy) {
                 regions::make_serial(module, copy);
                 serial.insert(*function, copy);
             } else {

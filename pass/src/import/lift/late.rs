@@ -7,7 +7,7 @@ use super::analysis::closure;
 use super::analysis::portable::is_portable_call;
 use super::analysis::workspaces::{allocates, releases};
 use super::functions::{Functions, TERMINATE, is_pointed_to};
-use super::stops::error_paths;
+use super::stops::error_paths_of;
 use super::team_copy::QUERIES;
 use crate::analysis::transfers::offload_calls;
 use crate::calls::host_library::checked_effects;
@@ -15,7 +15,7 @@ use crate::calls::library::is_unseen;
 use crate::calls::openmp::is_openmp_call;
 use crate::calls::table::{Trait, call_has};
 use crate::import::clang::worksharing;
-use crate::llvm::{Loops, Module, Opcode, Value, compiler_arguments, llvm_version, space};
+use crate::llvm::{Loops, Module, Value, compiler_arguments, llvm_version, space};
 use crate::options::Options;
 use anyhow::Result;
 use berth_abi::Optimisation;
@@ -158,8 +158,7 @@ impl Plan {
 
 impl Search<'_> {
     fn of_loops(&mut self, function: Value) -> Vec<Needs> {
-        let joined =
-            function.call_sites().into_iter().filter(|&call| self.functions.joins_caller(call));
+        let joined = self.functions.joining_calls(function).into_iter();
         let mut all = Vec::new();
         for function in joined.filter_map(Value::callee).chain([function]).collect::<Vec<_>>() {
             let (loops, calls) = (Loops::of(function), live_calls(function));
@@ -220,9 +219,7 @@ impl Search<'_> {
 }
 
 fn live_calls(function: Value) -> Vec<Value> {
-    let instructions = function.instructions();
-    let end = instructions.iter().find(|at| at.is(Opcode::LLVMRet));
-    let errors = end.map(|end| error_paths(&instructions, end.block()));
+    let errors = error_paths_of(function);
     let is_live =
         |call: &Value| errors.as_ref().is_some_and(|errors| !errors.contains(&call.block()));
     function.call_sites().into_iter().filter(is_live).collect()

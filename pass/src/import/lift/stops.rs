@@ -30,11 +30,7 @@ pub fn cut_off(module: &Module, kernel: Value) {
     let leads_there = |block: Value, doomed: &HashSet<Value>| {
         !doomed.contains(&block) && block.successors().iter().any(|next| doomed.contains(next))
     };
-    let error_paths = || {
-        let instructions = kernel.instructions();
-        let end = instructions.iter().find(|at| at.is(Opcode::LLVMRet));
-        end.map(|end| error_paths(&instructions, end.block())).unwrap_or_default()
-    };
+    let error_paths = || error_paths_of(kernel).unwrap_or_default();
     let doomed = error_paths();
     if doomed.is_empty() {
         return;
@@ -60,6 +56,13 @@ pub fn cut_off(module: &Module, kernel: Value) {
     kernel.simplify("lower-invoke,unreachableblockelim");
     let stop = placeholder(module, STOP, module.void(), &[]);
     failures::branch(module, kernel, |builder, _| _ = builder.call(stop, &[]));
+}
+
+/// `None` if the function never returns.
+pub fn error_paths_of(function: Value) -> Option<HashSet<Value>> {
+    let instructions = function.instructions();
+    let end = instructions.iter().find(|at| at.is(Opcode::LLVMRet))?;
+    Some(error_paths(&instructions, end.block()))
 }
 
 /// Of a stretch or a function: the blocks from which it cannot come to its end, but by an error or to a call

@@ -34,9 +34,7 @@ pub fn whole(functions: &Functions, function: Value) -> Value {
     whole.set_name(&format!("{}.lifted", function.name()));
     whole.make_local();
     ["optnone", "noinline"].into_iter().for_each(|name| whole.remove_attribute(name));
-    let joining = || -> Vec<_> {
-        whole.call_sites().into_iter().filter(|&call| functions.joins_caller(call)).collect()
-    };
+    let joining = || functions.joining_calls(whole);
     inline_calls(joining(), |call| {
         call.callee().is_some_and(|callee| callee.name().contains(DEBUGGING))
             && functions.joins_caller(call)
