@@ -38,7 +38,7 @@ static void look(const unsigned *all, int length) {
   for (int i = 0; i < length; i++) seen = seen * 31 + all[i];
 }
 
-// Its code is in sight, but only the host can run it.
+// It is defined in this module, but only the host can run it.
 static void tally(unsigned *total, unsigned more) {
   if (getenv("NO_SUCH_VARIABLE")) abort();
 #pragma omp atomic
@@ -428,7 +428,7 @@ def long_region(rng: random.Random) -> str:
 
 
 def error_path(rng: random.Random) -> str:
-    """Paths that are never taken, and calls through a pointer that may lead out of sight."""
+    """Paths that are never taken, and calls through a pointer that may lead to host-only code."""
     body = rng.choice(
         [
             "assert(i < LENGTH * one); a[i] += b[i];",
