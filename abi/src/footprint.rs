@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// What some code does to a range of bytes. The host pass passes the number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[repr(u32)]
 pub enum Touch {
@@ -107,6 +107,25 @@ impl Term {
                 let (dividend, divisor) = (dividend.value(parameters)?, divisor.value(parameters)?);
                 (dividend >= 0 && divisor > 0).then(|| dividend / divisor)
             }
+        }
+    }
+
+    /// Puts another term in the place of each [`Term::Counter`], which is given as its two fields.
+    pub fn replace_counters(&mut self, other: &impl Fn(usize, Term) -> Term) {
+        match self {
+            Term::Constant(_) | Term::Parameter(_) | Term::Iteration => {}
+            Term::Counter(number, runs) => {
+                runs.replace_counters(other);
+                *self = other(*number, std::mem::replace(runs, Term::Iteration));
+            }
+            Term::Signed(_, term) | Term::Unsigned(_, term) => term.replace_counters(other),
+            Term::Quotient(dividend, divisor) => {
+                [dividend, divisor].into_iter().for_each(|term| term.replace_counters(other))
+            }
+            Term::Sum(terms)
+            | Term::Product(terms)
+            | Term::Greatest(terms)
+            | Term::Least(terms) => terms.iter_mut().for_each(|term| term.replace_counters(other)),
         }
     }
 

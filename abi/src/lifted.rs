@@ -4,7 +4,8 @@
 //! It is JSON in the host's object. A lifted loop's kernel takes, in this order: scratch memory,
 //! [`RECORD`], [`FIRST`], the [`COUNTS`], what the region passes, the [`Fetch`]es, and what its
 //! [`Array`]s name. The host's code supplies the words up to the fetches. The *checked* kernel takes
-//! the same, and then its [`Checks`].
+//! the same and then its [`Checks`], and the *spread* kernel the same and then its [`Spread`]'s. Last, each
+//! takes its own [`ScratchBlock`]s.
 
 use crate::summary::version_of;
 use crate::{Access, Condition, Term, Touch};
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The one format of regions and loops that this Berth writes and reads.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// Where a reduction's result goes.
 pub const RECORD: usize = 1;
@@ -21,11 +22,14 @@ pub const RECORD: usize = 1;
 pub const FIRST: usize = 2;
 /// From here on, the iterations of each collapsed loop, outermost first.
 pub const COUNTS: usize = 3;
-/// From here on, the numbers of the [`Term::Counter`]s that count the collapsed loops from 0.
+/// From here on, the numbers of the [`Term::Counter`]s that count the collapsed loops from 0, and then each [`Family`].
 pub const COLLAPSED_COUNTERS: usize = 1 << 24;
 /// A pointer's *limits* are its value on the host, its offset in its mirrored piece, and that
 /// piece's size.
 pub const LIMIT_WORDS: usize = 3;
+
+/// Of the memory that the runtime gives a host thread for a large private variable.
+pub const PRIVATE_ALIGNMENT: u64 = 64;
 
 /// libomp's numbers for schedules.
 pub mod schedules {
@@ -75,15 +79,19 @@ pub struct Loop {
     pub name: String,
     /// Of the kernel with no checks. `None` if no launch could prove where its pointers lead.
     pub symbol: Option<String>,
+    pub scratch: Vec<ScratchBlock>,
     pub checks: Option<Checks>,
+    pub spread: Option<Spread>,
+    /// An iteration's work grows with this.
+    pub weight: Option<Term>,
     /// How many loops are collapsed.
     pub digits: usize,
     /// How many of the kernel's parameters the host's code supplies, and how many there are.
     pub given: usize,
     pub parameters: usize,
     pub alike: Vec<Alike>,
-    /// The parameter for the flags of [`Checks::faults`], if an iteration may come to an error path or
-    /// run out of scratch space.
+    /// The parameter for the flags of [`Checks::faults`], if an iteration may come to an error path, or
+    /// its scratch space is checked.
     pub error_flags: Option<usize>,
     pub fetches: Vec<Fetch>,
     /// An array comes after those that hold its rows.
@@ -91,6 +99,7 @@ pub struct Loop {
     /// Every access of the kernel to an array, with the loads of rows' pointers.
     pub reaches: Vec<Reach>,
     pub guards: Vec<Guard>,
+    pub witnesses: Vec<Witness>,
     /// The size of all its reductions' variables together.
     pub record_bytes: usize,
     /// libomp's number for it.
@@ -100,8 +109,8 @@ pub struct Loop {
     pub has_tail: bool,
     /// It calls a function of libm that may set `errno`.
     pub sets_errno: bool,
-    /// An error path could show which thread takes it, or in which order.
-    pub has_opaque_errors: bool,
+    /// An error path or unproved scratch space could show which thread runs an iteration, or in which order.
+    pub may_show_threads: bool,
     /// Each thread goes on with the result of its own share, which is in its record.
     pub has_totals: bool,
     /// Its threads wait for each other before they go on with their own results.
@@ -128,6 +137,39 @@ pub struct Checks {
     pub faults: usize,
     /// The parameter that is not 0 if an error in libm is a fault.
     pub watches_errno: usize,
+    pub scratch: Vec<ScratchBlock>,
+}
+
+/// The kernel in which inner loops count as collapsed ones. A launch has to prove that their iterations
+/// share no byte.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spread {
+    pub symbol: String,
+    pub families: Vec<Family>,
+    /// The accesses to the blocks that an iteration's threads share, which are numbered after the arrays.
+    /// Addresses count from the iteration's copy.
+    pub reaches: Vec<Reach>,
+    /// As [`Checks::faults`]. The parameters for the families' counts follow it.
+    pub faults: usize,
+    pub may_fail: bool,
+    pub scratch: Vec<ScratchBlock>,
+}
+
+/// Inner loops of which one thread runs the same iteration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Family {
+    /// Of each loop. The family has the greatest.
+    pub counts: Vec<Term>,
+    /// Only the thread of the first iteration makes use of these arrays.
+    pub first_arrays: Vec<usize>,
+}
+
+/// Device memory for a private variable, with a copy for each iteration of a launch, in whole warps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScratchBlock {
+    pub bytes: usize,
+    /// The iterations of a spread kernel's families share a copy.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,6 +179,8 @@ pub enum Fault {
     ErrorPath,
     /// An iteration needs more than a thread on the device has.
     ScratchSpace,
+    /// It reads scratch space that it has not written.
+    Unwritten,
 }
 
 /// One access, over all iterations.
@@ -155,7 +199,7 @@ pub struct Reach {
     pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     InIteration,
@@ -173,6 +217,16 @@ pub struct Guard {
     pub conditions: Vec<Condition>,
     /// Whenever these and the parent's hold, the accesses are made.
     pub is_sufficient: bool,
+}
+
+/// An access that an iteration makes if the conditions hold, and that so shows which block its array is in. The words
+/// of its terms are the loop's up to the end of its fetches, the iteration's digits, and then the loads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Witness {
+    pub array: usize,
+    pub loads: Vec<Fetch>,
+    pub conditions: Vec<Condition>,
+    pub address: Term,
 }
 
 /// Where a loop enters a critical section.

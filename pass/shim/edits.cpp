@@ -2,8 +2,10 @@
 #include "shim.h"
 #include "versions.h"
 
+#include "llvm/Analysis/Utils/Local.h"
 #include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
@@ -200,6 +202,11 @@ void berthBranch(BasicBlock *Block, Value *Condition, BasicBlock *Then, BasicBlo
   ReplaceInstWithInst(Block->getTerminator(), Condition
                                                   ? BranchInst::Create(Then, Otherwise, Condition)
                                                   : BranchInst::Create(Then));
+}
+
+Value *berthOffsetOf(GetElementPtrInst *Address) {
+  IRBuilder<> Builder(Address);
+  return emitGEPOffset(&Builder, Address->getModule()->getDataLayout(), Address);
 }
 
 void berthDropPoisonFlags(Instruction *I) { I->dropPoisonGeneratingFlags(); }

@@ -79,7 +79,8 @@ APART void f_indexed(double *v, long low, double *counts) {
   }
 }
 
-// CHECK: 1 0 6 g_indexed_rows:
+// The host reads an index that nothing can have changed, and so learns the block.
+// CHECK: 7 0 0 g_indexed_rows:
 APART void g_indexed_rows(double **rows, long low) {
 #pragma omp parallel for
   for (int i = 0; i < N; i++)
@@ -88,9 +89,10 @@ APART void g_indexed_rows(double **rows, long low) {
 
 // A thread that fails a check still leaves its critical section.
 // CHECK: 1 0 6 h_locked:
-APART void h_locked(double *v, long low) {
+APART void h_locked(double *v, long low, double *sums) {
 #pragma omp parallel for
   for (int i = 0; i < N; i++) {
+    sums[i] = i;
 #pragma omp critical
     v[low + order[i]] += 1;
   }
@@ -127,7 +129,7 @@ int main(void) {
       counts[i] += 10;
     f_indexed(v, low, counts), expect_added();
     g_indexed_rows(table - 1, low), expect_added();
-    h_locked(v, low), expect_added();
+    h_locked(v, low, sums), expect_added();
     i_distance(blocks[1], v, low), expect_added();
   }
   for (int i = 0; i < N; i++)

@@ -16,7 +16,7 @@ static int a[N], b[N];
 
 // CHECK-LABEL: host region
 // CHECK-NEXT: 0 0 1 a_window:
-// CHECK-NEXT: because an iteration may use the 'window
+// CHECK-NEXT: because an iteration reads scratch space that it has not written
 APART void a_window(int n) {
   int window[3];
 #pragma omp parallel for schedule(static, 64) private(window)

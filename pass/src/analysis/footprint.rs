@@ -84,6 +84,12 @@ impl<'m> Model<'m> {
         Some(Term::Sum(vec![repeats, Term::Constant(1)]))
     }
 
+    /// How often the body of a loop that tests at its top runs, by the parameters alone.
+    pub fn runs(&self, of: Loop) -> Option<Term> {
+        let repeats = self.loops.repeats(of, true).filter(|_| of.exiting() == Some(of.header()))?;
+        self.extended(repeats, false, self.function)
+    }
+
     pub fn reaches(&self) -> Vec<Reach> {
         pointer_parameters(self.function)
             .filter_map(|(index, parameter)| self.reaches_of(index, parameter))

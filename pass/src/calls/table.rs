@@ -90,6 +90,7 @@ const TABLE: &[(&str, Option<Known>, &[Trait])] = &[
     ("__berth_nest_*", None, &[Framework]),
     ("__berth_pin_heap", None, &[Unchecked]),
     ("__berth_pin_stack", None, &[Unchecked]),
+    ("__berth_private", None, &[Unchecked]),
     ("__berth_publish*", None, &[Framework]),
     ("__berth_reduce_grid", Some(REDUCE_TEAMS), &[Framework]),
     ("__berth_region", None, &[Unchecked]),

@@ -221,8 +221,8 @@ fn share(
 
     let mut nexts = Vec::new();
     for (&(counter, _), step) in shared.counters.iter().zip(steps) {
-        set_start(counter, SharedLoop::advance(&before, start_of(counter), number, step));
-        nexts.push((counter, SharedLoop::advance(&after, counter, size, step)));
+        set_start(counter, before.advance(start_of(counter), number, step));
+        nexts.push((counter, after.advance(counter, size, step)));
     }
     for sum in &shared.accumulators {
         if let Some(identity) = sum.identity(module, &before) {

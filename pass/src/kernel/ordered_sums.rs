@@ -48,9 +48,9 @@ pub fn share(module: &Module, member: &Member, plan: SharedLoop, shared: &Shared
 
     let mut nexts = vec![(left, after.subtract(left, size))];
     for (&(counter, _), &step) in shared.counters.iter().zip(steps) {
-        let (users, of_lane) = (counter.users(), SharedLoop::advance(&top, counter, own, step));
+        let (users, of_lane) = (counter.users(), top.advance(counter, own, step));
         users.into_iter().for_each(|user| user.replace_operands(counter, of_lane));
-        nexts.push((counter, SharedLoop::advance(&after, counter, size, step)));
+        nexts.push((counter, after.advance(counter, size, step)));
     }
     let mut handed = HashMap::new();
     let mut of_lane = |value, lane| {

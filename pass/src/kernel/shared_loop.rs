@@ -37,13 +37,4 @@ impl SharedLoop {
             .map(|sum| sum.result.users().into_iter().filter(is_later).collect())
             .collect()
     }
-
-    /// A counter's value so many iterations on.
-    pub fn advance(builder: &Builder, from: Value, iterations: Value, step: Value) -> Value {
-        let distance = builder.multiply(builder.resize(iterations, step.type_of()), step);
-        match from.type_of().is_pointer() {
-            true => builder.add_bytes(from, distance),
-            false => builder.add(from, distance),
-        }
-    }
 }

@@ -2,7 +2,7 @@
 //! as in a filter. With the width known they unroll, and merged threads share their rows.
 
 use crate::analysis::footprint::Model;
-use crate::llvm::{Builder, Loop, Module, Opcode, Value};
+use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Value};
 use crate::nest::Nest;
 use anyhow::Result;
 use berth_abi::{Condition, Term};
@@ -10,6 +10,7 @@ use berth_abi::{Condition, Term};
 const WIDTHS: [i64; 4] = [3, 5, 7, 9];
 /// Of an iteration once its window is unrolled.
 const MOST_INSTRUCTIONS: i64 = 2000;
+const IN_FULL: &std::ffi::CStr = c"llvm.loop.unroll.full";
 const UNROLL: &str =
     "instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-unroll-full),simplifycfg";
 
@@ -73,7 +74,7 @@ pub fn apply(
     Guess { parameter, value, bits }: Guess,
 ) -> Result<Condition> {
     for (inner, ..) in bounded_loops(module, &nest).into_iter().filter(|one| one.1 == parameter) {
-        inner.hint(c"llvm.loop.unroll.full", 1);
+        inner.hint(IN_FULL, 1);
     }
     let (word, builder) =
         (nest.function.parameters()[parameter], Builder::at_start(module, nest.function));
@@ -82,6 +83,12 @@ pub fn apply(
     word.replace_uses(known);
     rest.set_operand(0, word);
     module.run_passes(nest.function, UNROLL)?;
+    // LLVM would warn of a loop that it cannot count even now.
+    let loops = Loops::of(nest.function);
+    let left = nest.function.blocks().into_iter().filter_map(|block| loops.around(block).next());
+    let is_counted =
+        |of: &Loop| loops.repeats(*of, true).and_then(|all| loops.constant(all)).is_some();
+    left.filter(|of| of.has_hint(IN_FULL) && !is_counted(of)).for_each(|of| of.drop_hint(IN_FULL));
     Ok(Condition {
         left: Term::Unsigned(bits, Term::Parameter(parameter).into()),
         right: Term::Constant(value as i64),

@@ -1,7 +1,6 @@
 //! Spreads the loop within a nest's iteration over threads too, by giving it a digit.
 //! [`crate::nest::inner_loop`] has the conditions.
 
-use super::shared_loop::SharedLoop;
 use crate::llvm::{Builder, Module};
 use crate::nest::inner_loop::Independent;
 use crate::nest::{self, Nest};
@@ -15,7 +14,7 @@ pub fn apply(module: &Module, nest: &Nest, Independent { inner, counters, .. }: 
     let builder = Builder::before(module, preheader.terminator());
     for (&(counter, _), step) in counters.iter().zip(steps) {
         let start = counter.incoming(preheader).expect("a phi of the header");
-        counter.replace_with(SharedLoop::advance(&builder, start, digit, step));
+        counter.replace_with(builder.advance(start, digit, step));
     }
     latch.jump_to(exit);
 }

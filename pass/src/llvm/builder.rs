@@ -227,6 +227,15 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildGEP2(self.raw(), byte, address.0, &mut bytes.0, 1, UNNAMED) })
     }
 
+    /// A counter's value so many iterations on.
+    pub fn advance(&self, from: Value, iterations: Value, step: Value) -> Value {
+        let distance = self.multiply(self.resize(iterations, step.type_of()), step);
+        match from.type_of().is_pointer() {
+            true => self.add_bytes(from, distance),
+            false => self.add(from, distance),
+        }
+    }
+
     pub fn cast(&self, how: Opcode, value: Value, to: Type) -> Value {
         // SAFETY: the builder has a position, and the values are live.
         Value(unsafe { LLVMBuildCast(self.raw(), how, value.0, to.0, UNNAMED) })

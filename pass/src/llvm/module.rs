@@ -187,6 +187,13 @@ impl Module {
         unsafe { shim::berthConstantOffset(self.raw(), address.0, &mut offset) }.then_some(offset)
     }
 
+    /// The bytes that a `getelementptr` instruction adds, by instructions before it.
+    pub fn offset_of(&self, address: Value) -> Value {
+        assert!(address.is(Opcode::LLVMGetElementPtr) && address.is_instruction());
+        // SAFETY: it is such an instruction.
+        Value(unsafe { shim::berthOffsetOf(address.0) })
+    }
+
     /// The function of this name, which is declared if it is new.
     pub fn declare(&self, name: &str, result: Type, parameters: &[Type]) -> Value {
         self.function(name).unwrap_or_else(|| self.add_function(name, result, parameters))

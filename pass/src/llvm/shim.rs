@@ -100,6 +100,7 @@ unsafe extern "C" {
     pub fn berthIsZero(constant: LLVMValueRef) -> bool;
     pub fn berthIsOne(constant: LLVMValueRef) -> bool;
     pub fn berthConstantOffset(module: LLVMModuleRef, gep: LLVMValueRef, offset: *mut i64) -> bool;
+    pub fn berthOffsetOf(gep: LLVMValueRef) -> LLVMValueRef;
     pub fn berthUnderlyingObject(pointer: LLVMValueRef) -> LLVMValueRef;
     pub fn berthMayBeCaptured(object: LLVMValueRef) -> bool;
     pub fn berthIsPure(instruction: LLVMValueRef) -> bool;

@@ -179,6 +179,7 @@ fn target(
     let positive = |number: i32| u32::try_from(number).ok().filter(|&number| number > 0);
     let request = Request {
         is_uneven: false,
+        is_spread: false,
         teams: if teams == NO_TEAMS {
             Some(1)
         } else {

@@ -142,6 +142,11 @@ extern "C" fn __berth_error_path(run: &Run) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __berth_private(run: &Run, variable: usize, bytes: usize) -> HostAddress {
+    os::keeping_errno(|| run.privates.take(os::thread_number(), variable, bytes))
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __berth_fold(run: &Run, record: HostAddress) {
     os::keeping_errno(|| run.fold(record));
 }

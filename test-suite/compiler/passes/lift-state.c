@@ -1,12 +1,14 @@
 // One launch stands for a team only if no result can show which thread ran which iteration. Of this file's
-// regions, the first all get one, those under BY_SHARE one for each thread, and the last stay on the host.
+// regions, the first all get one, those under BY_SHARE one for each thread, and the last stay on the host, but for
+// those under UNPROVED, whose kernels check their scratch space.
 //
-// RUN: %host --berth-auto -w %s %remarks | FileCheck %s --check-prefix=LIFTED --implicit-check-not='stays on the host'
+// RUN: %host --berth-auto -w %s %remarks | FileCheck %s --check-prefix=LIFTED --implicit-check-not='stays on the host' --implicit-check-not='it checks'
+// RUN: %host --berth-auto -w -DUNPROVED %s %remarks | grep -c 'it checks that each iteration writes' | grep -x 12
 // RUN: %host --berth-auto -w -DREFUSED %s %remarks | FileCheck %s --check-prefix=HOST --implicit-check-not='can run on'
 // RUN: %host --berth-auto -w %s | not grep 'has_totals\\22:true'
 // RUN: %host --berth-auto -w -DBY_SHARE %s | grep -c 'has_totals\\22:true' | grep -x 14
 // LIFTED-COUNT-38: can run on the device
-// HOST-COUNT-45: stays on the host
+// HOST-COUNT-33: stays on the host
 
 #include <limits.h>
 #include <math.h>
@@ -33,7 +35,7 @@
 
 #pragma omp declare reduction(odd : int : omp_out += omp_in) initializer(omp_priv = 1)
 
-#if !defined(REFUSED) && !defined(BY_SHARE)
+#if !defined(REFUSED) && !defined(BY_SHARE) && !defined(UNPROVED)
 
 REDUCE(difference, double, 0, +, s -= a[i])
 REDUCE(fused, double, 0, +, s += a[i]*a[i])
@@ -123,6 +125,21 @@ void folds_may_meet(DATA) {
   }
 }
 
+#elif defined(UNPROVED)
+
+SCRATCH(one_past, UP_TO(m) t[j] = j; for (int j = 0; j <= m; j++) a[i] += t[j])
+SCRATCH(other_length, UP_TO(m) t[j] = j; for (int j = 0; j < q; j++) a[i] += t[j])
+SCRATCH(all_but_one, for (int j = 0; j < 63; j++) t[j] = j; a[i] = t[k[i]])
+SCRATCH(every_other, for (int j = 0; j < 64; j += 2) t[j] = j; a[i] = t[k[i]])
+SCRATCH(now_and_then, UP_TO(64) if (k[j]) t[j] = j; a[i] = t[k[i]])
+SCRATCH(left_early, UP_TO(64) { if (k[j]) break; t[j] = j; } a[i] = t[k[i]])
+SCRATCH(ahead, for (int j = 0; j < 63; j++) t[j] = a[i] + t[j+1]; a[i] = t[0])
+SCRATCH(no_first, for (int j = 1; j < 64; j++) t[j] = a[i] + t[j-1]; a[i] = t[k[i]])
+SCRATCH(may_be_empty, UP_TO(m) t[j] = a[i]; a[i] = t[0])
+SCRATCH(other_index, t[k[i]] = 1; a[i] = t[k[i+1]])
+SCRATCH(read_first, UP_TO(64) { a[i] += t[j]; t[j] = a[j]; })
+SCRATCH(may_not_run, for (int r = 0; r < q; r++) UP_TO(64) t[j] = a[j+r]; a[i] = t[k[i]])
+
 #else
 
 #pragma omp declare reduction(avg : double : omp_out = (omp_out + omp_in) / 2) initializer(omp_priv = 0)
@@ -155,18 +172,6 @@ REDUCE_ARRAY(looked_at, +, h[k[i]]++; k[i] = h[3])
 REDUCE_ARRAY(set_once, +, if (!h[k[i]]) h[k[i]] = 1)
 REDUCE_ARRAY(array_of_ones, odd, h[k[i]]++)
 REDUCE_ARRAY(other_width, +, ((char *)h)[k[i]]++)
-SCRATCH(one_past, UP_TO(m) t[j] = j; for (int j = 0; j <= m; j++) a[i] += t[j])
-SCRATCH(other_length, UP_TO(m) t[j] = j; for (int j = 0; j < q; j++) a[i] += t[j])
-SCRATCH(all_but_one, for (int j = 0; j < 63; j++) t[j] = j; a[i] = t[k[i]])
-SCRATCH(every_other, for (int j = 0; j < 64; j += 2) t[j] = j; a[i] = t[k[i]])
-SCRATCH(now_and_then, UP_TO(64) if (k[j]) t[j] = j; a[i] = t[k[i]])
-SCRATCH(left_early, UP_TO(64) { if (k[j]) break; t[j] = j; } a[i] = t[k[i]])
-SCRATCH(ahead, for (int j = 0; j < 63; j++) t[j] = a[i] + t[j+1]; a[i] = t[0])
-SCRATCH(no_first, for (int j = 1; j < 64; j++) t[j] = a[i] + t[j-1]; a[i] = t[k[i]])
-SCRATCH(may_be_empty, UP_TO(m) t[j] = a[i]; a[i] = t[0])
-SCRATCH(other_index, t[k[i]] = 1; a[i] = t[k[i+1]])
-SCRATCH(read_first, UP_TO(64) { a[i] += t[j]; t[j] = a[j]; })
-SCRATCH(may_not_run, for (int r = 0; r < q; r++) UP_TO(64) t[j] = a[j+r]; a[i] = t[k[i]])
 LAST(last_that_was_set, if (k[i]) x = i)
 LAST(last_threads_sum, x += k[i])
 LAST(last_window, t[i % 4] = k[i])

@@ -127,10 +127,10 @@ void kept_in_array(int *a, int n) {
   EACH a[i] = seen[a[i]]++;
 }
 
-// CHECK: region filled_now_and_then:{{.*}} because an iteration may use the 'cache'
+// CHECK: region filled_now_and_then:{{.*}} because an iteration may use the 'cache
 void filled_now_and_then(int *a, int n) {
-  int cache[64];
-#pragma omp parallel for private(cache) schedule(static, 64)
+  int cache[64] = {1};
+#pragma omp parallel for firstprivate(cache) schedule(static, 64)
   EACH {
     if (i % 64 == 0)
       for (int k = 0; k < 64; k++)
@@ -355,7 +355,15 @@ void variable_length_kept(double *a, int n) {
   }
 }
 
-// CHECK: region large_private:{{.*}} because with 'own', a thread's own variables take more than 8192 bytes
+// CHECK: region large_kept:{{.*}} because a thread keeps more than 8192 bytes from one iteration to the next
+void large_kept(int *a, int n) {
+  int own[4000] = {0};
+#pragma omp parallel for reduction(+ : own)
+  EACH own[a[i]]++;
+  a[0] = own[a[1]];
+}
+
+// CHECK: region large_private:{{.*}} can run on the device
 void large_private(double *a, int n) {
 #pragma omp parallel for
   EACH {

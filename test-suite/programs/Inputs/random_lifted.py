@@ -7,6 +7,7 @@ depends on their threads. gcc_output.py prints what GCC makes of them.
 """
 
 import random
+import re
 import sys
 from collections.abc import Callable
 
@@ -541,6 +542,73 @@ def slices(rng: random.Random) -> str:
 }}"""
 
 
+def planes(rng: random.Random) -> str:
+    """A loop over planes, whose inner loops may or may not depend on each other."""
+    target, source = rng.randrange(3), rng.randrange(3)
+
+    def head(name: str) -> str:
+        count = rng.choice(["m", "m", "m", "q", "m - 1", "17", "m - 30"])
+        upwards = f"for (int {name} = 0; {name} < {count}; {name}++)"
+        downwards = f"for (long {name} = {count} - 1; {name} >= 0; {name}--)"
+        by_two = f"for (int {name} = 1; {name} <= {count}; {name} += 2)"
+        return rng.choice([upwards, upwards, downwards, by_two])
+
+    rows, columns, others = map(head, "jij")
+    far = rng.choice(["1", "3", "one", "5 * one"])
+    read = rng.choice(["B(j, i)", "B(i, j)", "B(j + 1, i)", "A(j, i)", f"A(j + {far}, i)"])
+    read = rng.choice([read, read, read, f"A(j, i + {far})", "B(j, B(i, j) % 9)"])
+    fill = f"{columns} own[i] = B(j, i) + i;"
+    steps = [
+        f"{rows} {columns} A(j, i) += {read} * 3;",
+        f"{columns} {rows} A(j, i) ^= {read} + k;",
+        f"{others} A(j, 0) += B(j, 2);",
+        f"{rows} {{ {fill} {columns} A(j, i) += own[i] + own[{rng.choice(['i', '1'])}]; }}",
+        f"{rows} {{ if (j < 3 || k % 2) {{ {fill} }} {columns} A(j, i) += own[i]; }}",
+        f"{rows} {columns} plane[j][i] = B(i, j); {rows} {columns} A(j, i) += plane[j][i];",
+        f"{rows} plane[j][0] = B(j, 1); {rows} A(j, 1) += plane[j][0] + plane[1][0];",
+        f"{columns} {{ c[k] += B(0, i); {rows} A(j, 3) += B(i, j); }}",
+        f"if (B(0, 0) & 1) {rows} A(j, 2) *= 3;",
+    ]
+    chosen = rng.choices(steps, weights=[4, 2, 1, 2, 1, 2, 1, 1, 1], k=rng.choice([1, 1, 2, 3]))
+    # Those that read an element whatever the bounds get it first.
+    start = "own[1] = plane[1][0] = k;" if re.search(r"own\[1]|plane\[1]", str(chosen)) else ""
+    if any("j < 3" in step for step in chosen):
+        start += "for (int i = 0; i < 24; i++) own[i] = i;"
+    return f"""{{
+  unsigned *a = flat[{target}], *b = flat[{source}] + {rng.choice([0, LENGTH // 2])};
+  unsigned *c = a + 15000;
+  int m = {rng.choice([1, 6, 20])} * one, q = 19 + one;
+#define A(row, column) a[(k * 26 + (row)) * 26 + (column)]
+#define B(row, column) b[(k * 26 + (row)) * 26 + (column)]
+#pragma omp parallel for {rng.choice(SCHEDULES[:4])}
+  for (int k = 0; k < 5 * one; k++) {{
+    unsigned own[{rng.choice([24, 3000])}], plane[24][{rng.choice([24, 400])}];
+    {start} {" ".join(chosen)}
+  }}
+}}"""
+
+
+def gather(rng: random.Random) -> str:
+    """Sparse rows, some of them empty, through pointers that lie outside their blocks."""
+    low = rng.choice([0, 1, 3000, -3000])
+    length = rng.choice(["i % 3", "2", "i > 70 && i < 75", "0"])
+    guard = rng.choice(["", "if (columns[k] % 4) "])
+    return f"""{{
+  unsigned *a = flat[0], *x = flat[2] - {low}, *values = flat[1];
+  int *starts = new int[201], *columns = new int[400];
+  starts[0] = 0;
+  for (int i = 0; i < 200; i++) starts[i + 1] = starts[i] + ({length});
+  for (int k = 0; k < 400; k++) columns[k] = {low} + (k * 37 + round) % 900;
+#pragma omp parallel for
+  for (int i = 0; i < 200 * one; i++) {{
+    unsigned sum = 0;
+    for (int k = starts[i]; k < starts[i + 1]; k++) {guard}sum += values[k] * x[columns[k]];
+    a[i] += sum;
+  }}
+  delete[] starts, delete[] columns;
+}}"""
+
+
 def on_host(rng: random.Random) -> str:
     array, grid = f"flat[{rng.randrange(3)}]", f"grid[{rng.randrange(2)}]"
     row, other, place = rng.randrange(ROWS), rng.randrange(ROWS), rng.randrange(LENGTH - 3000)
@@ -565,6 +633,7 @@ def program(rng: random.Random, number: int) -> str:
     kinds: list[Callable[[random.Random], str]] = [flat_loop, grid_loop, *[on_host] * 4]
     kinds += [chunks, chunks_of_rows, same_assignment, scratch, accumulator]
     kinds += [offset_pointer, offset_rows, long_region, long_region, error_path, slices]
+    kinds += [planes, planes, planes, gather]
     shows_threads = rng.random() < 0.4
     # GCC's OpenMP skips some loops that count an unsigned number down.
     of_threads = [carried, inexact_accumulator, team_size, workspace, workspace, slots]

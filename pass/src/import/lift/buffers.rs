@@ -105,8 +105,12 @@ pub fn place(module: &Module, kernel: Value, roots: &[Value]) {
     }
 }
 
+pub fn is_buffer(slot: Value) -> bool {
+    slot.is_marked(BUFFER_MARK)
+}
+
 pub fn has_any(kernel: Value) -> bool {
-    kernel.instructions().into_iter().any(|at| at.is_marked(BUFFER_MARK))
+    kernel.instructions().into_iter().any(is_buffer)
 }
 
 /// Leaves a [`FAILED`] before each access.

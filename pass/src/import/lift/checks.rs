@@ -31,7 +31,10 @@ pub fn may_be_needed(of: &Loop) -> bool {
 
 /// No launch can have a proof.
 pub fn are_always_needed(of: &Loop) -> bool {
-    unsure_arrays(of).any(|array| of.reaches_of(array).any(|(_, reach)| reach.address.is_none()))
+    unsure_arrays(of).any(|array| {
+        of.reaches_of(array).any(|(_, reach)| reach.address.is_none())
+            && of.witnesses.iter().all(|witness| witness.array != array)
+    })
 }
 
 fn unsure_arrays(of: &Loop) -> impl Iterator<Item = usize> {
@@ -68,7 +71,7 @@ pub fn apply(module: &Module, kernel: Value, lookups: &[Lookup], of: &mut Loop) 
     let [faults, watches_errno] = [first, first + 1];
     parameters[faults].set_name("the flags of its checks");
     of.checks =
-        Some(Checks { symbol: String::new(), parameters: parameters.len(), faults, watches_errno });
+        Some(Checks { parameters: parameters.len(), faults, watches_errno, ..Checks::default() });
 
     let instructions = checked.instructions();
     let copies: HashMap<_, _> =

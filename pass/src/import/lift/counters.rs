@@ -9,22 +9,24 @@ use berth_abi::lifted::{COUNTS, FIRST};
 /// The runtime's `Chunk`: the first iteration, the end, and words of its own.
 const CHUNK_BYTES: u64 = 40;
 
-/// A thread takes the iteration `first`, and every one `step` further on.
+/// A thread takes the iteration `first`, and every one `step` further on. `counts` are the numbers of the
+/// parameters for the digits.
 pub fn stride(
     module: &Module,
     kernel: Value,
+    counts: &[usize],
     traits: Traits,
     place: impl FnOnce(&Builder) -> [Value; 2],
 ) {
     let (marked, entry) = (Marked::of_kernel(kernel), Builder::at_start(module, kernel));
     let (slot, [first, step]) = (entry.alloca(8, 8), place(&entry));
-    let counts = &kernel.parameters()[COUNTS..][..marked.digits.len()];
+    let counts: Vec<_> = counts.iter().map(|&count| kernel.parameters()[count]).collect();
     let end = counts.iter().fold(module.size(1), |all, &count| entry.multiply(all, count));
     entry.store(first, slot);
     let builder = Builder::before(module, marked.next);
     let iteration = builder.load(module.integer(64), slot);
     builder.store(builder.add(iteration, step), slot);
-    take_apart(module, &marked, iteration, traits, true);
+    take_apart(module, &marked, &counts, iteration, traits, true);
     marked.next.replace_with(builder.is_below(iteration, end));
     kernel.simplify("sroa");
 }
@@ -67,7 +69,8 @@ pub fn in_chunks(module: &Module, function: Value, traits: Traits) {
     marked.next.replace_with(builder.is_below(iteration, end));
     let builder = Builder::before(module, marked.digits[0]);
     builder.store(add(&builder, traits, iteration, counter.constant(1)), slot);
-    take_apart(module, &marked, iteration, traits, false);
+    let counts = &function.parameters()[COUNTS..][..marked.digits.len()];
+    take_apart(module, &marked, counts, iteration, traits, false);
     function.simplify("sroa");
 }
 
@@ -93,6 +96,7 @@ pub fn as_nest(module: &Module, function: Value, traits: Traits) {
 fn take_apart(
     module: &Module,
     marked: &Marked,
+    counts: &[Value],
     iteration: Value,
     traits: Traits,
     from_first: bool,
@@ -100,7 +104,6 @@ fn take_apart(
     let (builder, counter) =
         (Builder::before(module, marked.digits[0]), marked.digits[0].type_of());
     let parameters = marked.end.function().parameters();
-    let counts = &parameters[COUNTS..][..marked.digits.len()];
     let (mut rest, mut digits) = (builder.resize(iteration, counter), Vec::new());
     for inner in 1..counts.len() {
         let weight = counts[inner..]

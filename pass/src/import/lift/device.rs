@@ -4,7 +4,7 @@
 use super::analysis::marks::{BARRIER, END, Marked, Traits};
 use super::analysis::portable::stand_in;
 use super::reductions::{RECORD_ALIGNMENT, WORD_BYTES};
-use super::{Lifted, counters, lift_all, prepare};
+use super::{Lifted, LiftedLoop, counters, lift_all, prepare};
 use crate::calls::mathematics;
 use crate::device_code::{Kernel, NestNote};
 use crate::import::corrections::{last_assignments, task_privates};
@@ -20,8 +20,10 @@ const KEPT_ALIGNMENT: u64 = 16;
 /// A kernel on its way between the modules.
 struct Imported {
     symbol: String,
-    /// Few launches run it, so it gets no variants and no remarks.
+    /// Few launches run it, so it gets no variants.
     is_spare: bool,
+    /// Of a loop's kernels, the first that is not spare makes the remarks.
+    explains: bool,
     description: Loop,
     traits: Traits,
     is_optimised: bool,
@@ -40,15 +42,15 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         let (functions, file) = prepare(host, options)?;
         for Lifted { function, loops, .. } in lift_all(host, &functions, file) {
             for one in loops {
-                let Loop { symbol, checks, .. } = &one.description;
-                let checked = one.checked.zip(checks.as_ref().map(|checks| &checks.symbol));
-                for (kernel, symbol) in one.kernel.zip(symbol.as_ref()).into_iter().chain(checked) {
+                let usual = kernels_of(&one).find(|&(_, _, is_spare)| !is_spare);
+                for (kernel, symbol, is_spare) in kernels_of(&one) {
                     let features = kernel.note("target-features").unwrap_or_default();
                     kernel.set_name(symbol);
                     kernels.push(kernel);
                     imported.push(Imported {
                         symbol: symbol.clone(),
-                        is_spare: symbol != one.description.usual_symbol(),
+                        is_spare,
+                        explains: usual.is_some_and(|(usual, ..)| usual == kernel),
                         description: one.description.clone(),
                         traits: one.traits,
                         is_optimised: !function.has_attribute("optnone"),
@@ -63,6 +65,20 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     if imported.is_empty() { Ok(()) } else { mathematics::link_libdevice(module) }
 }
 
+/// Each with its symbol, and whether it is spare.
+fn kernels_of(lifted: &LiftedLoop) -> impl Iterator<Item = (Value, &String, bool)> {
+    let Loop { symbol, scratch, checks, spread, .. } = &lifted.description;
+    // With such large variables, the host cannot have run many iterations.
+    let is_replaced = lifted.prefers_spread && !scratch.is_empty();
+    [
+        (lifted.kernel, symbol.as_ref(), is_replaced),
+        (lifted.checked, checks.as_ref().map(|checks| &checks.symbol), symbol.is_some()),
+        (lifted.spread, spread.as_ref().map(|spread| &spread.symbol), !lifted.prefers_spread),
+    ]
+    .into_iter()
+    .filter_map(|(kernel, symbol, is_spare)| Some((kernel?, symbol?, is_spare)))
+}
+
 fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()> {
     let Imported { symbol, description, traits, .. } = imported;
     let function = module.function(symbol).context("a lifted kernel is missing")?;
@@ -73,11 +89,14 @@ fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()>
         one.instructions().into_iter().for_each(|at| port(module, at, imported.fuses));
     }
     function.export();
-    if imported.is_spare {
+    let spread = description.spread.iter().filter(|spread| spread.symbol == *symbol);
+    let added = spread.flat_map(|spread| (spread.faults + 1..).take(spread.families.len()));
+    let counts: Vec<_> = (COUNTS..COUNTS + description.digits).chain(added).collect();
+    if !imported.explains {
         function.silence_remarks();
     }
     if !module.is_nvptx() {
-        counters::stride(module, function, *traits, |_| [module.size(0), module.size(1)]);
+        counters::stride(module, function, &counts, *traits, |_| [module.size(0), module.size(1)]);
         reduce(module, function);
         return Ok(());
     }
@@ -99,10 +118,10 @@ fn finish(module: &Module, options: &Options, imported: &Imported) -> Result<()>
         let nest = function.clone_with_parameters(&[]);
         counters::as_nest(module, nest, *traits);
         reduce(module, nest);
-        let counts = (COUNTS..COUNTS + description.digits).map(Term::Parameter).collect();
+        let counts = counts.iter().copied().map(Term::Parameter).collect();
         kernel.set_nest(nest, &NestNote { counts, ..NestNote::default() })?;
     }
-    counters::stride(module, function, *traits, |builder| {
+    counters::stride(module, function, &counts, *traits, |builder| {
         let [thread, threads, block, blocks] = ["tid.x", "ntid.x", "ctaid.x", "nctaid.x"]
             .map(|name| builder.widen(builder.register(name), false));
         [builder.add(builder.multiply(block, threads), thread), builder.multiply(blocks, threads)]

@@ -45,7 +45,25 @@ pub fn apply(module: &Module, mut kernel: Value) -> (Value, Vec<Fetch>) {
         }
         kernel.simplify(SIMPLIFY);
     }
+    hoist_bounds(kernel);
     (kernel, all)
+}
+
+/// Scalar evolution counts a loop only if its bound is computed before it, which `n / 2` is not yet.
+fn hoist_bounds(kernel: Value) {
+    let loops = Loops::of(kernel);
+    for header in kernel.blocks() {
+        let Some(of) = loops.around(header).next().filter(|of| of.header() == header) else {
+            continue;
+        };
+        let (blocks, Some(preheader)) = (of.blocks(), of.preheader()) else { continue };
+        let is_fixed = |value: Value| !value.is_instruction() || !blocks.contains(&value.block());
+        for at in header.contents().into_iter().skip(header.phis().len()) {
+            if at.next().is_some() && at.is_pure() && at.operands().all(is_fixed) {
+                at.move_before(preheader.terminator());
+            }
+        }
+    }
 }
 
 /// Each with its position among the kernel's instructions.

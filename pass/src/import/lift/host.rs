@@ -2,6 +2,7 @@
 //! stand for the loops, and each loop's code for the host's threads.
 
 use super::analysis::marks::{self, COUNT, END};
+use super::analysis::variables::Variable;
 use super::functions::{FORK, is_region};
 use super::outcomes::Outcomes;
 use super::{Lifted, LiftedLoop, counters, late, lift_all, prepare, regions, stops, team_copy};
@@ -11,9 +12,11 @@ use crate::llvm::{Builder, Module, Opcode, Value, space};
 use crate::options::Options;
 use anyhow::Result;
 use berth_abi::kept_code::Stage;
-use berth_abi::lifted::COUNTS;
+use berth_abi::lifted::{COUNTS, PRIVATE_ALIGNMENT};
 use serde::Serialize;
 use std::collections::HashMap;
+
+const LARGE_BYTES: u64 = 32 << 10;
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     // The link's second object is still empty, so it describes no region again.
@@ -116,6 +119,22 @@ fn replace_loop(module: &Module, lifted: &LiftedLoop) -> Result<()> {
     Ok(())
 }
 
+/// The original function's frame has these variables too, and the stack may have no room for both.
+fn leave_stack(module: &Module, body: Value) {
+    let mut large = Variable::all(module, body);
+    large.retain(|found| found.bytes > LARGE_BYTES && found.slot.alignment() <= PRIVATE_ALIGNMENT);
+    for (variable, number) in large.iter().zip(0..) {
+        let arguments = [body.parameters()[0], module.size(number), module.size(variable.bytes)];
+        let memory = Builder::at_start(module, body).call_named(
+            "__berth_private",
+            module.pointer(),
+            &arguments,
+        );
+        memory.add_result_attribute("noalias");
+        variable.slot.replace_with(memory);
+    }
+}
+
 /// What libomp calls on each thread: with two thread numbers, the runtime's state and the words.
 fn for_threads(
     module: &Module,
@@ -128,6 +147,7 @@ fn for_threads(
         parameter.replace_uses(global);
     }
     stops::tell_of_errors(module, body);
+    leave_stack(module, body);
     let end = body.calls_to(END)[0];
     counters::in_chunks(module, body, traits);
     if !end.operand(2).is_zero() {

@@ -1,11 +1,20 @@
 //! The steps from a stretch to its kernels, and to their description.
 
+use super::analysis::arrays::{self, Arrays};
+use super::analysis::families::{self, Family};
 use super::analysis::marks::{self, BARRIER, LAST, Marked, Traits};
 use super::analysis::per_thread::{self, Given};
-use super::analysis::stretch::Stretch;
+use super::analysis::reaches::{self, Joined};
+use super::analysis::stretch::{ALONE_MARK, Stretch};
 use super::analysis::workspaces::{Workspace, allocates, releases};
-use super::analysis::{Lifting, Refusal, arrays, carried, derived_from, locks, portable, reaches};
-use super::{LiftedLoop, buffers, checks, cut, failures, fetches, rows, slots, stops, totals};
+use super::analysis::{
+    Lifting, Refusal, carried, derived_from, locks, portable, weight, witnesses,
+};
+use super::failures::{self, FAILED};
+use super::rows::{self, Lookup};
+use super::{
+    LiftedLoop, buffers, checks, cut, fetches, poison, scratch_blocks, slots, spread, stops, totals,
+};
 use crate::llvm::{Loops, Module, Opcode, Value};
 use berth_abi::lifted::schedules::{MONOTONIC, NONMONOTONIC};
 use berth_abi::lifted::{Alike, Locks, Loop, Reach, Role, VERSION};
@@ -35,6 +44,8 @@ pub fn make(
     check_portable(module, loops, &stretch, workspaces, &error_paths)?;
     let has_opaque_errors = stops::check(loops, &stretch, workspaces, &error_paths)?;
     stops::mark_errors(&stretch.instructions);
+    let alone = stretch.privates.iter().filter(|private| stretch.is_alone_with(private));
+    alone.for_each(|private| private.variable.mark(ALONE_MARK));
     let cut::Cut { function: body, inputs, variables } = cut::make(module, &stretch, workspaces)?;
     let kernel = body.clone_with_parameters(&[]);
     totals::choose_starts(module, body, true);
@@ -48,19 +59,27 @@ pub fn make(
     let mut arrays = arrays::find(kernel, &variables)?;
     let sections = locks::sections(kernel);
     let locks = check_locks(kernel, &sections)?;
-    let folded = carried::check(module, kernel, &arrays, &sections)?;
+    let check = || carried::check(module, kernel, &arrays, &sections);
+    let folded = match check() {
+        Err(_) if poison::mark_unproved(module, kernel) => check(),
+        outcome => outcome,
+    }?;
     folded.iter().for_each(|&array| arrays.all[array].must_be_disjoint = true);
     for mark in [body, kernel].into_iter().flat_map(|function| function.calls_to(LAST)) {
         mark.replace_with(mark.operand(1));
     }
-    let (reaches, guards) = reaches::find(module, kernel, &arrays);
+    let traits = marks::traits(stretch.begin);
+    let may_spread = stretch.marked.record_bytes() == 0 && !traits.contains(Traits::NEEDS_LAST);
+    let (plan, Joined { of_arrays: reaches, of_variables, guards }) =
+        describe_accesses(module, kernel, &arrays, may_spread);
+    let (weight, witnesses) =
+        (weight::of(module, kernel), witnesses::find(module, kernel, &arrays, &reaches));
     let is_in_loop = |reach: &Reach| folded.contains(&reach.array) && reach.role != Role::OfThread;
     if own.has_late_sums && reaches.iter().any(is_in_loop) {
         return Err(Refusal::at(stretch.begin, portable::THREAD_NUMBER));
     }
     let (kernel, lookups) = rows::apply(module, kernel, &mut arrays.all, &arrays.row_loads);
     let error_flags = stops::set_flags(module, kernel);
-    let traits = marks::traits(stretch.begin);
     let has_flag = |flag: &&str| body.note(flag).is_some_and(|value| value == "true");
     let mut description = Loop {
         version: VERSION,
@@ -73,28 +92,84 @@ pub fn make(
         arrays: arrays.all,
         reaches,
         guards,
+        witnesses,
         record_bytes: stretch.marked.record_bytes() as usize,
         schedule: schedule(stretch.begin, traits),
         locks,
-        has_opaque_errors,
+        weight,
+        may_show_threads: has_opaque_errors || poison::has_any(kernel),
         has_tail: !folded.is_empty(),
         has_barrier: !kernel.calls_to(BARRIER).is_empty(),
         sets_errno: kernel.call_sites().into_iter().any(portable::sets_errno),
         ignores_subnormals: FAST_MATH.iter().all(has_flag),
         ..Loop::default()
     };
-    let checked = checks::may_be_needed(&description)
-        .then(|| checks::apply(module, kernel, &lookups, &mut description));
-    if let Some(flags) = error_flags.filter(|_| buffers::has_any(kernel)) {
+    let plan = plan.filter(|_| !checks::are_always_needed(&description));
+    let spread = plan.as_ref().map(|plan| spread::apply(module, kernel, plan, of_variables));
+    let notes = poison::notes(kernel).chain(plan.iter().map(spread::Plan::note)).collect();
+    let (spread, of_spread) = spread.transpose()?.unzip();
+    description.spread = of_spread;
+    let (kernel, checked) = finish(module, kernel, &lookups, &mut description)?;
+    let all = [kernel, checked, spread].into_iter().flatten();
+    if all.into_iter().any(|kernel| kernel.parameters().len() > MOST_PARAMETERS) {
+        return Err(Refusal::at(stretch.begin, "a loop uses too many variables for one kernel"));
+    }
+    let prefers_spread = plan.is_some_and(|plan| !plan.is_simple);
+    Ok(LiftedLoop {
+        stretch,
+        body,
+        inputs,
+        kernel,
+        checked,
+        spread,
+        prefers_spread,
+        notes,
+        traits,
+        description,
+    })
+}
+
+fn describe_accesses(
+    module: &Module,
+    kernel: Value,
+    arrays: &Arrays,
+    may_spread: bool,
+) -> (Option<spread::Plan>, Joined) {
+    let shared_by = |families: &[Family]| -> Vec<_> {
+        families.iter().flat_map(|family| family.shared.clone()).collect()
+    };
+    let candidates =
+        if may_spread { families::candidates(module, kernel, arrays) } else { Vec::new() };
+    let reaches = reaches::find(module, kernel, arrays, shared_by(&candidates));
+    let families = families::choose(candidates, &reaches);
+    let numbers = |family: &Family| family.members.iter().map(|member| member.number).collect();
+    let counters: Vec<_> = families.iter().map(numbers).collect();
+    (spread::plan(&families), reaches.joined(&counters, &shared_by(&families)))
+}
+
+/// Returns the kernel with no checks of its pointers and the one with them, as far as a launch may need them.
+fn finish(
+    module: &Module,
+    kernel: Value,
+    lookups: &[Lookup],
+    of: &mut Loop,
+) -> Lifting<(Option<Value>, Option<Value>)> {
+    let with_blocks = |kernel: Value| scratch_blocks::apply(module, kernel, &[], |_| false);
+    poison::check_marked(module, kernel);
+    let checked = checks::may_be_needed(of).then(|| checks::apply(module, kernel, lookups, of));
+    let (checked, scratch) = checked.map(with_blocks).transpose()?.unzip();
+    of.checks.iter_mut().zip(scratch).for_each(|(checks, scratch)| checks.scratch = scratch);
+    if checks::are_always_needed(of) {
+        return Ok((None, checked));
+    }
+    let (kernel, scratch) = with_blocks(kernel)?;
+    of.scratch = scratch;
+    if let Some(flags) = of.error_flags.filter(|_| !kernel.calls_to(FAILED).is_empty()) {
         failures::branch(module, kernel, |builder, fault| {
             failures::set_flag(module, builder, kernel.parameters()[flags], fault)
         });
     }
-    if checked.unwrap_or(kernel).parameters().len() > MOST_PARAMETERS {
-        return Err(Refusal::at(stretch.begin, "a loop uses too many variables for one kernel"));
-    }
-    let kernel = Some(kernel).filter(|_| !checks::are_always_needed(&description));
-    Ok(LiftedLoop { stretch, body, inputs, kernel, checked, traits, description })
+    Ok((Some(kernel), checked))
 }
 
 /// Nothing need be copied of a loop that plainly cannot move.

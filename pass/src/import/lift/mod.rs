@@ -23,10 +23,13 @@ mod kernels;
 mod late;
 mod loops;
 mod outcomes;
+mod poison;
 mod reductions;
 mod regions;
 mod rows;
+mod scratch_blocks;
 mod slots;
+mod spread;
 mod stops;
 mod targets;
 mod team_copy;
@@ -63,10 +66,15 @@ struct LiftedLoop {
     /// The stretch as a function, and the copy's values that it takes after the counts.
     body: Value,
     inputs: Vec<Value>,
-    /// The body with its fetches and tables, and the same with its checks. They still have their
-    /// marks, and are there if the description names them.
+    /// The body with its fetches and tables, the same with its checks, and with inner loops spread. They
+    /// still have their marks, and are there if the description names them.
     kernel: Option<Value>,
     checked: Option<Value>,
+    spread: Option<Value>,
+    /// A loop with few iterations is likely to need that one.
+    prefers_spread: bool,
+    /// What is left to the launch, as remarks say it.
+    notes: Vec<String>,
     traits: Traits,
     description: Loop,
 }
@@ -184,7 +192,7 @@ fn lift_marked(
 }
 
 fn name(lifted: &mut LiftedLoop, parent: Value, identity: impl Hash) {
-    let LiftedLoop { stretch, kernel, checked, description, .. } = lifted;
+    let LiftedLoop { stretch, kernel, checked, spread, description, .. } = lifted;
     let text = format!("{description:?}");
     let names = |function: Value| {
         let mut hasher = DefaultHasher::new();
@@ -201,6 +209,9 @@ fn name(lifted: &mut LiftedLoop, parent: Value, identity: impl Hash) {
     description.symbol = kernel.map(|function| names(function).0);
     for (checks, &function) in description.checks.iter_mut().zip(checked.iter()) {
         checks.symbol = names(function).0;
+    }
+    for (of_spread, &function) in description.spread.iter_mut().zip(spread.iter()) {
+        of_spread.symbol = names(function).0;
     }
     description.name = device_code::names_for(parent, stretch.begin, 0).1;
 }

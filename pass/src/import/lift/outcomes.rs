@@ -1,9 +1,9 @@
 //! Says what has become of each parallel region's loops, in remarks and in the region's description.
 
-use super::Lifted;
 use super::analysis::Refusal;
 use super::analysis::closure;
 use super::late::{self, Plan};
+use super::{Lifted, LiftedLoop};
 use crate::calls::call_graph::calls_any;
 use crate::calls::library::is_unseen;
 use crate::calls::openmp::is_openmp_call;
@@ -12,6 +12,7 @@ use crate::import::clang::worksharing;
 use crate::llvm::{Module, Opcode, Value, demangled};
 use crate::remarks::{self, Id, line_of};
 use berth_abi::lifted::{Region, VERSION};
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 
 pub struct Outcomes<'a> {
@@ -19,7 +20,7 @@ pub struct Outcomes<'a> {
     plan: &'a Plan,
     defined: HashSet<Value>,
     /// What a function calls outside its worksharing loops.
-    calls: HashMap<Value, Vec<Value>>,
+    calls: RefCell<HashMap<Value, Vec<Value>>>,
     /// The lines of the loops that a remark has named. A caller may have lifted its callee's as its own.
     said: HashSet<String>,
 }
@@ -27,7 +28,7 @@ pub struct Outcomes<'a> {
 impl<'a> Outcomes<'a> {
     pub fn new(module: &Module, all: &'a [Lifted], plan: &'a Plan) -> Outcomes<'a> {
         let defined = module.defined_functions().into_iter().collect();
-        Outcomes { all, plan, defined, calls: HashMap::new(), said: HashSet::new() }
+        Outcomes { all, plan, defined, calls: RefCell::default(), said: HashSet::new() }
     }
 
     /// Also returns the functions whose loops are [`Region::awaited`].
@@ -89,6 +90,16 @@ impl<'a> Outcomes<'a> {
                 remarks::done(*function, Some(lifted.stretch.begin), Id::Lift, &message);
             }
         }
+        for Lifted { function, loops, .. } in all.clone() {
+            for LiftedLoop { stretch, description, notes, .. } in loops {
+                for note in
+                    notes.iter().filter(|note| self.said.insert(line_of(stretch.begin) + note))
+                {
+                    let message = format!("kernel {}: it {note}", description.name);
+                    remarks::done(*function, Some(stretch.begin), Id::Lift, &message);
+                }
+            }
+        }
         for Lifted { function, refused, .. } in all {
             for (start, refusal) in refused {
                 if self.said.insert(line_of(*start)) {
@@ -114,18 +125,17 @@ impl<'a> Outcomes<'a> {
     }
 
     /// The functions that a region's team comes to, and whether they may include another file's.
-    fn reach(&mut self, region: Value) -> (HashSet<Value>, bool) {
-        let mut pending: Vec<_> = self.defined.get(&region).copied().into_iter().collect();
-        let (mut reached, mut has_unseen) = (HashSet::new(), false);
-        while let Some(function) = pending.pop() {
-            if reached.insert(function) {
-                let calls = self.calls.entry(function).or_insert_with(|| outside_loops(function));
-                has_unseen |= calls.iter().any(|&call| is_unseen(call) && !is_openmp_call(call));
-                let defined = calls.iter().filter(|&&call| calls_any(call, &self.defined));
-                pending.extend(defined.filter_map(|call| call.callee()));
-            }
-        }
-        (reached, has_unseen)
+    fn reach(&self, region: Value) -> (HashSet<Value>, bool) {
+        let has_unseen = Cell::new(false);
+        let callees = |function: Value| {
+            let mut known = self.calls.borrow_mut();
+            let calls = known.entry(function).or_insert_with(|| outside_loops(function));
+            let is_other = |&call: &Value| is_unseen(call) && !is_openmp_call(call);
+            has_unseen.set(has_unseen.get() || calls.iter().any(is_other));
+            let defined = calls.iter().filter(|&&call| calls_any(call, &self.defined));
+            defined.filter_map(|call| call.callee()).collect()
+        };
+        (closure(self.defined.get(&region).copied(), callees), has_unseen.get())
     }
 }
 

@@ -11,9 +11,9 @@ use super::analysis::scratch::FRESH_MARK;
 use super::analysis::stretch::Stretch;
 use super::analysis::workspaces::Workspace;
 use super::analysis::{Lifting, Refusal, closure, per_thread};
-use super::buffers;
 use super::failures::{self, FAILED};
 use super::functions::TERMINATE;
+use super::{buffers, poison};
 use crate::calls::host_library::checked_effects;
 use crate::calls::library::is_unseen;
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
@@ -156,10 +156,10 @@ pub fn tell_of_errors(module: &Module, body: Value) {
 }
 
 pub fn has_any(kernel: Value) -> bool {
-    !kernel.calls_to(STOP).is_empty() || buffers::has_any(kernel)
+    !kernel.calls_to(STOP).is_empty() || buffers::has_any(kernel) || poison::has_any(kernel)
 }
 
-/// Also checks its [`buffers`]. A kernel with either must have the address of the flags as its last parameter. Returns its number.
+/// Also checks its [`buffers`]. A kernel with any of them must have the address of the flags as its last parameter. Returns its number.
 pub fn set_flags(module: &Module, kernel: Value) -> Option<usize> {
     let (parameters, fault) = (kernel.parameters(), module.size(Fault::ErrorPath as u64));
     let number = has_any(kernel).then(|| parameters.len() - 1)?;

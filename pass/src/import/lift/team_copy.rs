@@ -272,6 +272,7 @@ fn split_at_synchronisation(copy: Value) {
 pub fn finish(module: &Module, copy: Value) {
     copy.simplify("unreachableblockelim");
     copy.call_sites().into_iter().filter(|&call| marks::is_mark(call)).for_each(Value::erase);
+    copy.simplify("adce");
     name_the_thread(module, copy);
 }
 

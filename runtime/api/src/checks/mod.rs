@@ -16,7 +16,7 @@ use berth_abi::Touch;
 use berth_abi::checks::{Check, NOTE_SECTION};
 use berth_core::coherence::{self, Cause};
 use berth_sys::address::{HostAddress, HostRange};
-use berth_sys::checked::{self, filter};
+use berth_sys::checked::{self, current, filter};
 use berth_sys::nesting::is_in_runtime;
 use berth_sys::os;
 use std::cell::Cell;
@@ -51,7 +51,10 @@ impl Line {
     }
 
     fn touch(self, ranges: &[HostRange], touch: Touch) {
-        match ranges.iter().any(|&range| filter::may_overlap(range)) {
+        let may_be_pending = |&range: &HostRange| {
+            !(touch == Touch::Read && current::holds(range)) && filter::may_overlap(range)
+        };
+        match ranges.iter().any(may_be_pending) {
             true => self.run(|cause| coherence::touch(ranges, touch, cause)),
             false => self.count(),
         }

@@ -6,14 +6,14 @@
 use berth_memory::Block;
 use berth_report::Row;
 use berth_sys::address::{HostAddress, HostRange};
-use berth_sys::checked::filter;
+use berth_sys::checked::{current, filter};
 use rangemap::{RangeMap, RangeSet};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holder {
     Both,
-    /// An upload is owed. The block is mapped, or is a mirror that is being filled.
+    /// An upload is owed. The block is mapped.
     Host,
     /// A download is owed.
     Device,
@@ -77,6 +77,17 @@ impl Directory {
         any.then(|| self.links.overlapping(range.span()).next()).flatten().map(|(_, link)| link)
     }
 
+    /// The link or the gap that an address is in, unless only the device holds that.
+    pub fn current_around(&self, address: HostAddress) -> Option<HostRange> {
+        let [least, most] = [0, usize::MAX].map(HostAddress);
+        if let Some((span, link)) = self.links.get_key_value(&address) {
+            return (link.holder != Holder::Device).then(|| HostRange::between(span.clone()));
+        }
+        let start = self.links.overlapping(least..address).next_back().map(|(span, _)| span.end);
+        let end = self.links.overlapping(address..most).next().map(|(span, _)| span.start);
+        Some(HostRange::between(start.unwrap_or(least)..end.unwrap_or(most)))
+    }
+
     pub fn count_in(&self, range: HostRange) -> usize {
         self.links.overlapping(range.span()).count()
     }
@@ -101,6 +112,9 @@ impl Directory {
         range: HostRange,
         block: &Arc<Block>,
     ) -> Vec<(HostRange, Option<Link>)> {
+        if self.first_in(range).is_none() {
+            return vec![(range, None); usize::from(range.bytes > 0)];
+        }
         let others = self.within(range, |link| !link.is_to(block));
         let span = range.span();
         let gaps = self.links.gaps(&span).map(|gap| (HostRange::between(gap), None));
@@ -109,14 +123,15 @@ impl Directory {
 
     /// The range is not empty.
     pub fn set(&mut self, range: HostRange, link: Link) {
-        if link.holder == Holder::Host && link.block.packing().is_none() {
+        if link.holder == Holder::Host {
             self.on_host.insert(range.span());
         }
         if !link.block.is_kept() {
             self.mapped.insert(range.span());
         }
-        if link.holder != Holder::Device {
-            self.end_baselines(range);
+        match link.holder {
+            Holder::Device => current::forget_all(),
+            Holder::Both | Holder::Host => self.end_baselines(range),
         }
         filter::add(link.block.original_of(link.block.range).unwrap_or(range));
         self.linked_bytes += range.bytes - self.before_change(range);
@@ -171,6 +186,10 @@ impl Directory {
     pub fn note_unmapped(&mut self, range: HostRange) {
         self.on_host.remove(range.span());
         self.mapped.remove(range.span());
+    }
+
+    pub fn may_owe_uploads(&self) -> bool {
+        !self.on_host.is_empty()
     }
 
     /// The caller makes all of these uploads.

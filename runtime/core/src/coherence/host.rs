@@ -15,6 +15,8 @@ use std::fmt;
 const WINDOW_BYTES: usize = 128;
 const SMALL_FETCHES: u32 = 32;
 const MOST_DOUBLINGS: u32 = 24;
+/// A read of another block never fetches one of this size.
+const LARGE_BLOCK_BYTES: usize = 256 << 10;
 
 /// Why data goes back to the host.
 #[derive(Clone, Copy)]
@@ -84,6 +86,12 @@ impl Deferred {
         self.on_each(|device| device.touch_device(ranges, touch, cause))
     }
 
+    /// A range around an address of which no device holds the only copy.
+    pub(super) fn current_around(&self, address: HostAddress) -> Option<HostRange> {
+        let ranges = self.all().map(|device| device.directory.current_around(address));
+        ranges.reduce(|all, range| all?.intersection(range?))?
+    }
+
     /// To the other devices, this one's copies are accesses by the host.
     pub(super) fn touch_others(&mut self, ranges: &[HostRange], touch: Touch) -> Result<()> {
         self.others
@@ -103,7 +111,13 @@ impl Deferred {
             if !owed.is_empty() {
                 if let [range] = ranges {
                     let window = self.next_window(*range);
+                    let touched = owed[0].1.block.clone();
                     owed = held_by(&self.directory, &[window], Holder::Device);
+                    owed.retain(|(part, link)| {
+                        part.overlaps(*range)
+                            || link.is_to(&touched)
+                            || link.block.range.bytes < LARGE_BLOCK_BYTES
+                    });
                 }
                 self.download(owed, cause)?;
             }
@@ -129,10 +143,13 @@ impl Deferred {
     }
 
     pub(super) fn upload(&mut self, parts: Vec<Part>, near: Option<usize>) -> Result<()> {
-        if parts.is_empty() {
-            return Ok(());
-        }
-        let (mut transfers, mut followed) = (self.pay(parts, Direction::ToDevice), Vec::new());
+        let transfers = self.pay(parts, Direction::ToDevice);
+        self.send(transfers, near)
+    }
+
+    /// The directory has these uploads as made.
+    pub(super) fn send(&mut self, mut transfers: Vec<Transfer>, near: Option<usize>) -> Result<()> {
+        let mut followed = Vec::new();
         // A bound that the host sets anew before each launch seldom changes.
         transfers.retain(|upload| {
             let Some(bytes) = upload.followed_bytes() else { return true };

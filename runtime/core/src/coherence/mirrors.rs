@@ -7,7 +7,8 @@ use super::{Deferred, HAS_MIRRORS, sharing};
 use crate::uses::Use;
 use anyhow::Result;
 use berth_abi::Touch;
-use berth_backend::Piece;
+use berth_backend::{Direction, Piece};
+use berth_memory::transfer::Transfer;
 use berth_memory::{Block, Packing, Pieces};
 use berth_report::Row;
 use berth_sys::address::HostRange;
@@ -62,7 +63,7 @@ impl Deferred {
             for (part, old) in self.directory.apart_from(range, mirror) {
                 let link = Link {
                     block: mirror.clone(),
-                    holder: old.as_ref().map_or(Holder::Host, |old| old.holder),
+                    holder: old.as_ref().map_or(Holder::Both, |old| old.holder),
                     row,
                 };
                 match old {
@@ -77,7 +78,13 @@ impl Deferred {
                                 .then_some(block),
                         );
                     }
-                    None => owed.push((part, link.clone())),
+                    None => owed.push(Transfer {
+                        direction: Direction::ToDevice,
+                        host: part,
+                        device: mirror.copy_of(part).start,
+                        block: mirror.clone(),
+                        row,
+                    }),
                 }
                 self.directory.set(part, link);
             }
@@ -94,7 +101,7 @@ impl Deferred {
                 stream.busy_queue()?.copy_many(&moves)
             })?;
         }
-        self.upload(owed, None)
+        self.send(owed, None)
     }
 
     /// A kernel that is queued writes these ranges in a mirror, and leaves none of their bytes
@@ -121,8 +128,7 @@ impl Deferred {
 
     /// A mapping that waits for the host's bytes gets them before they change.
     fn pay_uploads_from(&mut self, ranges: &[HostRange]) -> Result<()> {
-        let owed = ranges
-            .iter()
+        let owed = (ranges.iter().filter(|_| self.directory.may_owe_uploads()))
             .flat_map(|&range| self.directory.within(range, |link| link.holder == Holder::Host));
         self.upload(owed.collect(), None)
     }

@@ -40,6 +40,7 @@ use berth_sys::{checked, code, mpi, os, providers, signals, threads, throws};
 use directory::Directory;
 use schedule::Schedule;
 use sharing::PrivateMemory;
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -52,6 +53,8 @@ const CONSTRUCTS_ALONE: u32 = 4;
 const FLUSH_COST: usize = 12_000;
 const BYTES_PER_CHECK: usize = 330;
 const LOCKED_CHECK_COST: usize = 6;
+const UNLINKING_CHECK_COST: usize = 24;
+const QUEUED_CHECK_COST: usize = 48;
 
 /// What is put off on one device.
 pub struct Deferred {
@@ -78,7 +81,8 @@ struct State {
     last_thread: Option<usize>,
     /// The constructs that the last thread has yet to make before it counts as alone.
     to_go: u32,
-    /// What the checks have cost since the last construct.
+    /// How many there have been, and what the checks under this lock have cost since the last.
+    constructs: u64,
     spent: usize,
     /// Queued kernels of [`Waits::AtJoin`], and other queued kernels.
     has_tasks: bool,
@@ -90,6 +94,7 @@ static STATE: Mutex<State, rank::Coherence> = Mutex::new(State {
     eager: 0,
     last_thread: None,
     to_go: 0,
+    constructs: 0,
     spent: 0,
     has_tasks: false,
     has_kernels: false,
@@ -197,7 +202,7 @@ fn defer(device: &'static Device, waits: Waits) -> Result<Option<Deferring>> {
         return Ok(None);
     }
     state.switch_to(device)?;
-    state.spent = 0;
+    state.restart_costs();
     state.has_tasks |= waits == Waits::AtJoin;
     state.has_kernels |= matches!(waits, Waits::AtClock | Waits::Yes);
     let mut deferred = MutexGuard::map(state, |state| state.deferred.as_mut().expect("just made"));
@@ -218,15 +223,33 @@ pub fn for_host(call: impl FnOnce(&mut Deferred) -> Result<()>) -> Result<()> {
 
 /// Host code is about to touch these ranges.
 pub fn touch(ranges: &[HostRange], touch: Touch, cause: Cause) -> Result<()> {
-    let mut state = STATE.lock();
+    let at_once = STATE.try_lock();
+    let has_queued = at_once.is_none();
+    let mut state = at_once.unwrap_or_else(|| STATE.lock());
     wait_unlocked(&mut state, |deferred| deferred.work_before(ranges, touch))?;
+    let linked = state.linked_bytes();
     state.for_host(|deferred| deferred.touch(ranges, touch, cause))?;
-    state.spend(LOCKED_CHECK_COST, cause)
+    if let ([range], Touch::Read, Some(deferred)) = (ranges, touch, &state.deferred) {
+        deferred.current_around(range.start).into_iter().for_each(checked::current::add);
+    }
+    state.spent += match () {
+        () if has_queued => QUEUED_CHECK_COST,
+        () if state.linked_bytes() < linked => UNLINKING_CHECK_COST,
+        () => LOCKED_CHECK_COST,
+    };
+    state.flush_if_due(0, cause)
 }
 
-/// Host code has made so many checks that took no lock.
+/// This thread has made so many checks that took no lock. Threads make those side by side, so each counts its own.
 pub fn count_checks(count: usize, cause: Cause) -> Result<()> {
-    STATE.try_lock().map_or(Ok(()), |mut state| state.spend(count, cause))
+    thread_local! {
+        static SPENT: Cell<(u64, usize)> = const { Cell::new((0, 0)) };
+    }
+    let Some(mut state) = STATE.try_lock() else { return Ok(()) };
+    let (constructs, spent) = SPENT.get();
+    let spent = count + if constructs == state.constructs { spent } else { 0 };
+    SPENT.set((state.constructs, spent));
+    state.flush_if_due(spent, cause)
 }
 
 /// Before code that may do anything.
@@ -274,7 +297,7 @@ fn wait_unlocked(
 pub fn post(handle: usize, receives: &[HostRange]) {
     let mut state = STATE.lock();
     requests::add(handle, receives);
-    state.spent = 0;
+    state.restart_costs();
     if !checked::are_on() {
         checked::turn_on();
     }
@@ -387,9 +410,12 @@ impl State {
             .sum()
     }
 
-    fn spend(&mut self, cost: usize, cause: Cause) -> Result<()> {
-        self.spent += cost;
-        let is_due = self.spent > FLUSH_COST + self.linked_bytes() / BYTES_PER_CHECK;
+    fn restart_costs(&mut self) {
+        (self.constructs, self.spent) = (self.constructs + 1, 0);
+    }
+
+    fn flush_if_due(&mut self, own_cost: usize, cause: Cause) -> Result<()> {
+        let is_due = self.spent + own_cost > FLUSH_COST + self.linked_bytes() / BYTES_PER_CHECK;
         if is_due { self.flush(cause) } else { Ok(()) }
     }
 

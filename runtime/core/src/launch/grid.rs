@@ -26,6 +26,8 @@ pub struct Request {
     pub trip_count: u64,
     /// Some iterations take far longer than others.
     pub is_uneven: bool,
+    /// The trip count includes a lifted loop's inner loops.
+    pub is_spread: bool,
     /// The clauses' own numbers. A kernel with a shape takes only its shared memory from them.
     pub written: Grid,
 }

@@ -188,6 +188,7 @@ pub fn launch(
         &summary.name,
         report::Launch {
             sliced: slicing.is_some(),
+            spread: choice.outcome.spread || request.is_spread,
             fused: outcome == Outcome::Fused,
             ..choice.outcome
         },

@@ -9,7 +9,7 @@
 use super::history::History;
 use super::starter::{self, Status};
 use super::survey::Stop;
-use super::{Memory, Reason, RegionSite, Work};
+use super::{Memory, Reason, RegionSite, Work, spread};
 use crate::coherence;
 use crate::device::Device;
 use berth_abi::lifted::Locks;
@@ -176,8 +176,13 @@ pub(super) fn before(work: &Work, memory: &mut Memory) -> Result<&'static Device
         return consider(work, memory, gain);
     }
     // On the host it would bring its own data back, which the next kernel may need again.
-    let bytes = memory.surveys.bytes().unwrap_or(usize::MAX).min(coherence::linked_bytes());
-    match gain > -2.0 * (COPY_SECONDS + bytes as f64 / BYTES_PER_SECOND) {
+    let mut bytes = || match memory.surveys.survey(work, FEW_ROWS) {
+        Ok(run) => run.survey.copies_to_make()[1].min(coherence::linked_bytes()),
+        Err(Stop::Refused(_) | Stop::TooManyRows) => coherence::linked_bytes(),
+        Err(Stop::Failed(error)) => fatal::fail(&error),
+    };
+    let loss = -gain / 2.0 - COPY_SECONDS;
+    match loss < 0.0 || loss < bytes() as f64 / BYTES_PER_SECOND {
         true => ready(starter::status()),
         false => Err(QUICKER_ON_HOST.into()),
     }
@@ -190,6 +195,11 @@ pub(super) fn during(rest: &Work, memory: &mut Memory, seconds: f64) -> Option<&
         && !rest.has_erred.load(Relaxed);
     let gain = is_open.then(|| memory.history.gain(rest, seconds))?;
     consider(rest, memory, gain).ok()
+}
+
+/// The launch has found that each iteration gets so many threads.
+pub(super) fn still_gains(work: &Work, history: &mut History, threads: usize) -> bool {
+    !history.note_threads(threads) || history.expected_gain(work).is_none_or(|gain| gain > 0.0)
 }
 
 fn ready(status: Status) -> Result<&'static Device, Reason> {
@@ -221,7 +231,11 @@ fn consider(work: &Work, memory: &mut Memory, gain: f64) -> Result<&'static Devi
     }
     let most_rows = ((expected - start) / (FINDING_SECONDS + ROW_SECONDS)) as usize;
     let copies = match memory.surveys.survey(work, most_rows.max(FEW_ROWS)) {
-        Ok(run) if run.survey.rows() as f64 * LOOKING_SECONDS < gain => {
+        Ok(mut run) if run.survey.rows() as f64 * LOOKING_SECONDS < gain => {
+            let counts = spread::proved_counts(work, &mut run);
+            if !still_gains(work, &mut memory.history, counts.into_iter().flatten().product()) {
+                return Err(QUICKER_ON_HOST.into());
+            }
             seconds_for(run.survey.copies_to_make())
         }
         Ok(_) | Err(Stop::TooManyRows) => {

@@ -3,10 +3,11 @@
 use super::Work;
 use super::affine::{Affine, Space};
 use berth_abi::Touch;
-use berth_abi::lifted::{COLLAPSED_COUNTERS, COUNTS, Reach};
+use berth_abi::lifted::{COLLAPSED_COUNTERS, COUNTS, Loop, Reach};
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::strided::Strided;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The addresses of one access. Those of a row count from its pointer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,25 +25,63 @@ pub struct Formula {
     pub hull: Range<i64>,
 }
 
+/// A loop often runs again with the same words.
+#[derive(Default)]
+pub struct Latest(Option<(Vec<usize>, Arc<[Addresses]>)>);
+
+impl Latest {
+    pub fn of(
+        &mut self,
+        words: &[usize],
+        evaluate: impl FnOnce() -> Vec<Addresses>,
+    ) -> Arc<[Addresses]> {
+        self.0.take_if(|(known, _)| known != words);
+        self.0.get_or_insert_with(|| (words.to_vec(), evaluate().into())).1.clone()
+    }
+}
+
 /// One for each of the loop's reaches.
 pub fn of(work: &Work, words: &[usize]) -> Vec<Addresses> {
-    in_iterations(work, words, |count| [0, count - 1])
+    let ends = counts(work, words).map(|count| [0, count - 1]);
+    in_iterations(work.of, work.of.reaches.iter(), words, ends)
+}
+
+/// The same for a spread kernel, whose families' counts come after those of the collapsed loops.
+pub fn with_counts(
+    of: &Loop,
+    reaches: &[&Reach],
+    words: &[usize],
+    counts: &[usize],
+) -> Vec<Addresses> {
+    let ends = counts.iter().map(|&count| [0, count as i64 - 1]);
+    in_iterations(of, reaches.iter().copied(), words, ends)
 }
 
 /// The footprints of the first iteration, of one in the middle and of the last. With the collapsed
 /// loops' counters fixed, more of their accesses are known for sure.
 pub fn samples(work: &Work, words: &[usize]) -> [Vec<Addresses>; 3] {
-    [0, 1, 2].map(|halves| in_iterations(work, words, |count| [(count - 1) / 2 * halves; 2]))
+    [0, 1, 2].map(|halves| {
+        let ends = counts(work, words).map(|count| [(count - 1) / 2 * halves; 2]);
+        in_iterations(work.of, work.of.reaches.iter(), words, ends)
+    })
 }
 
-/// `ends` gives the least and the greatest value of a collapsed loop's counter, from its count.
-fn in_iterations(work: &Work, words: &[usize], ends: impl Fn(i64) -> [i64; 2]) -> Vec<Addresses> {
-    let counter = |index| (COLLAPSED_COUNTERS + index, ends(words[COUNTS + index] as i64));
-    let Some(all) = Space::of((0..work.of.digits).map(counter)) else {
-        return vec![Addresses::Unknown; work.of.reaches.len()];
+fn counts(work: &Work, words: &[usize]) -> impl Iterator<Item = i64> {
+    words[COUNTS..][..work.of.digits].iter().map(|&count| count as i64)
+}
+
+/// `ends` has the least and the greatest value of each collapsed loop's counter.
+fn in_iterations<'r>(
+    of: &Loop,
+    reaches: impl Iterator<Item = &'r Reach>,
+    words: &[usize],
+    ends: impl Iterator<Item = [i64; 2]>,
+) -> Vec<Addresses> {
+    let Some(all) = Space::of((COLLAPSED_COUNTERS..).zip(ends)) else {
+        return reaches.map(|_| Addresses::Unknown).collect();
     };
-    let mut spaces: Vec<Space> = Vec::with_capacity(work.of.guards.len());
-    for guard in &work.of.guards {
+    let mut spaces: Vec<Space> = Vec::with_capacity(of.guards.len());
+    for guard in &of.guards {
         let mut space = guard.parent.map_or(all, |parent| spaces[parent]);
         guard.conditions.iter().for_each(|condition| space.assume(condition, words));
         space.is_exact &= guard.is_sufficient;
@@ -61,7 +100,7 @@ fn in_iterations(work: &Work, words: &[usize], ends: impl Fn(i64) -> [i64; 2]) -
             formula.map_or(Addresses::Unknown, Addresses::Within)
         }
     };
-    work.of.reaches.iter().map(addresses).collect()
+    reaches.map(addresses).collect()
 }
 
 /// The bytes at these offsets from an address, as far as they are in the address space.

@@ -8,7 +8,7 @@ use super::affine::VARIABLES;
 use super::footprint::{Addresses, Formula};
 use super::survey::Found;
 use berth_abi::Touch;
-use berth_abi::lifted::{Loop, Reach, Role};
+use berth_abi::lifted::{Family, Reach, Role};
 use smallvec::SmallVec;
 use std::collections::HashMap;
 
@@ -21,34 +21,40 @@ type Unknowns = SmallVec<[(i128, [i128; 2]); 2 * VARIABLES]>;
 type LoopSet = u32;
 
 pub struct Launch<'a> {
-    pub of: &'a Loop,
-    /// Of each collapsed loop.
+    pub reaches: &'a [&'a Reach],
+    /// Of each collapsed loop, and then of each family.
     pub counts: &'a [usize],
     pub footprint: &'a [Addresses],
+    /// A reach past these is in a block of its own.
     pub arrays: &'a [Found],
 }
 
 impl Launch<'_> {
-    /// The number of an array that iterations may share.
-    pub fn shared_array(&self) -> Option<usize> {
+    /// The number of an array that iterations may share. With families, only theirs are in question.
+    pub fn shared_array(&self, families: &[Family]) -> Option<usize> {
         let is_made = |&(index, reach): &(usize, &Reach)| {
             reach.role != Role::OfThread && self.footprint[index] != Addresses::None
         };
-        let made = || self.of.reaches.iter().enumerate().filter(is_made);
+        let made = || self.reaches.iter().copied().enumerate().filter(is_made);
+        let (collapsed, all) = (self.counts.len() - families.len(), (1 << self.counts.len()) - 1);
         let mut arrays_meet = HashMap::new();
         for (first, write) in made().filter(|(_, reach)| reach.touch != Touch::Read) {
             for (second, other) in made() {
-                let [own, others] =
-                    [write.array, other.array].map(|array| &self.arrays[array].reached);
+                let pair = [write.array, other.array];
+                let meet = || match pair.map(|array| self.arrays.get(array)) {
+                    [Some(own), Some(others)] => own.reached.shares_with(&others.reached),
+                    _ => write.array == other.array,
+                };
                 let commute = write.role == other.role && matches!(write.role, Role::Commutes(_));
-                let is_own_iteration =
-                    |same: LoopSet| same.count_ones() as usize == self.counts.len();
-                if !commute
-                    && *arrays_meet
-                        .entry([write.array, other.array])
-                        .or_insert_with(|| own.shares_with(others))
-                    && !self.in_same_iteration(first, second).is_some_and(is_own_iteration)
-                {
+                if commute || !*arrays_meet.entry(pair).or_insert_with(meet) {
+                    continue;
+                }
+                let given = if families.is_empty() { 0 } else { (1 << collapsed) - 1 };
+                let by_first = (collapsed..).zip(families).filter(|(_, family)| {
+                    write.array == other.array && family.first_arrays.contains(&write.array)
+                });
+                let given = by_first.fold(given, |given, (index, _)| given | 1 << index);
+                if given != all && self.in_same_iteration(first, second, given) != Some(all) {
                     return Some(write.array);
                 }
             }
@@ -56,17 +62,17 @@ impl Launch<'_> {
         None
     }
 
-    /// The loops in whose same iteration two accesses must be to touch the same byte. `None` if their
-    /// formulas cannot be compared.
-    fn in_same_iteration(&self, first: usize, second: usize) -> Option<LoopSet> {
-        let [own, other] = [first, second].map(|index| &self.of.reaches[index]);
+    /// The loops in whose same iteration two accesses must be to touch the same byte, with those that are
+    /// `given` to be. `None` if their formulas cannot be compared.
+    fn in_same_iteration(&self, first: usize, second: usize, given: LoopSet) -> Option<LoopSet> {
+        let [own, other] = [first, second].map(|index| self.reaches[index]);
         let known = match (own.row, other.row) {
-            (None, None) => 0,
+            (None, None) => given,
             // Different pointers lead to different bytes, so both have loaded the same.
             (Some(first), Some(second))
                 if own.array == other.array && self.arrays[own.array].has_disjoint_rows =>
             {
-                self.in_same_iteration(first, second).unwrap_or(0)
+                self.in_same_iteration(first, second, given).unwrap_or(given)
             }
             _ => return None,
         };
@@ -107,20 +113,24 @@ fn same_iterations(
     }
     let offset = i128::from(first.address.base) - i128::from(second.address.base);
     let overlap = [1 - i128::from(bytes[0]) - offset, i128::from(bytes[1]) - 1 - offset];
-    for tested in loops.clone() {
-        let may_differ = |sign: i128| {
-            let distance = |index: usize| {
-                let most = if known & 1 << index == 0 { counts[index] as i128 - 1 } else { 0 };
-                let step = i128::from(first.address.steps[index]);
-                if index == tested { (sign * step, [1, most]) } else { (step, [-most, most]) }
-            };
-            let unknowns = loops
-                .clone()
-                .filter(|&index| is_shared(index))
-                .map(distance)
-                .chain(others.iter().copied());
-            may_sum_to(unknowns.collect(), overlap)
+    // `tested` is a loop in which the first access is at least one iteration ahead, or behind.
+    let may_meet = |known: LoopSet, tested: Option<(usize, i128)>| {
+        let distance = |index: usize| {
+            let most = if known & 1 << index == 0 { counts[index] as i128 - 1 } else { 0 };
+            let step = i128::from(first.address.steps[index]);
+            match tested.filter(|&(tested, _)| tested == index) {
+                Some((_, sign)) => (sign * step, [1, most]),
+                None => (step, [-most, most]),
+            }
         };
+        let distances = loops.clone().filter(|&index| is_shared(index)).map(distance);
+        may_sum_to(distances.chain(others.iter().copied()).collect(), overlap)
+    };
+    if !may_meet(known, None) {
+        return (1 << counts.len()) - 1;
+    }
+    for tested in loops.clone() {
+        let may_differ = |sign: i128| may_meet(known, Some((tested, sign)));
         if counts[tested] <= 1 || (is_shared(tested) && !may_differ(1) && !may_differ(-1)) {
             known |= 1 << tested;
         }

@@ -16,19 +16,24 @@ pub mod environment;
 mod footprint;
 mod history;
 mod independence;
+mod kernels;
 #[allow(unsafe_code)]
 pub mod libomp;
 mod meeting;
 mod on_device;
 pub mod places;
 mod pointers;
+mod privates;
+mod scratch;
 mod slices;
+mod spread;
 pub mod starter;
 mod survey;
 pub mod team;
 #[allow(unsafe_code)]
 pub mod threads;
 mod trial;
+mod witnesses;
 
 pub use choice::{HostLoop, note_iteration};
 
@@ -83,8 +88,7 @@ struct Place {
 struct Memory {
     history: History,
     surveys: survey::Recent,
-    /// With no checks, and with them.
-    kernels: [Option<on_device::Loaded>; 2],
+    kernels: kernels::Kernels,
 }
 
 /// A loop, or what is left of it, with the values that the host's code gives it.
@@ -208,7 +212,7 @@ impl Site {
 }
 
 fn run_where_best(team: &Team, work: &Work, memory: &mut Memory) -> Result<Place> {
-    memory.history.note_run(team.size, 1);
+    memory.history.note_run(work, team.size, 1);
     let reason = match choice::before(work, memory) {
         Ok(device) => match on_device::run(device, work, memory)? {
             Ok(()) => return Ok(Place::untimed(Where::Device)),
@@ -226,29 +230,36 @@ fn run_where_best(team: &Team, work: &Work, memory: &mut Memory) -> Result<Place
             (None, _) => Verdict::Keep,
         }
     })?;
-    let gain = choice::after_host(work, &mut memory.history, outer, seconds);
-    team.region.pace.lock().add(seconds, gain);
+    let place = timed_on_host(team, work, memory, reason, (outer, seconds));
     let rest = work.without_outer(outer);
-    let Some(device) = device.filter(|_| rest.iterations() > 0) else {
-        return Ok(Place { at: Where::Host(reason), seconds_on_host: Some(seconds), gain });
-    };
+    let Some(device) = device.filter(|_| rest.iterations() > 0) else { return Ok(place) };
     match on_device::run(device, &rest, memory)? {
         Ok(()) => Ok(Place::untimed(Where::Both)),
         Err(reason) => on_host(team, work, outer, reason),
     }
 }
 
+/// The host has run so many outer iterations in so many seconds.
+fn timed_on_host(
+    team: &Team,
+    work: &Work,
+    memory: &mut Memory,
+    reason: Reason,
+    (outer, seconds): (usize, f64),
+) -> Place {
+    let gain = choice::after_host(work, &mut memory.history, outer, seconds);
+    team.region.pace.lock().add(seconds, gain);
+    Place { at: Where::Host(reason), seconds_on_host: Some(seconds), gain }
+}
+
 /// One launch for each share, in the threads' order. The host runs those from the first that is refused.
 fn run_shares(team: &Team, work: &Work, shares: &[Work], memory: &mut Memory) -> Result<Place> {
-    memory.history.note_run(team.size, shares.len());
+    memory.history.note_run(work, team.size, shares.len());
     let device = match choice::before(work, memory) {
         Ok(device) => device,
         Err(reason) => {
-            let (outer, seconds) =
-                threads::run(team, work, 0, Sharing::BySchedule, |_, _| Verdict::Keep)?;
-            let gain = choice::after_host(work, &mut memory.history, outer, seconds);
-            team.region.pace.lock().add(seconds, gain);
-            return Ok(Place { at: Where::Host(reason), seconds_on_host: Some(seconds), gain });
+            let done = threads::run(team, work, 0, Sharing::BySchedule, |_, _| Verdict::Keep)?;
+            return Ok(timed_on_host(team, work, memory, reason, done));
         }
     };
     for (thread, share) in shares.iter().enumerate().filter(|(_, share)| share.iterations() > 0) {
@@ -277,7 +288,7 @@ fn sharing(work: &Work, memory: &mut Memory) -> Result<Sharing> {
         return Ok(Sharing::BySchedule);
     }
     let is_free = schedule.allows_any_sharing()
-        || !work.of.has_opaque_errors
+        || !work.of.may_show_threads
             && match memory.surveys.survey(work, choice::FEW_ROWS) {
                 // Only a kernel checks a guess.
                 Ok(run) if schedule.promises_order() => !run.survey.is_guessed,

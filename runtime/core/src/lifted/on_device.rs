@@ -1,7 +1,8 @@
 //! Launches a lifted loop on its arranged data, and takes its reduction's result.
 
-use super::arrangement::{Holder, arrange, limits};
-use super::places::Unknown;
+use super::arrangement::{Holder, arrange};
+use super::kernels::{Chosen, Loaded};
+use super::scratch::{self, Scratch};
 use super::survey::{Found, Run, Stop, Survey};
 use super::trial::Trial;
 use super::{ERRS, Memory, Reason, Work, choice};
@@ -10,16 +11,14 @@ use crate::coherence::{self, Cause, SharedMemory, Step, Waits};
 use crate::device::Device;
 use crate::launch::{self, Argument, Request, Target};
 use crate::mapping::Plan;
-use crate::module::{Kernel, Module};
 use crate::uses::Use;
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, anyhow};
 use berth_abi::Touch;
-use berth_abi::lifted::{Fault, Locks, RECORD};
+use berth_abi::lifted::{COUNTS, FIRST, Fault, Locks, RECORD};
 use berth_backend::Direction;
 use berth_memory::OutOfMemory;
 use berth_report::Row;
 use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
-use std::sync::Arc;
 use std::time::Instant;
 
 /// Threads that wait for one lock only slow its holder down.
@@ -28,12 +27,8 @@ const LOCKING_THREADS: u32 = 128;
 /// For each multiprocessor, where every thread ends with atomic updates.
 const TAIL_TEAMS: u32 = 4;
 const LEADS_OUT: &str = "a pointer leads out of the block that it points into";
+const READS_EARLIER: &str = "an iteration reads scratch space that it has not written";
 const TOO_LARGE: &str = "its data does not fit the device's memory";
-
-pub struct Loaded {
-    module: Arc<Module>,
-    kernel: Kernel,
-}
 
 /// The inner error leaves the loop to the host.
 pub(super) fn run(
@@ -41,9 +36,12 @@ pub(super) fn run(
     work: &Work,
     memory: &mut Memory,
 ) -> Result<Result<(), Reason>> {
+    let was_refuted = memory.kernels.is_spread_refuted;
     let mut outcome = try_run(device, work, memory);
     let is_misled = matches!(&outcome, Err(Stop::Refused(reason)) if reason == LEADS_OUT);
-    if is_misled && memory.surveys.doubt_slices() {
+    if (is_misled && memory.surveys.doubt_slices())
+        || memory.kernels.is_spread_refuted != was_refuted
+    {
         outcome = try_run(device, work, memory);
     }
     match outcome {
@@ -56,23 +54,14 @@ pub(super) fn run(
 
 fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<(), Stop> {
     let began = Instant::now();
-    let Run { survey, mut words, watches_errno, .. } = memory.surveys.survey(work, usize::MAX)?;
-    let surveying = began.elapsed().as_secs_f64();
-    let is_checked = survey.is_guessed || watches_errno || work.of.symbol.is_none();
-    let checks = work.of.checks.as_ref().filter(|_| is_checked);
-    let symbol =
-        if is_checked { checks.map(|checks| &checks.symbol) } else { work.of.symbol.as_ref() };
-    let symbol = symbol.ok_or_else(|| Stop::Refused(Unknown.of(&guessed_array(work, survey))))?;
-    let loaded = &mut memory.kernels[usize::from(is_checked)];
-    if loaded.is_none() {
-        *loaded = device.lifted_kernel(symbol)?.map(|(module, kernel)| Loaded { module, kernel });
+    let mut run = memory.surveys.survey(work, usize::MAX)?;
+    let (surveying, is_checked) = (began.elapsed().as_secs_f64(), run.is_checked(work));
+    let Chosen { loaded, flags, scratch, threads, is_spread } =
+        memory.kernels.choose(device, work, &mut run)?;
+    if !choice::still_gains(work, &mut memory.history, threads) {
+        return Err(Stop::Refused(choice::QUICKER_ON_HOST.into()));
     }
-    let Loaded { module, kernel } = loaded.as_ref().ok_or(Stop::Refused(choice::NO_CODE.into()))?;
-    if let Some(checks) = checks {
-        words.resize(checks.parameters, 0);
-        words[checks.watches_errno] = watches_errno.into();
-        add_limits(work, survey, &mut words);
-    }
+    let (Run { survey, words, .. }, Loaded { module, kernel }) = (run, &*loaded);
     let may_defer = work.may_defer && coherence::may_defer();
     let mut step = Step::begin_deferred(device, Waits::Yes)?
         .ok_or(Stop::Refused("another thread uses the device".into()))?;
@@ -127,15 +116,27 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
             .map(|(found, group, _)| deferred.take_baseline(&mirrors[group], &found.written));
         let baselines: Vec<_> = baselines.collect::<Result<_>>()?;
         let written = grouped().map(|(found, group, _)| (&mirrors[group], &found.written));
-        let flags = || checks.map(|checks| checks.faults).into_iter().chain(work.of.error_flags);
-        let trial = flags().next().map(|_| Trial::begin(deferred, written)).transpose()?;
+        let trial = flags.first().map(|_| Trial::begin(deferred, written)).transpose()?;
         if let Some(trial) = &trial {
-            flags().for_each(|parameter| arguments[parameter] = trial.flags());
+            flags.iter().for_each(|&parameter| arguments[parameter] = trial.flags());
         }
-        let target = Target { device, module, kernel, items: &[], request: request(device, work) };
+        let Scratch { outer, arguments: blocks } =
+            scratch::allocate(deferred, work, scratch, threads)?;
+        arguments.extend(blocks);
         let wait = || deferred.schedule.wait().map(|()| Instant::now());
-        let started = memory.history.is_timed().then(wait).transpose()?;
-        launch::kernel::launch(&target, &mut step, &arguments[1..], Plan::default(), &[])?;
+        let started = memory.history.is_timed(work).then(wait).transpose()?;
+        for first in (0..words[COUNTS]).step_by(outer) {
+            let count = outer.min(words[COUNTS] - first);
+            arguments[FIRST].value = DeviceAddress(words[FIRST] + first);
+            arguments[COUNTS].value = DeviceAddress(count);
+            let trip_count = (count * work.inner_iterations() * threads) as u64;
+            let request = Request { is_spread, ..request(device, work, trip_count) };
+            let target = Target { device, module, kernel, items: &[], request };
+            let launched =
+                launch::kernel::launch(&target, &mut step, &arguments[1..], Plan::default(), &[]);
+            // Once a part has run, it is too late to leave the loop to the host.
+            launched.map_err(|error| if first == 0 { error } else { anyhow!("{error:#}") })?;
+        }
         Ok((baselines, trial, started))
     };
     let launched = launch();
@@ -147,8 +148,10 @@ fn try_run(device: &'static Device, work: &Work, memory: &mut Memory) -> Result<
         .transpose()?;
     if let Some(fault) = trial.map(|trial| trial.end(deferred)).transpose()?.flatten() {
         arrangement.links.fill(None);
+        memory.kernels.is_spread_refuted |= is_spread && fault == Fault::Unwritten;
         return Err(Stop::Refused(match fault {
             Fault::OutOfLimits => LEADS_OUT.into(),
+            Fault::Unwritten => READS_EARLIER.into(),
             Fault::ErrorPath => ERRS.into(),
             Fault::ScratchSpace => {
                 "an iteration needs more scratch space than a thread has on the device".into()
@@ -192,24 +195,6 @@ fn stop_for(error: Error) -> Stop {
     }
 }
 
-fn guessed_array(work: &Work, survey: &Survey) -> String {
-    let guessed = work.of.arrays.iter().zip(&survey.given).find(|(_, given)| given.is_guessed);
-    guessed.map(|(array, _)| array.name.clone()).unwrap_or_default()
-}
-
-fn add_limits(work: &Work, survey: &Survey, words: &mut [usize]) {
-    for (array, given) in work.of.arrays.iter().zip(&survey.given) {
-        for (index, pointer) in array.pointers.iter().enumerate() {
-            let piece = given.places.get(index).and_then(|place| Some(place.as_ref()?.piece));
-            let limits = limits(HostAddress(words[pointer.parameter]), piece);
-            pointer
-                .limits
-                .iter()
-                .for_each(|&first| words[first..][..limits.len()].copy_from_slice(&limits));
-        }
-    }
-}
-
 fn ask(found: &Found, row: Row) {
     if row != Row::default() {
         row.asked(Direction::ToDevice, found.needed.bytes());
@@ -217,8 +202,7 @@ fn ask(found: &Found, row: Row) {
     }
 }
 
-fn request(device: &Device, work: &Work) -> Request {
-    let trip_count = work.iterations() as u64;
+fn request(device: &Device, work: &Work, trip_count: u64) -> Request {
     let at_most =
         |teams: u32| Some(trip_count.div_ceil(LOCKING_THREADS.into()).min(teams.into()) as u32);
     let (teams, thread_limit) = match device.backend.model() {

@@ -117,6 +117,11 @@ pub fn guess_around(pointer: HostAddress, hull: HostRange) -> Option<Extent> {
     own.into_iter().chain(others).find(|extent| extent.range.overlaps(hull))
 }
 
+/// The first address in a table that leaves this remainder by the stride.
+pub fn first_slot(table: HostRange, phase: usize, stride: usize) -> HostAddress {
+    table.start + (phase + stride - table.start.0 % stride) % stride
+}
+
 pub fn joined(one: HostRange, other: HostRange) -> HostRange {
     HostRange::between(one.start.min(other.start)..one.end().max(other.end()))
 }

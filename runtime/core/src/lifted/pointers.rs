@@ -4,9 +4,9 @@
 //! variable's address, if one block holds all that the accesses may touch, or if one access is sure
 //! to be made.
 
-use super::Work;
 use super::footprint::{self, Addresses, Formula};
 use super::places::{self, Place, Touches, Unknown};
+use super::{Work, witnesses};
 use berth_abi::lifted::Pointer;
 use berth_memory::extents::{self, Extent};
 use berth_sys::address::HostAddress;
@@ -61,6 +61,7 @@ pub(super) fn given(
                 let sure = || {
                     sure_block(footprint)
                         .or_else(|| samples.iter().find_map(|sample| sure_block(sample)))
+                        .or_else(|| witnesses::block_of(work, words, index).map(Ok))
                 };
                 given = alone(value(pointer), pointer.is_variable, touches, sure)?;
             }

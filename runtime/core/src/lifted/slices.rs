@@ -35,7 +35,7 @@ pub fn find(of: &Loop, array: &Array, places: &[Vec<Place>]) -> Result<Option<Sl
     let ([holder], true) = (&places[parent][..], is_plain) else { return Ok(None) };
     let Some(table) = holder.reached().reduce(places::joined) else { return Ok(None) };
     let (stride, phase) = (stride as usize, (holder.pointer + offset as usize).0 % stride as usize);
-    let first = table.start + (phase + stride - table.start.0 % stride) % stride;
+    let first = places::first_slot(table, phase, stride);
     let count = table.bytes / stride;
     if count < LEAST_ROWS || !first.0.is_multiple_of(8) {
         return Ok(None);

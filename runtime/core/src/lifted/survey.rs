@@ -7,7 +7,7 @@ use super::footprint::{self, Addresses};
 use super::places::{self, Place, Unknown, make_current};
 use super::pointers::{self, Given};
 use super::slices::{self, Slices};
-use super::{Reason, Work, environment, independence};
+use super::{Reason, Work, environment, independence, spread};
 use crate::coherence::has_other_updaters;
 use anyhow::Result;
 use berth_abi::lifted::{Array, COUNTS, Locks, Loop, Reach, Slots};
@@ -18,6 +18,7 @@ use berth_report as report;
 use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os;
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 /// A loop often takes turns among a few sets of arrays.
 const REMEMBERED: usize = 4;
@@ -28,6 +29,7 @@ pub struct Recent {
     surveys: VecDeque<Survey>,
     /// A table's rows have turned out not to be slices of one block.
     has_scattered_rows: bool,
+    footprint: footprint::Latest,
 }
 
 pub struct Survey {
@@ -43,7 +45,8 @@ pub struct Survey {
     epoch: Option<u64>,
     pub arrangement: Option<Arrangement>,
     /// The latest footprint that was looked at, with an array that its iterations may share.
-    sharing: Option<(Vec<Addresses>, Option<usize>)>,
+    sharing: Option<(Arc<[Addresses]>, Option<usize>)>,
+    pub spreading: spread::Proof,
 }
 
 #[derive(Default)]
@@ -100,7 +103,7 @@ pub struct Run<'a> {
     pub words: Vec<usize>,
     /// An error in libm has to leave the loop to the host.
     pub watches_errno: bool,
-    footprint: Vec<Addresses>,
+    footprint: Arc<[Addresses]>,
 }
 
 impl Recent {
@@ -113,14 +116,9 @@ impl Recent {
         is_doubted
     }
 
-    /// What the latest run has read and written.
-    pub fn bytes(&self) -> Option<usize> {
-        self.surveys.front().map(|survey| survey.copies_to_make()[1])
-    }
-
     pub fn survey(&mut self, work: &Work, most_rows: usize) -> Result<Run<'_>, Stop> {
         let (words, fetched) = fetch(work)?;
-        let footprint = footprint::of(work, &words);
+        let footprint = self.footprint.of(&words, || footprint::of(work, &words));
         let mut given = pointers::given(work, &words, &footprint)
             .or_else(|array| refuse(Unknown.of(&work.of.arrays[array].name)))?;
         for (now, earlier) in
@@ -164,15 +162,24 @@ impl Run<'_> {
         let Survey { arrays, sharing, .. } = self.survey;
         sharing.take_if(|(footprint, _)| *footprint != self.footprint);
         let counts = &self.words[COUNTS..][..work.of.digits];
-        let launch =
-            independence::Launch { of: work.of, counts, footprint: &self.footprint, arrays };
         (work.iterations() > 1).then_some(())?;
-        sharing.get_or_insert_with(|| (self.footprint.clone(), launch.shared_array())).1
+        let prove = || {
+            let (reaches, footprint) =
+                (&work.of.reaches.iter().collect::<Vec<_>>(), &self.footprint);
+            let launch = independence::Launch { reaches, counts, footprint, arrays };
+            (footprint.clone(), launch.shared_array(&[]))
+        };
+        sharing.get_or_insert_with(prove).1
+    }
+
+    /// It needs the kernel with checks.
+    pub fn is_checked(&self, work: &Work) -> bool {
+        self.survey.is_guessed || self.watches_errno || work.of.symbol.is_none()
     }
 }
 
 /// The kernel may never make a load that it fetches, so one through a null pointer gives 0.
-fn fetch(work: &Work) -> Result<(Vec<usize>, Vec<HostRange>), Stop> {
+pub fn fetch(work: &Work) -> Result<(Vec<usize>, Vec<HostRange>), Stop> {
     let (mut words, mut ranges) = (work.words.clone(), Vec::new());
     for one in &work.of.fetches {
         let Some(address) = one.address.value(&words) else {
@@ -205,6 +212,7 @@ impl Survey {
         let mut survey = Survey {
             is_guessed: given.iter().any(|array| array.is_guessed),
             sharing: None,
+            spreading: spread::Proof::default(),
             given,
             arrays: Vec::new(),
             groups: Vec::new(),
@@ -270,6 +278,19 @@ impl Survey {
 
     pub fn slices(&self) -> impl Iterator<Item = &Slices> {
         self.arrays.iter().flat_map(|found| &found.slices)
+    }
+
+    /// No array that it writes is in one allocation with another array.
+    pub fn writes_disjoint_blocks(&self) -> bool {
+        let extents =
+            |index: usize| self.given[index].places.iter().flatten().map(|place| place.extent);
+        let used = || (0..self.arrays.len()).filter(|&index| self.arrays[index].group.is_some());
+        used().filter(|&index| !self.arrays[index].written.is_empty()).all(|written| {
+            used().filter(|&other| other != written).all(|other| {
+                self.arrays[other].group != self.arrays[written].group
+                    && !extents(other).any(|extent| extents(written).any(|own| own == extent))
+            })
+        })
     }
 
     fn if_it_holds(mut self) -> Result<Option<Survey>> {
@@ -446,11 +467,8 @@ fn scan(
             stride => (one.0 % stride, stride),
         };
         if seen.insert((within.span(), phase)) {
-            let first = if slots.stride == 0 {
-                phase
-            } else {
-                within.start.0 + (phase + stride - within.start.0 % stride) % stride
-            };
+            let first =
+                if slots.stride == 0 { phase } else { places::first_slot(within, phase, stride).0 };
             *most_rows =
                 most_rows.checked_sub(within.bytes.div_ceil(stride)).ok_or(Stop::TooManyRows)?;
             let count = all.len();

@@ -79,6 +79,8 @@ pub struct Member<'t> {
 struct Paused {
     runs: u32,
     left: u32,
+    /// Of the run that began the pause.
+    iterations: usize,
     /// What the leader found in the last meeting.
     seconds: f64,
     gain: f64,
@@ -143,7 +145,11 @@ impl Member<'_> {
         if team.is_serial() {
             return site.run(team, work, &[]).map(|place| self.count(place.map(|place| place.at)));
         }
-        if let Some(paused) = self.pauses.get_mut(&key).filter(|paused| paused.left > 0) {
+        // The levels of a multigrid take turns at one loop.
+        let goes_on = |paused: &&mut Paused| {
+            paused.left > 0 && work.iterations() / 2 < paused.iterations.max(1)
+        };
+        if let Some(paused) = self.pauses.get_mut(&key).filter(goes_on) {
             paused.left -= 1;
             if self.thread == 0 {
                 choice::note_skipped(team.region, paused.seconds, paused.gain);
@@ -171,7 +177,7 @@ impl Member<'_> {
                     }
                 }
             };
-        self.pause(key, pause, place.as_ref());
+        self.pause(key, work.iterations(), pause, place.as_ref());
         self.count(place.map(|place| place.at));
         Ok(())
     }
@@ -270,7 +276,7 @@ impl Member<'_> {
         Ok(())
     }
 
-    fn pause(&mut self, key: usize, pause: Pause, place: Option<&Place>) {
+    fn pause(&mut self, key: usize, iterations: usize, pause: Pause, place: Option<&Place>) {
         let Pause::Runs(runs) = pause else { return self.pauses.clear() };
         let (seconds, gain, reason) = match place {
             Some(Place { at: Where::Host(reason), seconds_on_host, gain }) => {
@@ -278,7 +284,7 @@ impl Member<'_> {
             }
             _ => (0.0, 0.0, QUICKER_ON_HOST.into()),
         };
-        self.pauses.insert(key, Paused { runs, left: runs, seconds, gain, reason });
+        self.pauses.insert(key, Paused { runs, left: runs, iterations, seconds, gain, reason });
     }
 
     fn count(&self, place: Option<Where>) {

@@ -5,6 +5,7 @@
 //! range. The first thread then measures how long that will take.
 
 use super::libomp::{self, Libomp, Schedule};
+use super::privates::Privates;
 use super::team::Team;
 use super::{Work, choice, environment};
 use crate::coherence::{self, Cause};
@@ -86,6 +87,7 @@ pub struct Run<'a> {
     record_bytes: usize,
     /// Of each thread's reduction, as aligned as the host's code wants them.
     records: Mutex<BTreeMap<i32, Vec<u128>>, rank::LiftedRecords>,
+    pub privates: Privates,
 }
 
 /// What a leader has each thread of its team do, with that thread's own words.
@@ -192,6 +194,7 @@ impl<'a> Run<'a> {
             libomp: libomp::get()?,
             record_bytes: work.of.record_bytes,
             records: Mutex::default(),
+            privates: Privates::default(),
         })
     }
 

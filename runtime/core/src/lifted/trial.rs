@@ -10,8 +10,9 @@ use berth_memory::{Block, Pieces};
 use berth_sys::address::{DeviceRange, HostAddress};
 use std::sync::Arc;
 
-const FAULTS: [Fault; 4] =
-    [Fault::OutOfLimits, Fault::Errno, Fault::ErrorPath, Fault::ScratchSpace];
+/// An iteration that has read an unwritten word may come to any other.
+const FAULTS: [Fault; 5] =
+    [Fault::Unwritten, Fault::OutOfLimits, Fault::Errno, Fault::ErrorPath, Fault::ScratchSpace];
 
 pub struct Trial {
     /// In the host's memory, a word for each fault.

@@ -2,6 +2,7 @@
 //!
 //! [`berth_abi::checks`] says how the compiler marks that code.
 
+pub mod current;
 pub mod filter;
 
 use crate::address::HostAddress;

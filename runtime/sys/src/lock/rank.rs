@@ -38,6 +38,8 @@ ranks! {
     LiftedJudge,
     /// The accumulators of a lifted loop's threads.
     LiftedRecords,
+    /// The idle memory for large private variables.
+    LiftedPrivates,
     /// What one of a team's threads brings to a lifted loop.
     LiftedPost,
     /// What the first thread tells the others there.

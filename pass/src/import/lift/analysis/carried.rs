@@ -10,7 +10,7 @@
 use super::arrays::Arrays;
 use super::locks::Section;
 use super::marks::{BARRIER, LAST, Marked};
-use super::scratch::Scratch;
+use super::scratch::{FRESH_MARK, Scratch};
 use super::spans::Span;
 use super::updates::{
     Dependents, Field, Fields, OPERATORS, Operator, Prover, bytes_of, written_constant,
@@ -131,8 +131,9 @@ fn states(
             among.iter().copied().filter(|&at| is_own(read_pointer(at))).collect()
         };
         let (mut reads, own_reads) = (reads_in(tail), reads_in(body));
-        let is_scratch = own_reads.iter().all(|&read| scratch.covers(read));
-        let is_last_value = is_scratch && reads.iter().all(|&read| scratch.covers(read));
+        let is_covered = |&read: &Value| variable.is_marked(FRESH_MARK) || scratch.covers(read);
+        let is_scratch = own_reads.iter().all(is_covered);
+        let is_last_value = is_scratch && reads.iter().all(is_covered);
         reads.extend(own_reads.into_iter().filter(|_| !is_scratch));
         Some(State { variable, reads, is_last_value })
     };

@@ -96,6 +96,15 @@ impl Marked {
     }
 }
 
+/// Of a kernel: the instruction after its digits.
+pub fn start_of_iteration(kernel: Value) -> Value {
+    Marked::of_kernel(kernel)
+        .digits
+        .last()
+        .and_then(|digit| digit.next())
+        .expect("a loop has a digit")
+}
+
 /// The marked loop in whose iterations an instruction runs.
 pub fn marked_around(loops: &Loops, at: Value) -> Option<Loop<'_>> {
     loops

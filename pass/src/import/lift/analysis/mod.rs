@@ -2,8 +2,11 @@
 
 pub mod arrays;
 pub mod carried;
+pub mod families;
+mod guards;
 pub mod locks;
 pub mod marks;
+mod neighbours;
 pub mod per_thread;
 pub mod portable;
 pub mod reaches;
@@ -11,6 +14,9 @@ pub mod scratch;
 pub mod spans;
 pub mod stretch;
 pub mod updates;
+pub mod variables;
+pub mod weight;
+pub mod witnesses;
 pub mod workspaces;
 
 use crate::llvm::{Module, Opcode, Value};

@@ -5,17 +5,38 @@
 //! induction variables and for the rows' pointers. It assumes that inner loops end.
 
 use super::arrays::Arrays;
+use super::guards::Guards;
 use super::marks::{DIGIT, Marked};
 use super::updates::{OPERATORS, Operator};
-use super::{accessed_bytes, closure, derives_pointer, is_atomic, read_pointer};
+use super::{
+    accessed_bytes, closure, derived_from, derives_pointer, is_atomic, neighbours, read_pointer,
+};
 use crate::analysis::footprint::Model;
-use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value};
+use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use berth_abi::lifted::{COLLAPSED_COUNTERS, COUNTS, FIRST, Guard, Reach, Role};
-use berth_abi::{Condition, Term, Touch};
+use berth_abi::{Term, Touch};
 use std::collections::{HashMap, HashSet};
 
 /// Past this many an access gets no address, which bounds the description and the work of a launch.
-const MOST_ADDRESSES: usize = 256;
+const MOST_ADDRESSES: usize = 384;
+/// The same before neighbours are joined, which bounds the time to compile.
+const MOST_ACCESSES: usize = 4096;
+
+/// One for each access. The private variables that are asked for are numbered after the arrays.
+pub struct Reaches {
+    pub all: Vec<Reach>,
+    guards: Vec<Guard>,
+    arrays: usize,
+    variables: Vec<Value>,
+    collapsed: usize,
+}
+
+/// As the description has them.
+pub struct Joined {
+    pub of_arrays: Vec<Reach>,
+    pub of_variables: Vec<Reach>,
+    pub guards: Vec<Guard>,
+}
 
 struct Access {
     at: Value,
@@ -28,17 +49,8 @@ struct Access {
     has_one_root: bool,
 }
 
-struct Guards<'m> {
-    module: &'m Module,
-    loops: &'m Loops,
-    model: &'m Model<'m>,
-    next_after: HashMap<Value, Value>,
-    all: Vec<Guard>,
-    of_block: HashMap<Value, Option<usize>>,
-}
-
-pub fn find(module: &Module, kernel: Value, arrays: &Arrays) -> (Vec<Reach>, Vec<Guard>) {
-    let accesses = accesses(kernel, arrays);
+pub fn find(module: &Module, kernel: Value, arrays: &Arrays, variables: Vec<Value>) -> Reaches {
+    let accesses = accesses(module, kernel, arrays, &variables);
     let (first, collapsed) = (
         kernel.parameters().len(),
         kernel.call_sites().iter().filter(|call| call.callee_name().starts_with(DIGIT)).count(),
@@ -57,29 +69,21 @@ pub fn find(module: &Module, kernel: Value, arrays: &Arrays) -> (Vec<Reach>, Vec
         let users = copies[&row].users().into_iter().filter(|user| !user.is(Opcode::LLVMICmp));
         users.for_each(|user| user.replace_operands(copies[&row], added[collapsed]));
     }
+    variables.iter().for_each(|variable| copies[variable].replace_uses(added[collapsed]));
 
     let loops = &Loops::of(function);
-    hoist_bounds(loops, function);
     let (model, parallel) = (
         &Model::new(module, function, loops),
         marked.as_loop(loops).map(|of| of.blocks()).unwrap_or_default(),
     );
-    let of_block = HashMap::from([(marked.next.block().successors()[0], None)]);
-    let mut guards = Guards {
-        module,
-        loops,
-        model,
-        next_after: function.post_dominators(),
-        all: Vec::new(),
-        of_block,
-    };
+    let mut guards = Guards::new(module, loops, model, &marked);
     let mut reaches = Vec::new();
     for (index, access) in accesses.iter().enumerate() {
         let at = copies[&access.at];
         let position = access.at.operands().position(|operand| operand == access.pointer);
         let pointer = at.operand(position.expect("its own operand"));
         let bytes = accessed_bytes(module, at).as_integer().filter(|&bytes| bytes > 0);
-        let is_wanted = access.has_one_root && bytes.is_some() && index < MOST_ADDRESSES;
+        let is_wanted = access.has_one_root && bytes.is_some() && index < MOST_ACCESSES;
         let address = is_wanted
             .then(|| model.number(Builder::before(module, at).at_offset(pointer, 0), true))
             .flatten();
@@ -98,7 +102,7 @@ pub fn find(module: &Module, kernel: Value, arrays: &Arrays) -> (Vec<Reach>, Vec
             },
         });
     }
-    let mut guards = guards.all;
+    let guards = guards.all;
     let named = |parameter: usize| match parameter.checked_sub(first) {
         None => Term::Parameter(parameter),
         Some(index) if index == collapsed => Term::Constant(0),
@@ -108,32 +112,43 @@ pub fn find(module: &Module, kernel: Value, arrays: &Arrays) -> (Vec<Reach>, Vec
             if index == 0 { Term::Sum(vec![counter, Term::Parameter(FIRST)]) } else { counter }
         }
     };
-    let conditions = guards.iter_mut().flat_map(|guard| &mut guard.conditions);
-    let sides = conditions.flat_map(|condition| [&mut condition.left, &mut condition.right]);
-    let addresses = reaches.iter_mut().filter_map(|reach| reach.address.as_mut());
-    addresses.chain(sides).for_each(|term| term.substitute(&named));
+    let mut found =
+        Reaches { all: reaches, guards, arrays: arrays.all.len(), variables, collapsed };
+    found.terms().for_each(|term| term.substitute(&named));
     function.erase_function();
-    (reaches, guards)
+    found
 }
 
-/// Scalar evolution counts a loop only if its bound is computed before it, which `n / 2` is not yet.
-fn hoist_bounds(loops: &Loops, model: Value) {
-    for header in model.blocks() {
-        let Some(of) = loops.around(header).next().filter(|of| of.header() == header) else {
-            continue;
+impl Reaches {
+    pub fn variable_of(&self, reach: &Reach) -> Option<Value> {
+        Some(self.variables[reach.array.checked_sub(self.arrays)?])
+    }
+
+    /// `families` has the numbers of each one's counters, which become one. Only the `shared` variables are kept.
+    pub fn joined(mut self, families: &[Vec<usize>], shared: &[Value]) -> Joined {
+        let first = COLLAPSED_COUNTERS + self.collapsed;
+        let renumbered = |number: usize, runs: Term| {
+            let family = families.iter().position(|numbers| numbers.contains(&number));
+            Term::Counter(family.map_or(number, |family| first + family), runs.into())
         };
-        let (blocks, Some(preheader)) = (of.blocks(), of.preheader()) else { continue };
-        let is_fixed = |value: Value| !value.is_instruction() || !blocks.contains(&value.block());
-        for at in header.contents().into_iter().skip(header.phis().len()) {
-            if at.next().is_some() && at.is_pure() && at.operands().all(is_fixed) {
-                at.move_before(preheader.terminator());
-            }
-        }
+        self.terms().for_each(|term| term.replace_counters(&renumbered));
+        let of_arrays =
+            neighbours::joined(&self.all, |reach| reach.array < self.arrays, MOST_ADDRESSES);
+        let is_shared =
+            |reach: &Reach| self.variable_of(reach).is_some_and(|slot| shared.contains(&slot));
+        let of_variables = neighbours::joined(&self.all, is_shared, MOST_ADDRESSES);
+        Joined { of_arrays, of_variables, guards: self.guards }
+    }
+
+    fn terms(&mut self) -> impl Iterator<Item = &mut Term> {
+        let conditions = self.guards.iter_mut().flat_map(|guard| &mut guard.conditions);
+        let sides = conditions.flat_map(|condition| [&mut condition.left, &mut condition.right]);
+        self.all.iter_mut().filter_map(|reach| reach.address.as_mut()).chain(sides)
     }
 }
 
-/// In the function's order, without the reads of what the same iteration has just stored.
-fn accesses(kernel: Value, arrays: &Arrays) -> Vec<Access> {
+/// In the function's order, without those to where the same iteration has just stored.
+fn accesses(module: &Module, kernel: Value, arrays: &Arrays, variables: &[Value]) -> Vec<Access> {
     let (instructions, loops) = (kernel.instructions(), Loops::of(kernel));
     // The distance between two rows is not the same on a device.
     let relates_rows = |at: &&Value| match at.opcode() {
@@ -147,7 +162,12 @@ fn accesses(kernel: Value, arrays: &Arrays) -> Vec<Access> {
         .filter(relates_rows)
         .filter_map(|at| arrays.of(at.operand(0)))
         .collect();
+    let in_variables: Vec<_> = variables.iter().map(|&variable| derived_from(variable)).collect();
     let access = |at: Value, pointer: Value, touch| {
+        if let Some(index) = in_variables.iter().position(|pointers| pointers.contains(&pointer)) {
+            let array = arrays.all.len() + index;
+            return Some(Access { at, pointer, touch, array, row: None, has_one_root: true });
+        }
         let array = arrays.of(pointer)?;
         let sources = |value: Value| match derives_pointer(value) {
             true => value.operands().filter(|operand| operand.type_of().is_pointer()).collect(),
@@ -165,106 +185,30 @@ fn accesses(kernel: Value, arrays: &Arrays) -> Vec<Access> {
         };
         Some(Access { at, pointer, touch, array, row, has_one_root })
     };
-    let is_own_result = |load: Value| {
-        instructions.iter().any(|&store| {
-            store.is(Opcode::LLVMStore)
-                && !store.is_ordered()
-                && store.operand(0).type_of() == load.type_of()
-                && loops.evolution(store.operand(1)) == loops.evolution(load.operand(0))
-                && loops.dominates(store, load)
-        })
+    let place = |at: Value| {
+        let (moved, pointer) = match at.opcode().filter(|_| !at.is_ordered())? {
+            Opcode::LLVMLoad => (at, at.operand(0)),
+            Opcode::LLVMStore => (at.operand(0), at.operand(1)),
+            _ => return None,
+        };
+        (!moved.type_of().is_pointer()).then_some(())?;
+        Some((module.stored_size_of(moved.type_of()), loops.evolution(pointer)?))
+    };
+    let mut stores: HashMap<_, Vec<_>> = HashMap::new();
+    for &store in instructions.iter().filter(|at| at.is(Opcode::LLVMStore)) {
+        stores.entry(place(store)).or_default().push(store);
+    }
+    let follows_store = |at: Value| {
+        let same = place(at).and_then(|place| stores.get(&Some(place)));
+        same.into_iter().flatten().any(|&store| store != at && loops.dominates(store, at))
     };
     let mut all = Vec::new();
     for &at in &instructions {
-        let is_skipped = at.update().is_some()
-            || (at.is(Opcode::LLVMLoad) && !at.is_ordered() && is_own_result(at));
-        all.extend(
-            read_pointer(at).filter(|_| !is_skipped).and_then(|from| access(at, from, Touch::Read)),
-        );
+        let from = read_pointer(at).filter(|_| at.update().is_none());
+        all.extend(from.and_then(|from| access(at, from, Touch::Read)));
         let touch = if is_atomic(at) { Touch::Write } else { Touch::Overwrite };
         all.extend(at.written().and_then(|to| access(at, to, touch)));
     }
+    all.retain(|access| !follows_store(access.at));
     all
-}
-
-impl Guards<'_> {
-    /// `None` for a block that every iteration runs.
-    fn of(&mut self, block: Value) -> Option<usize> {
-        if let Some(&known) = self.of_block.get(&block) {
-            return known;
-        }
-        let mut guard = Guard { parent: None, conditions: Vec::new(), is_sufficient: false };
-        if let Some(above) = self.dominator(block) {
-            guard.parent = self.of(above);
-            if self.next_after.get(&above) == Some(&block) {
-                self.of_block.insert(block, guard.parent);
-                return guard.parent;
-            } else if let Some(test) = above.condition().filter(|_| block.predecessors() == [above])
-            {
-                let builder = Builder::before(self.module, block.terminator());
-                guard.is_sufficient =
-                    self.add(&builder, test, above.successors()[0] == block, &mut guard.conditions);
-            }
-        }
-        self.all.push(guard);
-        self.of_block.insert(block, Some(self.all.len() - 1));
-        Some(self.all.len() - 1)
-    }
-
-    /// The nearest block that every way to this one passes.
-    fn dominator(&self, block: Value) -> Option<Value> {
-        let dominates = |first: Value, second: Value| {
-            self.loops.dominates(first.terminator(), second.terminator())
-        };
-        let mut seen = HashSet::from([block]);
-        let mut pending = block.predecessors();
-        while let Some(before) = pending.pop() {
-            if before != block && dominates(before, block) {
-                return Some(before);
-            } else if seen.insert(before) {
-                pending.extend(before.predecessors());
-            }
-        }
-        None
-    }
-
-    /// Adds what follows from a test's result, and tells whether that is all that the result says.
-    fn add(
-        &self,
-        builder: &Builder,
-        test: Value,
-        result: bool,
-        conditions: &mut Vec<Condition>,
-    ) -> bool {
-        use Opcode::*;
-        let both = match test.opcode() {
-            Some(LLVMAnd) if result => Some([0, 1]),
-            Some(LLVMOr) if !result => Some([0, 1]),
-            Some(LLVMSelect) if result && test.operand(2).is_zero() => Some([0, 1]),
-            Some(LLVMSelect) if !result && test.operand(1).is_one() => Some([0, 2]),
-            _ => None,
-        };
-        if let Some(sides) = both {
-            return sides.map(|side| self.add(builder, test.operand(side), result, conditions))
-                == [true; 2];
-        }
-        let Some(predicate) = test.predicate().filter(|_| !test.operand(0).type_of().is_pointer())
-        else {
-            return false;
-        };
-        // A term has the values of where it is computed, and a loop's body has fewer than its test.
-        let [left, right] =
-            [0, 1].map(|side| builder.add(test.operand(side), test.operand(side).type_of().zero()));
-        let comparisons = match (predicate, result) {
-            // LLVM makes one unsigned comparison of the two ends of a range.
-            (Predicate::LLVMIntULT, true) if right.as_integer().is_some_and(|end| end >= 0) => {
-                vec![(Predicate::LLVMIntSGE, left.type_of().zero()), (Predicate::LLVMIntSLT, right)]
-            }
-            _ => vec![(predicate, right)],
-        };
-        comparisons.into_iter().all(|(predicate, right)| {
-            let condition = self.model.condition(builder.compare(predicate, left, right), result);
-            condition.map(|condition| conditions.push(condition)).is_some()
-        })
-    }
 }

@@ -1,14 +1,16 @@
 //! Proves that an iteration reads only what it has itself written of a private variable.
 //!
-//! Either the variable is declared within the iteration, or writes that are sure to come first cover
-//! every byte that a read may touch. It knows single writes and loops that fill a range with no gap.
+//! Writes that are sure to come first must cover every byte that a read may touch. It knows single writes and
+//! loops that fill a range with no gap.
 
 use super::read_pointer;
 use super::spans::{Linear, Span};
 use crate::llvm::{Loop, Loops, Module, Value};
 
-/// Metadata on a variable whose life starts anew in each iteration.
+/// Metadata on a variable whose life starts anew in each iteration, so that it needs no proof.
 pub const FRESH_MARK: &str = "berth.fresh";
+/// On one that is fresh only in that the kernel [checks](crate::import::lift::poison) it.
+pub const POISONED_MARK: &str = "berth.poisoned";
 
 pub struct Scratch<'l> {
     module: &'l Module,
@@ -28,9 +30,6 @@ impl<'l> Scratch<'l> {
 
     /// A read after the loop is judged by the end of an iteration.
     pub fn covers(&self, read: Value) -> bool {
-        if self.variable.is_marked(FRESH_MARK) {
-            return true;
-        }
         let is_in_loop = self.loops.around(read.block()).any(|around| around == self.parallel);
         let end = || self.parallel.latch().map(Value::terminator);
         let Some(place) = is_in_loop.then_some(read).or_else(end) else { return false };

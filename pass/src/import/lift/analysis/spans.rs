@@ -143,6 +143,10 @@ impl<'l> Linear<'l> {
                 .all(|(atom, factor)| matches!(atom, Term::Parameter(Leaf::Done(_))) && *factor > 0)
     }
 
+    pub fn factor_of_loop(&self, of: Loop<'l>) -> i64 {
+        self.factor_of(&done(of))
+    }
+
     fn factor_of(&self, atom: &Atom<'l>) -> i64 {
         self.terms.iter().find(|(known, _)| known == atom).map_or(0, |&(_, factor)| factor)
     }

@@ -17,6 +17,8 @@ use std::collections::{HashMap, HashSet};
 
 /// A GPU sets this much aside for each of its threads.
 pub const MOST_PRIVATE_BYTES: u64 = 8 << 10;
+/// Metadata on a private variable that holds nothing when its loop starts.
+pub const ALONE_MARK: &str = "berth.alone";
 
 pub struct Stretch {
     pub begin: Value,
@@ -71,7 +73,7 @@ pub fn find(
             instructions.iter().filter(|&&one| wanted(one)).count()
         };
         let is_unlocked = count(&enters_critical) == count(&|one| one.calls(END_CRITICAL));
-        let privates = privates(module, loops, workspaces, &instructions, &blocks)?;
+        let privates = privates(loops, workspaces, &instructions, &blocks)?;
         let is_closed = instructions
             .iter()
             .all(|one| one.users().iter().all(|user| blocks.contains(&user.block())))
@@ -79,6 +81,15 @@ pub fn find(
         if let Some(handed_on) = handed_on(after, &blocks).filter(|_| is_closed && is_unlocked) {
             return Ok(Stretch { begin, marked, instructions, blocks, after, handed_on, privates });
         }
+    }
+}
+
+impl Stretch {
+    /// Nothing else uses the variable, and the function runs this loop at most once.
+    pub fn is_alone_with(&self, Private { pointers, .. }: &Private) -> bool {
+        let mut users = pointers.iter().flat_map(|pointer| pointer.users());
+        users.all(|user| self.blocks.contains(&user.block()) || derives_pointer(user))
+            && !self.after.blocks_up_to(None).contains(&self.begin.block())
     }
 }
 
@@ -94,7 +105,6 @@ fn handed_on(after: Value, blocks: &HashSet<Value>) -> Option<Vec<(Value, Value)
 }
 
 fn privates(
-    module: &Module,
     loops: &Loops,
     workspaces: &[Workspace],
     inside: &[Value],
@@ -102,7 +112,7 @@ fn privates(
 ) -> Lifting<Vec<Private>> {
     let all = inside[0].function().instructions();
     let is_workspace = |at: Value| workspaces.iter().any(|workspace| workspace.root == at);
-    let (mut found, mut bytes) = (Vec::new(), 0);
+    let mut found = Vec::new();
     for &variable in all.iter().filter(|&&at| at.is(Opcode::LLVMAlloca) && !is_workspace(at)) {
         let pointers = derived_from(variable);
         let writes =
@@ -134,15 +144,6 @@ fn privates(
             return Err(Refusal::at(
                 write,
                 &format!("it keeps a pointer to its private '{name}' between loops"),
-            ));
-        }
-        bytes += module.size_of_object(variable).unwrap_or(0);
-        if bytes > MOST_PRIVATE_BYTES {
-            return Err(Refusal::at(
-                write,
-                &format!(
-                    "with '{name}', a thread's own variables take more than {MOST_PRIVATE_BYTES} bytes"
-                ),
             ));
         }
         let is_outside =
