@@ -149,7 +149,8 @@ pub struct Spread {
     /// The accesses to the blocks that an iteration's threads share, which are numbered after the arrays.
     /// Addresses count from the iteration's copy.
     pub reaches: Vec<Reach>,
-    /// As [`Checks::faults`]. The parameters for the families' counts follow it.
+    /// As [`Checks::faults`]. The parameters for the families' counts follow it, and then those for
+    /// each one's [`Family::counts`].
     pub faults: usize,
     pub may_fail: bool,
     pub scratch: Vec<ScratchBlock>,
@@ -158,7 +159,7 @@ pub struct Spread {
 /// Inner loops of which one thread runs the same iteration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Family {
-    /// Of each loop. The family has the greatest.
+    /// Of its loops. The family has the greatest.
     pub counts: Vec<Term>,
     /// Only the thread of the first iteration makes use of these arrays.
     pub first_arrays: Vec<usize>,

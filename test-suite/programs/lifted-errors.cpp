@@ -6,7 +6,7 @@
 // RUN: %run %lifted %t | FileCheck %s
 // RUN: %run %lifted %t.debug | FileCheck %s
 // RUN: %run %lifted BERTH_AUTO= BERTH_START_SECONDS=1000 %t
-// DEFINE: %{each} = for way in 1 2 3 4 5 6 7; do %t $way 2>&1; echo "status $?"; done
+// DEFINE: %{each} = for way in 1 2 3 4 5 6 7 12; do %t $way 2>&1; echo "status $?"; done
 // RUN: %run env OMP_NUM_THREADS=2 BERTH_AUTO=never sh -c '%{each}' > %t.expected
 // RUN: %run env OMP_NUM_THREADS=2 BERTH_AUTO=always sh -c '%{each}' | diff %t.expected -
 // RUN: %run FileCheck %s --check-prefix=TAKEN < %t.expected
@@ -181,6 +181,16 @@ APART void l_in_order() {
   SHOW(counts, 300000);
 }
 
+// The host never comes to the indices after the one that ends the list.
+APART void m_ends_list(double *a, const double *from, const int *places) {
+#pragma omp parallel for schedule(static)
+  EACH {
+    if (places[i] < 0)
+      fprintf(stderr, "the list ends\n"), exit(5);
+    a[i] = from[places[i]];
+  }
+}
+
 int main(int argc, char **argv) {
   setvbuf(stdout, nullptr, _IONBF, 0);
   double *a = numbers(N, 1);
@@ -194,5 +204,8 @@ int main(int argc, char **argv) {
   }
   if (way == 0)
     l_in_order();
+  int places[N] = {0, 1, -1, 1 << 30};
+  if (way == 12)
+    m_ends_list(a, numbers(2, 1), places);
   SHOW(a, N);
 }

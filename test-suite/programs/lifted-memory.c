@@ -47,8 +47,8 @@ APART void b_stale_array(double *a) {
   }
 }
 
-// CHECK-NEXT: 5 0 3 c_mapped:
-// CHECK-NEXT: 3 because 'w' points to memory of unknown extent
+// CHECK-NEXT: 3 0 5 c_mapped:
+// CHECK-NEXT: 5 because 'w' points to memory of unknown extent
 APART void c_mapped(const double *w, int n) {
   double sum = 0;
 #pragma omp parallel for reduction(+ : sum)
@@ -70,6 +70,15 @@ APART void e_slices(double **rows, const int *lengths, double *sums) {
   for (int i = 0; i < ROWS; i++)
     for (int k = 0; rows[i] && k < lengths[i]; k++)
       sums[i] += rows[i][k] += 1;
+}
+
+// One array goes on in the next mapping.
+// CHECK: 0 0 1 f_across:
+// CHECK-NEXT: because 'from' points to memory of unknown extent
+APART void f_across(const double *from, const int *places, double *sums) {
+#pragma omp parallel for
+  for (int i = 0; i < 2; i++)
+    sums[i] = from[places[i]];
 }
 
 static double *map(void *at, int pages, int access, int kind, int file) {
@@ -99,6 +108,13 @@ static void mappings(const char *path) {
   c_mapped(pages, IN_PAGE);
   munmap(pages + IN_PAGE, PAGE);
   c_mapped(pages, IN_PAGE);
+  munmap(pages = map(NULL, 2, both, MAP_PRIVATE, -1), 2 * PAGE);
+  map(pages, 1, both, MAP_PRIVATE | MAP_FIXED_NOREPLACE, -1)[1] = 3;
+  map(pages + IN_PAGE, 1, both, MAP_PRIVATE | MAP_FIXED_NOREPLACE, -1)[1] = 4;
+  double sums[2];
+  static int places[] = {1, IN_PAGE + 1};
+  f_across(pages, places, sums);
+  SHOW(sums, 2);
 }
 
 static void slices(void) {

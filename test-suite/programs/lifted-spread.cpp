@@ -2,7 +2,7 @@
 // go to the device's memory.
 //
 // RUN: %build %cxx --berth-auto -Werror -O2 %s -o %t
-// RUN: %build %cxx --berth-auto -O1 -g %s -o %t.debug
+// RUN: %build %cxx --berth-auto -O0 -g %s -o %t.debug
 // RUN: %run env OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive %lifted %t | FileCheck %s
 // RUN: %run env OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive %lifted %t.debug | FileCheck %s
 // RUN: %run env OMP_NUM_THREADS=3 BERTH_AUTO=always BERTH_REPORT=%t.json %t
@@ -119,6 +119,35 @@ APART void i_left_over(double *a, int step) {
   }
 }
 
+// LLVM can count this loop only while nothing in it may fail.
+// CHECK: 1 0 0 j_narrow_counter:
+APART void j_narrow_counter(Grid a, size_t n) {
+  PLANES {
+    double *own = (double *)malloc(n * sizeof *own);
+    for (unsigned j = 0; j < n; j++)
+      own[j] = a[k][j][0];
+    for (unsigned j = 0; j < n; j++)
+      a[k][j][1] += own[j];
+    free(own);
+  }
+}
+
+// The stack has room for one such frame.
+// CHECK-NEXT: 1 0 0 k_large_frame:
+APART void k_large_frame(double *a, int n) {
+#pragma omp parallel
+  {
+#pragma omp for
+    UP_TO(i, N) a[i] += i;
+#pragma omp master
+    {
+      double large[640000];
+      UP_TO(i, N) large[i * 9000] = a[i];
+      a[0] = large[(n - 1) * 9000];
+    }
+  }
+}
+
 int main(int argc, char **) {
   const int n = N - 1 + argc;
   double *cells = numbers(CELLS, 1), *others = numbers(CELLS, 2);
@@ -139,6 +168,6 @@ int main(int argc, char **) {
   SHOW(cells, CELLS);
   h_unproved(cells, 2), h_unproved(cells, 3);
   SHOW(cells, CELLS);
-  i_left_over(cells, 1 + argc);
+  i_left_over(cells, 1 + argc), j_narrow_counter(a, n), k_large_frame(cells, n);
   SHOW(cells, CELLS);
 }

@@ -56,9 +56,16 @@ extern "C" fn __berth_remapping(number: i64, &[a, b, c, d, e]: &[usize; 5]) {
 /// Other processes may change shared memory at any time, so only private memory gets an extent. POSIX leaves it
 /// open whether that shows later changes of a file.
 #[unsafe(no_mangle)]
-extern "C" fn __berth_mapped(start: usize, &[_, bytes, access, kind, file, offset]: &[usize; 6]) {
+extern "C" fn __berth_mapped(
+    start: usize,
+    &[wanted, bytes, access, kind, file, offset]: &[usize; 6],
+) {
     if !heap::is_watched() || start == libc::MAP_FAILED as usize {
         return;
+    }
+    // One array may go on from a mapping into the next, if the program has placed that.
+    if wanted != 0 {
+        return forget(start.saturating_sub(os::PAGE), bytes + 2 * os::PAGE);
     }
     forget(start, bytes);
     let is_anonymous = has(kind, libc::MAP_ANONYMOUS);

@@ -30,7 +30,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
     let described: Vec<_> = forks.iter().map(|&fork| outcomes.of_region(fork)).collect();
     outcomes.remark_on_the_rest(options.link == Some(Stage::Lift));
 
-    let mut serial = HashMap::new();
+    let (mut serial, mut preferred) = (HashMap::new(), Vec::new());
     for Lifted { function, copy, loops, refused } in &all {
         if late::is_copy(*function) {
             let reasons: Vec<_> = refused.iter().map(|(_, refusal)| &refusal.0).collect();
@@ -45,10 +45,10 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
                 regions::make_serial(module, copy);
                 serial.insert(*function, copy);
             } else {
-                prefer_copy(module, *function, copy);
+                preferred.push((*function, copy));
             }
         }
-        late.into_iter().for_each(|late| prefer_copy(module, *function, late));
+        preferred.extend(late.map(|late| (*function, late)));
     }
     for (&fork, (mut region, waiting)) in forks.iter().zip(described) {
         let copy = serial.get(&fork.operand(2)).filter(|_| region.has_lifted_loops);
@@ -67,6 +67,7 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
             }
         }
     }
+    preferred.into_iter().for_each(|(function, copy)| prefer_copy(module, function, copy));
     plan.keep(module)?;
     if !(all.is_empty() && forks.is_empty()) {
         module.remove_dead_globals();
@@ -93,13 +94,31 @@ fn site(module: &Module, description: &impl Serialize, late: &[Value]) -> Result
 
 /// A thread that has joined a team runs the copy, if there is one.
 fn prefer_copy(module: &Module, function: Value, copy: Value) {
+    let forward = |end: Value, callee: Value| {
+        let result = Builder::before(module, end).call(callee, &function.parameters());
+        end.block().end_with_result(Some(result).filter(|result| !result.type_of().is_void()));
+    };
+    // The stack may have no room for both frames.
+    if function.can_be_copied() && Variable::all(module, function).iter().any(is_large) {
+        let original = function.clone_with_parameters(&[]);
+        original.make_local();
+        for callee in [original, copy] {
+            callee.remove_attribute("alwaysinline");
+            callee.add_attribute("noinline");
+        }
+        function.start().split_block();
+        forward(function.entry_block().terminator(), original);
+        function.simplify("unreachableblockelim,adce");
+    }
     let builder = Builder::at_start(module, function);
     let is_member =
         builder.is_not_zero(builder.call_named("__berth_in_team", module.integer(32), &[]));
     let is_wanted = builder.binary(Opcode::LLVMAnd, is_member, builder.is_not_zero(copy));
-    let end = builder.if_then(is_wanted);
-    let result = Builder::before(module, end).call(copy, &function.parameters());
-    end.block().end_with_result(Some(result).filter(|result| !result.type_of().is_void()));
+    forward(builder.if_then(is_wanted), copy);
+}
+
+fn is_large(variable: &Variable) -> bool {
+    variable.bytes > LARGE_BYTES
 }
 
 fn replace_loop(module: &Module, lifted: &LiftedLoop) -> Result<()> {
@@ -119,10 +138,10 @@ fn replace_loop(module: &Module, lifted: &LiftedLoop) -> Result<()> {
     Ok(())
 }
 
-/// The original function's frame has these variables too, and the stack may have no room for both.
+/// The frame of the function's copy may have these variables too, and the stack may have no room for both.
 fn leave_stack(module: &Module, body: Value) {
     let mut large = Variable::all(module, body);
-    large.retain(|found| found.bytes > LARGE_BYTES && found.slot.alignment() <= PRIVATE_ALIGNMENT);
+    large.retain(|found| is_large(found) && found.slot.alignment() <= PRIVATE_ALIGNMENT);
     for (variable, number) in large.iter().zip(0..) {
         let arguments = [body.parameters()[0], module.size(number), module.size(variable.bytes)];
         let memory = Builder::at_start(module, body).call_named(

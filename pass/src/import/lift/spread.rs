@@ -32,8 +32,8 @@ impl Plan {
     }
 }
 
-fn loop_mark(family: usize) -> String {
-    format!("berth.spread.{family}")
+fn loop_mark(family: usize, count: usize) -> String {
+    format!("berth.spread.{family}.{count}")
 }
 
 fn first_mark(family: usize) -> String {
@@ -55,7 +55,12 @@ pub fn plan(families: &[Family]) -> Option<Plan> {
         families.iter().map(|family| line_of(family.members[0].header.terminator())).collect();
     let mut plan = Plan { families: Vec::new(), checked: Vec::new(), lines, is_simple };
     for (index, family) in families.iter().enumerate() {
-        family.members.iter().for_each(|member| member.header.terminator().mark(&loop_mark(index)));
+        let mut counts = Vec::new();
+        for Member { header, count, .. } in &family.members {
+            counts.extend((!counts.contains(count)).then(|| count.clone()));
+            let number = counts.iter().position(|known| known == count).expect("just added");
+            header.terminator().mark(&loop_mark(index, number));
+        }
         family.first_writes.iter().for_each(|write| write.mark(&first_mark(index)));
         family.shared.iter().for_each(|slot| slot.mark(SHARED_MARK));
         for own in family.own.iter().filter(|own| !own.is_proved) {
@@ -64,10 +69,7 @@ pub fn plan(families: &[Family]) -> Option<Plan> {
             own.header.terminator().mark(&marks[1]);
             plan.checked.push(marks);
         }
-        plan.families.push(lifted::Family {
-            counts: family.members.iter().map(|Member { count, .. }| count.clone()).collect(),
-            first_arrays: family.first_arrays.clone(),
-        });
+        plan.families.push(lifted::Family { counts, first_arrays: family.first_arrays.clone() });
     }
     Some(plan)
 }
@@ -80,7 +82,8 @@ pub fn apply(
     reaches: Vec<Reach>,
 ) -> Lifting<(Value, Spread)> {
     let faults = kernel.parameters().len();
-    let types = [vec![module.pointer()], vec![module.integer(64); plan.families.len()]].concat();
+    let words = plan.families.iter().map(|family| 1 + family.counts.len()).sum();
+    let types = [vec![module.pointer()], vec![module.integer(64); words]].concat();
     let spread = kernel.clone_with_parameters(&types);
     spread.parameters()[faults].set_name("the flags of its checks");
     let instructions = spread.instructions();
@@ -94,10 +97,12 @@ pub fn apply(
     let mut jumps = Vec::new();
     let loops = Loops::of(spread);
     let digits: Vec<_> = plan.families.iter().map(|_| add_digit(module, spread)).collect();
-    for (index, &digit) in digits.iter().enumerate() {
-        let is_even = plan.families[index].counts.windows(2).all(|pair| pair[0] == pair[1]);
-        for test in with(&loop_mark(index)) {
-            jumps.push(start_at(module, &loops, test, digit, is_even));
+    let mut own_counts = spread.parameters().split_off(faults + 1 + digits.len()).into_iter();
+    for (index, (&digit, family)) in digits.iter().zip(&plan.families).enumerate() {
+        for (number, count) in own_counts.by_ref().take(family.counts.len()).enumerate() {
+            let count = Some(count).filter(|_| family.counts.len() > 1);
+            let tests = with(&loop_mark(index, number)).into_iter();
+            jumps.extend(tests.map(|test| start_at(module, &loops, test, digit, count)));
         }
     }
     drop(loops);
@@ -110,7 +115,7 @@ pub fn apply(
             write.move_before(builder.if_then(is_first));
         }
     }
-    let counts: Vec<_> = (faults + 1..spread.parameters().len()).collect();
+    let counts: Vec<_> = (faults + 1..).take(plan.families.len()).collect();
     let (spread, scratch) =
         scratch_blocks::apply(module, spread, &counts, |slot| slot.is_marked(SHARED_MARK))?;
     failures::branch(module, spread, |builder, fault| {
@@ -125,14 +130,14 @@ fn add_digit(module: &Module, kernel: Value) -> Value {
     Builder::after(module, last).copy(last)
 }
 
-/// Has a loop start at one iteration, if it has that. It is sure to if its family `is_even`. Returns the jump after
-/// which it runs no other.
+/// Has a loop start at one iteration, if it has that. It is sure to without a `count`. Returns the jump after which it
+/// runs no other.
 fn start_at(
     module: &Module,
     loops: &Loops,
     test: Value,
     digit: Value,
-    is_even: bool,
+    count: Option<Value>,
 ) -> (Value, Value) {
     let inner = loops.holding(test).expect("a member is a loop");
     let (preheader, latch) = inner.preheader().zip(inner.latch()).expect("a simplified loop");
@@ -145,13 +150,12 @@ fn start_at(
         );
         counter.set_operand(from, builder.advance(counter.operand(from), digit, step));
     }
-    let (next, repeats) =
-        (test.block().successors(), loops.repeats(inner, true).expect("it counts"));
-    let (count, builder) = (loops.compute_before(repeats, inner), Builder::before(module, test));
-    let has_it = builder.is_below(builder.widen(digit, false), builder.widen(count, false));
-    let enters = if is_even { has_it.type_of().constant(1) } else { has_it };
+    let (next, builder, bit) =
+        (test.block().successors(), Builder::before(module, test), module.integer(1));
+    let enters =
+        count.map_or(bit.constant(1), |count| builder.is_below(builder.widen(digit, false), count));
     let stays_if = inner.blocks().contains(&next[0]);
-    let wanted = has_it.type_of().constant(stays_if.into());
+    let wanted = bit.constant(stays_if.into());
     test.set_operand(0, builder.compare(Predicate::LLVMIntEQ, enters, wanted));
     (latch, next[usize::from(stays_if)])
 }

@@ -8,9 +8,9 @@ use berth_abi::Summary;
 use berth_abi::lifted::Locks;
 use berth_sys::settings::{self, Auto};
 
-/// A launch, and one that the host waits for.
-const LAUNCH_SECONDS: f64 = 8e-6;
-const ROUND_TRIP_SECONDS: f64 = 2e-5;
+/// A launch with the search for its data, and one that the host waits for.
+const LAUNCH_SECONDS: f64 = 2e-5;
+const ROUND_TRIP_SECONDS: f64 = 3.5e-5;
 /// All threads of a launch take a lock in turn.
 const TAIL_LOCK_SECONDS: f64 = 2e-2;
 /// A GPU's thread is this much slower than a core, and it runs so many at that speed.

@@ -66,7 +66,9 @@ impl Kernels {
         else {
             return Ok(plain);
         };
-        run.words.extend([0].iter().chain(&counts));
+        let terms = spread.families.iter().flat_map(|family| &family.counts);
+        let own: Vec<_> = terms.filter_map(|term| Some(term.value(&run.words)? as usize)).collect();
+        run.words.extend([&[0], &counts[..], &own].concat());
         let flags = spread.may_fail.then_some(spread.faults);
         let threads = counts.iter().product();
         Ok(Chosen { threads, is_spread: true, ..chosen(&spread.symbol, flags, &spread.scratch)? })

@@ -212,10 +212,6 @@ impl<'k> Kernel<'k> {
         let stays = |at: Value| at.users().iter().all(|user| blocks.contains(&user.block()));
         inner.latch().is_some_and(|latch| latch != header && latch.successors() == [header])
             && header.condition().is_some()
-            && self
-                .loops
-                .repeats(inner, true)
-                .is_some_and(|all| self.loops.is_known_before(all, inner))
             && header
                 .successors()
                 .iter()

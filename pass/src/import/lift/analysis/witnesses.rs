@@ -6,7 +6,7 @@
 
 use super::arrays::Arrays;
 use super::guards::{add_conditions, dominator};
-use super::marks::{DIGIT, Marked};
+use super::marks::{DIGIT, Marked, STOP};
 use super::{closure, read_pointer};
 use crate::analysis::footprint::Model;
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Value};
@@ -42,6 +42,10 @@ pub fn find(module: &Module, function: Value, arrays: &Arrays, reaches: &[Reach]
             && !array.is_variables()
             && reaches.iter().any(|reach| reach.array == *index && reach.address.is_none())
     };
+    // On the host, an error may keep later iterations from running at all.
+    if !function.calls_to(STOP).is_empty() {
+        return Vec::new();
+    }
     let loops = &Loops::of(function);
     let parallel = Marked::of_kernel(function).as_loop(loops).expect("checked when it was cut");
     let kernel = Kernel { loops, parallel, arrays, next_after: function.post_dominators() };
