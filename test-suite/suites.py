@@ -53,7 +53,7 @@ def configure(
     if all((SUPPORT / one / "device.bc").exists() for one in ("19", "22")):
         config.available_features.add("both-llvms")
     config.test_format = lit.formats.ShTest(execute_external=True)
-    config.suffixes = [".c", ".cpp", ".cu", ".ll", ".test"]
+    config.suffixes = [".c", ".cpp", ".cu", ".f90", ".ll", ".test"]
     config.excludes = ["Inputs"]
     config.test_source_root = str(sources)
     config.test_exec_root = f"{outputs}-{version}"
@@ -97,6 +97,7 @@ def configure_compiler_tests(config: Any, lit_config: Any) -> None:
             "%acc",
             "berth-cc -O2 -fopenacc --berth-device=cpu --offload-host-only -S -emit-llvm -o -",
         ),
+        ("%fc", "berth-fc -O2 -fopenmp --offload-arch=sm_90"),
         ("%ptx", "berth-c++ -O2 --offload-arch=sm_90 --offload-device-only -S -o -"),
         ("%launches", "berth-c++ -O2 --offload-arch=sm_90 --offload-host-only -S -emit-llvm -o -"),
         ("%remarks", "-Rpass=berth -Rpass-missed=berth -fno-caret-diagnostics 2>&1 >/dev/null"),
@@ -158,6 +159,7 @@ def configure_programs(config: Any, lit_config: Any, device: str, build: bool, r
         ("%run", "") if run else ("%run.*", "true"),
         ("%cc", f"berth-cc -fopenmp -fverify-intermediate-code {target}"),
         ("%cxx", f"berth-c++ -fopenmp -fverify-intermediate-code {target}"),
+        ("%fc", f"berth-fc -fopenmp -fverify-intermediate-code {target}"),
         (r"%acc\+\+", f"berth-c++ -fopenacc -fverify-intermediate-code {target}"),
         ("%acc", f"berth-cc -fopenacc -fverify-intermediate-code {target}"),
         ("%nvcc", f"berth-c++ -fverify-intermediate-code {gpu}"),

@@ -5,6 +5,7 @@ pub mod checks;
 pub mod cuda;
 mod divisor;
 mod footprint;
+pub mod fortran;
 pub mod isolation;
 pub mod kept_code;
 pub mod late_lifting;

@@ -1,6 +1,7 @@
 //! `berth doctor`: what Berth found on this machine, and what to install.
 
 use crate::flags::DEFAULT_ARCHITECTURE;
+use crate::fortran;
 use crate::toolchain::{self, Clang, Home};
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
@@ -28,6 +29,10 @@ pub fn run(home: &Home) -> bool {
             Ok(found) => println!("{name:<8}ok       {found}"),
             Err(error) => println!("{name:<8}MISSING  {error:#}"),
         }
+    }
+    match fortran::locate(home, None) {
+        Ok(flang) => println!("Flang   ok       at {}", flang.display()),
+        Err(absence) => println!("Flang   none     {absence:#}; only berth-fc needs it"),
     }
     let gpus = toolchain::local_architectures();
     match &gpus {

@@ -107,7 +107,7 @@ impl Invocation {
     }
 }
 
-fn in_own_terms(arguments: &[OsString]) -> Result<Vec<OsString>> {
+pub fn in_own_terms(arguments: &[OsString]) -> Result<Vec<OsString>> {
     let mut words = Vec::new();
     for option in options_in(arguments) {
         match other_compilers::translate(&option[0].to_string_lossy())? {

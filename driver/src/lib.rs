@@ -13,6 +13,7 @@ pub mod doctor;
 pub mod explain;
 pub mod fingerprint;
 pub mod flags;
+pub mod fortran;
 pub mod host_checks;
 pub mod invocation;
 mod isolation;

@@ -15,6 +15,8 @@ use std::process::{Command, Stdio};
 /// Spelt so as to differ from a `/dev/null` of the user's.
 const EMPTY_HEADER: &str = "/dev/./null";
 
+const BEFORE_JOB: &str = "\n \"";
+
 #[derive(Default)]
 pub struct Plan {
     /// Clang's, such as `22.1.8`.
@@ -33,7 +35,8 @@ pub struct Plan {
     pub assembles: bool,
 }
 
-struct Job(Vec<OsString>);
+/// A program that the compiler would run, and its arguments.
+pub struct Job(pub Vec<OsString>);
 
 impl Plan {
     /// `clang` has its arguments, of which the first must be `-###`.
@@ -45,8 +48,7 @@ impl Plan {
     }
 
     fn read(listing: &[u8]) -> Plan {
-        let mut parts = listing.split_str("\n \"");
-        let heading = parts.next().unwrap_or_default();
+        let heading = listing.split_str(BEFORE_JOB).next().unwrap_or_default();
         let version = heading.split_once_str("clang version ");
         let version = version.and_then(|(_, rest)| rest.fields().next()?.to_str().ok());
         let files = heading.lines().filter_map(|line| line.strip_prefix(b"Configuration file: "));
@@ -55,9 +57,7 @@ impl Plan {
             configurations: files.map(|path| OsStr::from_bytes(path).into()).collect(),
             ..Plan::default()
         };
-        for part in parts {
-            let quoted = &part[..part.rfind_byte(b'"').map_or(0, |last| last + 1)];
-            let job = Job(response_file::split(&[b"\"", quoted].concat()));
+        for job in Job::all_in(listing) {
             plan.assembles |= job.has("-cc1as") || job.has("--64");
             if job.has("-cc1") {
                 plan.has_jobs |= job.source().is_some();
@@ -69,7 +69,7 @@ impl Plan {
                     false => {}
                 }
                 plan.front_ends.push(job);
-            } else if job.has("--eh-frame-hdr") {
+            } else if job.links() {
                 (plan.has_jobs, plan.link) = (true, Some(job.0[1..].to_vec()));
             }
         }
@@ -138,20 +138,31 @@ impl Plan {
 }
 
 impl Job {
+    pub fn all_in(listing: &[u8]) -> impl Iterator<Item = Job> {
+        listing.split_str(BEFORE_JOB).skip(1).map(|part| {
+            let quoted = &part[..part.rfind_byte(b'"').map_or(0, |last| last + 1)];
+            Job(response_file::split(&[b"\"", quoted].concat()))
+        })
+    }
+
+    pub fn links(&self) -> bool {
+        self.has("--eh-frame-hdr")
+    }
+
     fn is_for_device(&self) -> bool {
         self.has("-fopenmp-is-target-device") || self.has("-fcuda-is-device")
     }
 
-    fn has(&self, flag: &str) -> bool {
+    pub fn has(&self, flag: &str) -> bool {
         self.0.iter().any(|word| word == flag)
     }
 
-    fn values(&self, option: &'static str) -> impl Iterator<Item = &OsStr> {
+    pub fn values(&self, option: &'static str) -> impl Iterator<Item = &OsStr> {
         self.0.windows(2).filter(move |pair| pair[0] == option).map(|pair| &*pair[1])
     }
 
     /// `None` for the empty header.
-    fn source(&self) -> Option<&OsStr> {
+    pub fn source(&self) -> Option<&OsStr> {
         self.0.last().map(|input| &**input).filter(|&input| input != EMPTY_HEADER)
     }
 }

@@ -18,7 +18,7 @@ struct Pipeline {
 };
 
 struct Options {
-  Text Runtime, Disable, Place, Variants, Memory, Checks, Link;
+  Text Runtime, Fortran, Disable, Place, Variants, Memory, Checks, Link;
   bool Auto;
 };
 
@@ -29,6 +29,7 @@ extern "C" void berthRunPass(Text Name, Module *M, Pipeline *P, const Options *O
 
 static cl::opt<std::string> Runtime("berth-runtime",
                                     cl::desc("Berth's device runtime, as bitcode"));
+static cl::opt<std::string> Fortran("berth-fortran", cl::desc("The folder with Flang's code"));
 static cl::opt<std::string> Disable("berth-disable", cl::desc("Optimisations to turn off"));
 static cl::opt<std::string> Place("berth-place", cl::desc("Where read-only arrays go"),
                                   cl::init("auto"));
@@ -58,8 +59,8 @@ struct BerthPass : PassInfoMixin<BerthPass> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) const {
     Pipeline P{Builder, &Manager,
                &Manager.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager()};
-    const Options O{text(Runtime), text(Disable), text(Place), text(Variants),
-                    text(Memory),  text(Checks),  text(Link),  Auto};
+    const Options O{text(Runtime), text(Fortran), text(Disable), text(Place), text(Variants),
+                    text(Memory),  text(Checks),  text(Link),    Auto};
     versions::readKernelAnnotations(M);
     berthRunPass(text(Name), &M, &P, &O);
     // With Berth's runtime, nothing up to the late pass needs them.

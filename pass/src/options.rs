@@ -22,11 +22,13 @@ pub struct Options {
     /// Parallel regions are lifted to the device.
     pub auto: bool,
     pub link: Option<Stage>,
+    /// The folder with Flang's code, which the module is to take in.
+    pub fortran: Option<PathBuf>,
 }
 
 impl Options {
     pub fn parse(
-        runtime: &OsStr,
+        [runtime, fortran]: [&OsStr; 2],
         [disable, place, variants, memory, checks, link]: [&str; 6],
         auto: bool,
     ) -> Result<Options> {
@@ -44,6 +46,7 @@ impl Options {
                 .transpose()?
                 .or((!runtime.is_empty()).then_some(Coverage::All)),
             auto,
+            fortran: (!fortran.is_empty()).then(|| fortran.into()),
             link: (!link.is_empty())
                 .then(|| link.parse().ok().context("-berth-link takes keep, resume or lift"))
                 .transpose()?,

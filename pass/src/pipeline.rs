@@ -14,7 +14,7 @@ use crate::import::corrections::{
     libomp_loops, lone_team, long_doubles, loop_privates, memory_spaces, reduction_moves,
     task_privates, variable_reductions, variable_rows, virtual_tables,
 };
-use crate::import::{c_library, lift, other_files};
+use crate::import::{c_library, flang, lift, other_files};
 use crate::kernel::{
     barriers, cuda, large_tables, mathematics, posted_atomics, prepare, runtime_link, scalar_loops,
     simulator, summarise, unsupported, variable_arrays, variants,
@@ -91,6 +91,8 @@ pub fn run(name: &str, module: &Module, options: &Options) -> Result<()> {
 
 /// Before LLVM's first pass, while calls to the OpenMP runtime are as Clang wrote them.
 fn early(module: &Module, options: &Options) -> Result<()> {
+    let fortran = options.fortran.as_deref().filter(|_| options.link != Some(Stage::Resume));
+    fortran.map_or(Ok(()), |folder| flang::run(module, folder))?;
     if module.has_flag(berth_abi::simulator::LINK_FLAG) {
         return simulator::retarget(module, options);
     } else if options.runtime.is_none() {

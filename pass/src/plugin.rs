@@ -12,6 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 #[repr(C)]
 struct RawOptions {
     runtime: Text,
+    fortran: Text,
     disable: Text,
     place: Text,
     variants: Text,
@@ -35,7 +36,7 @@ unsafe extern "C" fn berthRunPass(
     options: &RawOptions,
 ) {
     // SAFETY: the shim passes a live module, its pipeline and strings that outlive this call.
-    let (module, name, runtime, words) = unsafe {
+    let (module, name, paths, words) = unsafe {
         let words = [
             options.disable,
             options.place,
@@ -45,11 +46,16 @@ unsafe extern "C" fn berthRunPass(
             options.link,
         ]
         .map(|text| text.get());
-        (Module::borrow(module, pipeline), name.get(), options.runtime.bytes(), words)
+        (
+            Module::borrow(module, pipeline),
+            name.get(),
+            [options.runtime.bytes(), options.fortran.bytes()],
+            words,
+        )
     };
     let run = || -> Result<()> {
         let options = Options::parse(
-            OsStr::from_bytes(runtime),
+            paths.map(OsStr::from_bytes),
             words.each_ref().map(|word| &**word),
             options.auto,
         )?;

@@ -60,5 +60,18 @@ DEFINE_STATIC_LOOPS(_4u, uint32_t, uint32_t)
 DEFINE_STATIC_LOOPS(_8, int64_t, uint64_t)
 DEFINE_STATIC_LOOPS(_8u, uint64_t, uint64_t)
 
+// For a loop that teams share, and then their threads, all within one parallel region.
+ENTRY void __kmpc_for_static_init_grid_8(Ident *at, int32_t id, int32_t schedule, int32_t *is_last,
+                                         int64_t *lower, int64_t *upper, uint64_t *stride,
+                                         uint64_t step, uint64_t chunk) {
+  const int64_t last = *upper;
+  int32_t is_last_team;
+  __kmpc_distribute_static_init_8(at, id, schedule, &is_last_team, lower, upper, stride, 1, 1);
+  *upper = *upper < last ? *upper : last;
+  if (*lower <= *upper)
+    __kmpc_for_static_init_8(at, id, schedule, is_last, lower, upper, stride, 1, 1);
+  *is_last = is_last_team && *lower <= last && *upper == last;
+}
+
 ENTRY void __kmpc_for_static_fini(Ident *at, int32_t id) {}
 ENTRY void __kmpc_distribute_static_fini(Ident *at, int32_t id) {}

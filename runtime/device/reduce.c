@@ -129,6 +129,16 @@ typedef struct {
 
 SHARED uint32_t __berth_warp_words[WARP];
 
+// For a `GatherWarps` that the plugin makes.
+ENTRY uint32_t __berth_gather_word(uint32_t word, uint32_t warps) {
+  uint32_t me = thread_in_block();
+  __berth_team_barrier();
+  if (me % WARP == 0)
+    __berth_warp_words[me / WARP] = word;
+  __berth_team_barrier();
+  return me < warps ? __berth_warp_words[me] : word;
+}
+
 ENTRY static void copy_words(volatile const Word *from, Word *to, uint32_t words) {
   for (uint32_t word = 0; word < words; word++)
     to[word] = from[word];

@@ -1,4 +1,4 @@
-//! `berth-cc`, and `berth-c++` or `berth-nvcc` when it is called by a name that ends in `++` or `nvcc`.
+//! `berth-cc`, and `berth-c++`, `berth-fc` or `berth-nvcc` when it is called by a name that ends in `++`, `fc` or `nvcc`.
 
 use anyhow::{Context, Result};
 use berth_abi::Heap;
@@ -10,7 +10,7 @@ use berth_driver::invocation::Invocation;
 use berth_driver::options::Options;
 use berth_driver::toolchain::{Home, find_cuda};
 use berth_driver::words::{joined, may_be_unused};
-use berth_driver::{fingerprint, mixed_sources, nvcc};
+use berth_driver::{fingerprint, fortran, mixed_sources, nvcc};
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -22,6 +22,7 @@ fn main() -> ExitCode {
     let (program, given) = (arguments.next().unwrap_or_default(), arguments.collect::<Vec<_>>());
     match program.as_encoded_bytes() {
         [.., b'n', b'v', b'c', b'c'] => berth_driver::finish("berth-nvcc", run_as_nvcc(&given)),
+        [.., b'f', b'c'] => berth_driver::finish("berth-fc", fortran::run(&given)),
         [.., b'+', b'+'] => berth_driver::finish("berth-c++", run(true, &given)),
         _ => berth_driver::finish("berth-cc", run(false, &given)),
     }

@@ -59,6 +59,11 @@ impl Llvm {
         Ok(())
     }
 
+    pub fn check_fortran(self) -> Result<()> {
+        ensure!(self == Llvm::V22, "Fortran needs LLVM 22, and this is LLVM {self}; {REMEDY}");
+        Ok(())
+    }
+
     /// What its code generator for GPUs needs, in the compiler and in the linker. That of 19 takes
     /// constructors only in a module that is marked as OpenMP's, and the plugin removes that mark.
     pub fn gpu_option(self) -> Option<&'static str> {

@@ -3,10 +3,13 @@
 use crate::llvm::Value;
 
 pub const TARGET_INIT: &str = "__kmpc_target_init";
+pub const FORK_TEAMS: &str = "__kmpc_fork_teams";
 pub const PARALLEL_REDUCE: &str = "__kmpc_nvptx_parallel_reduce_nowait_v2";
 pub const TEAMS_REDUCE: &str = "__kmpc_nvptx_teams_reduce_nowait_v2";
 /// Berth's own, to which every thread of every team brings a value.
 pub const GRID_REDUCE: &str = "__berth_reduce_grid";
+/// Berth's own too, which gives a thread its part of a loop that all threads of all teams share.
+pub const GRID_LOOP: &str = "__kmpc_for_static_init_grid_8";
 pub const ALLOC_SHARED: &str = "__kmpc_alloc_shared";
 pub const FREE_SHARED: &str = "__kmpc_free_shared";
 

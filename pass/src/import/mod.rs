@@ -3,5 +3,6 @@
 pub mod c_library;
 pub mod clang;
 pub mod corrections;
+pub mod flang;
 pub mod lift;
 pub mod other_files;

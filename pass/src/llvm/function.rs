@@ -425,8 +425,16 @@ impl Value {
     }
 }
 
-/// The qualified name of a C++ variable, or of a function without its parameters.
+/// The qualified name of a C++ variable, or of a function without its parameters. For Fortran, the name alone.
 pub fn demangled(name: &str) -> String {
+    // Flang writes each name in lower case, after a capital that tells its kind.
+    if let Some(path) = name.strip_prefix("_Q") {
+        return path
+            .rsplit(|letter: char| letter.is_ascii_uppercase())
+            .next()
+            .unwrap_or(name)
+            .to_owned();
+    }
     let Ok(mangled) = CString::new(name) else { return name.to_owned() };
     // SAFETY: the shim returns null or a string from malloc, which LLVMDisposeMessage frees.
     unsafe {

@@ -155,6 +155,15 @@ impl Module {
         self.inner.link_in_module(other).map_err(|error| anyhow!("{}", error.to_string_lossy()))
     }
 
+    /// Reads another module for the same target, lets `edit` change it, and links in all of it.
+    pub fn take_whole(&self, path: &Path, edit: impl FnOnce(&Module) -> Result<()>) -> Result<()> {
+        let other =
+            Module { inner: ManuallyDrop::new(self.read_bitcode(path)?), pipeline: self.pipeline };
+        edit(&other)?;
+        let other = ManuallyDrop::into_inner(other.inner);
+        self.inner.link_in_module(other).map_err(|error| anyhow!("{}", error.to_string_lossy()))
+    }
+
     /// Reads another module, and links in the globals of it that `choose` returns, with all that
     /// they use. Handles on the other module end with `choose`.
     pub fn import(

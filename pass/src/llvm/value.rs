@@ -353,6 +353,20 @@ impl Value {
         }
     }
 
+    /// Of one element of an `alloca`.
+    pub fn allocated_type(self) -> Type {
+        assert!(self.is(Opcode::LLVMAlloca));
+        // SAFETY: it is one.
+        Type(unsafe { LLVMGetAllocatedType(self.0) })
+    }
+
+    /// For a sum or a product.
+    pub fn promise_no_signed_overflow(self) {
+        assert!(self.is_instruction() && (self.is(Opcode::LLVMAdd) || self.is(Opcode::LLVMMul)));
+        // SAFETY: both have that flag.
+        unsafe { LLVMSetNSW(self.0, 1) }
+    }
+
     /// Another file is to define the variable.
     pub fn make_declaration(self) {
         assert!(self.is_variable());
@@ -383,6 +397,19 @@ impl Value {
     }
 
     /// Of a variable that is declared so far.
+    pub fn previous_variable(self) -> Option<Value> {
+        assert!(self.is_variable());
+        // SAFETY: it is a variable.
+        Value::new(unsafe { LLVMGetPreviousGlobal(self.0) })
+    }
+
+    /// What a global holds, up to its zero.
+    pub fn text(self) -> Option<String> {
+        let text = self.initializer()?;
+        let bytes = (0..).map_while(|index| Some(text.element(index)?.as_integer()? as u8));
+        String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()).ok()
+    }
+
     pub fn set_initializer(self, value: Value) {
         assert!(self.is_variable() && value.is_constant() && value.type_of() == self.value_type());
         // SAFETY: it is a variable of the constant's type.

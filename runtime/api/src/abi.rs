@@ -3,6 +3,7 @@
 use crate::map_entry::Mapper;
 use anyhow::{Result, ensure};
 use berth_abi::REQUIRES_UNIFIED_MEMORY;
+use berth_abi::fortran::{LAUNCH_BYTES, VALUE_COUNT_SHIFT};
 use berth_backend::Grid;
 use berth_core::library::Library;
 use berth_core::source_text::unless_unknown;
@@ -204,6 +205,18 @@ impl Descriptor {
 impl KernelArguments {
     pub fn is_nowait(&self) -> bool {
         self.flags & 1 != 0
+    }
+
+    /// What a Fortran kernel takes after its items.
+    ///
+    /// # Safety
+    /// These are the arguments of a launch, where the compiler has put them.
+    pub unsafe fn values<'a>(this: *const Self) -> &'a [HostAddress] {
+        const _: () = assert!(size_of::<KernelArguments>() as u64 == LAUNCH_BYTES);
+        // SAFETY: they follow the structure, as many as its flags say.
+        unsafe {
+            slice::from_raw_parts(this.add(1).cast(), ((*this).flags >> VALUE_COUNT_SHIFT) as usize)
+        }
     }
 
     /// As the clauses give it. A size that they leave out is 0 here.

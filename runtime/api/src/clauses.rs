@@ -76,6 +76,20 @@ impl Entry {
 }
 
 impl Entries {
+    /// As a kernel's last parameters.
+    pub fn add_values(&mut self, values: &[HostAddress]) {
+        let kind = MapType::LITERAL | MapType::KERNEL_PARAMETER;
+        let (bytes, name) = (size_of::<HostAddress>(), std::ptr::null());
+        self.0.extend(values.iter().map(|&base| Entry {
+            base,
+            start: base,
+            bytes,
+            kind,
+            name,
+            mapper: None,
+        }));
+    }
+
     /// The pointers that [`Entries::items`] will read.
     pub fn pointers(&self) -> Vec<HostRange> {
         let with_pointers = self.0.iter().filter(|entry| entry.kind.intersects(HAS_POINTER));

@@ -213,12 +213,15 @@ macro_rules! target_construct {
             teams: i32,
             _thread_limit: i32,
             key: HostAddress,
-            arguments: &KernelArguments,
+            arguments: *const KernelArguments,
         ) -> i32 {
+            // SAFETY: the compiler passes the arguments.
+            let (values, arguments) = unsafe { (KernelArguments::values(arguments), &*arguments) };
             or_fail(|| arguments.check_version());
             // SAFETY: Clang passes the arguments.
             let entries = unsafe { arguments.clauses.read(arguments.count, Call::Kernel) };
-            entries.map_or(RAN_ON_DEVICE, |entries| {
+            entries.map_or(RAN_ON_DEVICE, |mut entries| {
+                entries.add_values(values);
                 target(Construct { at, device, entries, only_releases: false }, teams, key, arguments, $is_marked)
             })
         }

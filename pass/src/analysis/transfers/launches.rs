@@ -70,7 +70,7 @@ fn of_target(pointers: &PointsTo, at: Value) -> Option<Launch> {
     let types = table(KERNEL_MAP_TYPES)?;
     let variable = |(index, name): (usize, Value)| {
         let kind = MapType::from_bits_retain(types.element(index)?.as_integer()? as u64);
-        let name = root_of_item(&text_of(name)?).filter(|_| !kind.contains(MapType::LITERAL))?;
+        let name = root_of_item(&name.text()?).filter(|_| !kind.contains(MapType::LITERAL))?;
         Some((name, pointers.stored_at(&items, Some(8 * index as i64))))
     };
     let names = (0..).map_while(|index| names.element(index));
@@ -86,14 +86,17 @@ fn name_of_region(id: &str) -> Option<String> {
 
 /// The variable that an item such as `;grid.cells[:n];file;line;column;;` is a part of.
 fn root_of_item(item: &str) -> Option<String> {
-    let root = item.trim_start_matches([';', '(', '*']).split([';', '[', '.', '-', ')']).next()?;
+    let root = item
+        .trim_start_matches([';', '(', '*'])
+        .split([';', '[', '.', '-', ')', '(', '%'])
+        .next()?;
     (!item.starts_with(";unknown;unknown;")).then(|| root.to_owned())
 }
 
 fn of_lifted_loop(pointers: &PointsTo, at: Value) -> Option<Launch> {
     let site = Some(at.operand(0)).filter(|site| site.is_global())?.initializer()?;
     let Loop { name, given, fetches, arrays, .. } =
-        &lifted::decode(text_of(site.element(1)?)?.as_bytes()).ok()?;
+        &lifted::decode(site.element(1)?.text()?.as_bytes()).ok()?;
     let mut words: Vec<_> =
         (0..*given).map(|index| word(pointers, at.operand(LIFTED_WORDS), index)).collect();
     for fetch in fetches {
@@ -128,11 +131,4 @@ fn base_and_offset(address: &Term) -> Option<(usize, Option<i64>)> {
 
 fn word(pointers: &PointsTo, array: Value, index: usize) -> Targets {
     pointers.stored_at(&pointers.of(array), Some(8 * index as i64))
-}
-
-/// What a global holds, up to its zero.
-fn text_of(global: Value) -> Option<String> {
-    let text = Some(global).filter(|one| one.is_global())?.initializer()?;
-    let bytes = (0..).map_while(|index| Some(text.element(index)?.as_integer()? as u8));
-    String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()).ok()
 }

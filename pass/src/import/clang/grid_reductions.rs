@@ -1,13 +1,16 @@
-//! Makes a reduction among one team's threads into one among the whole grid's, for a nest of `target parallel for`.
+//! Makes a reduction among one team's threads into one among the whole grid's, for a nest of `target parallel for`, or of
+//! a loop that the whole grid shares.
 //!
 //! Clang gives such a kernel no records for teams, and no functions that fill them.
 
 use super::reductions::{combiner, second_write};
-use crate::calls::openmp::{GRID_REDUCE, PARALLEL_REDUCE};
+use crate::calls::openmp::{GRID_LOOP, GRID_REDUCE, PARALLEL_REDUCE};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::uses_through;
 
+/// On the calls that take and give back the lock under which a team adds its result to the others'.
+pub const LOCK_MARK: &str = "berth.reduction-lock";
 const LIST: usize = 2;
 const SHUFFLE: usize = 3;
 const GATHER: usize = 4;
@@ -21,31 +24,21 @@ pub fn widen(module: &Module, region: Value) -> Result<(), Refusal> {
         [reduce] => reduce,
         _ => return Err(Cause::UnknownForm.into()),
     };
-    second_write(region).map_or(Ok(()), |_| Err(Cause::EffectOutside))?;
+    if region.calls_to(GRID_LOOP).is_empty() {
+        second_write(region).map_or(Ok(()), |_| Err(Cause::EffectOutside))?;
+    }
     let sizes = listed_sizes(module, reduce.operand(LIST)).ok_or(Cause::UnknownForm)?;
     let combine = combiner(reduce.operand(SHUFFLE)).ok_or(Cause::UnknownForm)?;
-    let record = Record { module, sizes };
-    let store = record.function("berth.store_record", |builder, parts, _| {
-        parts.iter().for_each(|part| builder.copy_bytes(part.own, part.stored, part.bytes));
-    });
-    let load = record.function("berth.load_record", |builder, parts, _| {
-        parts.iter().for_each(|part| builder.copy_bytes(part.stored, part.own, part.bytes));
-    });
-    let fold = record.function("berth.fold_record", |builder, parts, list| {
-        let stored = builder.alloca(8 * parts.len() as u64, 8);
-        for (part, index) in parts.iter().zip(0..) {
-            builder.store(part.stored, builder.at_offset(stored, 8 * index));
-        }
-        builder.call(combine, &[list, stored]);
-    });
-    let builder = Builder::before(module, reduce);
-    let buffer = builder.call_named("__kmpc_reduction_get_fixed_buffer", module.pointer(), &[]);
-    let [place, list, shuffle, gather] =
-        [0, LIST, SHUFFLE, GATHER].map(|index| reduce.operand(index));
-    let (unused, bytes) = (module.pointer().zero(), module.size(record.bytes()));
-    let arguments =
-        [place, buffer, module.int(0), bytes, list, shuffle, gather, store, unused, load, fold];
-    reduce.replace_with(builder.call_named(GRID_REDUCE, reduce.type_of(), &arguments));
+    let (list, movers) =
+        (reduce.operand(LIST), [SHUFFLE, GATHER].map(|index| reduce.operand(index)));
+    reduce.replace_with(Record { module, sizes }.reduce(
+        GRID_REDUCE,
+        reduce,
+        list,
+        movers,
+        combine,
+    ));
+    region.call_sites().into_iter().filter(|call| call.is_marked(LOCK_MARK)).for_each(Value::erase);
     Ok(())
 }
 
@@ -57,7 +50,7 @@ pub fn record_bytes(nest: Value) -> u64 {
 }
 
 /// Each element of the list must be a whole variable of fixed size.
-fn listed_sizes(module: &Module, list: Value) -> Option<Vec<u64>> {
+pub fn listed_sizes(module: &Module, list: Value) -> Option<Vec<u64>> {
     let list = Some(list.underlying_object()).filter(|list| list.is(Opcode::LLVMAlloca))?;
     let mut sizes = vec![None; (module.size_of_object(list)? / 8) as usize];
     for store in uses_through(list).into_iter().filter(|at| at.is(Opcode::LLVMStore)) {
@@ -74,9 +67,10 @@ fn listed_sizes(module: &Module, list: Value) -> Option<Vec<u64>> {
     sizes.into_iter().collect()
 }
 
-struct Record<'m> {
-    module: &'m Module,
-    sizes: Vec<u64>,
+/// What a team leaves of its variables for the last team.
+pub struct Record<'m> {
+    pub module: &'m Module,
+    pub sizes: Vec<u64>,
 }
 
 /// A variable, as the thread has it and as a record has it.
@@ -87,7 +81,49 @@ struct Part {
 }
 
 impl Record<'_> {
-    fn bytes(&self) -> u64 {
+    /// Calls a reduction among teams before `at`, a call whose first argument is its place in the source.
+    pub fn reduce(
+        &self,
+        name: &str,
+        at: Value,
+        list: Value,
+        [shuffle, gather]: [Value; 2],
+        combine: Value,
+    ) -> Value {
+        let module = self.module;
+        let store = self.function("berth.store_record", |builder, parts, _| {
+            parts.iter().for_each(|part| builder.copy_bytes(part.own, part.stored, part.bytes));
+        });
+        let load = self.function("berth.load_record", |builder, parts, _| {
+            parts.iter().for_each(|part| builder.copy_bytes(part.stored, part.own, part.bytes));
+        });
+        let fold = self.function("berth.fold_record", |builder, parts, list| {
+            let stored = builder.alloca(8 * parts.len() as u64, 8);
+            for (part, index) in parts.iter().zip(0..) {
+                builder.store(part.stored, builder.at_offset(stored, 8 * index));
+            }
+            builder.call(combine, &[list, stored]);
+        });
+        let builder = Builder::before(module, at);
+        let buffer = builder.call_named("__kmpc_reduction_get_fixed_buffer", module.pointer(), &[]);
+        let (unused, bytes) = (module.pointer().zero(), module.size(self.bytes()));
+        let arguments = [
+            at.operand(0),
+            buffer,
+            module.int(0),
+            bytes,
+            list,
+            shuffle,
+            gather,
+            store,
+            unused,
+            load,
+            fold,
+        ];
+        builder.call_named(name, at.type_of(), &arguments)
+    }
+
+    pub fn bytes(&self) -> u64 {
         self.sizes.iter().map(|bytes| bytes.next_multiple_of(ALIGNMENT)).sum()
     }
 

@@ -6,7 +6,7 @@ use super::grid_reductions;
 use super::worksharing::{self, DISTRIBUTE_IN_CHUNKS, Digits, distributes, starts_loop};
 use crate::analysis::footprint::Model;
 use crate::calls::inlining::{call_region, inline_all};
-use crate::calls::openmp::{GRID_REDUCE, TEAMS_REDUCE};
+use crate::calls::openmp::{GRID_LOOP, GRID_REDUCE, TEAMS_REDUCE};
 use crate::device_code::{Kernel, TeamCount};
 use crate::llvm::{Builder, Loop, Loops, Module, Opcode, Type, Value, parallel_call};
 use crate::nest::inner_loop::Promise;
@@ -32,8 +32,8 @@ const ORDERED_SCHEDULES: std::ops::Range<i64> = 65..91;
 #[derive(Clone, Copy)]
 pub struct Spelling {
     pub levels: Levels,
-    /// Threads ask for each chunk, as under a dynamic schedule.
-    pub is_dispatched: bool,
+    /// Neighbouring threads need not have neighbouring iterations, as under a dynamic schedule.
+    pub is_scattered: bool,
     /// Threads take the iterations in turn. That is `schedule(static, 1)`, and Clang's default too.
     pub is_cyclic: bool,
     pub has_team_count: bool,
@@ -49,7 +49,11 @@ pub fn spelling(kernel: &Kernel) -> Result<Option<Spelling>> {
     let of_teams = starts(kernel.function);
     let teams = kernel.team_count()?;
     let has_one_team = teams == Some(TeamCount::One);
+    let shares_grid = of_threads.iter().any(|start| start.calls(GRID_LOOP));
     let levels = match shape.execution {
+        // A nest has one reduction, which covers the grid.
+        _ if shares_grid && shape.reduction_bytes > 0 => return Ok(None),
+        Execution::Spmd if shape.loop_on_threads && shares_grid => Levels::Both,
         Execution::Spmd if shape.loop_on_threads && !of_teams.is_empty() => Levels::Both,
         Execution::Spmd if shape.loop_on_threads && has_one_team && !of_threads.is_empty() => {
             Levels::Threads
@@ -60,10 +64,10 @@ pub fn spelling(kernel: &Kernel) -> Result<Option<Spelling>> {
         _ => return Ok(None),
     };
     let is_cyclic = of_threads.iter().any(|&start| schedule(start) == Some(STATIC_IN_CHUNKS));
-    let is_dispatched = of_threads.into_iter().any(dispatches);
+    let is_scattered = shares_grid || of_threads.into_iter().any(dispatches);
     Ok(Some(Spelling {
         levels,
-        is_dispatched,
+        is_scattered,
         is_cyclic,
         has_team_count: teams == Some(TeamCount::Written),
     }))
@@ -84,7 +88,7 @@ pub fn nested_spelling(kernel: &Kernel) -> Option<Spelling> {
     let has_team_count = teams == TeamCount::Written;
     is_nested.then_some(Spelling {
         levels: Levels::Nested,
-        is_dispatched: false,
+        is_scattered: false,
         is_cyclic: false,
         has_team_count,
     })
@@ -125,20 +129,21 @@ fn open_region(module: &Module, nest: Value, levels: Levels) -> Result<(), Refus
     let [fork] = nest.calls_to(parallel_call())[..] else { return Err(Cause::UnknownForm.into()) };
     let written = fork.operand(5);
     check_schedule(only_start(written)?)?;
-    if levels == Levels::Both {
+    let is_in_chunks = levels == Levels::Both && written.calls_to(GRID_LOOP).is_empty();
+    if is_in_chunks {
         check_schedule(only_start(nest)?)?;
         run_one_chunk(module, fork).ok_or(Cause::UnknownForm)?;
         // These order a team's own reads before its chunks, while other teams write anyway.
         nest.calls_to("__berth_block_barrier").into_iter().for_each(Value::erase);
-    } else {
+    } else if levels == Levels::Threads {
         check_threads(module, fork)?;
     }
 
     let region = written.clone_with_parameters(&[]);
     let start = starts(region)[0];
-    let weighed = match levels {
-        Levels::Both => Ok(()),
-        _ => grid_reductions::widen(module, region)
+    let weighed = match is_in_chunks {
+        true => Ok(()),
+        false => grid_reductions::widen(module, region)
             .and(weigh_whole(module, start).ok_or(Cause::UnknownForm.into())),
     };
     let opened = weighed.and_then(|()| open_loop(module, start).ok_or(Cause::UnknownForm.into()));

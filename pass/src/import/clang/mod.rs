@@ -5,7 +5,7 @@ pub mod flatten;
 pub mod footprints;
 pub mod frame_variables;
 mod fuse_reductions;
-mod grid_reductions;
+pub mod grid_reductions;
 mod guards;
 mod loops;
 pub mod nests;

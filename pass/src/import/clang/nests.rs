@@ -96,12 +96,10 @@ impl Importer<'_> {
                         .into_iter()
                         .for_each(|key| nest.remove_note(key));
                 }
-                if let Some(shape) = kernel.shape()?.filter(|_| spelling.levels == Levels::Threads)
-                {
-                    kernel.set_shape(Shape {
-                        reduction_bytes: grid_reductions::record_bytes(nest),
-                        ..shape
-                    })?;
+                if let Some(shape) = kernel.shape()? {
+                    let reduction_bytes =
+                        shape.reduction_bytes.max(grid_reductions::record_bytes(nest));
+                    kernel.set_shape(Shape { reduction_bytes, ..shape })?;
                 }
                 kernel.set_nest(nest, &note)?;
             }
@@ -118,7 +116,7 @@ impl Importer<'_> {
 fn note_for(
     module: &Module,
     nest: Value,
-    Spelling { levels, is_dispatched, is_cyclic, has_team_count }: Spelling,
+    Spelling { levels, is_scattered, is_cyclic, has_team_count }: Spelling,
     ties: &Ties,
     fields: Vec<Field<Holder>>,
 ) -> Result<NestNote, Refusal> {
@@ -128,7 +126,7 @@ fn note_for(
     let conditions = loops::conditions(module, nest)?;
     let counts = loops::counts(module, nest)?;
     carried_state(nest).map_or(Ok(()), Err)?;
-    let keeps_its_threads = levels == Levels::Both && !is_dispatched;
+    let keeps_its_threads = levels == Levels::Both && !is_scattered;
     let is_free = match ties.first_in(nest) {
         Some(tie) if !keeps_its_threads => return Err(tie),
         Some(_) => false,

@@ -19,8 +19,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 /// Ends the name of the pointer through which code reaches a variable in a `link` clause.
 const LINK: &str = "_decl_tgt_ref_ptr";
 
-pub fn run(module: &Module, _: &Options) -> Result<()> {
-    if is_device_code(module) {
+pub fn run(module: &Module, options: &Options) -> Result<()> {
+    if options.fortran.is_some() {
+        return Ok(());
+    } else if is_device_code(module) {
         module
             .variables()
             .into_iter()

@@ -1,0 +1,138 @@
+//! `berth-fc`. Flang's front end turns each source into bitcode, and `berth-cc` does the rest: it compiles an empty module, into
+//! which the plugin takes that code, and it links.
+
+mod flags;
+mod front_end;
+mod mlir;
+
+use crate::invocation::in_own_terms;
+use crate::options::Options;
+use crate::plan::Job;
+use crate::response_file::{self, Expansion};
+use crate::scratch::Scratch;
+use crate::toolchain::{Clang, Home};
+use crate::words::{for_plugin, joined};
+use anyhow::{Context, Result, ensure};
+use bstr::ByteSlice;
+use flags::Flags;
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+
+/// The front end's actions that make code.
+const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
+struct Build {
+    flags: Flags,
+    expansion: Expansion,
+    scratch: Scratch,
+}
+
+pub fn run(given: &[OsString]) -> Result<ExitCode> {
+    let expansion = response_file::expand(given)?;
+    let flags = Flags::sort(&in_own_terms(&expansion.words)?)?;
+    let flang = locate(&Home::find()?, flags.options.clang.as_deref())?;
+    let mut build = Build { flags, expansion, scratch: Scratch::default() };
+    let words = build.expansion.pass(&build.flags.for_flang, &mut build.scratch)?;
+    let listing = Command::new(&flang).arg("-###").args(&words).stdout(Stdio::null()).output();
+    let listing = listing.with_context(|| format!("cannot run {}", flang.display()))?;
+    let jobs: Vec<_> = Job::all_in(&listing.stderr).collect();
+    let makes_code = |job: &Job| job.links() || ACTIONS.iter().any(|action| job.has(action));
+    if !listing.status.success() || build.flags.has("-###") || !jobs.iter().any(makes_code) {
+        let status = status_of(Command::new(&flang).args(&words))?;
+        if build.flags.has("--version") {
+            _ = writeln!(std::io::stdout(), "Berth {}", env!("CARGO_PKG_VERSION"));
+        } else if build.flags.has("--help") {
+            _ = write!(std::io::stdout(), "\nBERTH OPTIONS:\n{}", Options::help());
+        }
+        return Ok(crate::exit_code(status));
+    }
+    for line in listing.stderr.lines().filter(|line| line.contains_str(": warning: ")) {
+        eprintln!("{}", line.as_bstr());
+    }
+    build.run(&jobs).map(crate::exit_code)
+}
+
+/// The Flang beside the Clang that `berth-cc` runs, whose bitcode that Clang can read.
+pub fn locate(home: &Home, named: Option<&Path>) -> Result<PathBuf> {
+    let clang = Clang::find(home, named)?;
+    clang.llvm.check_fortran()?;
+    let flang = clang.program.canonicalize()?.with_file_name("flang");
+    ensure!(
+        flang.exists(),
+        "there is no Flang at {}; install it, which Debian calls flang-22",
+        flang.display()
+    );
+    Ok(flang)
+}
+
+fn status_of(command: &mut Command) -> Result<ExitStatus> {
+    command.status().with_context(|| format!("cannot run {}", command.get_program().display()))
+}
+
+impl Build {
+    fn run(&mut self, jobs: &[Job]) -> Result<ExitStatus> {
+        let link = jobs.iter().find(|job| job.links());
+        let (mut objects, mut status) = (Vec::new(), ExitStatus::default());
+        for job in jobs.iter().filter(|job| !job.links()) {
+            let source = job.source().unwrap_or_default();
+            ensure!(
+                job.has("-fc1"),
+                "{} is not Fortran; compile it with berth-cc",
+                source.display()
+            );
+            let folder = self.scratch.new_folder()?;
+            let output = match link {
+                Some(_) => folder.join("code.o"),
+                None => job.values("-o").last().context("Flang names no output")?.into(),
+            };
+            // As Flang does, it reports the errors of every source.
+            status = [status, self.compile(job, &folder, &output)?]
+                .into_iter()
+                .find(|one| !one.success())
+                .unwrap_or(status);
+            objects.push((source, output));
+        }
+        match link {
+            Some(link) if status.success() => self.link(link, &objects),
+            _ => Ok(status),
+        }
+    }
+
+    fn compile(&mut self, job: &Job, folder: &Path, output: &Path) -> Result<ExitStatus> {
+        let status = front_end::run(job, folder, self.flags.has("-v"))?;
+        if !status.success() {
+            return Ok(status);
+        }
+        let source = job
+            .source()
+            .filter(|source| Path::new(source).is_file())
+            .unwrap_or("/dev/null".as_ref());
+        // Clang parses none of the source, but can quote its lines in a remark.
+        let skip = format!("-Xclang=-preamble-bytes={},1", Path::new(source).metadata()?.len());
+        let mut words = self.flags.for_compilation();
+        words.extend(for_plugin(joined("-berth-fortran=", folder)));
+        words.extend(
+            [skip.as_ref(), "-xc".as_ref(), source, "-o".as_ref(), output.as_os_str()]
+                .map(OsStr::to_owned),
+        );
+        self.run_berth_cc(&words)
+    }
+
+    fn link(&mut self, job: &Job, objects: &[(&OsStr, PathBuf)]) -> Result<ExitStatus> {
+        let mut words = self.flags.for_link(objects);
+        let is_for_runtime = |word: &&OsString| word.as_encoded_bytes().starts_with(b"-L");
+        words.extend(job.0.iter().filter(is_for_runtime).cloned());
+        if job.has("-lflang_rt.runtime") {
+            words.extend(["-lflang_rt.runtime", "-latomic", "-lm"].map(OsString::from));
+        }
+        self.run_berth_cc(&words)
+    }
+
+    fn run_berth_cc(&mut self, words: &[OsString]) -> Result<ExitStatus> {
+        let mut command = Command::new(Home::find()?.0.join("berth-cc"));
+        status_of(
+            command.arg("-Qunused-arguments").args(self.expansion.pass(words, &mut self.scratch)?),
+        )
+    }
+}

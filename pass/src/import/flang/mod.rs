@@ -1,0 +1,105 @@
+//! Fortran, as Flang emits it for the host.
+//!
+//! `berth-fc` runs Flang once for a source, and then Clang on no code, for the host and for each device. Each of
+//! those compilations takes Flang's code in here. A device's kernels are made from the functions that the host would run
+//! in their place, since Flang's own code for a GPU leaves out much of the language. They get the form that
+//! [`super::clang`] reads, so no later pass knows of Fortran.
+
+mod captures;
+mod complex;
+mod constructs;
+mod frames;
+mod launches;
+mod loops;
+mod reductions;
+mod regions;
+mod symbols;
+mod worksharing;
+
+use crate::device_code::{is_device_code, is_in_target_region};
+use crate::llvm::{Module, Value};
+use anyhow::{Context, Result};
+use berth_abi::fortran::{CODE_FILE, PROCEDURES_FILE};
+use launches::Launch;
+use std::path::Path;
+
+/// `folder` has what the driver got from Flang.
+pub fn run(module: &Module, folder: &Path) -> Result<()> {
+    let code = folder.join(CODE_FILE);
+    if !is_device_code(module) {
+        return module.take_whole(&code, for_host);
+    }
+    let procedures = std::fs::read_to_string(folder.join(PROCEDURES_FILE))
+        .context("cannot read the list of 'declare target' procedures")?;
+    let mut kernels = Vec::new();
+    let mut exported = Vec::new();
+    module.import(&code, |code| {
+        let mut kept = symbols::for_device(code, procedures.lines(), module.is_nvptx());
+        for launch in Launch::all(code)? {
+            let kernel = launch.make_kernel(code);
+            kernels.push(kernel.name());
+            kept.push(kernel);
+        }
+        exported.extend(kept.iter().map(|global| global.name()));
+        Ok(kept)
+    })?;
+    let global = |name: &String| module.function(name).or_else(|| module.variable(name));
+    exported.iter().filter_map(global).for_each(Value::export);
+    symbols::check(module)?;
+    if module.is_nvptx() {
+        for_gpu(module, &kernels.iter().filter_map(global).collect::<Vec<_>>())
+    } else {
+        for_libomp(module)
+    }
+}
+
+fn for_host(code: &Module) -> Result<()> {
+    symbols::add_entries(code);
+    for launch in Launch::all(code)? {
+        launch.complete(code);
+    }
+    constructs::describe(code);
+    constructs::stop_at_refusals(code);
+    // Flang takes a construct's items to be apart from the variables that they are.
+    let regions =
+        code.defined_functions().into_iter().filter(|&function| is_in_target_region(function));
+    regions.flat_map(Value::instructions).for_each(|at| at.unmark("tbaa"));
+    for_libomp(code)
+}
+
+fn for_libomp(module: &Module) -> Result<()> {
+    for function in module.defined_functions() {
+        captures::privatise_counters(module, function);
+        reductions::lock_between_teams(module, function);
+        regions::correct_teams(module, function);
+        for one in worksharing::loops(module, function)? {
+            if one.teams.is_some() || one.threads.is_none() {
+                loops::lower(module, &one);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn for_gpu(module: &Module, kernels: &[Value]) -> Result<()> {
+    for function in module.defined_functions() {
+        ["target-cpu", "target-features", "tune-cpu"]
+            .iter()
+            .for_each(|key| function.remove_note(key));
+        ["convergent", "nounwind"].iter().for_each(|name| function.add_attribute(name));
+        captures::privatise_counters(module, function);
+        captures::check_atomics(module, function)?;
+        frames::gather(module, function);
+        complex::adapt_calls(module, function);
+        for one in worksharing::loops(module, function)? {
+            loops::lower(module, &one);
+        }
+    }
+    regions::run(module, kernels)?;
+    for function in module.external_symbols() {
+        if function.is_function() && !function.is_intrinsic() {
+            function.add_attribute("convergent");
+        }
+    }
+    frames::share_with_workers(module)
+}
