@@ -75,10 +75,10 @@ POWER(zpowk, double, int64_t)
 // `fmod` is exact, so a float loses nothing by way of a double.
 #define REMAINDERS(kind, Real)                                                                     \
   Real _FortranAModReal##kind(Real a, Real p, const char *file, int line) {                        \
-    return (Real)fmod(a, p);                                                                       \
+    return (Real)fmod((double)a, (double)p);                                                       \
   }                                                                                                \
   Real _FortranAModuloReal##kind(Real a, Real p, const char *file, int line) {                     \
-    const Real rest = (Real)fmod(a, p);                                                            \
+    const Real rest = (Real)fmod((double)a, (double)p);                                            \
     return rest != 0 && (rest < 0) != (p < 0) ? rest + p : rest;                                   \
   }
 
