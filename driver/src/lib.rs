@@ -37,6 +37,7 @@ mod undefined;
 pub mod words;
 
 use anyhow::Result;
+use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
@@ -46,6 +47,16 @@ pub fn finish(program: &str, outcome: Result<ExitCode>) -> ExitCode {
         eprintln!("{program}: error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// Adds Berth's part to `--version` or `--help`. It comes after the compiler's own, since build systems identify a compiler by
+/// the first line. They may read no further.
+pub fn add_own_answer(version: bool, help: bool) {
+    if version {
+        _ = writeln!(std::io::stdout(), "Berth {}", env!("CARGO_PKG_VERSION"));
+    } else if help {
+        _ = write!(std::io::stdout(), "\nBERTH OPTIONS:\n{}", options::Options::help());
+    }
 }
 
 /// A child's status as a shell would give it.

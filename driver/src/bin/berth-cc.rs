@@ -7,12 +7,10 @@ use berth_driver::dependencies::Dependencies;
 use berth_driver::flags::Flags;
 use berth_driver::host_checks::HostChecks;
 use berth_driver::invocation::Invocation;
-use berth_driver::options::Options;
 use berth_driver::toolchain::{Home, find_cuda};
 use berth_driver::words::{joined, may_be_unused};
 use berth_driver::{fingerprint, fortran, mixed_sources, nvcc};
 use std::ffi::OsString;
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -70,12 +68,7 @@ fn run(is_cxx: bool, given: &[OsString]) -> Result<ExitCode> {
         Some(dependencies) => dependencies.collect(&mut command)?,
         None => command.status().with_context(cannot_run)?,
     };
-    // After Clang's, since build systems identify a compiler by the first line. They may read no further.
-    if request.version {
-        _ = writeln!(std::io::stdout(), "Berth {}", env!("CARGO_PKG_VERSION"));
-    } else if request.help {
-        _ = write!(std::io::stdout(), "\nBERTH OPTIONS:\n{}", Options::help());
-    }
+    berth_driver::add_own_answer(request.version, request.help);
     Ok(berth_driver::exit_code(status))
 }
 

@@ -91,11 +91,11 @@ pub struct Flags {
     all: Vec<OsString>,
 }
 
-fn starts(word: &OsStr, with: &[&str]) -> bool {
+pub fn starts(word: &OsStr, with: &[&str]) -> bool {
     with.iter().any(|start| word.as_encoded_bytes().starts_with(start.as_bytes()))
 }
 
-fn is_among(word: &OsStr, flags: &[&str]) -> bool {
+pub fn is_among(word: &OsStr, flags: &[&str]) -> bool {
     flags.iter().any(|flag| word == *flag)
 }
 

@@ -1,5 +1,6 @@
 //! Runs Flang's front end on one source, for bitcode that no pass of LLVM's has changed.
 
+use super::flags::{is_among, starts};
 use super::{ACTIONS, mlir};
 use crate::plan::Job;
 use crate::words::{CPU_TRIPLE, joined};
@@ -46,9 +47,7 @@ struct FrontEnd<'a> {
 pub fn run(job: &Job, folder: &Path, is_verbose: bool) -> Result<ExitStatus> {
     // A job is the program, `-fc1`, flags, and `-o OUTPUT -x LANGUAGE SOURCE`.
     let (flags, source) = (&job.0[2..job.0.len() - 5], &job.0[job.0.len() - 3..]);
-    let starts = |word: &OsStr, with: &str| word.as_encoded_bytes().starts_with(with.as_bytes());
-    let is_kept =
-        |word: &&OsString| !ACTIONS.iter().any(|action| word == action) && !starts(word, "-flto");
+    let is_kept = |word: &&OsString| !is_among(word, &ACTIONS) && !starts(word, &["-flto"]);
     let mut front_end = FrontEnd {
         program: &job.0[0],
         flags: flags.iter().filter(is_kept).cloned().collect(),
@@ -59,7 +58,7 @@ pub fn run(job: &Job, folder: &Path, is_verbose: bool) -> Result<ExitStatus> {
         return front_end.run(&[FOR_BITCODE, NO_PASSES], source, &code);
     }
     front_end.flags.splice(0..0, [VERSION.into(), joined("--offload-targets=", CPU_TRIPLE)]);
-    if flags.iter().rfind(|word| starts(word, "-O")).is_none_or(|level| level == "-O0") {
+    if flags.iter().rfind(|word| starts(word, &["-O"])).is_none_or(|level| level == "-O0") {
         // Otherwise every assignment to an array calls Flang's library, most of which a GPU lacks.
         front_end.flags.push("-O1".into());
     }

@@ -6,7 +6,6 @@ mod front_end;
 mod mlir;
 
 use crate::invocation::in_own_terms;
-use crate::options::Options;
 use crate::plan::Job;
 use crate::response_file::{self, Expansion};
 use crate::scratch::Scratch;
@@ -14,14 +13,14 @@ use crate::toolchain::{Clang, Home};
 use crate::words::{for_plugin, joined};
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
-use flags::Flags;
+use flags::{Flags, starts};
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
 /// The front end's actions that make code.
 const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
+
 struct Build {
     flags: Flags,
     expansion: Expansion,
@@ -40,11 +39,7 @@ pub fn run(given: &[OsString]) -> Result<ExitCode> {
     let makes_code = |job: &Job| job.links() || ACTIONS.iter().any(|action| job.has(action));
     if !listing.status.success() || build.flags.has("-###") || !jobs.iter().any(makes_code) {
         let status = status_of(Command::new(&flang).args(&words))?;
-        if build.flags.has("--version") {
-            _ = writeln!(std::io::stdout(), "Berth {}", env!("CARGO_PKG_VERSION"));
-        } else if build.flags.has("--help") {
-            _ = write!(std::io::stdout(), "\nBERTH OPTIONS:\n{}", Options::help());
-        }
+        crate::add_own_answer(build.flags.has("--version"), build.flags.has("--help"));
         return Ok(crate::exit_code(status));
     }
     for line in listing.stderr.lines().filter(|line| line.contains_str(": warning: ")) {
@@ -87,10 +82,10 @@ impl Build {
                 None => job.values("-o").last().context("Flang names no output")?.into(),
             };
             // As Flang does, it reports the errors of every source.
-            status = [status, self.compile(job, &folder, &output)?]
-                .into_iter()
-                .find(|one| !one.success())
-                .unwrap_or(status);
+            let compiled = self.compile(job, &folder, &output)?;
+            if status.success() {
+                status = compiled;
+            }
             objects.push((source, output));
         }
         match link {
@@ -121,7 +116,7 @@ impl Build {
 
     fn link(&mut self, job: &Job, objects: &[(&OsStr, PathBuf)]) -> Result<ExitStatus> {
         let mut words = self.flags.for_link(objects);
-        let is_for_runtime = |word: &&OsString| word.as_encoded_bytes().starts_with(b"-L");
+        let is_for_runtime = |word: &&OsString| starts(word, &["-L"]);
         words.extend(job.0.iter().filter(is_for_runtime).cloned());
         if job.has("-lflang_rt.runtime") {
             words.extend(["-lflang_rt.runtime", "-latomic", "-lm"].map(OsString::from));

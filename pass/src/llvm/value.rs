@@ -396,7 +396,7 @@ impl Value {
         self.is_variable().then(|| Value::new(unsafe { LLVMGetInitializer(self.0) })).flatten()
     }
 
-    /// Of a variable that is declared so far.
+    /// In the module's order.
     pub fn previous_variable(self) -> Option<Value> {
         assert!(self.is_variable());
         // SAFETY: it is a variable.
@@ -410,6 +410,7 @@ impl Value {
         String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()).ok()
     }
 
+    /// Of a variable that is declared so far.
     pub fn set_initializer(self, value: Value) {
         assert!(self.is_variable() && value.is_constant() && value.type_of() == self.value_type());
         // SAFETY: it is a variable of the constant's type.

@@ -17,7 +17,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Ends the name of the pointer through which code reaches a variable in a `link` clause.
-const LINK: &str = "_decl_tgt_ref_ptr";
+pub const LINK: &str = "_decl_tgt_ref_ptr";
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     if options.fortran.is_some() {
@@ -60,7 +60,7 @@ fn leads_to_shared_table(pointer: Value) -> bool {
 }
 
 /// The symbol of the kernel that the host launches by this variable's address.
-fn kernel_of(variable: Value) -> Option<String> {
+pub fn kernel_of(variable: Value) -> Option<String> {
     Some(variable.name().strip_prefix('.')?.strip_suffix(".region_id")?.to_owned())
 }
 

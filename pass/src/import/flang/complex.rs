@@ -1,5 +1,5 @@
 //! Flang calls the C library's complex functions as the host's processor passes complex numbers. A GPU's code calls
-//! `library/fortran.c` instead, with the parts one by one and a place for the result.
+//! `library/fortran_numbers.c` instead, with the parts one by one and a place for the result.
 
 use crate::llvm::{Builder, Module, Value};
 

@@ -9,7 +9,7 @@ use berth_abi::fortran::REFUSAL;
 const IDENT_FLAGS: u32 = 2;
 
 fn text(code: &Module, text: &str) -> Value {
-    code.define_constant("berth.text", code.text(text, true))
+    code.define_text("berth.text", text)
 }
 
 /// Flang has `;file;item;line;column;;` for an item.

@@ -7,6 +7,7 @@
 use super::constructs::item_name;
 use crate::calls::openmp::LAUNCH;
 use crate::device_code::is_in_target_region;
+use crate::import::corrections::device_symbols::kernel_of;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::remarks::line_of;
 use anyhow::{Context, Result};
@@ -58,8 +59,7 @@ impl Launch {
     }
 
     fn read(code: &Module, call: Value) -> Option<Launch> {
-        let key = call.operand(KEY).name();
-        let fallback = code.function(key.strip_prefix('.')?.strip_suffix(".region_id")?)?;
+        let fallback = code.function(&kernel_of(call.operand(KEY))?)?;
         let [kinds, names] = TABLE_OFFSETS.map(|offset| table(code, call, offset));
         // A launch may have only a copy of the constant sizes, which come just before the kinds.
         let sizes = kinds.filter(|kinds| kinds.is_variable()).and_then(Value::previous_variable);

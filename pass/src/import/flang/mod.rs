@@ -1,6 +1,6 @@
 //! Fortran, as Flang emits it for the host.
 //!
-//! `berth-fc` runs Flang once for a source, and then Clang on no code, for the host and for each device. Each of
+//! `berth-fc` has Flang compile a source for the host, and then Clang on no code, for the host and for each device. Each of
 //! those compilations takes Flang's code in here. A device's kernels are made from the functions that the host would run
 //! in their place, since Flang's own code for a GPU leaves out much of the language. They get the form that
 //! [`super::clang`] reads, so no later pass knows of Fortran.

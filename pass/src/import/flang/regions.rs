@@ -1,7 +1,7 @@
 //! Turns libomp's teams and parallel regions into a GPU's, or corrects them for libomp.
 
 use super::reductions;
-use super::worksharing::{is_composite, is_fork, is_teams};
+use super::worksharing::{FORKS, is_composite, is_fork, is_teams};
 use crate::calls::inlining::{call_region, inline_all};
 use crate::calls::openmp::{FORK_TEAMS, PARALLEL_REDUCE, TARGET_INIT};
 use crate::import::clang::worksharing::starts_loop;
@@ -31,11 +31,7 @@ pub fn run(module: &Module, kernels: &[Value]) -> Result<()> {
         kernel.calls_to(BARRIER).into_iter().for_each(Value::erase);
         start(module, kernel, has_teams, reduction_bytes);
     }
-    let any_fork = || {
-        ["__kmpc_fork_call", "__kmpc_fork_call_if"]
-            .iter()
-            .find_map(|name| module.function(name)?.users().pop())
-    };
+    let any_fork = || FORKS.iter().find_map(|name| module.function(name)?.users().pop());
     while let Some(fork) = any_fork() {
         let unknown =
             || format!("{}: Berth does not know this kind of parallel region", line_of(fork));

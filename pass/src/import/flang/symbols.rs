@@ -1,12 +1,11 @@
 //! Which of a file's procedures and variables a device has.
 
+use crate::import::corrections::device_symbols::LINK;
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::remarks::line_of;
 use anyhow::{Result, bail};
 use berth_abi::LOCAL_VARIABLE_MARK;
 
-/// Ends the name of the pointer through which a device reaches a variable in a `link` clause.
-const LINK: &str = "_decl_tgt_ref_ptr";
 /// Is in the name of a derived type's description.
 const TYPE: &str = "XdtX";
 

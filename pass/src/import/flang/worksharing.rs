@@ -10,7 +10,7 @@ use crate::remarks::line_of;
 use anyhow::{Context, Result};
 use berth_abi::lifted::schedules::STATIC_CHUNKED;
 
-const FORKS: [&str; 2] = ["__kmpc_fork_call", "__kmpc_fork_call_if"];
+pub const FORKS: [&str; 2] = ["__kmpc_fork_call", "__kmpc_fork_call_if"];
 
 pub struct SharedLoop {
     /// The first of the calls that start it.

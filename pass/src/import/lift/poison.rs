@@ -4,6 +4,7 @@
 //! The variable is filled with a *poison* word when the iteration starts, and a load that finds that word is a
 //! [failure](super::failures). If the program's own data has the same word, the host runs the loop needlessly.
 
+use super::analysis::families::is_division;
 use super::analysis::marks::{self, Marked};
 use super::analysis::scratch::{FRESH_MARK, POISONED_MARK, Scratch};
 use super::analysis::stretch::ALONE_MARK;
@@ -100,13 +101,12 @@ pub fn check(module: &Module, kernel: Value, fills: &[(Value, Value)]) {
 
 /// Otherwise a kernel that goes on with a poison word can only store wrong numbers, which are undone.
 fn is_steered_by_data(kernel: Value) -> bool {
-    use Opcode::*;
-    let loads = kernel.instructions().into_iter().filter(|at| at.is(LLVMLoad));
+    let loads = kernel.instructions().into_iter().filter(|at| at.is(Opcode::LLVMLoad));
     closure(loads, Value::users).into_iter().any(|at| {
         at.next().is_none()
             || at.type_of().is_pointer()
             || (at.is_call() && !at.is_pure())
-            || matches!(at.opcode(), Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem))
+            || is_division(at)
     })
 }
 

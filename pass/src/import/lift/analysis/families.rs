@@ -273,7 +273,7 @@ impl<'k> Kernel<'k> {
     }
 }
 
-fn is_division(at: Value) -> bool {
+pub fn is_division(at: Value) -> bool {
     use Opcode::*;
     matches!(at.opcode(), Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem))
 }
