@@ -27,7 +27,10 @@ $(OUT)/library.bc: $(LIBRARY)
 $(OUT)/device.bc $(OUT)/library.bc:
 	$(LLVM)/bin/llvm-link $^ -o $@
 
-$(OUT)/device/%.bc: %.c $(wildcard *.h) Makefile $(COMPILER)
+# A kernel's own compilation unrolls what is worth it.
+$(OUT)/device/library/fortran_%.bc: CFLAGS += -fno-unroll-loops
+
+$(OUT)/device/%.bc: %.c $(wildcard *.h library/*.h) Makefile $(COMPILER)
 	mkdir -p $(@D)
 	$(LLVM)/bin/clang $(CFLAGS) -c -emit-llvm $< -o $@
 

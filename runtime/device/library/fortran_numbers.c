@@ -84,3 +84,65 @@ POWER(zpowk, double, int64_t)
 
 REMAINDERS(4, float)
 REMAINDERS(8, double)
+
+double __nv_erfcx(double), __nv_frexp(double, int *), ldexp(double, int);
+
+static int exponent_of(double x) {
+  int exponent;
+  __nv_frexp(x, &exponent);
+  return __builtin_isfinite(x) ? exponent : INT32_MAX;
+}
+
+static double scale(double x, int64_t power) {
+  enum { BEYOND_RANGE = 4096 };
+  return ldexp(x, power > BEYOND_RANGE    ? BEYOND_RANGE
+                  : power < -BEYOND_RANGE ? -BEYOND_RANGE
+                                          : (int)power);
+}
+
+static double fraction(double x) {
+  return __builtin_isfinite(x) ? scale(x, -exponent_of(x)) : __builtin_nan("");
+}
+
+static double spacing(double x, int digits, double tiny) {
+  const double gap =
+      __builtin_isfinite(x) ? scale(x != 0, exponent_of(x) - digits) : __builtin_nan("");
+  return gap < tiny ? tiny : gap;
+}
+
+#define MODEL(kind, Real, digits, tiny)                                                            \
+  int32_t _FortranAExponent##kind##_4(Real x) { return exponent_of(x); }                           \
+  int64_t _FortranAExponent##kind##_8(Real x) {                                                    \
+    return __builtin_isfinite(x) ? exponent_of(x) : INT64_MAX;                                     \
+  }                                                                                                \
+  Real _FortranAFraction##kind(Real x) { return (Real)fraction(x); }                               \
+  Real _FortranAScale##kind(Real x, int64_t power) { return (Real)scale(x, power); }               \
+  Real _FortranASetExponent##kind(Real x, int64_t power) {                                         \
+    return (Real)scale(fraction(x), power);                                                        \
+  }                                                                                                \
+  Real _FortranASpacing##kind(Real x) { return (Real)spacing(x, digits, tiny); }                   \
+  Real _FortranARRSpacing##kind(Real x) {                                                          \
+    return (Real)scale(__builtin_fabs(fraction(x)), digits);                                       \
+  }                                                                                                \
+  Real _FortranAErfcScaled##kind(Real x) { return (Real)__nv_erfcx(x); }
+
+MODEL(4, float, __FLT_MANT_DIG__, __FLT_MIN__)
+MODEL(8, double, __DBL_MANT_DIG__, __DBL_MIN__)
+
+// `nearest` raises exceptions. A GPU has no flags for them.
+int32_t _FortranAMapException(int32_t exceptions) { return 0; }
+void _FortranAferaiseexcept(int32_t exceptions) {}
+
+#define BESSEL(name, Real)                                                                         \
+  Real __nv_##name(Real);                                                                          \
+  Real name(Real x) { return __nv_##name(x); }
+#define BESSELS(letter, suffix, Real)                                                              \
+  BESSEL(letter##0##suffix, Real)                                                                  \
+  BESSEL(letter##1##suffix, Real)                                                                  \
+  Real __nv_##letter##n##suffix(int, Real);                                                        \
+  Real letter##n##suffix(int order, Real x) { return __nv_##letter##n##suffix(order, x); }
+
+BESSELS(j, , double)
+BESSELS(y, , double)
+BESSELS(j, f, float)
+BESSELS(y, f, float)

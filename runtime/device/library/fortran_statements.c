@@ -1,31 +1,5 @@
 // The statements for which Flang calls a library: `stop`, and assignment to an array.
-#include <stddef.h>
-#include <stdint.h>
-
-void *malloc(size_t bytes);
-void free(void *memory);
-void __assert_fail(const char *condition, const char *file, unsigned line, const char *function);
-
-enum { ALLOCATABLE = 2, DERIVED_TYPE = 42 };
-
-// `CFI_cdesc_t`.
-typedef struct {
-  char *base;
-  size_t element_bytes;
-  int32_t version;
-  uint8_t rank;
-  int8_t type;
-  uint8_t attribute, extra;
-  struct {
-    int64_t lower, extent, stride;
-  } dimensions[];
-} Descriptor;
-
-[[noreturn]] static void stop(const char *statement, const char *message, const char *file,
-                              int line) {
-  __assert_fail(message, file ? file : "", (unsigned)line, statement);
-  __builtin_trap();
-}
+#include "fortran.h"
 
 static const char *kind_of_stop(bool is_error) { return is_error ? "error stop" : "stop"; }
 
@@ -41,25 +15,8 @@ void _FortranAStopStatementText(const char *text, size_t length, bool is_error, 
   stop(kind_of_stop(is_error), message, nullptr, 0);
 }
 
-void _FortranAReportFatalUserError(const char *message, const char *file, int32_t line) {
+void _FortranAReportFatalUserError(const char *message, SOURCE) {
   stop("Fortran", message, file, line);
-}
-
-static int64_t elements(const Descriptor *array) {
-  int64_t count = 1;
-  for (int dimension = 0; dimension < array->rank; dimension++)
-    count *= array->dimensions[dimension].extent;
-  return count;
-}
-
-// A scalar is every element.
-static char *element(const Descriptor *array, int64_t number) {
-  char *at = array->base;
-  for (int dimension = 0; dimension < array->rank; dimension++) {
-    at += number % array->dimensions[dimension].extent * array->dimensions[dimension].stride;
-    number /= array->dimensions[dimension].extent;
-  }
-  return at;
 }
 
 // The first byte, or one past the last.
@@ -73,26 +30,34 @@ static char *end_of(const Descriptor *array, bool is_upper) {
   return at;
 }
 
-static bool needs_allocation(const Descriptor *to, const Descriptor *from) {
-  bool differs = !to->base;
+static bool needs_reallocation(const Descriptor *to, const Descriptor *from) {
+  bool differs = false;
   for (int dimension = 0; dimension < from->rank; dimension++)
     differs |= to->dimensions[dimension].extent != from->dimensions[dimension].extent;
   return to->attribute == ALLOCATABLE && differs;
 }
 
-void _FortranAAssign(Descriptor *to, const Descriptor *from, const char *file, int32_t line) {
+static void allocate_like(Descriptor *to, const Descriptor *from, SOURCE) {
+  __builtin_memcpy(to->dimensions, from->dimensions, from->rank * sizeof(Dimension));
+  allocate(to, to->element_bytes, file, line);
+  for (int dimension = 0; dimension < from->rank; dimension++)
+    to->dimensions[dimension].lower = from->dimensions[dimension].lower;
+}
+
+// An allocated array may be mapped, and then is not the device heap's to free.
+void _FortranAAssign(Descriptor *to, const Descriptor *from, SOURCE) {
   const size_t bytes = to->element_bytes;
-  if (to->type == DERIVED_TYPE || bytes != from->element_bytes || needs_allocation(to, from))
-    stop("assignment", "a kernel cannot reallocate, pad, or copy arrays of a derived type", file,
-         line);
+  if (!to->base && to->attribute == ALLOCATABLE && to->rank == from->rank)
+    allocate_like(to, from, file, line);
+  if (!_FortranIsPlain(to) || bytes != from->element_bytes || needs_reallocation(to, from) ||
+      (!to->base && to->attribute == ALLOCATABLE))
+    stop("assignment", "a kernel cannot reallocate, pad, or make a deep copy", file, line);
   const int64_t count = elements(to);
   if (count <= 0)
     return;
   const bool overlaps =
       end_of(to, false) < end_of(from, true) && end_of(from, false) < end_of(to, true);
-  char *saved = overlaps ? malloc((size_t)count * bytes) : nullptr;
-  if (overlaps && !saved)
-    stop("assignment", "the device's heap has no room for a temporary array", file, line);
+  char *saved = overlaps ? heap((size_t)count * bytes, file, line) : nullptr;
   for (int64_t number = 0; saved && number < count; number++)
     __builtin_memcpy(saved + number * bytes, element(from, number), bytes);
   for (int64_t number = 0; number < count; number++)
@@ -101,7 +66,6 @@ void _FortranAAssign(Descriptor *to, const Descriptor *from, const char *file, i
   free(saved);
 }
 
-void _FortranAAssignTemporary(Descriptor *to, const Descriptor *from, const char *file,
-                              int32_t line) {
+void _FortranAAssignTemporary(Descriptor *to, const Descriptor *from, SOURCE) {
   _FortranAAssign(to, from, file, line);
 }
