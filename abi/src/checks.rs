@@ -78,7 +78,11 @@ pub enum Check {
     Completed,
     Expose,
     Exposed,
+    Described,
 }
+
+/// Marks a datatype, an operation or a count of requests as being for the handles of MPI's Fortran bindings.
+pub const IN_FORTRAN: u64 = 1 << 62;
 
 /// Which words of an object the callee of a [`Check::Library`] may follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

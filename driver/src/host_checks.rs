@@ -15,7 +15,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// The starts of the names of the system's own objects and archives. Their code touches only what it is given.
-const SYSTEM_FILES: [&str; 12] = [
+const SYSTEM_FILES: [&str; 13] = [
     "crt1.",
     "Scrt1.",
     "crti.",
@@ -23,6 +23,7 @@ const SYSTEM_FILES: [&str; 12] = [
     "crtbegin",
     "crtend",
     "crtfastmath.",
+    "libflang_rt.",
     "libgcc.",
     "libgcc_eh.",
     "libc_nonshared.",

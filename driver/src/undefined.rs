@@ -23,6 +23,11 @@ pub fn explain(message: &str, cubins: &[object::File]) -> String {
         true if symbol.starts_with("__kmpc_") => {
             format!("this construct needs '{name}', which Berth's GPU runtime lacks")
         }
+        true if symbol.starts_with("_Fortran") => {
+            format!(
+                "this statement needs '{symbol}' of Flang's library, which a GPU lacks; run it outside the kernel"
+            )
+        }
         true => format!(
             "'{name}' has no definition for the GPU; compile its file with berth-cc, with the function in 'declare target' or as 'acc routine', or call it outside the kernel"
         ),

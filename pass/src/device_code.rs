@@ -22,6 +22,7 @@ const FIELD_FOOTPRINT_NOTE: &str = "berth-field-footprint";
 const NEST_PREFIX: &str = "berth.nest.";
 const NEST_NOTE: &str = "berth-nest";
 const CUDA_NOTE: &str = "berth-cuda";
+const USUAL_NOTE: &str = "berth-usual";
 const SIGNATURE_NOTE: &str = "berth-signature";
 const SUMMARISED_NOTE: &str = "berth-summarised";
 
@@ -250,6 +251,11 @@ impl Kernel {
         self.write_note(FIELD_FOOTPRINT_NOTE, footprint)
     }
 
+    /// See [`set_usual_values`].
+    pub fn usual_values(&self) -> Result<Vec<(usize, u64)>> {
+        Ok(self.read_note(USUAL_NOTE)?.unwrap_or_default())
+    }
+
     pub fn signature(&self) -> Result<Option<Signature>> {
         self.read_note(SIGNATURE_NOTE)
     }
@@ -294,4 +300,9 @@ pub fn nest_and_copies(module: &Module) -> Vec<Value> {
     let mut all = module.defined_functions();
     all.retain(|one| one.name().starts_with(NEST_PREFIX) && one.note(SUMMARISED_NOTE).is_some());
     all
+}
+
+/// Notes what some of a kernel's parameters, by index, are at most launches. Its nest is only for those launches.
+pub fn set_usual_values(kernel: Value, values: &[(usize, u64)]) {
+    kernel.set_note(USUAL_NOTE, &serde_json::to_string(values).expect("they are numbers"));
 }

@@ -23,6 +23,13 @@ const FOR_BERTH: &[&str] = &[
     "-fsave-optimization-record",
     "-fverify-intermediate-code",
 ];
+/// MPICH's `mpif90` passes these of GCC's, which change no result.
+const IGNORED: &[&str] = &[
+    "-fallow-argument-mismatch",
+    "-fallow-invalid-boz",
+    "-ffile-prefix-map=",
+    "-fstack-protector",
+];
 /// These shape the code, in a compilation and in a link with `-flto`.
 const FOR_CODE: &[&str] = &[
     "--gcc-",
@@ -82,12 +89,14 @@ const FOR_LINK: &[&str] = &[
 ];
 /// These lists have whole flags.
 const OPENMP: &[&str] = &["-fopenmp", "-fopenmp=libomp", "-fno-openmp"];
+const STDPAR: &[&str] = &["-stdpar", "-stdpar=gpu", "-fdo-concurrent-to-openmp=device"];
 const SHORT_FOR_LINK: &[&str] = &["-e", "-r", "-s", "-u", "-v"];
 const FORM_OF_OUTPUT: &[&str] = &["-S", "-emit-llvm"];
 
 pub struct Flags {
     pub options: Options,
     pub for_flang: Vec<OsString>,
+    pub has_stdpar: bool,
     all: Vec<OsString>,
 }
 
@@ -118,8 +127,10 @@ impl Flags {
                 "--berth-auto" => bail!(
                     "--berth-auto is for C and C++; use OpenMP's target constructs in Fortran"
                 ),
-                "-stdpar" | "-fdo-concurrent-to-openmp" => {
-                    bail!("Berth has no {flag}; leave it out, or use OpenMP's target constructs")
+                "-stdpar" if !is_among(&option[0], STDPAR) => {
+                    bail!(
+                        "Berth has no {flag}; use -stdpar, which runs 'do concurrent' on the device"
+                    )
                 }
                 "-save-temps" | "--save-temps" => {
                     bail!("berth-fc has no {flag}; -S and -emit-llvm show the code")
@@ -129,7 +140,10 @@ impl Flags {
         }
         Ok(Flags {
             options: Options::read(&options_where(words, |word| starts(word, &["--berth-"])))?,
-            for_flang: options_where(words, |word| !starts(word, FOR_BERTH)),
+            for_flang: options_where(words, |word| {
+                !starts(word, FOR_BERTH) && !starts(word, IGNORED) && !is_among(word, STDPAR)
+            }),
+            has_stdpar: options_in(words).any(|option| is_among(&option[0], STDPAR)),
             all: words.to_vec(),
         })
     }

@@ -1,9 +1,12 @@
 //! `berth-fc`. Flang's front end turns each source into bitcode, and `berth-cc` does the rest: it compiles an empty module, into
 //! which the plugin takes that code, and it links.
 
+mod concurrent;
 mod flags;
 mod front_end;
 mod mlir;
+mod mpi;
+mod source;
 
 use crate::invocation::in_own_terms;
 use crate::plan::Job;
@@ -95,10 +98,10 @@ impl Build {
     }
 
     fn compile(&mut self, job: &Job, folder: &Path, output: &Path) -> Result<ExitStatus> {
-        let status = front_end::run(job, folder, self.flags.has("-v"))?;
-        if !status.success() {
-            return Ok(status);
-        }
+        let has_openmp = match front_end::run(job, folder, &self.flags)? {
+            Ok(has_openmp) => has_openmp,
+            Err(status) => return Ok(status),
+        };
         let source = job
             .source()
             .filter(|source| Path::new(source).is_file())
@@ -106,6 +109,7 @@ impl Build {
         // Clang parses none of the source, but can quote its lines in a remark.
         let skip = format!("-Xclang=-preamble-bytes={},1", Path::new(source).metadata()?.len());
         let mut words = self.flags.for_compilation();
+        words.extend(has_openmp.then(|| "-fopenmp".into()));
         words.extend(for_plugin(joined("-berth-fortran=", folder)));
         words.extend(
             [skip.as_ref(), "-xc".as_ref(), source, "-o".as_ref(), output.as_os_str()]
@@ -116,6 +120,7 @@ impl Build {
 
     fn link(&mut self, job: &Job, objects: &[(&OsStr, PathBuf)]) -> Result<ExitStatus> {
         let mut words = self.flags.for_link(objects);
+        words.extend(self.flags.has_stdpar.then(|| "-fopenmp".into()));
         let is_for_runtime = |word: &&OsString| starts(word, &["-L"]);
         words.extend(job.0.iter().filter(is_for_runtime).cloned());
         if job.has("-lflang_rt.runtime") {

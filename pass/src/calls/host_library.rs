@@ -1,9 +1,10 @@
-//! What the C, C++, OpenMP and CUDA libraries do when host code calls them. A call that is not here may do
+//! What the C, C++, Fortran, OpenMP and CUDA libraries do when host code calls them. A call that is not here may do
 //! anything.
 //!
 //! An entry matches by name and [`prototype`]. A name may still be the program's own, or be wrapped or
 //! preloaded, so each entry has a [`Provider`], which the runtime compares with the function's address.
 
+pub mod fortran;
 pub mod mpi;
 mod threads;
 
@@ -14,7 +15,7 @@ use crate::llvm::Value;
 use berth_abi::Touch;
 use berth_abi::checks::Provider;
 
-/// The numbers are indices of a call's operands.
+/// The numbers are indices of a call's operands. Fortran passes MPI's counts and handles by their addresses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     /// The other effects hold only if this function is the provider's.
@@ -26,6 +27,8 @@ pub enum Effect {
     String(usize),
     /// A whole block of the heap.
     Block(Touch, usize),
+    /// A Fortran array, by its descriptor, which may be null. Unless it only reads, it may change the descriptor too.
+    Described(Touch, usize),
     /// `operator new`, which may call the program's handler.
     New,
     /// Output, to the standard output or to a `FILE`.
@@ -86,7 +89,7 @@ pub fn checked_effects(call: Value) -> Option<Vec<Effect>> {
 /// The program defines a function that calls elsewhere may take for a library's.
 pub fn names(function: Value) -> bool {
     let name = function.name();
-    let starts = ["__wrap_", "MPI_", "_Znw", "_Zna", "_Zdl", "_Zda"];
+    let starts = ["__wrap_", "MPI_", "mpi_", "_Znw", "_Zna", "_Zdl", "_Zda"];
     entries(&name, None).next().is_some()
         || starts.iter().any(|start| name.starts_with(start))
         || library::is_in_libm(function, &function.parameters())
@@ -119,7 +122,7 @@ fn look_up(call: Value) -> Option<(Option<Provider>, Vec<Effect>)> {
         return Some((callee.is_declaration().then_some(Provider::Cxx), effects));
     }
     callee.is_declaration().then_some(())?;
-    if let Some(effects) = reserved(&name) {
+    if let Some(effects) = reserved(&name).or_else(|| fortran::effects(call, &name)) {
         return Some((None, effects));
     } else if callee.is_intrinsic() {
         let on_arguments = (0..call.arguments().len()).map(|index| call.argument_effects(index));
@@ -144,7 +147,7 @@ fn entries(name: &str, call: Option<Value>) -> impl Iterator<Item = (Provider, E
         (Provider::Cxx, cxx(name)),
         (Provider::OpenMp, directives(name)),
         (Provider::Cuda, cuda(name)),
-        (Provider::Mpi, (name == "MPI_Wtime").then(|| ("d()", vec![Wait]))),
+        (Provider::Mpi, ["MPI_Wtime", "mpi_wtime_"].contains(&name).then(|| ("d()", vec![Wait]))),
     ];
     all.into_iter().filter_map(|(provider, entry)| Some((provider, entry?)))
 }
@@ -238,7 +241,8 @@ fn directives(name: &str) -> Option<Entry> {
         | "omp_get_max_threads"
         | "omp_get_num_devices"
         | "omp_get_num_threads"
-        | "omp_get_thread_num" => ("i()", Vec::new()),
+        | "omp_get_thread_num"
+        | "omp_in_parallel" => ("i()", Vec::new()),
         "acc_get_device_num" | "acc_get_num_devices" | "acc_on_device" => ("i(i)", Vec::new()),
         "acc_is_present" => ("i(pl)", Vec::new()),
         "omp_target_is_present" => ("i(pi)", Vec::new()),

@@ -8,9 +8,10 @@ mod operands;
 use super::scopes::{self, Calls};
 use crate::analysis::points_to::{Object, PointsTo};
 use crate::analysis::transfers;
+use crate::calls::host_library::fortran;
 use crate::calls::library::{self, PINNING_MALLOC};
 use crate::calls::table::Known;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Module, Opcode, Predicate, Value};
 use crate::options::Options;
 use crate::remarks::{self, Id, variable_name};
 use anyhow::Result;
@@ -51,6 +52,11 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         transferred.contains(&Object::Global(one)) && is_pinnable_global(module, one)
     });
     pin_globals(module, &globals, first);
+    for call in
+        fortran::ALLOCATIONS.iter().filter_map(|name| module.function(name)).flat_map(Value::users)
+    {
+        pin_fortran_allocation(module, call);
+    }
     // Pinning a local makes its function's calls anew, so it comes after all that names one.
     for function in module.defined_functions() {
         let (calls, mut arrays): (Vec<_>, Vec<_>) = function
@@ -113,6 +119,19 @@ fn pin_allocation(module: &Module, call: Value) {
         _ => call,
     };
     builder.call_void("__berth_pin_heap", &[block]);
+}
+
+/// Where the array goes from Flang's library cannot be followed.
+fn pin_fortran_allocation(module: &Module, call: Value) {
+    let message = "this allocate is pinned, because it may reach a transfer";
+    remarks::done(call.function(), Some(call), Id::Pin, message);
+    let builder = Builder::after(module, call);
+    let has_succeeded = builder.compare(Predicate::LLVMIntEQ, call, call.type_of().zero());
+    let block = builder.load(module.pointer(), call.operand(0));
+    builder.call_void(
+        "__berth_pin_heap",
+        &[builder.select(has_succeeded, block, module.pointer().zero())],
+    );
 }
 
 fn may_be_large(module: &Module, array: Value) -> bool {

@@ -42,6 +42,7 @@ impl Clauses {
                 mapper: self.mappers.as_ref().and_then(|_| *self.mappers.add(index)),
             };
             let mut entries: Few<_> = (0..count as usize).map(entry).collect();
+            entries.iter_mut().for_each(Entry::drop_if_absent);
             if lists::gather(&entries, call) {
                 return None;
             }
@@ -76,6 +77,32 @@ impl Entry {
 }
 
 impl Entries {
+    /// For a Fortran kernel, whose arguments may be sections of one array that have each other in their gaps. Each implicit item
+    /// among those then covers them all.
+    pub fn join_overlapping(&mut self) {
+        let is_whole = |entry: &&mut Entry| {
+            entry.is_storage() && entry.kind.contains(MapType::KERNEL_PARAMETER)
+        };
+        let mut wholes: Vec<_> = self.0.iter_mut().filter(is_whole).collect();
+        wholes.sort_by_key(|entry| entry.start);
+        let mut rest = &mut wholes[..];
+        while let Some(mut joined) = rest.first().map(|first| **first) {
+            let mut count = 1;
+            while let Some(next) =
+                rest.get(count).filter(|next| joined.range().overlaps(next.range()))
+            {
+                joined.widen_to(next);
+                count += 1;
+            }
+            let overlapping = rest.split_off_mut(..count).expect("just counted");
+            for entry in
+                overlapping.iter_mut().filter(|entry| entry.kind.contains(MapType::IMPLICIT))
+            {
+                entry.widen_to(&joined);
+            }
+        }
+    }
+
     /// As a kernel's last parameters.
     pub fn add_values(&mut self, values: &[HostAddress]) {
         let kind = MapType::LITERAL | MapType::KERNEL_PARAMETER;

@@ -221,7 +221,10 @@ macro_rules! target_construct {
             // SAFETY: Clang passes the arguments.
             let entries = unsafe { arguments.clauses.read(arguments.count, Call::Kernel) };
             entries.map_or(RAN_ON_DEVICE, |mut entries| {
-                entries.add_values(values);
+                if !values.is_empty() {
+                    entries.join_overlapping();
+                    entries.add_values(values);
+                }
                 target(Construct { at, device, entries, only_releases: false }, teams, key, arguments, $is_marked)
             })
         }

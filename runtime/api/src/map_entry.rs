@@ -20,6 +20,14 @@ impl Entry {
         self.kind.is_mapped() && self.bytes > 0
     }
 
+    /// Fortran's absent arguments and unallocated arrays have a null address, which stays null.
+    pub fn drop_if_absent(&mut self) {
+        if self.base == HostAddress(0) && !self.kind.contains(MapType::LITERAL) {
+            (self.start, self.bytes, self.mapper) = (self.base, 0, None);
+            self.kind -= MapType::PRIVATE | MapType::PRESENT;
+        }
+    }
+
     pub fn range(&self) -> HostRange {
         HostRange { start: self.start, bytes: self.bytes }
     }

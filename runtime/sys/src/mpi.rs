@@ -3,6 +3,7 @@
 
 use crate::address::{HostAddress, HostRange};
 use crate::{foreign, os, ranks, strided};
+use berth_abi::checks::IN_FORTRAN;
 use std::ffi::{CStr, c_int};
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -31,8 +32,27 @@ type LargeEnvelope =
 type Contents =
     extern "C" fn(usize, c_int, c_int, c_int, &mut [c_int; 3], &mut isize, &mut usize) -> c_int;
 
+type Conversion = extern "C" fn(c_int) -> usize;
+
+#[derive(Clone, Copy)]
+enum Handle {
+    Datatype,
+    Operation,
+    Request,
+}
+
+/// An array of requests.
+#[derive(Clone, Copy)]
+pub struct Requests {
+    pub start: HostAddress,
+    /// With [`IN_FORTRAN`].
+    pub count: usize,
+}
+
 pub struct Mpi {
-    pub handle_bytes: usize,
+    handle_bytes: usize,
+    /// These turn Fortran's datatypes, operations and requests into C's, where those differ.
+    to_c: Option<[Conversion; 3]>,
     null_request: usize,
     operations: Vec<usize>,
     extent: Extent,
@@ -89,8 +109,16 @@ impl Mpi {
         };
         // SAFETY: these are the standard's types. A word holds either kind of handle.
         unsafe {
+            let to_c = || {
+                Some([
+                    function(c"PMPI_Type_f2c")?,
+                    function(c"PMPI_Op_f2c")?,
+                    function(c"PMPI_Request_f2c")?,
+                ])
+            };
             Some(Mpi {
                 handle_bytes,
+                to_c: if handle_bytes == size_of::<c_int>() { None } else { Some(to_c()?) },
                 null_request,
                 operations,
                 extent: function(c"PMPI_Type_get_extent")?,
@@ -103,26 +131,53 @@ impl Mpi {
         }
     }
 
-    /// As opposed to one that runs the program's code.
-    pub fn is_own_operation(&self, operation: usize) -> bool {
-        self.operations.contains(&operation)
+    /// `word` may have [`IN_FORTRAN`].
+    fn in_c(&self, kind: Handle, word: usize) -> usize {
+        match self.to_c {
+            Some(to_c) if is_fortran(word) => to_c[kind as usize](word as c_int),
+            _ => word & !(IN_FORTRAN as usize),
+        }
     }
 
-    /// The handles in an array of requests, without the null ones.
-    pub fn active_requests(&self, list: HostAddress, count: usize) -> Vec<usize> {
+    /// As opposed to one that runs the program's code.
+    pub fn is_own_operation(&self, operation: usize) -> bool {
+        self.operations.contains(&self.in_c(Handle::Operation, operation))
+    }
+
+    fn bytes_of_request(&self, list: Requests) -> usize {
+        if is_fortran(list.count) { size_of::<c_int>() } else { self.handle_bytes }
+    }
+
+    pub fn slots_of(&self, list: Requests) -> HostRange {
+        // A count is an `int`, and a negative one is an error.
+        let count = usize::try_from(list.count as c_int).unwrap_or(0);
+        HostRange { start: list.start, bytes: count * self.bytes_of_request(list) }
+    }
+
+    /// C's handles, without the null ones.
+    pub fn active_requests(&self, list: Requests) -> Vec<usize> {
         let read = |slot: HostRange| {
             let mut bytes = [0; size_of::<usize>()];
             slot.copy_into(&mut bytes);
-            usize::from_le_bytes(bytes)
+            self.in_c(
+                Handle::Request,
+                usize::from_le_bytes(bytes) | list.count & IN_FORTRAN as usize,
+            )
         };
-        let slots = HostRange { start: list, bytes: count * self.handle_bytes };
-        slots.pieces(self.handle_bytes).map(read).filter(|&one| one != self.null_request).collect()
+        let handles = self.slots_of(list).pieces(self.bytes_of_request(list)).map(read);
+        handles.filter(|&handle| handle != self.null_request).collect()
     }
 
     /// Covers a message. The gaps of a vector are left out, and those of other datatypes are not.
     pub fn bytes_of(&self, start: HostAddress, count: i64, datatype: usize) -> Vec<HostRange> {
         if count <= 0 {
             return Vec::new();
+        } else if is_fortran(datatype) {
+            // Fortran's `MPI_BOTTOM` is a variable, which stands for the address 0.
+            let datatype = self.in_c(Handle::Datatype, datatype);
+            let is_absolute = query(self.true_extent, datatype).0 != 0;
+            let starts = [start].into_iter().chain(is_absolute.then_some(HostAddress(0)));
+            return starts.flat_map(|start| self.bytes_of(start, count, datatype)).collect();
         }
         let mut loops = vec![(query(self.extent, datatype).1 as i64, count as u64)];
         let (offset, bytes) = match self.as_vector(datatype) {
@@ -163,6 +218,10 @@ impl Mpi {
         (self.envelope)(datatype, &mut integers, &mut addresses, &mut datatypes, &mut 0);
         [integers, addresses, 0, datatypes].map(i64::from)
     }
+}
+
+fn is_fortran(word: usize) -> bool {
+    word as u64 & IN_FORTRAN != 0
 }
 
 /// A lower bound and an extent.

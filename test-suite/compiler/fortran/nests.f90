@@ -19,7 +19,7 @@ end subroutine
 
 subroutine across(u, s)
   real(8) :: u(:, :), s
-  ! CHECK-DAG: kernel across_:[[#@LINE+1]]: the launch reads 'u', and passes its values as arguments
+  ! CHECK-DAG: kernel across_:[[#@LINE+1]]: neighbouring threads run along loop 2 of 2
   !$omp target teams distribute parallel do collapse(2) reduction(+: s)
   do j = 1, size(u, 2)
     do i = 1, size(u, 1)

@@ -1,54 +1,74 @@
 //! Reads and corrects Flang's MLIR, which has one operation to a line.
 
-mod operation;
+mod constants;
+mod descriptors;
+mod items;
+pub mod operation;
+pub mod procedure;
 mod sections;
+
+pub use constants::with_constants_in_kernels;
 
 use anyhow::{Result, ensure};
 use berth_abi::fortran::REFUSAL;
 use operation::Operation;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 const BOUNDS: &str = "omp.map.bounds";
 const ITEM: &str = "omp.map.info";
 const DIMENSION: &str = "fir.box_dims";
 const VARIABLE: &str = "hlfir.declare";
+const ALLOCA: &str = "fir.alloca";
+const ADDRESS: &str = "fir.box_addr";
 const TARGET: &str = "omp.target";
 const DATA_REGION: &str = "omp.target_data";
-const WANTED: [&str; 9] = [
-    BOUNDS,
-    ITEM,
-    DIMENSION,
-    VARIABLE,
-    TARGET,
-    DATA_REGION,
-    "omp.target_enter_data",
-    "omp.target_exit_data",
-    "omp.target_update",
-];
+const DATA_DIRECTIVES: [&str; 3] =
+    ["omp.target_enter_data", "omp.target_exit_data", "omp.target_update"];
+const OTHERS: [&str; 8] = [BOUNDS, ITEM, DIMENSION, VARIABLE, ALLOCA, ADDRESS, TARGET, DATA_REGION];
 /// Among the lists of a data region's operands.
-const DEVICE_ADDRESSES: [usize; 2] = [3, 4];
+const DEVICE_ADDRESSES: usize = 3;
+const DEVICE_POINTERS: usize = 4;
 /// Among the lists of an item's operands.
 const MEMBERS: usize = 2;
+const DIMENSIONS: usize = 3;
 /// It is dropped, since Flang's deferred tasks read descriptors and scalars after the host has changed them.
 const NOWAIT: &str = "nowait";
 
-/// The symbols of the procedures that a device has, one to a line.
-pub fn device_procedures(lowered: &str) -> String {
+/// The symbols of the procedures that a device has.
+pub fn device_procedures(lowered: &str) -> Vec<String> {
     fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
         Some(text.split_once(start)?.1.split_once(end)?.0)
     }
     let symbols = lowered.lines().filter_map(|line| {
         let symbol = between(line.trim_start().strip_prefix("llvm.func ")?, "@", "(")?;
         let kind = between(line, "#omp.declaretarget<device_type = (", ")")?;
-        (kind != "host").then(|| symbol.trim_matches('"'))
+        (kind != "host").then(|| symbol.trim_matches('"').to_owned())
     });
-    symbols.collect::<Vec<_>>().join("\n")
+    symbols.collect()
 }
 
 /// A list item as the source spells it. Flang names an implicit one `g.u.implicit_map`.
 fn item_name(item: &Operation) -> Option<String> {
     let name = Some(item.get("name")?.trim_matches('"')).filter(|name| !name.is_empty())?;
     Some(name.strip_suffix(".implicit_map").map_or(name.to_owned(), |path| path.replace('.', "%")))
+}
+
+/// The plugin and the runtime get an item's name from its place.
+fn give_name(item: &mut Operation, name: &str) {
+    let named = item.place.split_once("\"(").filter(|_| given_name(item).is_some());
+    let line = named.and_then(|(_, line)| line.strip_suffix(')')).unwrap_or(&item.place);
+    item.place = format!("{name:?}({line})");
+}
+
+fn given_name(item: &Operation) -> Option<&str> {
+    let (name, rest) = item.place.strip_prefix('"')?.split_once('"')?;
+    rest.starts_with('(').then_some(name)
+}
+
+/// Flang's own name starts with the variable's scopes, each after a capital letter.
+pub fn source_name(variable: &Operation) -> &str {
+    let symbol = variable.get("uniq_name").unwrap_or_default().trim_matches('"');
+    symbol.rsplit(|letter: char| letter.is_ascii_uppercase()).next().unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -60,42 +80,77 @@ struct Editor {
     declarations: BTreeSet<String>,
     /// The current procedure's optional arguments, by name.
     optionals: HashMap<String, Operation>,
+    /// The symbols of the `declare target` variables, in quotes.
+    device_variables: HashSet<String>,
 }
 
 /// HLFIR in the generic form, with what Flang gets wrong put right. The plugin corrects what shows in LLVM's IR.
 pub fn corrected(code: &str) -> Result<String> {
-    let mut editor = Editor::default();
-    for line in code.lines() {
+    let lines: Vec<_> = code.lines().collect();
+    let mut editor = Editor { device_variables: device_variables(&lines), ..Editor::default() };
+    let wanted = [&OTHERS[..], &DATA_DIRECTIVES].concat();
+    let mut rest = lines.iter();
+    while let Some(line) = rest.next() {
         if line.trim_start().starts_with("\"func.func\"") {
             editor.optionals.clear();
         }
-        let Some(mut operation) = Operation::read(line, &WANTED) else {
+        let Some(mut operation) = Operation::read(line, |name| wanted.contains(&name)) else {
             editor
                 .definitions
                 .remove(line.trim_start().split([' ', ':']).next().unwrap_or_default());
-            editor.lines.push(line.to_owned());
+            editor.lines.push((*line).to_owned());
             continue;
         };
+        let mut start = Vec::new();
         match &*operation.name {
-            DIMENSION => {}
+            DIMENSION | ALLOCA | ADDRESS => {}
             VARIABLE => editor.note_if_optional(&operation),
+            BOUNDS => editor.give_true_extent(&mut operation),
+            ITEM => editor.correct_item(&mut operation),
             TARGET => {
                 editor.check_privates(&operation)?;
                 operation.remove(NOWAIT);
+                let calls = region(line, rest.as_slice()).iter().any(|line| calls_procedure(line));
+                editor.correct_for_kernel(&mut operation, calls);
             }
-            DATA_REGION => editor.check_device_addresses(&operation)?,
-            BOUNDS => editor.give_true_extent(&mut operation),
-            ITEM => editor.correct_item(&mut operation),
-            _ => editor.drop_dependences(&mut operation),
+            DATA_REGION => {
+                if !operation.group(DEVICE_ADDRESSES).is_empty() {
+                    start =
+                        editor.correct_device_addresses(&mut operation, rest.next().unwrap_or(&""));
+                }
+                editor.correct_for_data(&mut operation)?;
+            }
+            _ => {
+                editor.correct_for_data(&mut operation)?;
+                editor.drop_dependences(&mut operation);
+            }
         }
-        editor.lines.push(operation.to_string());
-        editor
-            .definitions
-            .insert(operation.result().to_owned(), (editor.lines.len() - 1, operation));
+        editor.push(operation);
+        editor.lines.extend(start);
     }
     // After the line that opens the module.
     editor.lines.splice(1..1, editor.declarations);
     Ok(editor.lines.join("\n"))
+}
+
+/// Of the lines that `follow` an operation's `first`, those within its regions.
+fn region<'a>(first: &str, follow: &'a [&'a str]) -> &'a [&'a str] {
+    let end = format!("{}}})", &first[..first.len() - first.trim_start().len()]);
+    &follow[..follow.iter().position(|line| line.starts_with(&end)).unwrap_or(0)]
+}
+
+fn calls_procedure(line: &str) -> bool {
+    let is_library = ["@_Fortran", "@llvm.", "@omp_"].iter().any(|start| line.contains(start));
+    line.contains("\"fir.call\"(") && !is_library
+}
+
+fn device_variables(lines: &[&str]) -> HashSet<String> {
+    let declared = lines.iter().enumerate().filter_map(|(index, line)| {
+        let global = Operation::read(line, |name| name == "fir.global")?;
+        let end = lines.get(index + 1 + region(line, &lines[index + 1..]).len())?;
+        end.contains("omp.declare_target").then(|| global.get("sym_name").map(str::to_owned))?
+    });
+    declared.collect()
 }
 
 impl Editor {
@@ -106,36 +161,31 @@ impl Editor {
             .filter(|(_, operation)| operation.name == name)
     }
 
-    fn correct_item(&mut self, item: &mut Operation) {
-        let kinds = item.get("map_type").unwrap_or_default().to_owned();
-        if kinds.contains("implicit") {
-            // Flang would map only the allocatable components that the construct names.
-            item.set("partial_map", "false");
-        }
-        // A character is no scalar to OpenMP.
-        if kinds.ends_with(" implicit>") && item.operand_types[0].starts_with("!fir.ref<!fir.char<")
-        {
-            item.set("map_type", "#omp<clause_map_flags implicit|to|from>");
-            item.set("map_capture_type", "#omp<variable_capture_kind(ByRef)>");
-        }
-        let Some(name) = item_name(item) else { return };
-        self.check_present(&name, &item.place);
-        // An array's elements are a member with no name, of the variable that its descriptor is.
-        let members: Vec<_> = item
-            .group(MEMBERS)
-            .iter()
-            .filter_map(|member| self.definition(member, ITEM))
-            .cloned()
-            .collect();
-        for (line, elements) in members.iter().filter(|(_, member)| item_name(member).is_none()) {
-            let descriptors =
-                members.iter().filter(|(_, other)| other.operands[0] == elements.operands[0]);
-            let own = descriptors.filter_map(|(_, other)| item_name(other)).next();
-            let mut elements = elements.clone();
-            self.name_and_check(&mut elements, own.as_ref().unwrap_or(&name));
-            self.lines[*line] = elements.to_string();
-        }
-        self.name_and_check(item, &name);
+    /// A start for the names of new values. The caller adds a line before it asks again.
+    fn new_name(&self) -> String {
+        format!("%berth{}", self.lines.len())
+    }
+
+    fn push(&mut self, operation: Operation) {
+        self.lines.push(operation.to_string());
+        self.definitions.insert(operation.result().to_owned(), (self.lines.len() - 1, operation));
+    }
+
+    fn define(&mut self, result: String, mut operation: Operation) -> String {
+        operation.results = format!("{result} = ");
+        self.push(operation);
+        result
+    }
+
+    /// Operations in their short form.
+    fn add(&mut self, place: &str, lines: impl IntoIterator<Item = String>) {
+        self.lines.extend(lines.into_iter().map(|line| format!("{line} loc({place})")));
+    }
+
+    fn stop_if(&mut self, flag: &str, message: &str, place: &str) {
+        let function = format!("@\"{REFUSAL}{message}\"");
+        self.add(place, [format!("fir.call {function}({flag}) : (i1) -> ()")]);
+        self.declarations.insert(format!("func.func private {function}(i1)"));
     }
 
     /// Once it lowers `firstprivate` on `target`, Flang takes more variables for such than OpenMP does, and drops what a kernel
@@ -169,67 +219,6 @@ impl Editor {
             ensure!(!is_private, "{CAUSE} '{}'; {REMEDY}", item_name(item).unwrap_or_default());
         }
         Ok(())
-    }
-
-    /// Flang has the host read the device's copy of the descriptor.
-    fn check_device_addresses(&self, region: &Operation) -> Result<()> {
-        let items = DEVICE_ADDRESSES.iter().flat_map(|&list| region.group(list));
-        for (_, item) in items.filter_map(|item| self.definition(item, ITEM)) {
-            ensure!(
-                !item.get("var_type").is_some_and(|kind| kind.starts_with("!fir.box<")),
-                "Berth cannot give the device address of '{}', which has a descriptor; pass it to a procedure that declares its shape, and ask there",
-                item_name(item).unwrap_or_default()
-            );
-        }
-        Ok(())
-    }
-
-    fn note_if_optional(&mut self, variable: &Operation) {
-        if variable.get("fortran_attrs").is_some_and(|attributes| attributes.contains("optional")) {
-            let name = variable
-                .get("uniq_name")
-                .and_then(|name| name.trim_matches('"').rsplit('E').next());
-            // A construct declares it again.
-            self.optionals
-                .entry(name.unwrap_or_default().to_owned())
-                .or_insert_with(|| variable.clone());
-        }
-    }
-
-    /// Flang maps an absent argument as if it were there.
-    fn check_present(&mut self, item: &str, place: &str) {
-        let name = item.split(['(', '%']).next().unwrap_or_default();
-        let Some(Operation { operands, operand_types, .. }) = self.optionals.get(name) else {
-            return;
-        };
-        let own = format!("%berth{}", self.lines.len());
-        let test = vec![
-            format!(
-                "{own}.present = fir.is_present {} : ({}) -> i1",
-                operands[0], operand_types[0]
-            ),
-            format!("{own}.true = arith.constant true"),
-            format!("{own}.absent = arith.xori {own}.present, {own}.true : i1"),
-        ];
-        let message = format!(
-            "'{name}' is absent, so Berth cannot map it; test 'present' outside the construct"
-        );
-        self.stop_if(test, &format!("{own}.absent"), &message, place);
-    }
-
-    /// `test` is the operations that compute the `flag`.
-    fn stop_if(&mut self, test: Vec<String>, flag: &str, message: &str, place: &str) {
-        let function = format!("@\"{REFUSAL}{message}\"");
-        let call = format!("fir.call {function}({flag}) : (i1) -> ()");
-        self.lines
-            .extend(test.into_iter().chain([call]).map(|line| format!("{line} loc({place})")));
-        self.declarations.insert(format!("func.func private {function}(i1)"));
-    }
-
-    /// The runtime gets an item's name from its place.
-    fn name_and_check(&mut self, item: &mut Operation, name: &str) {
-        self.check_contiguous(item, name);
-        item.place = format!("\"{name}\"({})", item.place);
     }
 
     /// Flang cannot make tasks of these. It is as right to wait for all earlier tasks, and then for the construct.

@@ -6,14 +6,16 @@ use std::fmt;
 #[derive(Clone)]
 pub struct Operation {
     /// With its `=`, or empty.
-    results: String,
+    pub results: String,
     pub name: String,
     pub operands: Vec<String>,
+    /// The labels of the blocks that it branches to.
+    pub successors: Vec<String>,
     /// Each is `key = value`, or a key alone.
     properties: Vec<String>,
     attributes: String,
     pub operand_types: Vec<String>,
-    result_types: String,
+    pub result_types: String,
     pub place: String,
 }
 
@@ -47,12 +49,25 @@ fn list(mut text: &str) -> Vec<String> {
     items
 }
 
+/// The names and types of the arguments in a block's first line, `^label(%name: type loc(place), ...):`.
+pub fn block_arguments(line: &str) -> Vec<(String, String)> {
+    let arguments = line.split_once('(').and_then(|(_, rest)| split_outside(rest, ")"));
+    let read = |argument: &String| {
+        let (name, rest) = argument.split_once(": ")?;
+        Some((name.to_owned(), split_outside(rest, " loc(")?.0.to_owned()))
+    };
+    list(arguments.unwrap_or_default().0).iter().filter_map(read).collect()
+}
+
 impl Operation {
-    /// `None` also for an operation whose name is not among the `wanted`.
-    pub fn read(line: &str, wanted: &[&str]) -> Option<Operation> {
+    /// `None` also for an operation that is not wanted.
+    pub fn read(line: &str, is_wanted: impl Fn(&str) -> bool) -> Option<Operation> {
         let (results, rest) = line.trim_start().split_once('"')?;
-        let (name, rest) = rest.split_once("\"(").filter(|(name, _)| wanted.contains(name))?;
+        (results.is_empty() || results.starts_with('%')).then_some(())?;
+        let (name, rest) = rest.split_once("\"(").filter(|(name, _)| is_wanted(name))?;
         let (operands, rest) = rest.split_once(')')?;
+        let (successors, rest) =
+            rest.strip_prefix('[').map_or(Some(("", rest)), |rest| rest.split_once(']'))?;
         let (properties, rest) =
             rest.strip_prefix(" <{").map_or(Some(("", rest)), |rest| split_outside(rest, "}>"))?;
         let rest = if rest == OPENS_REGION { " : () ->  loc()" } else { rest };
@@ -63,6 +78,7 @@ impl Operation {
             results: results.into(),
             name: name.into(),
             operands: list(operands),
+            successors: list(successors),
             properties: list(properties),
             attributes: attributes.into(),
             operand_types: list(operand_types),
@@ -89,6 +105,20 @@ impl Operation {
         self.properties.push(format!("{key} = {value}"));
     }
 
+    /// Of a variable, such as `optional`.
+    pub fn has_attribute(&self, attribute: &str) -> bool {
+        let attributes = self.get("fortran_attrs").unwrap_or_default();
+        attributes.split(['<', ',', ' ', '>']).any(|word| word == attribute)
+    }
+
+    pub fn replace_operands<const N: usize>(&mut self, old: [&str; N], new: [String; N]) {
+        for operand in &mut self.operands {
+            if let Some(index) = old.iter().position(|old| old == operand) {
+                operand.clone_from(&new[index]);
+            }
+        }
+    }
+
     /// How many operands each of its lists has.
     fn sizes(&self) -> Vec<usize> {
         let sizes =
@@ -103,11 +133,23 @@ impl Operation {
         &self.operands[first..][..sizes.get(index).copied().unwrap_or(0)]
     }
 
+    /// Each operand comes with its type.
+    pub fn set_groups(&mut self, groups: &[&[(&str, &str)]]) {
+        let operands = groups.concat().into_iter();
+        (self.operands, self.operand_types) =
+            operands.map(|(value, kind)| (value.to_owned(), kind.to_owned())).unzip();
+        self.set_sizes(groups.iter().map(|group| group.len()).collect());
+    }
+
     pub fn clear_first_group(&mut self) {
         let mut sizes = self.sizes();
         let count = std::mem::take(&mut sizes[0]);
         self.operands.drain(..count);
         self.operand_types.drain(..count);
+        self.set_sizes(sizes);
+    }
+
+    fn set_sizes(&mut self, sizes: Vec<usize>) {
         let sizes: Vec<_> = sizes.iter().map(usize::to_string).collect();
         self.set(SIZES, &format!("array<i32: {}>", sizes.join(", ")));
     }
@@ -116,6 +158,7 @@ impl Operation {
 const OPENS_REGION: &str = " ({";
 const SIZES: &str = "operandSegmentSizes";
 
+/// Not for a branch.
 impl fmt::Display for Operation {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Operation { results, name, attributes, result_types, place, .. } = self;
@@ -139,7 +182,7 @@ mod tests {
     #[test]
     fn strings_and_brackets_hide_separators() {
         let line = r#"%3:2 = "a.b"(%1#0, %2) <{name = "x(1, 2)}>", nowait, operandSegmentSizes = array<i32: 1, 1>}> : (!t<(i1, i8) -> i1>, f32) -> (i1, i1) loc("a) loc(b.f90":1:2)"#;
-        let mut read = Operation::read(line, &["a.b"]).unwrap();
+        let mut read = Operation::read(line, |name| name == "a.b").unwrap();
         assert_eq!((read.result(), read.get("name")), ("%3", Some("\"x(1, 2)}>\"")));
         assert_eq!((read.group(1), read.to_string()), (&["%2".to_owned()][..], line.to_owned()));
         read.clear_first_group();
@@ -147,6 +190,6 @@ mod tests {
             (read.group(1), &read.operand_types[..]),
             (&["%2".to_owned()][..], &["f32".to_owned()][..])
         );
-        assert!(Operation::read(line, &["a.c"]).is_none());
+        assert!(Operation::read(line, |name| name == "a.c").is_none());
     }
 }

@@ -1,15 +1,14 @@
 //! Array sections in clauses. Flang maps as many elements as a section has, from its first one on.
 
 use super::operation::Operation;
-use super::{BOUNDS, DIMENSION, Editor};
+use super::{BOUNDS, DIMENSION, DIMENSIONS, Editor};
+use berth_abi::fortran::IN_TEAM;
 
 /// The operands of a dimension's bounds.
 const FIRST: usize = 0;
 const LAST: usize = 1;
 const EXTENT: usize = 2;
 const STRIDE: usize = 3;
-/// Among the lists of an item's operands.
-const DIMENSIONS: usize = 3;
 
 impl Editor {
     /// The operation that reads a dimension's lower bound, extent and stride from the array's descriptor.
@@ -28,15 +27,34 @@ impl Editor {
 
     /// Adds a test, at run time, of whether the item has gaps.
     pub(super) fn check_contiguous(&mut self, item: &Operation, name: &str) {
-        let own = format!("%berth{}", self.lines.len());
+        let own = self.new_name();
         let Some(test) = self.gaps_test(item, &own) else { return };
         // The item itself has the place of its declaration.
         let bounds = self.definition(&item.group(DIMENSIONS)[0], BOUNDS);
         let place = bounds.map_or(&item.place, |(_, bounds)| &bounds.place).clone();
+        self.add(&place, test);
+        self.stop_at_gaps(&format!("{own}.gaps"), name, &place);
+    }
+
+    pub(super) fn stop_at_gaps(&mut self, flag: &str, name: &str, place: &str) {
         let message = format!(
-            "'{name}' is not contiguous, so Berth cannot map or update it; name the whole array, or whole columns of it"
+            "'{name}' is not contiguous, so Berth cannot map or update it here; name the whole array, or whole columns of it"
         );
-        self.stop_if(test, &format!("{own}.gaps"), &message, &place);
+        self.stop_if(flag, &message, place);
+    }
+
+    /// A kernel's item takes its gaps along, and another thread may be writing those.
+    pub(super) fn stop_at_gaps_in_team(&mut self, own: &str, name: &str, place: &str) {
+        self.declarations.insert(format!("func.func private @{IN_TEAM}() -> i1"));
+        let test = [
+            format!("{own}.team = fir.call @{IN_TEAM}() : () -> i1"),
+            format!("{own}.races = arith.andi {own}.gaps, {own}.team : i1"),
+        ];
+        self.add(place, test);
+        let message = format!(
+            "'{name}' is not contiguous, so Berth cannot map it within a parallel region; give it the 'contiguous' attribute"
+        );
+        self.stop_if(&format!("{own}.races"), &message, place);
     }
 
     /// Along each dimension with several elements, the stride must be the size of all that the earlier ones cover.

@@ -24,26 +24,50 @@ pub fn effects(call: Value) -> Option<Vec<Effect>> {
     let requests = |count, list| Requests { count, list };
     let buffer = |touch| Message(touch, [0, 1, 2]);
     let (wanted, effects) = match name_of(call)?.as_str() {
-        "Comm_rank" | "Comm_size" => ("i(hp)", vec![int(1)]),
-        "Barrier" => ("i(h)", Vec::new()),
-        "Send" | "Ssend" | "Rsend" => ("i(pihiih)", vec![buffer(Read)]),
-        "Recv" => ("i(pihiihp)", vec![buffer(Write), status(6)]),
-        "Sendrecv" => {
+        "comm_rank" | "comm_size" => ("i(hp)", vec![int(1)]),
+        "barrier" => ("i(h)", Vec::new()),
+        "send" | "ssend" | "rsend" => ("i(pihiih)", vec![buffer(Read)]),
+        "recv" => ("i(pihiihp)", vec![buffer(Write), status(6)]),
+        "sendrecv" => {
             ("i(pihiipihiihp)", vec![buffer(Read), Message(Write, [5, 6, 7]), status(11)])
         }
-        "Sendrecv_replace" => ("i(pihiiiihp)", vec![buffer(Write), status(8)]),
-        "Bcast" => ("i(pihih)", vec![buffer(Write)]),
-        "Reduce" => ("i(ppihhih)", reduction()),
-        "Allreduce" => ("i(ppihhh)", reduction()),
-        "Wait" => ("i(pp)", vec![requests(None, 0), status(1)]),
-        "Test" => ("i(ppp)", vec![requests(None, 0), int(1), status(2)]),
-        "Waitall" => ("i(ipp)", vec![requests(Some(0), 1), statuses(2)]),
-        "Testall" => ("i(ippp)", vec![requests(Some(0), 1), int(2), statuses(3)]),
-        "Waitany" => ("i(ippp)", vec![requests(Some(0), 1), int(2), status(3)]),
-        "Testany" => ("i(ipppp)", vec![requests(Some(0), 1), int(2), int(3), status(4)]),
+        "sendrecv_replace" => ("i(pihiiiihp)", vec![buffer(Write), status(8)]),
+        "bcast" => ("i(pihih)", vec![buffer(Write)]),
+        "reduce" => ("i(ppihhih)", reduction()),
+        "allreduce" => ("i(ppihhh)", reduction()),
+        "wait" => ("i(pp)", vec![requests(None, 0), status(1)]),
+        "test" => ("i(ppp)", vec![requests(None, 0), int(1), status(2)]),
+        "waitall" => ("i(ipp)", vec![requests(Some(0), 1), statuses(2)]),
+        "testall" => ("i(ippp)", vec![requests(Some(0), 1), int(2), statuses(3)]),
+        "waitany" => ("i(ippp)", vec![requests(Some(0), 1), int(2), status(3)]),
+        "testany" => ("i(ipppp)", vec![requests(Some(0), 1), int(2), int(3), status(4)]),
         _ => (POSTING, vec![buffer(posts(call)?), Fixed(Write, REQUEST, 8)]),
     };
-    prototype::fits(call, wanted).then_some(effects)
+    fits(call, wanted).then(|| [by_address(call, wanted), effects].concat())
+}
+
+/// In Fortran every argument is an address, and the last is for the result.
+fn fits(call: Value, in_c: &str) -> bool {
+    match is_from_fortran(call) {
+        true => prototype::fits(call, &format!("v({})", "p".repeat(parameters(in_c).len() + 1))),
+        false => prototype::fits(call, in_c),
+    }
+}
+
+fn parameters(prototype: &str) -> &[u8] {
+    prototype.trim_start_matches("i(").trim_end_matches(')').as_bytes()
+}
+
+/// What a call from Fortran does to the numbers and handles that C passes as values, and to the result.
+fn by_address(call: Value, in_c: &str) -> Vec<Effect> {
+    let values = parameters(in_c).iter().enumerate().filter(|&(_, &kind)| kind != b'p');
+    let read = values.map(|(index, _)| Fixed(Read, index, INT_BYTES));
+    let all = read.chain([Fixed(Write, parameters(in_c).len(), INT_BYTES)]);
+    all.filter(|_| is_from_fortran(call)).collect()
+}
+
+pub fn is_from_fortran(call: Value) -> bool {
+    call.callee_name().starts_with("mpi_")
 }
 
 /// Where a call that [`posts`] stores its request.
@@ -51,9 +75,9 @@ pub const REQUEST: usize = 6;
 
 /// What a non-blocking call does to its buffer, up to its wait.
 pub fn posts(call: Value) -> Option<Touch> {
-    match name_of(call).filter(|_| prototype::fits(call, POSTING))?.as_str() {
-        "Isend" | "Issend" | "Irsend" => Some(Read),
-        "Irecv" => Some(Write),
+    match name_of(call).filter(|_| fits(call, POSTING))?.as_str() {
+        "isend" | "issend" | "irsend" => Some(Read),
+        "irecv" => Some(Write),
         _ => None,
     }
 }
@@ -62,7 +86,13 @@ fn reduction() -> Vec<Effect> {
     vec![Operation(4), Message(Read, [0, 2, 3]), Message(Write, [1, 2, 3])]
 }
 
+/// In lower case, and without `mpi_`.
 fn name_of(call: Value) -> Option<String> {
     let callee = call.callee().filter(|callee| callee.is_declaration())?;
-    callee.name().strip_prefix("MPI_").map(str::to_owned)
+    let name = callee.name().to_lowercase();
+    let name = name.strip_prefix("mpi_")?;
+    match is_from_fortran(call) {
+        true => name.strip_suffix("_f08_").or(name.strip_suffix('_')).map(str::to_owned),
+        false => Some(name.to_owned()),
+    }
 }

@@ -8,7 +8,7 @@ use crate::calls::host_library::{Effect, mpi};
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::remarks::line_of;
 use berth_abi::Touch;
-use berth_abi::checks::Check;
+use berth_abi::checks::{Check, IN_FORTRAN};
 use std::collections::HashMap;
 use std::iter::successors;
 
@@ -238,8 +238,12 @@ impl Checks<'_, '_> {
             }
             Effect::Fixed(touch, pointer, bytes) => range(touch, pointer, module.size(bytes)),
             Effect::Counted(touch, pointer, factors) => range(touch, pointer, product(1, factors)),
-            Effect::Each(pointer, count, bytes) => {
-                range(Touch::Write, pointer, product(bytes, &[count]))
+            Effect::Each(pointer, index, bytes) => {
+                let all = builder.multiply(module.size(bytes), count(module, builder, at, index));
+                range(Touch::Write, pointer, all)
+            }
+            Effect::Described(touch, pointer) => {
+                (Check::Described, vec![module.int(touch as u32), at.operand(pointer)])
             }
             Effect::String(pointer) => (Check::String, vec![at.operand(pointer)]),
             Effect::Block(touch, pointer) => {
@@ -255,8 +259,8 @@ impl Checks<'_, '_> {
             Effect::Message(touch, buffer) => {
                 (Check::Message, message(module, builder, at, touch, buffer))
             }
-            Effect::Operation(handle) => {
-                (Check::Operation, vec![builder.to_word(at.operand(handle))])
+            Effect::Operation(index) => {
+                (Check::Operation, vec![handle(module, builder, at, index)])
             }
             Effect::Requests { count, list } => {
                 (Check::Requests, requests(module, builder, at, count, list))
@@ -266,24 +270,43 @@ impl Checks<'_, '_> {
     }
 }
 
+/// An argument of an MPI call.
+fn count(module: &Module, builder: &Builder, call: Value, index: usize) -> Value {
+    let count = match mpi::is_from_fortran(call) {
+        true => builder.load(module.integer(32), call.operand(index)),
+        false => call.operand(index),
+    };
+    builder.widen(count, true)
+}
+
+fn handle(module: &Module, builder: &Builder, call: Value, index: usize) -> Value {
+    if !mpi::is_from_fortran(call) {
+        return builder.to_word(call.operand(index));
+    }
+    let handle = builder.widen(builder.load(module.integer(32), call.operand(index)), false);
+    builder.add(handle, module.size(IN_FORTRAN))
+}
+
 fn message(
     module: &Module,
     builder: &Builder,
     call: Value,
     touch: Touch,
-    buffer: mpi::Buffer,
+    [start, elements, datatype]: mpi::Buffer,
 ) -> Vec<Value> {
-    let [start, count, datatype] = buffer.map(|index| call.operand(index));
-    vec![module.int(touch as u32), start, builder.widen(count, true), builder.to_word(datatype)]
+    let (elements, datatype) =
+        (count(module, builder, call, elements), handle(module, builder, call, datatype));
+    vec![module.int(touch as u32), call.operand(start), elements, datatype]
 }
 
 fn requests(
     module: &Module,
     builder: &Builder,
     call: Value,
-    count: Option<usize>,
+    length: Option<usize>,
     list: usize,
 ) -> Vec<Value> {
-    let count = count.map_or(module.size(1), |count| builder.widen(call.operand(count), true));
-    vec![call.operand(list), count]
+    let length = length.map_or(module.size(1), |index| count(module, builder, call, index));
+    let mark = module.size(if mpi::is_from_fortran(call) { IN_FORTRAN } else { 0 });
+    vec![call.operand(list), builder.binary(Opcode::LLVMOr, length, mark)]
 }

@@ -7,7 +7,7 @@ use super::worksharing::{self, distributes, last_iteration, starts_loop};
 use crate::analysis::footprint::{ITERATION, Model};
 use crate::calls::inlining::{call_region, inline_all};
 use crate::calls::library::is_in_libdevice;
-use crate::calls::openmp::TARGET_INIT;
+use crate::calls::openmp::{GRID_LOOP, TARGET_INIT};
 use crate::device_code::{Kernel, kernels};
 use crate::llvm::{Builder, Loops, Module, Opcode, Value};
 use crate::nest::unpack::{self, Unpacked};
@@ -18,6 +18,9 @@ use berth_abi::{Footprint, Optimisation, Touch};
 use std::collections::HashSet;
 
 const ITERATION_MARK: &str = "berth.iteration";
+const COUNTER: &str = ".omp.iv";
+/// Stands for a load of a counter that has no variable.
+const READ: &str = "berth.read";
 const LAST: &str = "berth.last";
 /// Parallel regions nest no deeper in a kernel with one loop.
 const FORK_DEPTH: usize = 2;
@@ -30,7 +33,10 @@ pub const MERGE: &str = "simplifycfg<sink-common-insts>,early-cse<memssa>,instco
 
 pub fn run(module: &Module, options: &Options) -> Result<()> {
     let functions = module.defined_functions();
-    let marked: Vec<_> = functions.iter().flat_map(|&function| iteration_loads(function)).collect();
+    let reads: Vec<_> =
+        functions.iter().flat_map(|&function| add_reads(module, function)).collect();
+    let loads = functions.iter().flat_map(|&function| iteration_loads(function));
+    let marked: Vec<_> = loads.chain(reads.iter().copied()).collect();
     marked.iter().for_each(|load| load.mark(ITERATION_MARK));
     let inlined = functions.into_iter().filter(|&one| !is_in_libdevice(one)).collect();
     for kernel in kernels(module) {
@@ -45,7 +51,23 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         }
     }
     marked.iter().for_each(|load| load.unmark(ITERATION_MARK));
+    reads.into_iter().for_each(|read| read.replace_with(read.operand(0)));
     Ok(())
+}
+
+/// For the loops that [`crate::import::flang`] makes.
+fn add_reads(module: &Module, function: Value) -> Vec<Value> {
+    let headers = function.blocks().into_iter().filter(|&block| worksharing::is_header(block));
+    let counters = headers.flat_map(Value::phis).filter(|phi| phi.name().starts_with(COUNTER));
+    let add = |counter: Value| {
+        let (header, mut users) = (counter.block(), counter.users());
+        users.retain(|user| user.block() != header && !user.users().contains(&counter));
+        let builder = Builder::before(module, header.successors()[0].first_instruction());
+        let read = builder.call_named(READ, counter.type_of(), &[counter]);
+        users.into_iter().for_each(|user| user.replace_operands(counter, read));
+        read
+    };
+    counters.map(add).collect()
 }
 
 /// The loads of a worksharing loop's counter, from which its body computes the user's variables.
@@ -55,7 +77,7 @@ fn iteration_loads(function: Value) -> Vec<Value> {
     loads.retain(|one| {
         has_loop
             && one.is(Opcode::LLVMLoad)
-            && one.operand(0).name() == ".omp.iv"
+            && one.operand(0).name() == COUNTER
             && one.block().name().starts_with("omp.inner.for.body")
     });
     loads
@@ -113,7 +135,8 @@ fn build_model(
     }
     let Some((start, is_only)) = loop_start(model) else { return Ok(None) };
     let has_one_body = is_only && name_iteration(module, model);
-    let (is_signed, is_distributed) = (worksharing::is_signed(start), distributes(start));
+    let (is_signed, is_distributed) =
+        (worksharing::is_signed(start), distributes(start) || start.calls(GRID_LOOP));
     let Some(last) = last_iteration(start) else { return Ok(None) };
     let builder = Builder::before(module, start);
     builder.call_void(LAST, &[builder.widen(last, is_signed)]);

@@ -14,7 +14,7 @@ use crate::nest::refusal::{Cause, Refusal};
 use crate::nest::unpack;
 use crate::options::Options;
 use anyhow::Result;
-use berth_abi::{Execution, Field, Levels, Optimisation, Shape, Sharing};
+use berth_abi::{Condition, Execution, Field, Levels, Optimisation, Shape, Sharing, Term};
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
@@ -67,6 +67,7 @@ impl Importer<'_> {
         let module = self.module;
         let (mut nest, mut fields, mut scratch) =
             (kernel.function.clone_with_parameters(&[]), Vec::new(), Vec::new());
+        let usual = assume_usual_values(module, kernel, nest)?;
         if spelling.levels == Levels::Nested {
             let copy = Kernel { function: nest, name: kernel.name.clone() };
             fuse_reductions::mark_results(&copy);
@@ -90,7 +91,8 @@ impl Importer<'_> {
             }
         }
         match opened.and_then(|()| note_for(module, nest, spelling, &self.ties, fields)) {
-            Ok(note) => {
+            Ok(mut note) => {
+                note.conditions.extend(usual);
                 if note.sharing.is_free || spelling.levels != Levels::Both {
                     [THREAD_BOUND, REGISTER_BOUND]
                         .into_iter()
@@ -111,6 +113,17 @@ impl Importer<'_> {
         scratch.into_iter().for_each(Value::erase_function);
         Ok(())
     }
+}
+
+/// Returns what the launch has to check.
+fn assume_usual_values(module: &Module, kernel: &Kernel, nest: Value) -> Result<Vec<Condition>> {
+    let parameters = nest.parameters();
+    let assume = |(index, value): (usize, u64)| {
+        parameters[index].replace_uses(module.size(value));
+        let (left, right) = (Term::Parameter(index), Term::Constant(value as i64));
+        Condition { left, right, holds_if: [false, true, false] }
+    };
+    Ok(kernel.usual_values()?.into_iter().map(assume).collect())
 }
 
 fn note_for(

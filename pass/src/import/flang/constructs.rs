@@ -2,8 +2,10 @@
 
 use crate::calls::openmp::CONSTRUCT;
 use crate::llvm::{Builder, Module, Value, demangled};
-use crate::remarks::own_line;
-use berth_abi::fortran::REFUSAL;
+use crate::remarks::{self, Id, own_line};
+use berth_abi::fortran::{Descriptor, IN_TEAM, REFUSAL, Refusal};
+use std::collections::HashMap;
+use std::path::Path;
 
 /// Of `ident_t`.
 const IDENT_FLAGS: u32 = 2;
@@ -24,10 +26,8 @@ pub fn describe(code: &Module) {
     {
         let items = (0..).map_while(|index| table.initializer()?.element(index));
         let describe = |item| {
-            text(
-                code,
-                &format!(";{};unknown;0;0;;", item_name(item).as_deref().unwrap_or("unknown")),
-            )
+            let name = item_name(item).filter(|name| Descriptor::from_name(name).is_none());
+            text(code, &format!(";{};unknown;0;0;;", name.as_deref().unwrap_or("unknown")))
         };
         let described: Vec<_> = items.map(describe).collect();
         if !described.is_empty() {
@@ -46,6 +46,14 @@ pub fn describe(code: &Module) {
 
 /// Stops the program where a test that the driver has added fails.
 pub fn stop_at_refusals(code: &Module) {
+    for call in code.function(IN_TEAM).into_iter().flat_map(Value::users) {
+        let builder = Builder::before(code, call);
+        call.replace_with(builder.is_not_zero(builder.call_named(
+            "omp_in_parallel",
+            code.integer(32),
+            &[],
+        )));
+    }
     for check in code.external_symbols() {
         let Some(message) = check.name().strip_prefix(REFUSAL).map(str::to_owned) else { continue };
         for call in check.users() {
@@ -56,6 +64,32 @@ pub fn stop_at_refusals(code: &Module) {
                 .call_void("_FortranAReportFatalUserError", &arguments)
                 .add_attribute("noreturn");
             call.erase();
+        }
+    }
+}
+
+pub fn remark(module: &Module, refusals: &[Refusal]) {
+    let key = |file: &str, line| (Path::new(file).file_name().map(ToOwned::to_owned), line);
+    let mut pending: HashMap<_, _> =
+        refusals.iter().map(|refusal| (key(&refusal.file, refusal.line), refusal)).collect();
+    for at in module
+        .defined_functions()
+        .into_iter()
+        .filter(|_| !refusals.is_empty())
+        .flat_map(Value::instructions)
+    {
+        if let Some(Refusal { line, reason, .. }) = at
+            .source_lines()
+            .into_iter()
+            .next()
+            .and_then(|(file, line)| pending.remove(&key(&file, line)))
+        {
+            let function = at.function();
+            let message = format!(
+                "loop {}:{line} stays on the host, because {reason}",
+                demangled(&function.name())
+            );
+            remarks::missed(function, Some(at), Id::Lift, &message);
         }
     }
 }

@@ -7,6 +7,8 @@ use crate::nest::uses_through;
 use crate::remarks::line_of;
 use anyhow::{Result, ensure};
 
+const STACK_RESTORE: &str = "llvm.stackrestore.p0";
+
 fn variables(function: Value) -> impl Iterator<Item = Value> {
     function.instructions().into_iter().filter(|one| one.is(Opcode::LLVMAlloca))
 }
@@ -18,6 +20,47 @@ pub fn gather(module: &Module, function: Value) {
         if module.size_of_object(variable).is_some() {
             variable.move_before(first);
         }
+    }
+    // Flang frees a `block`'s variables so.
+    if variables(function).all(|variable| module.size_of_object(variable).is_some()) {
+        function.calls_to(STACK_RESTORE).into_iter().for_each(Value::erase);
+        function.simplify("dce");
+    }
+}
+
+/// Flang puts private arrays and temporaries on the heap, which is small and slow on a GPU. A block that is allocated once in a
+/// call, and freed by the same name, can be in the frame. So can one of a constant size that no later iteration gets.
+pub fn take_from_heap(module: &Module, function: Value) {
+    const ALIGNMENT: u64 = 16;
+    const MOST_BYTES: i64 = 64 << 10;
+    if function.calls_to("malloc").is_empty() {
+        return;
+    }
+    // The address is in a descriptor, which is now a value.
+    function.simplify("instsimplify");
+    let loops = Loops::of(function);
+    for call in function.calls_to("malloc") {
+        let (frees, others): (Vec<_>, Vec<_>) =
+            call.users().into_iter().partition(|user| user.calls("free"));
+        let is_handed_back = |user: &Value| {
+            [Opcode::LLVMPHI, Opcode::LLVMSelect, Opcode::LLVMRet]
+                .iter()
+                .any(|&opcode| user.is(opcode))
+        };
+        let bytes = match call.operand(0).as_integer() {
+            _ if frees.is_empty() || others.iter().any(is_handed_back) => continue,
+            Some(bytes @ 0..=MOST_BYTES) => {
+                Builder::at_start(module, function).alloca(bytes as u64, ALIGNMENT)
+            }
+            None if loops.holding(call).is_none()
+                && function.calls_to(STACK_RESTORE).is_empty() =>
+            {
+                Builder::before(module, call).variable_alloca(call.operand(0), ALIGNMENT)
+            }
+            _ => continue,
+        };
+        frees.into_iter().for_each(Value::erase);
+        call.replace_with(bytes);
     }
 }
 

@@ -19,22 +19,32 @@ mod worksharing;
 use crate::device_code::{is_device_code, is_in_target_region};
 use crate::llvm::{Module, Value};
 use anyhow::{Context, Result};
-use berth_abi::fortran::{CODE_FILE, PROCEDURES_FILE};
+use berth_abi::fortran::{CODE_FILE, NOTES_FILE, Notes};
 use launches::Launch;
 use std::path::Path;
 
 /// `folder` has what the driver got from Flang.
 pub fn run(module: &Module, folder: &Path) -> Result<()> {
     let code = folder.join(CODE_FILE);
+    let notes: Notes = match module.has_flag("openmp") {
+        true => serde_json::from_slice(
+            &std::fs::read(folder.join(NOTES_FILE)).context("cannot read the driver's notes")?,
+        )?,
+        false => Notes::default(),
+    };
     if !is_device_code(module) {
-        return module.take_whole(&code, for_host);
+        module.take_whole(&code, for_host)?;
+        constructs::remark(module, &notes.refusals);
+        return Ok(());
     }
-    let procedures = std::fs::read_to_string(folder.join(PROCEDURES_FILE))
-        .context("cannot read the list of 'declare target' procedures")?;
     let mut kernels = Vec::new();
     let mut exported = Vec::new();
     module.import(&code, |code| {
-        let mut kept = symbols::for_device(code, procedures.lines(), module.is_nvptx());
+        let mut kept = symbols::for_device(
+            code,
+            notes.procedures.iter().map(String::as_str),
+            module.is_nvptx(),
+        );
         for launch in Launch::all(code)? {
             let kernel = launch.make_kernel(code);
             kernels.push(kernel.name());

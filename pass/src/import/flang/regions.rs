@@ -1,7 +1,7 @@
 //! Turns libomp's teams and parallel regions into a GPU's, or corrects them for libomp.
 
-use super::reductions;
 use super::worksharing::{FORKS, is_composite, is_fork, is_teams};
+use super::{frames, reductions};
 use crate::calls::inlining::{call_region, inline_all};
 use crate::calls::openmp::{FORK_TEAMS, PARALLEL_REDUCE, TARGET_INIT};
 use crate::import::clang::worksharing::starts_loop;
@@ -19,6 +19,7 @@ pub fn run(module: &Module, kernels: &[Value]) -> Result<()> {
     let with_teams: Vec<_> = kernels.iter().map(|&kernel| inline_teams(module, kernel)).collect();
     for function in module.defined_functions().into_iter().filter(|one| !kernels.contains(one)) {
         function.simplify("sroa<preserve-cfg>");
+        frames::take_from_heap(module, function);
         reductions::among_threads(module, function, is_composite(function));
         if function.users().into_iter().any(is_fork) {
             drop_last_barriers(function);
@@ -26,6 +27,7 @@ pub fn run(module: &Module, kernels: &[Value]) -> Result<()> {
     }
     for (&kernel, has_teams) in kernels.iter().zip(with_teams) {
         kernel.simplify("sroa<preserve-cfg>");
+        frames::take_from_heap(module, kernel);
         let reduction_bytes = reductions::among_teams(module, kernel, has_teams);
         // A team's initial thread has no other to wait for.
         kernel.calls_to(BARRIER).into_iter().for_each(Value::erase);

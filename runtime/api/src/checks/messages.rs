@@ -3,10 +3,11 @@
 use super::control::if_provided;
 use super::{Line, flush};
 use berth_abi::Touch;
+use berth_abi::checks::IN_FORTRAN;
 use berth_core::coherence::{self, Cause, requests};
 use berth_core::uses::Use;
-use berth_sys::address::{HostAddress, HostRange};
-use berth_sys::mpi;
+use berth_sys::address::HostAddress;
+use berth_sys::mpi::{self, Requests};
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
@@ -56,7 +57,9 @@ pub(super) extern "C" fn __berth_posted(
     let Some(mpi) = mpi::library() else { return };
     let count = if touch == Touch::Read { 0 } else { count };
     line.run(|_| {
-        for handle in mpi.active_requests(request, 1) {
+        for handle in mpi
+            .active_requests(Requests { start: request, count: 1 | datatype & IN_FORTRAN as usize })
+        {
             coherence::post(handle, &mpi.bytes_of(start, count, datatype));
         }
         Ok(())
@@ -64,11 +67,11 @@ pub(super) extern "C" fn __berth_posted(
 }
 
 /// Before a call that may complete requests.
-pub(super) extern "C" fn requests(line: Line, list: HostAddress, count: i64) {
-    let Some((mpi, count)) = mpi::library().zip(usize::try_from(count).ok()) else { return };
+pub(super) extern "C" fn requests(line: Line, start: HostAddress, count: usize) {
+    let (Some(mpi), list) = (mpi::library(), Requests { start, count }) else { return };
     if_provided(line, || {
-        line.touch(&[HostRange { start: list, bytes: count * mpi.handle_bytes }], Touch::Write);
-        let active = mpi.active_requests(list, count);
+        line.touch(&[mpi.slots_of(list)], Touch::Write);
+        let active = mpi.active_requests(list);
         let receiving = requests::receiving(&active);
         AWAITED.set(ManuallyDrop::new(active));
         receiving.map_or_else(|| flush(line), |ranges| line.touch(&ranges, Touch::Write));
@@ -76,10 +79,10 @@ pub(super) extern "C" fn requests(line: Line, list: HostAddress, count: i64) {
 }
 
 /// After that call, which has taken the complete requests off the list.
-pub(super) extern "C" fn completed(_: Line, list: HostAddress, count: i64) {
+pub(super) extern "C" fn completed(_: Line, start: HostAddress, count: usize) {
     let mut ended = ManuallyDrop::into_inner(AWAITED.take());
     if let Some(mpi) = (!ended.is_empty()).then(mpi::library).flatten() {
-        let active = mpi.active_requests(list, count as usize);
+        let active = mpi.active_requests(Requests { start, count });
         ended.retain(|handle| !active.contains(handle));
         requests::end(&ended);
     }

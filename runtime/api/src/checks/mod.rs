@@ -4,6 +4,7 @@
 
 mod control;
 mod foreign;
+mod fortran;
 mod memory;
 mod messages;
 mod streams;
@@ -144,7 +145,7 @@ macro_rules! table {
         const _: () = {
             let mut index = 0;
             $(assert!(Check::$check as usize == index); index += 1;)*
-            assert!(index == Check::Exposed as usize + 1);
+            assert!(index == Check::Described as usize + 1);
         };
     };
 }
@@ -175,6 +176,7 @@ table! {
     Completed => messages::completed,
     Expose => foreign::expose,
     Exposed => foreign::exposed,
+    Described => fortran::described,
 }
 
 pub(crate) fn start() {

@@ -1,0 +1,190 @@
+//! What each operation of a procedure reads and writes, in terms of the source's variables.
+
+use super::super::mlir::operation::Operation;
+use super::super::mlir::procedure::{Procedure, Use};
+use super::super::mlir::source_name;
+
+const VARIABLE: &str = "hlfir.declare";
+/// These give their first operand's place, or a part of it.
+const PASSING: [&str; 10] = [
+    VARIABLE,
+    "hlfir.designate",
+    "hlfir.parent_comp",
+    "hlfir.copy_in",
+    "fir.box_addr",
+    "fir.convert",
+    "fir.embox",
+    "fir.emboxchar",
+    "fir.rebox",
+    "fir.unboxchar",
+];
+/// These do not look at a variable's value.
+const INQUIRING: [&str; 6] = [
+    "fir.box_dims",
+    "fir.box_elesize",
+    "fir.is_present",
+    "fir.is_contiguous_box",
+    "hlfir.copy_out",
+    "fir.box_offset",
+];
+/// What becomes of a place that these are given is not followed.
+const HIDING: [&str; 2] = ["fir.result", "arith.select"];
+
+#[derive(Clone)]
+pub enum Step {
+    Component {
+        name: String,
+        is_pointer: bool,
+    },
+    Subscript(Use),
+    /// A part that no single value gives, with the values that it depends on.
+    Part(Vec<Use>),
+}
+
+#[derive(Clone)]
+pub struct Access<'p> {
+    pub node: usize,
+    /// The declaration of the name that the source uses, and that of what the name stands for.
+    pub name: (usize, &'p Operation),
+    pub variable: (usize, &'p Operation),
+    pub path: Vec<Step>,
+    /// So many of the steps come before any that is relative to a section.
+    pub direct_steps: usize,
+    pub reads: bool,
+    pub writes: bool,
+}
+
+impl Access<'_> {
+    pub fn symbol(&self) -> &str {
+        self.variable.1.get("uniq_name").unwrap_or_default()
+    }
+
+    pub fn source_name(&self) -> &str {
+        source_name(self.name.1)
+    }
+
+    /// Nothing of the variable's earlier value is left, and nothing of it is used.
+    pub fn replaces_all(&self) -> bool {
+        self.writes && !self.reads && self.path.is_empty()
+    }
+}
+
+pub fn all<'p>(procedure: &'p Procedure, file: &[Procedure]) -> Vec<Access<'p>> {
+    let uses = (0..procedure.nodes.len())
+        .filter(|&node| !passes_on(procedure, node))
+        .flat_map(|node| procedure.uses(node));
+    let access = |value: Use| {
+        let found = place(procedure, value)?;
+        let (reads, writes) = effect(procedure, value, file);
+        Some(Access { node: value.0, reads, writes, ..found })
+    };
+    uses.filter_map(access).collect()
+}
+
+fn passes_on(procedure: &Procedure, node: usize) -> bool {
+    let Some(operation) = procedure.operation(node) else { return false };
+    let loads_descriptor = operation.name == "fir.load"
+        && ["!fir.box<", "!fir.class<"]
+            .iter()
+            .any(|start| operation.result_types.starts_with(start));
+    loads_descriptor || PASSING.contains(&&*operation.name)
+}
+
+/// With no effect.
+pub fn place(procedure: &Procedure, value: Use) -> Option<Access<'_>> {
+    let node = procedure.source(value).filter(|&node| passes_on(procedure, node))?;
+    let (operation, whole) = (procedure.operation(node)?, place(procedure, Use(node, 0)));
+    if operation.name == VARIABLE {
+        let name = (node, operation);
+        let own = Access {
+            node,
+            name,
+            variable: name,
+            path: Vec::new(),
+            direct_steps: 0,
+            reads: false,
+            writes: false,
+        };
+        // A temporary has no name in the source.
+        return match operation.get("uniq_name")?.starts_with("\"_Q") {
+            true => Some(Access { name, ..whole.unwrap_or(own) }),
+            false => whole,
+        };
+    }
+    let mut found = whole?;
+    if operation.name == "hlfir.designate" {
+        let is_direct = !found.path.iter().any(|step| matches!(step, Step::Part(_)));
+        add_steps(node, operation, &mut found.path);
+        if is_direct {
+            found.direct_steps = found.path.len();
+        }
+    }
+    Some(found)
+}
+
+fn add_steps(node: usize, designator: &Operation, path: &mut Vec<Step>) {
+    const SUBSCRIPTS: usize = 2;
+    const SUBSTRING: usize = 3;
+    if let Some(name) = designator.get("component") {
+        path.push(Step::Component {
+            name: name.trim_matches('"').to_owned(),
+            is_pointer: designator.has_attribute("pointer"),
+        });
+    }
+    let mut operands = (1 + designator.group(1).len()..).map(|operand| Use(node, operand));
+    let triplets = designator.get("is_triplet").unwrap_or_default().split([' ', ',', '>']);
+    for is_triplet in triplets
+        .filter_map(|word| word.parse::<bool>().ok())
+        .take(designator.group(SUBSCRIPTS).len())
+    {
+        path.push(match is_triplet {
+            true => Step::Part(operands.by_ref().take(3).collect()),
+            false => Step::Subscript(operands.next().expect("they never end")),
+        });
+    }
+    let substring = designator.group(SUBSTRING).len();
+    if substring > 0 || designator.get("complex_part").is_some() {
+        path.push(Step::Part(operands.take(substring).collect()));
+    }
+}
+
+/// Whether the operation reads its operand, and whether it writes it.
+fn effect(procedure: &Procedure, Use(node, operand): Use, file: &[Procedure]) -> (bool, bool) {
+    let name = procedure.name(node);
+    let is_left_side = || {
+        procedure
+            .around(node)
+            .any(|(opener, region)| region == 1 && procedure.is(opener, "hlfir.region_assign"))
+    };
+    match name {
+        "hlfir.assign" | "fir.store" => (operand == 0, operand == 1),
+        "hlfir.yield" => (true, is_left_side()),
+        "fir.call" => {
+            let call = procedure.operation(node).expect("it has a name");
+            let callee = file.iter().find(|callee| Some(&*callee.symbol) == call.get("callee"));
+            let has_intent = |intent| {
+                callee
+                    .and_then(|callee| dummy(callee, operand))
+                    .is_some_and(|dummy| dummy.has_attribute(intent))
+            };
+            // A pure function changes no argument.
+            let is_pure =
+                call.get("procedure_attrs").is_some_and(|attributes| attributes.contains("pure"));
+            let is_read = (is_pure && call.result_types != "()") || has_intent("intent_in");
+            (!has_intent("intent_out"), !is_read)
+        }
+        _ if name.starts_with("omp.map")
+            || name.starts_with("omp.target")
+            || INQUIRING.contains(&name) =>
+        {
+            (false, false)
+        }
+        _ => (true, HIDING.contains(&name)),
+    }
+}
+
+fn dummy(callee: &Procedure, index: usize) -> Option<&Operation> {
+    let parameter = callee.parameters.get(index)?;
+    let mut operations = callee.nodes.iter().filter_map(|node| node.operation.as_ref());
+    operations.find(|operation| operation.name == VARIABLE && operation.operands[0] == *parameter)
+}

@@ -1,0 +1,203 @@
+//! Finds the `do concurrent` loops of a source, and reads their headers.
+
+use super::super::source::{Source, bracketed, is_in_name, split, split_label};
+use std::ops::RangeInclusive;
+
+pub struct Range {
+    pub index: String,
+    /// The type that the header gives the index.
+    pub kind: Option<String>,
+    pub first: String,
+    pub last: String,
+    pub step: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Header {
+    pub name: Option<String>,
+    pub ranges: Vec<Range>,
+    pub mask: Option<String>,
+    pub local: Vec<String>,
+    pub local_init: Vec<String>,
+    pub shared: Vec<String>,
+    /// Each is an operator and a variable.
+    pub reduce: Vec<(String, String)>,
+}
+
+/// An outermost loop, with those that it holds and nothing else beside.
+pub struct Loop {
+    pub header: Header,
+    /// The statements that open and that close each, from the outermost inwards.
+    pub levels: Vec<RangeInclusive<usize>>,
+    /// The first statement of each other `do concurrent` in its body, with the variables that that names.
+    pub inner: Vec<(usize, Vec<String>)>,
+}
+
+impl Loop {
+    pub fn statements(&self) -> RangeInclusive<usize> {
+        self.levels[0].clone()
+    }
+}
+
+/// A construct's name, its terminal statement's label, and what follows that.
+fn do_statement(text: &str) -> Option<(Option<&str>, Option<u32>, &str)> {
+    let named = text.split_once(':').filter(|(name, _)| name.chars().all(is_in_name));
+    let (label, control) = split_label(named.map_or(text, |(_, rest)| rest).strip_prefix("do")?);
+    let control = control.trim_start_matches(',');
+    let is_loop = match split(control, '=')[..] {
+        [_] => {
+            control.is_empty()
+                || control.starts_with("while(")
+                || control.starts_with("concurrent(")
+        }
+        [variable, bounds, ..] => variable.chars().all(is_in_name) && split(bounds, ',').len() > 1,
+        [] => false,
+    };
+    // `double precision x = 1, y` needs a `::`, so it has no such variable.
+    is_loop.then_some((named.map(|(name, _)| name), label, control))
+}
+
+pub fn is_end_do(text: &str) -> bool {
+    text.strip_prefix("enddo").is_some_and(|name| name.chars().all(is_in_name))
+}
+
+fn header(text: &str) -> Option<Header> {
+    let (name, _, control) = do_statement(text)?;
+    let (control, mut rest) = bracketed(control.strip_prefix("concurrent")?)?;
+    let (kind, control) = match split(control, ':')[..] {
+        [kind, "", ..] if kind.starts_with("integer") && split(kind, '=').len() == 1 => {
+            (Some(kind), &control[kind.len() + 2..])
+        }
+        _ => (None, control),
+    };
+    let mut header = Header { name: name.map(str::to_owned), ..Header::default() };
+    for part in split(control, ',') {
+        let range = part.split_once('=').map(|(index, bounds)| (index, split(bounds, ':')));
+        match range.as_ref().map(|(index, bounds)| (index, &bounds[..])) {
+            Some((index, [first, last, step @ ..])) if index.chars().all(is_in_name) => {
+                header.ranges.push(Range {
+                    index: (*index).to_owned(),
+                    kind: kind.map(str::to_owned),
+                    first: (*first).to_owned(),
+                    last: (*last).to_owned(),
+                    step: step.first().map(|&step| step.to_owned()),
+                })
+            }
+            _ => header.mask = Some(part.to_owned()),
+        }
+    }
+    while let Some(open) = rest.find('(') {
+        let (list, after) = bracketed(&rest[open..])?;
+        let (operator, list) = list.split_once(':').unwrap_or(("", list));
+        let names = list.split(',').map(str::to_owned);
+        match &rest[..open] {
+            "local" => header.local.extend(names),
+            "local_init" => header.local_init.extend(names),
+            "shared" => header.shared.extend(names),
+            "reduce" => header.reduce.extend(names.map(|name| (operator.to_owned(), name))),
+            _ => {}
+        }
+        rest = after;
+    }
+    Some(header)
+}
+
+/// Every `do` loop's first and last statement, in the order of the first.
+fn extents(source: &Source) -> Vec<RangeInclusive<usize>> {
+    let (mut open, mut found) = (Vec::<(usize, Option<u32>)>::new(), Vec::new());
+    for (index, statement) in source.statements.iter().enumerate() {
+        let before = open.len();
+        while let Some((first, _)) =
+            open.pop_if(|(_, label)| label.is_some() && *label == statement.label)
+        {
+            found.push(first..=index);
+        }
+        if is_end_do(&statement.text) && open.len() == before {
+            found.extend(open.pop().map(|(first, _)| first..=index));
+        } else if let Some((_, label, _)) = do_statement(&statement.text) {
+            open.push((index, label));
+        }
+    }
+    found.sort_by_key(|extent| *extent.start());
+    found
+}
+
+pub fn find(source: &Source) -> Vec<Loop> {
+    let (extents, mut found) = (extents(source), Vec::<Loop>::new());
+    let text = |index: usize| &*source.statements[index].text;
+    for extent in &extents {
+        let Some(header) = header(text(*extent.start())) else { continue };
+        let shares_its_end = extents.iter().filter(|other| other.end() == extent.end()).count() > 1;
+        let follows_directive =
+            extent.start().checked_sub(1).is_some_and(|before| is_loop_directive(text(before)));
+        match found.last_mut().filter(|outer| outer.statements().contains(extent.start())) {
+            _ if shares_its_end || follows_directive => {}
+            Some(outer) => {
+                let level = outer.levels.last().expect("it has one");
+                let is_all = *extent == (level.start() + 1..=level.end() - 1)
+                    && is_end_do(text(*level.end()));
+                if is_all
+                    && source.statements[*extent.start()].label.is_none()
+                    && outer.header.can_take(&header)
+                {
+                    outer.header.take(header);
+                    outer.levels.push(extent.clone());
+                } else {
+                    let reduced = header.reduce.into_iter().map(|(_, name)| name);
+                    outer.inner.push((
+                        *extent.start(),
+                        header.local.into_iter().chain(header.local_init).chain(reduced).collect(),
+                    ));
+                }
+            }
+            None => found.push(Loop { header, levels: vec![extent.clone()], inner: Vec::new() }),
+        }
+    }
+    found
+}
+
+fn is_loop_directive(text: &str) -> bool {
+    let Some(directive) =
+        text.strip_prefix("!$omp").filter(|directive| !directive.starts_with("end"))
+    else {
+        return false;
+    };
+    let names = directive.split('(').next().unwrap_or_default();
+    ["do", "loop", "simd", "distribute"].iter().any(|name| names.contains(name))
+}
+
+impl Header {
+    /// The inner bounds are then worked out once, and even if the outer loop is empty.
+    fn can_take(&self, inner: &Header) -> bool {
+        let is_plain = |bound: &String| {
+            let mut names = bound.split(|letter| !is_in_name(letter));
+            let mut calls = bound.split_inclusive('(').filter_map(|part| part.strip_suffix('('));
+            let is_inquiry = |before: &str| {
+                matches!(
+                    before.rsplit(|letter| !is_in_name(letter)).next(),
+                    Some("" | "size" | "lbound" | "ubound")
+                )
+            };
+            calls.all(is_inquiry)
+                && !bound.contains('/')
+                && !names.any(|name| {
+                    self.ranges.iter().chain(&inner.ranges).any(|range| range.index == name)
+                })
+        };
+        let mut bounds = inner
+            .ranges
+            .iter()
+            .flat_map(|range| [&range.first, &range.last].into_iter().chain(&range.step));
+        self.mask.is_none()
+            && self.local.is_empty()
+            && self.local_init.is_empty()
+            && bounds.all(is_plain)
+            && inner.reduce.iter().all(|reduction| self.reduce.contains(reduction))
+    }
+
+    fn take(&mut self, mut inner: Header) {
+        inner.shared.retain(|name| self.shared.contains(name));
+        inner.ranges.splice(0..0, self.ranges.drain(..));
+        *self = Header { reduce: std::mem::take(&mut self.reduce), ..inner };
+    }
+}

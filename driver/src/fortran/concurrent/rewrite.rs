@@ -1,0 +1,164 @@
+//! Writes a `do concurrent` loop as a nest of `do` loops, in a block that declares their indices.
+
+use super::super::source::{Changes, Source};
+use super::locality::{Array, Plan};
+use super::loops::{Loop, is_end_do};
+
+/// The variables that a probe assigns to: first and last in an iteration, and after the loop.
+pub fn marks(number: usize) -> [String; 3] {
+    ["begin", "end", "exit"].map(|place| format!("berth_{place}_{number}"))
+}
+
+#[derive(Default)]
+struct Additions {
+    declarations: Vec<String>,
+    before: Vec<String>,
+    first: Vec<String>,
+    last: Vec<String>,
+    after: Vec<String>,
+}
+
+/// With no directive, and with marks around an iteration.
+pub fn as_probe(source: &Source, of: &Loop, number: usize, changes: &mut Changes) {
+    let declarations = vec![format!("integer {}", marks(number).join(", "))];
+    let [first, last, after] = marks(number).map(|mark| vec![format!("{mark} = 0")]);
+    let additions = Additions { declarations, before: Vec::new(), first, last, after };
+    write(source, of, additions, changes);
+}
+
+pub fn as_kernel(source: &Source, of: &Loop, plan: &Plan, changes: &mut Changes) {
+    let (header, mut additions) = (&of.header, Additions::default());
+    let Additions { before, first, last, after, .. } = &mut additions;
+    let initialised: Vec<_> = header.local_init.iter().chain(&plan.initialised).cloned().collect();
+    for (number, name) in initialised.iter().enumerate() {
+        before.push(format!("associate (berth_value_{number} => ({name}))"));
+        // Without the brackets, Flang would call its library in case the two overlap.
+        first.push(format!("{name} = (berth_value_{number})"));
+        after.push("end associate".to_owned());
+    }
+    for (number, (name, kind)) in plan.kept.iter().enumerate() {
+        let is_last = header.ranges.iter().enumerate().map(|(level, range)| {
+            format!(
+                "(berth_last_{level} - {}) / ({}) == 0",
+                range.index,
+                range.step.as_deref().unwrap_or("1")
+            )
+        });
+        let is_last = is_last.collect::<Vec<_>>().join(" .and. ");
+        let own = format!("berth_own_{number}");
+        first.extend([
+            "block".into(),
+            format!("{kind} {own}"),
+            "block".into(),
+            format!("{kind} {name}"),
+        ]);
+        last.splice(
+            0..0,
+            [
+                format!("{own} = {name}"),
+                "end block".into(),
+                format!("if ({is_last}) {name} = {own}"),
+                "end block".into(),
+            ],
+        );
+    }
+    let clause = |start: &str, names: &[String]| {
+        (!names.is_empty()).then(|| format!(" {start}{})", names.join(", ")))
+    };
+    let mapped: Vec<_> =
+        plan.mapped.iter().chain(plan.kept.iter().map(|(name, _)| name)).cloned().collect();
+    let reductions = header.reduce.iter().chain(&plan.reductions);
+    let mut directive =
+        format!("!$omp target teams distribute parallel do collapse({})", header.ranges.len());
+    directive
+        .extend(clause("private(", &[&header.local[..], &plan.private, &initialised].concat()));
+    directive.extend(clause("map(tofrom: ", &mapped));
+    directive.extend(reductions.map(|(operator, name)| format!(" reduction({operator}: {name})")));
+    before.push(directive);
+    // Flang gives a kernel no variable that it names only in a locality specification.
+    for (statement, names) in &of.inner {
+        changes.insert_before(
+            *statement,
+            names.iter().map(|name| format!("if (.false.) {name} = {name}")),
+        );
+    }
+    write(source, of, additions, changes);
+}
+
+/// Leaves the loop on the host, with the values that it would find on the device, and leave there.
+pub fn with_updates(source: &Source, of: &Loop, arrays: &[Array], changes: &mut Changes) {
+    let updates = |direction: &str, is_wanted: fn(&Array) -> bool| -> Vec<String> {
+        let update = |array: &Array| {
+            let tests = array.tests.iter().map(|test| format!("if ({test}({})) then", array.name));
+            let ends = array.tests.iter().map(|_| "end if".to_owned());
+            tests
+                .chain([format!("!$omp target update {direction}({})", array.name)])
+                .chain(ends)
+                .collect::<Vec<_>>()
+        };
+        arrays.iter().filter(|array| is_wanted(array)).flat_map(update).collect()
+    };
+    // A jump to the loop would pass them by.
+    if source.statements[*of.statements().start()].label.is_none() {
+        changes.insert_before(*of.statements().start(), updates("from", |_| true));
+        changes.insert_after(*of.statements().end(), updates("to", |array| array.is_written));
+    }
+}
+
+fn write(source: &Source, of: &Loop, additions: Additions, changes: &mut Changes) {
+    let header = &of.header;
+    let mut opening = Vec::new();
+    let ranges = || header.ranges.iter().enumerate();
+    opening.push("block".into());
+    opening.extend(ranges().map(|(level, range)| {
+        let kind = range.kind.clone().unwrap_or_else(|| format!("integer(kind({}))", range.index));
+        format!("{kind} berth_first_{level}, berth_last_{level}")
+    }));
+    opening.push("block".into());
+    opening.extend(
+        ranges()
+            .map(|(level, range)| format!("integer(kind(berth_first_{level})) {}", range.index)),
+    );
+    opening.extend(additions.declarations);
+    for (level, range) in ranges() {
+        opening.extend([
+            format!("berth_first_{level} = {}", range.first),
+            format!("berth_last_{level} = {}", range.last),
+        ]);
+    }
+    opening.extend(additions.before);
+    for (level, range) in ranges() {
+        // The compiler knows more of a loop that starts at a constant.
+        let is_number =
+            range.first.trim_start_matches('-').chars().all(|letter| letter.is_ascii_digit());
+        let first = if is_number { range.first.clone() } else { format!("berth_first_{level}") };
+        let name = header
+            .name
+            .iter()
+            .filter(|_| level + 1 == header.ranges.len())
+            .map(|name| format!("{name}: "));
+        let step = range.step.as_deref().unwrap_or("1");
+        opening.push(format!(
+            "{}do {} = {first}, berth_last_{level}, {step}",
+            String::from_iter(name),
+            range.index
+        ));
+    }
+    opening.extend(additions.first);
+    opening.extend(header.mask.iter().map(|mask| format!("if (.not. ({mask})) cycle")));
+
+    let mut closing = additions.last;
+    closing.push(format!("end do {}", header.name.as_deref().unwrap_or_default()));
+    closing.extend(header.ranges[1..].iter().map(|_| "end do".to_owned()));
+    closing.extend(additions.after.into_iter().chain(["end block".into(), "end block".into()]));
+
+    let (innermost, outer) = of.levels.split_last().expect("it has one");
+    let (start, end) = (*innermost.start(), *innermost.end());
+    let own = outer.iter().flat_map(|level| [*level.start(), *level.end()]).chain([start]);
+    for index in own.chain(is_end_do(&source.statements[end].text).then_some(end)) {
+        let label = source.statements[index].label.map(|label| label.to_string());
+        changes.replace(index, [format!("{} continue", label.unwrap_or_default())]);
+    }
+    changes.insert_after(*of.statements().start(), opening);
+    changes.insert_after(end, closing);
+}
