@@ -165,6 +165,24 @@ def openacc_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     return jobs
 
 
+def fortran_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
+    """Each Fortran workload, and its C version."""
+    folder /= "fortran"
+    in_c = compilers(options)["berth"]
+    shared = WORKLOADS / "fortran/workload.f90"
+    jobs: list[Command] = []
+    for source in sorted(set(WORKLOADS.glob("fortran/*.f90")) - {shared}):
+        modules = folder / "modules" / source.stem
+        modules.mkdir(parents=True, exist_ok=True)
+        builds: dict[str, Command] = {
+            "c": [*in_c, WORKLOADS / f"openmp/{source.stem}.c", "-lm"],
+            "fortran": [RELEASE / "berth-fc", *in_c[1:], "-J", modules, shared, source],
+        }
+        for build, command in builds.items():
+            jobs.append([*command, "-o", folder / f"{source.stem}.{build}"])
+    return jobs
+
+
 def style_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     """Each style of host code and of kernel. Every file is compiled on its own."""
     styles = WORKLOADS / "styles"
@@ -197,6 +215,7 @@ SECTIONS = {
     "lifted": lifted_jobs,
     "memcuda": memcuda_jobs,
     "openacc": openacc_jobs,
+    "fortran": fortran_jobs,
     "styles": style_jobs,
     "probes": probe_jobs,
 }

@@ -48,6 +48,7 @@ SECTIONS = {
     "lifted": "lifted",
     "memcuda": "memcuda",
     "openacc": "openacc",
+    "fortran": "fortran",
     "styles": "styles",
     "probes": "copy_rate",
 }
@@ -241,6 +242,26 @@ def print_openacc(options: argparse.Namespace) -> Results:
     return results
 
 
+def run_fortran(name: str, way: str) -> dict[str, float]:
+    return figures_of(BENCH / f"fortran/{name}.{way}", way)
+
+
+def print_fortran(count: int) -> Results:
+    results = {}
+    rows = [["", "region, C", "Fortran", "/C", "total, C", "Fortran", "/C", "bytes /C"]]
+    for name in sorted(program.stem for program in BENCH.glob("fortran/*.fortran")):
+        runs = measure(name, ["c", "fortran"], count, partial(run_fortran, name))
+        results[f"fortran/{name}"] = runs
+        rows.append([name])
+        for figure in ("region", "total"):
+            ratio = runs["fortran"].median(figure) / runs["c"].median(figure)
+            rows[-1] += [*(way.cell(figure) for way in runs.values()), f"{ratio:.2f}"]
+        in_c, in_fortran = (bytes_moved(BENCH / f"fortran/{name}.{way}") for way in runs)
+        rows[-1].append(f"{in_fortran / in_c:.2f}")
+    print_table("Fortran against C: median ms (spread)", rows)
+    return results
+
+
 def mean_cell(ratios: list[float]) -> str:
     return f"{statistics.geometric_mean(ratios):.2f} (of {len(ratios)})" if ratios else ""
 
@@ -428,6 +449,8 @@ def main() -> None:
             results |= print_memcuda(options.runs)
         if "openacc" in options.section:
             results |= print_openacc(options)
+        if "fortran" in options.section:
+            results |= print_fortran(options.runs)
         if "styles" in options.section:
             print_host_styles(options.runs)
             print_kernel_styles(options.runs)

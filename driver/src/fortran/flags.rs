@@ -90,6 +90,9 @@ const FOR_LINK: &[&str] = &[
 /// These lists have whole flags.
 const OPENMP: &[&str] = &["-fopenmp", "-fopenmp=libomp", "-fno-openmp"];
 const STDPAR: &[&str] = &["-stdpar", "-stdpar=gpu", "-fdo-concurrent-to-openmp=device"];
+/// The first puts the files beside the output.
+pub const SAVE_TEMPS: [&str; 4] =
+    ["-save-temps=obj", "-save-temps", "--save-temps", "-save-temps=cwd"];
 const SHORT_FOR_LINK: &[&str] = &["-e", "-r", "-s", "-u", "-v"];
 const FORM_OF_OUTPUT: &[&str] = &["-S", "-emit-llvm"];
 
@@ -132,16 +135,16 @@ impl Flags {
                         "Berth has no {flag}; use -stdpar, which runs 'do concurrent' on the device"
                     )
                 }
-                "-save-temps" | "--save-temps" => {
-                    bail!("berth-fc has no {flag}; -S and -emit-llvm show the code")
-                }
                 _ => {}
             }
         }
         Ok(Flags {
             options: Options::read(&options_where(words, |word| starts(word, &["--berth-"])))?,
             for_flang: options_where(words, |word| {
-                !starts(word, FOR_BERTH) && !starts(word, IGNORED) && !is_among(word, STDPAR)
+                !starts(word, FOR_BERTH)
+                    && !starts(word, IGNORED)
+                    && !is_among(word, &SAVE_TEMPS)
+                    && !is_among(word, STDPAR)
             }),
             has_stdpar: options_in(words).any(|option| is_among(&option[0], STDPAR)),
             all: words.to_vec(),

@@ -94,7 +94,7 @@ impl FrontEnd<'_> {
             true => step!(own.text(&["-E", "-fpreprocess-include-lines", "-w"])),
             false => String::new(),
         };
-        let (hlfir, mut notes) = match Loops::find(&text) {
+        let (hlfir, mut notes) = match Loops::find(&text, has_openmp) {
             Some(loops) => step!(own.lower_loops(&loops, job)),
             None if has_openmp => (step!(own.lower()), Notes::default()),
             None => return Ok(own.run(&[FOR_BITCODE, NO_PASSES].concat(), &code)?.map(|()| false)),

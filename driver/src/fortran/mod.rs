@@ -15,8 +15,9 @@ use crate::scratch::Scratch;
 use crate::toolchain::{Clang, Home};
 use crate::words::{for_plugin, joined};
 use anyhow::{Context, Result, ensure};
+use berth_abi::fortran::CODE_FILE;
 use bstr::ByteSlice;
-use flags::{Flags, starts};
+use flags::{Flags, SAVE_TEMPS, starts};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
@@ -89,6 +90,8 @@ impl Build {
             if status.success() {
                 status = compiled;
             }
+            let named = link.unwrap_or(job).values("-o").last().map(Path::new);
+            self.save_temporaries(&folder, source.as_ref(), named)?;
             objects.push((source, output));
         }
         match link {
@@ -116,6 +119,25 @@ impl Build {
                 .map(OsStr::to_owned),
         );
         self.run_berth_cc(&words)
+    }
+
+    /// Flang's MLIR and bitcode, and the source that it was given, if those were made.
+    fn save_temporaries(&self, folder: &Path, source: &Path, output: Option<&Path>) -> Result<()> {
+        let Some(flag) = SAVE_TEMPS.iter().position(|flag| self.flags.has(flag)) else {
+            return Ok(());
+        };
+        let beside = output.and_then(Path::parent).filter(|_| flag == 0).unwrap_or(".".as_ref());
+        let rewritten = Path::new("source").with_extension(source.extension().unwrap_or_default());
+        for (made, ending) in
+            [("code.mlir".as_ref(), "mlir"), (CODE_FILE.as_ref(), "bc"), (&*rewritten, "i")]
+        {
+            let kept = beside.join(source.file_name().unwrap_or_default()).with_extension(ending);
+            if folder.join(made).exists() {
+                std::fs::copy(folder.join(made), &kept)
+                    .with_context(|| format!("cannot write {}", kept.display()))?;
+            }
+        }
+        Ok(())
     }
 
     fn link(&mut self, job: &Job, objects: &[(&OsStr, PathBuf)]) -> Result<ExitStatus> {

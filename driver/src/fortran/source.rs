@@ -100,15 +100,25 @@ fn squeeze(text: &str) -> String {
 }
 
 impl Source {
-    pub fn read(text: &str) -> Source {
+    /// The preprocessor leaves in the lines that are for OpenMP alone.
+    pub fn read(text: &str, has_openmp: bool) -> Source {
+        let lines = text.lines().map(|line| match line.strip_prefix("!$") {
+            Some(_) if !has_openmp => String::new(),
+            Some(rest) if rest.starts_with(' ') => format!("  {rest}"),
+            _ => line.to_owned(),
+        });
+        let lines: Vec<_> = lines.collect();
         let mut source = Source { statements: Vec::new(), groups: Vec::new() };
-        let (mut file, mut next, mut lines) = ("\"\"", 1, text.lines().peekable());
+        let (mut file, mut next, mut lines) = ("\"\"", 1, lines.iter().peekable());
         while let Some(first) = lines.next() {
             let (mut group, mut joined, line) = (format!("{first}\n"), first.to_owned(), next);
             next += 1;
             while let Some(more) = lines.next_if(|_| joined.ends_with('&')) {
-                joined.pop();
-                joined.push_str(more.split_once('&').map_or(more, |(_, rest)| rest));
+                if !more.is_empty() {
+                    let start = more.get(..CONTINUATION).filter(|start| start.ends_with('&'));
+                    joined.pop();
+                    joined.push_str(&more[start.map_or(0, str::len)..]);
+                }
                 group.extend([more, "\n"]);
                 next += 1;
             }
@@ -117,9 +127,6 @@ impl Source {
                     first["#line ".len()..].rsplit_once(' ').unwrap_or((file, mark));
                 (file, next) = (name, number.parse().unwrap_or(next));
             } else {
-                // The preprocessor leaves this sentinel only where such a line is compiled.
-                let joined =
-                    joined.strip_prefix("!$ ").map_or(joined.clone(), |rest| format!("   {rest}"));
                 let parts =
                     if joined.starts_with('!') { vec![&*joined] } else { split(&joined, ';') };
                 for written in parts.into_iter().filter(|part| !part.trim().is_empty()) {
@@ -190,7 +197,7 @@ mod tests {
     #[test]
     fn a_change_keeps_the_lines_of_the_rest() {
         let text = "#line \"a b.f\" 7\n   10 X = 'A; b'; Do I = 1,&\n     & 2\n      end do\n";
-        let source = Source::read(text);
+        let source = Source::read(text, false);
         let read: Vec<_> =
             source.statements.iter().map(|found| (found.label, &*found.text, found.line)).collect();
         assert_eq!(read, [(Some(10), "x='A; b'", 7), (None, "doi=1,2", 7), (None, "enddo", 9)]);
@@ -198,7 +205,7 @@ mod tests {
 
         let mut changes = Changes::default();
         changes.insert_before(1, [format!("!$omp {}", "x".repeat(70))]);
-        let changed = Source::read(&source.with(&changes));
+        let changed = Source::read(&source.with(&changes), true);
         let read: Vec<_> =
             changed.statements.iter().map(|found| (found.text.len(), found.line)).collect();
         assert_eq!(read, [(8, 7), (75, 7), (7, 7), (5, 9)]);

@@ -37,3 +37,32 @@ subroutine numbered(a, n)
     a(i) = omp_get_thread_num()
   end do
 end subroutine
+
+! Its private array is not on the heap, and its block leaves no call behind.
+subroutine scratch(a)
+  real :: a(:, :), own(3)
+  ! CHECK-DAG: kernel scratch_:[[#@LINE+1]]: neighbouring threads run along loop 1 of 2
+  !$omp target teams distribute parallel do collapse(2) private(own)
+  do i = 1, size(a, 1)
+    do j = 1, size(a, 2)
+      block
+        real :: twice
+        twice = 2 * a(i, j)
+        own = twice
+      end block
+      a(i, j) = sum(own)
+    end do
+  end do
+end subroutine
+
+! PTX cannot hold the description of a type that leads to itself.
+subroutine linked(n)
+  type node
+    integer :: value
+    type(node), pointer :: next
+  end type
+  type(node) :: nodes(3)
+  !$omp target map(n, nodes)
+  n = sum(nodes%value)
+  !$omp end target
+end subroutine

@@ -55,4 +55,15 @@ program maps
   end do
   !$omp taskwait
   if (any(cube(3, 3, :) /= [1, 2, 3, 4])) error stop 'nowait'
+
+  associate (same => kept)
+    !$omp target teams
+    scalar = 2
+    !$omp distribute parallel do
+    do i = 1, 4
+      kept(i) = scalar * same(i)
+    end do
+    !$omp end target teams
+  end associate
+  if (any(kept /= [8, 10, 12, 6])) error stop 'two names, and a statement before the loop'
 end program

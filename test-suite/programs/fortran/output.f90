@@ -6,6 +6,7 @@
 program output
   implicit none
   integer :: i
+  print *, 'before the kernels'
   !$omp target if(command_argument_count() == 0)
   call show(0d0)
   !$omp end target

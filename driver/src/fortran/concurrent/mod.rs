@@ -42,8 +42,8 @@ pub struct Decisions<'l> {
 
 impl Loops {
     /// `None` if the preprocessed source has neither a loop nor a procedure that one may call.
-    pub fn find(text: &str) -> Option<Loops> {
-        let source = Source::read(text);
+    pub fn find(text: &str, has_openmp: bool) -> Option<Loops> {
+        let source = Source::read(text, has_openmp);
         let loops = loops::find(&source);
         let may_export = source.statements.iter().any(|statement| {
             ["pure", "elemental"].iter().any(|prefix| statement.text.contains(prefix))

@@ -18,13 +18,15 @@ const BOUNDS: &str = "omp.map.bounds";
 const ITEM: &str = "omp.map.info";
 const DIMENSION: &str = "fir.box_dims";
 const VARIABLE: &str = "hlfir.declare";
+const DESIGNATOR: &str = "hlfir.designate";
 const ALLOCA: &str = "fir.alloca";
 const ADDRESS: &str = "fir.box_addr";
 const TARGET: &str = "omp.target";
 const DATA_REGION: &str = "omp.target_data";
 const DATA_DIRECTIVES: [&str; 3] =
     ["omp.target_enter_data", "omp.target_exit_data", "omp.target_update"];
-const OTHERS: [&str; 8] = [BOUNDS, ITEM, DIMENSION, VARIABLE, ALLOCA, ADDRESS, TARGET, DATA_REGION];
+const OTHERS: [&str; 9] =
+    [BOUNDS, ITEM, DIMENSION, VARIABLE, DESIGNATOR, ALLOCA, ADDRESS, TARGET, DATA_REGION];
 /// Among the lists of a data region's operands.
 const DEVICE_ADDRESSES: usize = 3;
 const DEVICE_POINTERS: usize = 4;
@@ -80,6 +82,8 @@ struct Editor {
     declarations: BTreeSet<String>,
     /// The current procedure's optional arguments, by name.
     optionals: HashMap<String, Operation>,
+    /// The symbols of the names that `associate` has given to variables.
+    associates: HashSet<String>,
     /// The symbols of the `declare target` variables, in quotes.
     device_variables: HashSet<String>,
 }
@@ -90,7 +94,12 @@ pub fn corrected(code: &str) -> Result<String> {
     let mut editor = Editor { device_variables: device_variables(&lines), ..Editor::default() };
     let wanted = [&OTHERS[..], &DATA_DIRECTIVES].concat();
     let mut rest = lines.iter();
+    // How many lines come after it.
+    let mut barrier = None;
     while let Some(line) = rest.next() {
+        if barrier == Some(rest.len() + 1) {
+            editor.lines.push("omp.barrier".to_owned());
+        }
         if line.trim_start().starts_with("\"func.func\"") {
             editor.optionals.clear();
         }
@@ -103,15 +112,20 @@ pub fn corrected(code: &str) -> Result<String> {
         };
         let mut start = Vec::new();
         match &*operation.name {
-            DIMENSION | ALLOCA | ADDRESS => {}
-            VARIABLE => editor.note_if_optional(&operation),
+            DIMENSION | DESIGNATOR | ALLOCA | ADDRESS => {}
+            VARIABLE => {
+                editor.note_if_optional(&operation);
+                editor.hide_from_debugger(&mut operation);
+            }
             BOUNDS => editor.give_true_extent(&mut operation),
             ITEM => editor.correct_item(&mut operation),
             TARGET => {
                 editor.check_privates(&operation)?;
                 operation.remove(NOWAIT);
-                let calls = region(line, rest.as_slice()).iter().any(|line| calls_procedure(line));
+                let body = region(line, rest.as_slice());
+                let calls = body.iter().any(|line| calls_procedure(line));
                 editor.correct_for_kernel(&mut operation, calls);
+                barrier = place_for_barrier(body).map(|offset| rest.len() - offset);
             }
             DATA_REGION => {
                 if !operation.group(DEVICE_ADDRESSES).is_empty() {
@@ -137,6 +151,20 @@ pub fn corrected(code: &str) -> Result<String> {
 fn region<'a>(first: &str, follow: &'a [&'a str]) -> &'a [&'a str] {
     let end = format!("{}}})", &first[..first.len() - first.trim_start().len()]);
     &follow[..follow.iter().position(|line| line.starts_with(&end)).unwrap_or(0)]
+}
+
+/// Flang crashes on a kernel with one loop whose bounds the host has not worked out, as when a statement comes before the loop.
+/// With a barrier beside the loop, it takes the kernel for one with several. The plugin removes that barrier.
+fn place_for_barrier(kernel: &[&str]) -> Option<usize> {
+    let read = |line: &&str, wanted| Operation::read(line, |name| name == wanted);
+    let nest = kernel.iter().find_map(|line| read(line, "omp.loop_nest"))?;
+    let is_from_host =
+        operation::block_arguments(kernel[0]).iter().any(|(name, _)| *name == nest.operands[0]);
+    let teams = kernel
+        .iter()
+        .position(|line| read(line, "omp.teams").is_some())
+        .filter(|_| !is_from_host)?;
+    Some(teams + 1 + usize::from(kernel[teams + 1].trim_start().starts_with('^')))
 }
 
 fn calls_procedure(line: &str) -> bool {
@@ -186,6 +214,20 @@ impl Editor {
         let function = format!("@\"{REFUSAL}{message}\"");
         self.add(place, [format!("fir.call {function}({flag}) : (i1) -> ()")]);
         self.declarations.insert(format!("func.func private {function}(i1)"));
+    }
+
+    /// A kernel's debug information is invalid if it has two names for one item.
+    fn hide_from_debugger(&mut self, variable: &mut Operation) {
+        let (symbol, storage) =
+            (variable.get("uniq_name").unwrap_or_default().to_owned(), &variable.operands[0]);
+        if [VARIABLE, DESIGNATOR].iter().any(|name| self.definition(storage, name).is_some()) {
+            self.associates.insert(symbol);
+        } else if storage.starts_with("%arg")
+            && variable.get("dummy_arg_no").is_none()
+            && self.associates.contains(&symbol)
+        {
+            variable.set("uniq_name", &format!("\".{}\"", source_name(variable)));
+        }
     }
 
     /// Once it lowers `firstprivate` on `target`, Flang takes more variables for such than OpenMP does, and drops what a kernel

@@ -85,6 +85,11 @@ fn counts_loop(pointer: Value) -> bool {
         .any(|user| user.is(Opcode::LLVMStore) && user.operand(0).is(Opcode::LLVMPHI))
 }
 
+/// As opposed to one that is mapped.
+pub fn is_kernels_own(module: &Module, pointer: Value) -> bool {
+    capture(module, pointer).is_some()
+}
+
 /// On a GPU, each team has its own copy of a kernel's variables.
 pub fn check_atomics(module: &Module, function: Value) -> Result<()> {
     for at in function.instructions() {

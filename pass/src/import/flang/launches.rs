@@ -22,8 +22,8 @@ const FLAGS_OFFSET: u64 = 64;
 const WORD_BYTES: u64 = 8;
 
 pub struct Launch {
-    call: Value,
-    fallback: Value,
+    pub call: Value,
+    pub fallback: Value,
     /// How many values the host works out.
     values: usize,
     items: Vec<Item>,

@@ -11,6 +11,7 @@ mod constructs;
 mod frames;
 mod launches;
 mod loops;
+mod output;
 mod reductions;
 mod regions;
 mod symbols;
@@ -59,14 +60,19 @@ pub fn run(module: &Module, folder: &Path) -> Result<()> {
     if module.is_nvptx() {
         for_gpu(module, &kernels.iter().filter_map(global).collect::<Vec<_>>())
     } else {
+        output::flush_after(module, &kernels.iter().filter_map(global).collect::<Vec<_>>());
         for_libomp(module)
     }
 }
 
 fn for_host(code: &Module) -> Result<()> {
     symbols::add_entries(code);
+    let printing = output::printing_functions(code);
     for launch in Launch::all(code)? {
         launch.complete(code);
+        if printing.contains(&launch.fallback) {
+            output::keep_order(code, launch.call);
+        }
     }
     constructs::describe(code);
     constructs::stop_at_refusals(code);

@@ -3,9 +3,10 @@
 //! parallel region.
 
 use super::worksharing::{is_composite, is_teams};
+use super::{captures, frames};
 use crate::calls::openmp::{PARALLEL_REDUCE, TEAMS_REDUCE};
 use crate::import::clang::grid_reductions::{LOCK_MARK, Record, listed_sizes};
-use crate::llvm::{Builder, Module, Opcode, Predicate, Value, space};
+use crate::llvm::{Builder, Module, Opcode, Predicate, Update, Value, space};
 
 const LIST: usize = 4;
 const COMBINE: usize = 5;
@@ -43,24 +44,42 @@ pub fn lock_between_teams(module: &Module, function: Value) {
     }
 }
 
-/// In a parallel region, or in a function that one may call.
-pub fn among_threads(module: &Module, function: Value, is_composite: bool) {
+/// In a parallel region, or in a function that one may call. Tells whether each thread then folds its own values into the originals.
+pub fn among_threads(module: &Module, function: Value, is_composite: bool) -> bool {
+    let mut unordered = Vec::new();
     for reduction in reductions(function) {
         let Reduction { call, .. } = reduction;
         let is_own = is_composite && reduction.stays_in_frame();
         let sizes = reduction.sizes(module).filter(|_| !is_own);
-        if !is_own && (is_composite || sizes.is_none()) {
+        let Some(sizes) = sizes else {
+            reduction.fold_if(module, module.int(1));
+            unordered.push(reduction);
+            continue;
+        };
+        if is_composite {
             reduction.lock(module);
         }
-        let has_result = sizes.map_or(module.int(1), |sizes| {
-            let bytes = module.size(sizes.iter().sum());
-            let [shuffle, gather] =
-                [shuffler(module, &sizes, call.operand(COMBINE)), gatherer(module, &sizes)];
-            let arguments = [call.operand(0), bytes, call.operand(LIST), shuffle, gather];
-            Builder::before(module, call).call_named(PARALLEL_REDUCE, call.type_of(), &arguments)
-        });
+        let bytes = module.size(sizes.iter().sum());
+        let [shuffle, gather] =
+            [shuffler(module, &sizes, call.operand(COMBINE)), gatherer(module, &sizes)];
+        let arguments = [call.operand(0), bytes, call.operand(LIST), shuffle, gather];
+        let has_result =
+            Builder::before(module, call).call_named(PARALLEL_REDUCE, call.type_of(), &arguments);
         reduction.replace(module, has_result);
     }
+    let each_folds = unordered.iter().any(|reduction| !reduction.stays_in_frame());
+    if each_folds {
+        // With no list of them, a thread's arrays can leave the heap.
+        function.simplify("sroa<preserve-cfg>");
+        frames::take_from_heap(module, function);
+    }
+    for reduction in unordered {
+        if !is_composite || !reduction.fold_atomically(module) {
+            reduction.lock(module);
+        }
+        reduction.end.erase();
+    }
+    each_folds
 }
 
 /// In a kernel's own code. Returns the scratch memory that each team needs.
@@ -100,14 +119,25 @@ impl Reduction {
             .filter(|sizes| is_plain && sizes.iter().sum::<u64>() <= MOST_SHUFFLED_BYTES)
     }
 
+    /// The instructions of the folding that may write outside the thread's frame.
+    fn shared_writes(&self) -> Vec<Value> {
+        let is_own = |address: Value| address.underlying_object().is(Opcode::LLVMAlloca);
+        let folding = self.folding.dominated_blocks().into_iter().flat_map(Value::contents);
+        let is_shared = |&at: &Value| match at.opcode() {
+            Some(Opcode::LLVMStore) => !is_own(at.operand(1)),
+            _ => {
+                at != self.end
+                    && at.is_call()
+                    && at.accesses_memory()
+                    && !at.written().is_some_and(is_own)
+            }
+        };
+        folding.filter(is_shared).collect()
+    }
+
     /// The originals are the thread's own variables.
     fn stays_in_frame(&self) -> bool {
-        let is_own = |address: Value| address.underlying_object().is(Opcode::LLVMAlloca);
-        let mut folding = self.folding.dominated_blocks().into_iter().flat_map(Value::contents);
-        folding.all(|at| match at.opcode() {
-            Some(Opcode::LLVMStore) => is_own(at.operand(1)),
-            _ => at == self.end || !at.is_call() || !at.accesses_memory(),
-        })
+        self.shared_writes().is_empty()
     }
 
     fn lock(&self, module: &Module) {
@@ -118,7 +148,7 @@ impl Reduction {
             lock.make_local();
             lock
         });
-        let arguments = [self.call.operand(0), self.call.operand(1), lock];
+        let arguments = [self.end.operand(0), self.end.operand(1), lock];
         for (name, at) in [
             ("__kmpc_critical", self.folding.first_instruction()),
             ("__kmpc_end_critical", self.end),
@@ -127,7 +157,39 @@ impl Reduction {
         }
     }
 
+    /// Tells whether every step of the folding is one that an atomic instruction makes.
+    fn fold_atomically(&self, module: &Module) -> bool {
+        let updates = self.shared_writes().into_iter().map(|store| {
+            let (how, part) = update_of(store)?;
+            (!captures::is_kernels_own(module, store.operand(1))).then_some((store, how, part))
+        });
+        let Some(updates) = updates.collect::<Option<Vec<_>>>() else { return false };
+        for (store, how, part) in updates {
+            // Most of a thread's sums are 0.
+            let matters = match how {
+                Update::LLVMAtomicRMWBinOpAdd | Update::LLVMAtomicRMWBinOpFAdd => {
+                    let builder = Builder::before(module, store);
+                    builder.is_not_zero(builder.to_word(part))
+                }
+                _ => module.integer(1).constant(1),
+            };
+            Builder::before(module, Builder::before(module, store).if_then(matters)).update(
+                how,
+                store.operand(1),
+                part,
+            );
+            store.erase();
+        }
+        true
+    }
+
     fn replace(self, module: &Module, has_result: Value) {
+        self.fold_if(module, has_result);
+        self.end.erase();
+    }
+
+    /// Erases the call.
+    fn fold_if(&self, module: &Module, has_result: Value) {
         let (block, builder) = (self.call.block(), Builder::before(module, self.call));
         let after = block.successors()[0];
         block.branch_on(
@@ -135,9 +197,30 @@ impl Reduction {
             self.folding,
             after,
         );
-        self.end.erase();
         self.call.erase();
     }
+}
+
+/// For `x = x + part` and its kin, of four or eight bytes.
+fn update_of(store: Value) -> Option<(Update, Value)> {
+    use Update::*;
+    let result = store.is(Opcode::LLVMStore).then(|| store.operand(0))?;
+    let how = match (result.opcode()?, result.callee_name().split('.').nth(1)) {
+        (Opcode::LLVMAdd, _) => LLVMAtomicRMWBinOpAdd,
+        (Opcode::LLVMFAdd, _) => LLVMAtomicRMWBinOpFAdd,
+        (Opcode::LLVMAnd, _) => LLVMAtomicRMWBinOpAnd,
+        (Opcode::LLVMOr, _) => LLVMAtomicRMWBinOpOr,
+        (Opcode::LLVMXor, _) => LLVMAtomicRMWBinOpXor,
+        (_, Some("smax")) => LLVMAtomicRMWBinOpMax,
+        (_, Some("smin")) => LLVMAtomicRMWBinOpMin,
+        (_, Some("maxnum")) => LLVMAtomicRMWBinOpFMax,
+        (_, Some("minnum")) => LLVMAtomicRMWBinOpFMin,
+        _ => return None,
+    };
+    let original = result.operand(0);
+    let is_word = result.type_of().integer_bits().is_none_or(|bits| bits == 32 || bits == 64);
+    (is_word && original.is(Opcode::LLVMLoad) && original.operand(0) == store.operand(1))
+        .then(|| (how, result.operand(1)))
 }
 
 /// Copies each of the list's variables to a new one, with each word passed through `change`. Returns both.

@@ -17,10 +17,15 @@ const SPMD: u64 = 2;
 
 pub fn run(module: &Module, kernels: &[Value]) -> Result<()> {
     let with_teams: Vec<_> = kernels.iter().map(|&kernel| inline_teams(module, kernel)).collect();
+    let mut with_costly_threads = HashSet::new();
     for function in module.defined_functions().into_iter().filter(|one| !kernels.contains(one)) {
         function.simplify("sroa<preserve-cfg>");
         frames::take_from_heap(module, function);
-        reductions::among_threads(module, function, is_composite(function));
+        if reductions::among_threads(module, function, is_composite(function)) {
+            with_costly_threads.extend(
+                function.users().into_iter().filter(|&user| is_fork(user)).map(Value::function),
+            );
+        }
         if function.users().into_iter().any(is_fork) {
             drop_last_barriers(function);
         }
@@ -28,7 +33,9 @@ pub fn run(module: &Module, kernels: &[Value]) -> Result<()> {
     for (&kernel, has_teams) in kernels.iter().zip(with_teams) {
         kernel.simplify("sroa<preserve-cfg>");
         frames::take_from_heap(module, kernel);
-        let reduction_bytes = reductions::among_teams(module, kernel, has_teams);
+        // A kernel with a reduction gets no more threads than run at once.
+        let least_bytes = if with_costly_threads.contains(&kernel) { 8 } else { 0 };
+        let reduction_bytes = reductions::among_teams(module, kernel, has_teams).max(least_bytes);
         // A team's initial thread has no other to wait for.
         kernel.calls_to(BARRIER).into_iter().for_each(Value::erase);
         start(module, kernel, has_teams, reduction_bytes);

@@ -5,6 +5,7 @@ use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::remarks::line_of;
 use anyhow::{Result, bail};
 use berth_abi::LOCAL_VARIABLE_MARK;
+use std::collections::HashSet;
 
 /// Is in the name of a derived type's description.
 const TYPE: &str = "XdtX";
@@ -50,6 +51,9 @@ pub fn for_device<'a>(
             // As Clang names a GPU's.
             variable.set_name(&format!("_{}", name[1..].replace('.', "$")));
             kept.push(variable);
+        } else if is_gpu && name.contains(TYPE) && leads_to_itself(variable) {
+            // PTX cannot have that. Most kernels with such a type never read its description.
+            variable.make_declaration();
         } else if name.starts_with("_Q") && variable.is_immutable() && !variable.is_discardable() {
             // Another file's kernels may read a module's named constants.
             kept.extend((!variable.value_type().can_hold_pointer()).then_some(variable));
@@ -61,6 +65,16 @@ pub fn for_device<'a>(
     }
     kept.retain(|global| !global.is_declaration());
     kept
+}
+
+fn leads_to_itself(variable: Value) -> bool {
+    let (mut pending, mut seen) = (Vec::from_iter(variable.initializer()), HashSet::new());
+    while let Some(constant) = pending.pop() {
+        if seen.insert(constant) && !constant.is_function() {
+            pending.extend(constant.operands());
+        }
+    }
+    seen.contains(&variable)
 }
 
 fn reach_through(code: &Module, variable: Value, pointer: Value) {
