@@ -169,14 +169,13 @@ def fortran_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
     """Each Fortran workload, and its C version."""
     folder /= "fortran"
     in_c = compilers(options)["berth"]
-    shared = WORKLOADS / "fortran/workload.f90"
     jobs: list[Command] = []
-    for source in sorted(set(WORKLOADS.glob("fortran/*.f90")) - {shared}):
+    for source in sorted(WORKLOADS.glob("fortran/*.f90")):
         modules = folder / "modules" / source.stem
         modules.mkdir(parents=True, exist_ok=True)
         builds: dict[str, Command] = {
             "c": [*in_c, WORKLOADS / f"openmp/{source.stem}.c", "-lm"],
-            "fortran": [RELEASE / "berth-fc", *in_c[1:], "-J", modules, shared, source],
+            "fortran": [RELEASE / "berth-fc", *in_c[1:], "-J", modules, source],
         }
         for build, command in builds.items():
             jobs.append([*command, "-o", folder / f"{source.stem}.{build}"])

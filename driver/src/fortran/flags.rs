@@ -115,6 +115,12 @@ fn is_shared(word: &OsStr) -> bool {
     starts(word, FOR_BERTH) || starts(word, FOR_CODE) || is_among(word, OPENMP)
 }
 
+/// Flang does not know `-s`.
+fn is_for_flang(word: &OsStr) -> bool {
+    ![FOR_BERTH, IGNORED].iter().any(|list| starts(word, list))
+        && ![STDPAR, &SAVE_TEMPS, &["-s"]].iter().any(|list| is_among(word, list))
+}
+
 fn options_where(words: &[OsString], is_wanted: impl Fn(&OsStr) -> bool) -> Vec<OsString> {
     options_in(words).filter(|option| is_wanted(&option[0])).flatten().cloned().collect()
 }
@@ -140,12 +146,7 @@ impl Flags {
         }
         Ok(Flags {
             options: Options::read(&options_where(words, |word| starts(word, &["--berth-"])))?,
-            for_flang: options_where(words, |word| {
-                !starts(word, FOR_BERTH)
-                    && !starts(word, IGNORED)
-                    && !is_among(word, &SAVE_TEMPS)
-                    && !is_among(word, STDPAR)
-            }),
+            for_flang: options_where(words, is_for_flang),
             has_stdpar: options_in(words).any(|option| is_among(&option[0], STDPAR)),
             all: words.to_vec(),
         })

@@ -13,7 +13,7 @@ program host
   real, allocatable :: large(:), small(:), other(:), matrix(:, :)
   type(holder) :: first, second
   character(40) :: line
-  real :: seen(100), seconds
+  real :: seen(100), seconds, own
   integer :: unit, status, ticks
 
   allocate (large(1000000), small(100), source=0.0)
@@ -53,6 +53,11 @@ program host
   if (large(9) /= 10) error stop 'the large array'
   deallocate (large, stat=status)
 
+  own = 1
+  !dir$ noinline
+  call double(own)
+  if (own /= 2) error stop 'a local variable that a callee maps'
+
   first%values = [1, 2]
   call add_one(first%values, 2)
   second = first
@@ -61,6 +66,13 @@ contains
   subroutine step
     call add_one(large, size(large))
     call add_one(small, size(small))
+  end subroutine
+
+  subroutine double(x)
+    real :: x
+    !$omp target map(x)
+    x = 2 * x
+    !$omp end target
   end subroutine
 
   subroutine add_one(a, n)

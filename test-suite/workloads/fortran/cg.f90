@@ -1,4 +1,6 @@
 ! Conjugate gradients on a sparse matrix that is a derived type, with no data region.
+include 'workload.inc'
+
 module sparse
   use workload
   implicit none

@@ -1,4 +1,6 @@
 ! Jacobi relaxation on assumed-shape arrays, with no data region.
+include 'workload.inc'
+
 module relaxation
   use workload
   implicit none

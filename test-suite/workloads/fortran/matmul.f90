@@ -1,4 +1,6 @@
 ! The textbook product on assumed-shape arrays, with no data region. C's matrices are these ones' transposes.
+include 'workload.inc'
+
 module products
   use workload
   implicit none

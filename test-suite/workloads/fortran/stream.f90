@@ -1,4 +1,6 @@
 ! A triad and a dot product on a module's arrays, with no data region.
+include 'workload.inc'
+
 module vectors
   use workload
   implicit none

@@ -1,4 +1,6 @@
 ! A stencil with its loops in row order, so that neighbouring threads are a whole column apart. It has no data region.
+include 'workload.inc'
+
 module fields
   use workload
   implicit none

@@ -50,9 +50,11 @@ pub fn spelling(kernel: &Kernel) -> Result<Option<Spelling>> {
     let teams = kernel.team_count()?;
     let has_one_team = teams == Some(TeamCount::One);
     let shares_grid = of_threads.iter().any(|start| start.calls(GRID_LOOP));
+    let teams_reduce =
+        [TEAMS_REDUCE, GRID_REDUCE].iter().any(|name| !kernel.function.calls_to(name).is_empty());
     let levels = match shape.execution {
         // A nest has one reduction, which covers the grid.
-        _ if shares_grid && shape.reduction_bytes > 0 => return Ok(None),
+        _ if shares_grid && teams_reduce => return Ok(None),
         Execution::Spmd if shape.loop_on_threads && shares_grid => Levels::Both,
         Execution::Spmd if shape.loop_on_threads && !of_teams.is_empty() => Levels::Both,
         Execution::Spmd if shape.loop_on_threads && has_one_team && !of_threads.is_empty() => {

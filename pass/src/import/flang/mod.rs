@@ -66,6 +66,11 @@ pub fn run(module: &Module, folder: &Path) -> Result<()> {
 }
 
 fn for_host(code: &Module) -> Result<()> {
+    // Fortran keeps no argument's address after a call, but a copy that is put off does.
+    for function in code.defined_functions() {
+        (0..function.parameters().len())
+            .for_each(|index| function.remove_parameter_attribute(index, "captures"));
+    }
     symbols::add_entries(code);
     let printing = output::printing_functions(code);
     for launch in Launch::all(code)? {

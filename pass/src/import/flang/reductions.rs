@@ -4,7 +4,8 @@
 
 use super::worksharing::{is_composite, is_teams};
 use super::{captures, frames};
-use crate::calls::openmp::{PARALLEL_REDUCE, TEAMS_REDUCE};
+use crate::analysis::operands::RESULT_MARK;
+use crate::calls::openmp::{GRID_REDUCE, PARALLEL_REDUCE, TEAMS_REDUCE};
 use crate::import::clang::grid_reductions::{LOCK_MARK, Record, listed_sizes};
 use crate::llvm::{Builder, Module, Opcode, Predicate, Update, Value, space};
 
@@ -44,31 +45,53 @@ pub fn lock_between_teams(module: &Module, function: Value) {
     }
 }
 
-/// In a parallel region, or in a function that one may call. Tells whether each thread then folds its own values into the originals.
-pub fn among_threads(module: &Module, function: Value, is_composite: bool) -> bool {
-    let mut unordered = Vec::new();
+/// Who runs a function's reductions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Threads {
+    /// A team's, or one alone.
+    OfTeam,
+    /// Some of every team's, for `distribute parallel do`.
+    OfTeams,
+    /// Every thread of the launch, once.
+    All,
+}
+
+/// In a parallel region, or in a function that one may call. Returns the scratch memory that each team needs. With any, a
+/// launch has no more threads than run at once.
+pub fn among_threads(module: &Module, function: Value, threads: Threads) -> u64 {
+    let (is_composite, mut unordered, mut scratch_bytes) =
+        (threads != Threads::OfTeam, Vec::new(), 0);
     for reduction in reductions(function) {
         let Reduction { call, .. } = reduction;
         let is_own = is_composite && reduction.stays_in_frame();
-        let sizes = reduction.sizes(module).filter(|_| !is_own);
-        let Some(sizes) = sizes else {
+        let Some(sizes) = reduction.sizes(module).filter(|_| !is_own) else {
             reduction.fold_if(module, module.int(1));
             unordered.push(reduction);
             continue;
         };
-        if is_composite {
-            reduction.lock(module);
-        }
-        let bytes = module.size(sizes.iter().sum());
-        let [shuffle, gather] =
-            [shuffler(module, &sizes, call.operand(COMBINE)), gatherer(module, &sizes)];
-        let arguments = [call.operand(0), bytes, call.operand(LIST), shuffle, gather];
-        let has_result =
-            Builder::before(module, call).call_named(PARALLEL_REDUCE, call.type_of(), &arguments);
+        let (list, combine) = (call.operand(LIST), call.operand(COMBINE));
+        let movers = [shuffler(module, &sizes, combine), gatherer(module, &sizes)];
+        let has_result = if threads == Threads::All && scratch_bytes == 0 {
+            let folding =
+                reduction.folding.dominated_blocks().into_iter().flat_map(Value::contents);
+            folding
+                .filter(|at| at.is(Opcode::LLVMLoad) || at.is(Opcode::LLVMStore))
+                .for_each(|at| at.mark(RESULT_MARK));
+            let record = Record { module, sizes };
+            scratch_bytes = record.bytes();
+            record.reduce(GRID_REDUCE, call, list, movers, combine)
+        } else {
+            if is_composite {
+                reduction.lock(module);
+            }
+            let arguments =
+                [call.operand(0), module.size(sizes.iter().sum()), list, movers[0], movers[1]];
+            Builder::before(module, call).call_named(PARALLEL_REDUCE, call.type_of(), &arguments)
+        };
         reduction.replace(module, has_result);
     }
-    let each_folds = unordered.iter().any(|reduction| !reduction.stays_in_frame());
-    if each_folds {
+    if unordered.iter().any(|reduction| !reduction.stays_in_frame()) {
+        scratch_bytes = scratch_bytes.max(WORD_BYTES * 2);
         // With no list of them, a thread's arrays can leave the heap.
         function.simplify("sroa<preserve-cfg>");
         frames::take_from_heap(module, function);
@@ -79,7 +102,7 @@ pub fn among_threads(module: &Module, function: Value, is_composite: bool) -> bo
         }
         reduction.end.erase();
     }
-    each_folds
+    scratch_bytes
 }
 
 /// In a kernel's own code. Returns the scratch memory that each team needs.

@@ -1,14 +1,15 @@
 //! Turns libomp's teams and parallel regions into a GPU's, or corrects them for libomp.
 
+use super::frames;
+use super::reductions::{self, Threads};
 use super::worksharing::{FORKS, is_composite, is_fork, is_teams};
-use super::{frames, reductions};
 use crate::calls::inlining::{call_region, inline_all};
-use crate::calls::openmp::{FORK_TEAMS, PARALLEL_REDUCE, TARGET_INIT};
+use crate::calls::openmp::{FORK_TEAMS, GRID_REDUCE, PARALLEL_REDUCE, TARGET_INIT};
 use crate::import::clang::worksharing::starts_loop;
 use crate::llvm::{Builder, Loops, Module, Opcode, Predicate, Value, parallel_call};
 use crate::remarks::line_of;
 use anyhow::{Context, Result};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 const BARRIER: &str = "__kmpc_barrier";
 /// Of `OMPTgtExecModeFlags`.
@@ -17,24 +18,26 @@ const SPMD: u64 = 2;
 
 pub fn run(module: &Module, kernels: &[Value]) -> Result<()> {
     let with_teams: Vec<_> = kernels.iter().map(|&kernel| inline_teams(module, kernel)).collect();
-    let mut with_costly_threads = HashSet::new();
+    let mut scratch_bytes = HashMap::new();
     for function in module.defined_functions().into_iter().filter(|one| !kernels.contains(one)) {
         function.simplify("sroa<preserve-cfg>");
         frames::take_from_heap(module, function);
-        if reductions::among_threads(module, function, is_composite(function)) {
-            with_costly_threads.extend(
-                function.users().into_iter().filter(|&user| is_fork(user)).map(Value::function),
-            );
-        }
-        if function.users().into_iter().any(is_fork) {
+        let fork = function.users().into_iter().find(|&user| is_fork(user));
+        let threads = match fork {
+            Some(fork) if is_composite(function) && starts_all_threads(fork) => Threads::All,
+            _ if is_composite(function) => Threads::OfTeams,
+            _ => Threads::OfTeam,
+        };
+        let bytes = reductions::among_threads(module, function, threads);
+        scratch_bytes.extend(fork.filter(|_| bytes > 0).map(|fork| (fork.function(), bytes)));
+        if fork.is_some() {
             drop_last_barriers(function);
         }
     }
     for (&kernel, has_teams) in kernels.iter().zip(with_teams) {
         kernel.simplify("sroa<preserve-cfg>");
         frames::take_from_heap(module, kernel);
-        // A kernel with a reduction gets no more threads than run at once.
-        let least_bytes = if with_costly_threads.contains(&kernel) { 8 } else { 0 };
+        let least_bytes = scratch_bytes.get(&kernel).copied().unwrap_or(0);
         let reduction_bytes = reductions::among_teams(module, kernel, has_teams).max(least_bytes);
         // A team's initial thread has no other to wait for.
         kernel.calls_to(BARRIER).into_iter().for_each(Value::erase);
@@ -87,9 +90,15 @@ fn drop_last_barriers(region: Value) {
         Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => false,
         _ => {
             !at.is_call()
-                || [BARRIER, PARALLEL_REDUCE, "__kmpc_global_thread_num"]
-                    .iter()
-                    .any(|name| at.calls(name))
+                || [
+                    BARRIER,
+                    GRID_REDUCE,
+                    PARALLEL_REDUCE,
+                    "__kmpc_global_thread_num",
+                    "__kmpc_reduction_get_fixed_buffer",
+                ]
+                .iter()
+                .any(|name| at.calls(name))
         }
     };
     let is_folding = |block: &Value| block.name().starts_with("reduce.switch.nonatomic");
@@ -105,18 +114,30 @@ fn drop_last_barriers(region: Value) {
     }
 }
 
+/// If a kernel has one parallel region, and no other directive that shares work.
+fn only_fork(kernel: Value) -> Option<Value> {
+    let calls = kernel.call_sites();
+    let [fork] = calls.iter().copied().filter(|&call| is_fork(call)).collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    (Loops::of(kernel).holding(fork).is_none() && !calls.iter().any(starts_loop)).then_some(fork)
+}
+
+/// Every thread of every team comes to it, and runs its region.
+fn starts_all_threads(fork: Value) -> bool {
+    let (kernel, loops) = (fork.function(), Loops::of(fork.function()));
+    let mut exits = kernel.instructions().into_iter().filter(|at| at.is(Opcode::LLVMRet));
+    only_fork(kernel) == Some(fork)
+        && fork.calls(FORKS[0])
+        && kernel.calls_to("__kmpc_push_num_threads").is_empty()
+        && exits.all(|exit| loops.dominates(fork, exit))
+}
+
 /// Begins and ends a kernel as Clang does.
 fn start(module: &Module, kernel: Value, has_teams: bool, reduction_bytes: u64) {
     let calls = kernel.call_sites();
     let is_one_region =
-        match calls.iter().copied().filter(|&call| is_fork(call)).collect::<Vec<_>>()[..] {
-            [fork] => {
-                Loops::of(kernel).holding(fork).is_none()
-                    && !calls.iter().any(starts_loop)
-                    && (!has_teams || is_composite(fork.operand(2)))
-            }
-            _ => false,
-        };
+        only_fork(kernel).is_some_and(|fork| !has_teams || is_composite(fork.operand(2)));
     let counts_teams =
         |call: &Value| call.calls("__kmpc_push_num_teams_51") && !call.operand(3).is_zero();
     let [fewest, most] = match has_teams {
