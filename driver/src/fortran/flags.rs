@@ -10,8 +10,7 @@ use std::path::PathBuf;
 const FOR_BERTH: &[&str] = &[
     "--berth-",
     "--cuda-path",
-    "--offload-arch",
-    "--offload-targets",
+    "--offload-",
     "-R",
     "-Xarch_",
     "-Xcuda-",
@@ -23,8 +22,9 @@ const FOR_BERTH: &[&str] = &[
     "-fsave-optimization-record",
     "-fverify-intermediate-code",
 ];
-/// MPICH's `mpif90` passes these of GCC's, which change no result.
+/// MPICH's `mpif90` and Meson pass these of GCC's, which change no result.
 const IGNORED: &[&str] = &[
+    "-Werror=implicit-function-declaration",
     "-fallow-argument-mismatch",
     "-fallow-invalid-boz",
     "-ffile-prefix-map=",

@@ -211,7 +211,7 @@ impl KernelArguments {
     ///
     /// # Safety
     /// These are the arguments of a launch, where the compiler has put them.
-    pub unsafe fn values<'a>(this: *const Self) -> &'a [HostAddress] {
+    pub unsafe fn values<'a>(this: *const Self) -> &'a [usize] {
         const _: () = assert!(size_of::<KernelArguments>() as u64 == LAUNCH_BYTES);
         // SAFETY: they follow the structure, as many as its flags say.
         unsafe {

@@ -83,7 +83,7 @@ impl Entries {
         let is_whole = |entry: &&mut Entry| {
             entry.is_storage() && entry.kind.contains(MapType::KERNEL_PARAMETER)
         };
-        let mut wholes: Vec<_> = self.0.iter_mut().filter(is_whole).collect();
+        let mut wholes: Few<_> = self.0.iter_mut().filter(is_whole).collect();
         wholes.sort_by_key(|entry| entry.start);
         let mut rest = &mut wholes[..];
         while let Some(mut joined) = rest.first().map(|first| **first) {
@@ -101,20 +101,6 @@ impl Entries {
                 entry.widen_to(&joined);
             }
         }
-    }
-
-    /// As a kernel's last parameters.
-    pub fn add_values(&mut self, values: &[HostAddress]) {
-        let kind = MapType::LITERAL | MapType::KERNEL_PARAMETER;
-        let (bytes, name) = (size_of::<HostAddress>(), std::ptr::null());
-        self.0.extend(values.iter().map(|&base| Entry {
-            base,
-            start: base,
-            bytes,
-            kind,
-            name,
-            mapper: None,
-        }));
     }
 
     /// The pointers that [`Entries::items`] will read.

@@ -174,6 +174,7 @@ fn target(
     teams: i32,
     key: HostAddress,
     arguments: &KernelArguments,
+    numbers: &[usize],
     is_marked: bool,
 ) -> i32 {
     let positive = |number: i32| u32::try_from(number).ok().filter(|&number| number > 0);
@@ -196,8 +197,12 @@ fn target(
         let kernel = module.kernel(key, &device.streams)?;
         let waits = waits_of(kernel, arguments.is_nowait()).filter(|_| is_marked);
         construct.run(device, waits, |step, items| {
-            launch::construct::run(&Target { device, module, kernel, items, request }, step)
-                .map_err(|error| blame::naming_kernel(error, &kernel.summary.name))
+            launch::construct::run(
+                &Target { device, module, kernel, items, request },
+                numbers,
+                step,
+            )
+            .map_err(|error| blame::naming_kernel(error, &kernel.summary.name))
         })
     });
     if ran { RAN_ON_DEVICE } else { RUN_ON_HOST }
@@ -223,9 +228,8 @@ macro_rules! target_construct {
             entries.map_or(RAN_ON_DEVICE, |mut entries| {
                 if !values.is_empty() {
                     entries.join_overlapping();
-                    entries.add_values(values);
                 }
-                target(Construct { at, device, entries, only_releases: false }, teams, key, arguments, $is_marked)
+                target(Construct { at, device, entries, only_releases: false }, teams, key, arguments, values, $is_marked)
             })
         }
     )*};

@@ -32,9 +32,11 @@ const HIDING: [&str; 2] = ["fir.result", "arith.select"];
 
 #[derive(Clone)]
 pub enum Step {
+    /// With the node that selects it.
     Component {
         name: String,
         is_pointer: bool,
+        node: usize,
     },
     Subscript(Use),
     /// A part that no single value gives, with the values that it depends on.
@@ -129,6 +131,7 @@ fn add_steps(node: usize, designator: &Operation, path: &mut Vec<Step>) {
         path.push(Step::Component {
             name: name.trim_matches('"').to_owned(),
             is_pointer: designator.has_attribute("pointer"),
+            node,
         });
     }
     let mut operands = (1 + designator.group(1).len()..).map(|operand| Use(node, operand));
@@ -173,12 +176,9 @@ fn effect(procedure: &Procedure, Use(node, operand): Use, file: &[Procedure]) ->
             let is_read = (is_pure && call.result_types != "()") || has_intent("intent_in");
             (!has_intent("intent_out"), !is_read)
         }
-        _ if name.starts_with("omp.map")
-            || name.starts_with("omp.target")
-            || INQUIRING.contains(&name) =>
-        {
-            (false, false)
-        }
+        _ if name.starts_with("omp.atomic") => (true, true),
+        // A construct's region declares its variables again.
+        _ if name.starts_with("omp.") || INQUIRING.contains(&name) => (false, false),
         _ => (true, HIDING.contains(&name)),
     }
 }

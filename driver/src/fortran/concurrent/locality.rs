@@ -10,6 +10,7 @@
 //! A loop that plainly breaks the promise, as a sum with no `reduce` does, gets the result of running it in order.
 
 use super::super::mlir::procedure::{Procedure, Use};
+use super::super::mlir::source_name;
 use super::accesses::{Access, Step, place};
 use super::loops::{Header, Range};
 use super::subscripts::Iteration;
@@ -31,11 +32,11 @@ pub struct Plan {
     pub reductions: Vec<(String, String)>,
 }
 
-/// One that a loop uses.
-pub struct Array {
+/// A variable or a component that a loop uses.
+pub struct Item {
     pub name: String,
-    /// The functions that must be true of it, in turn, before a directive can name it.
-    pub tests: Vec<&'static str>,
+    /// What must hold, in turn, before a directive can name it.
+    pub tests: Vec<String>,
     pub is_written: bool,
 }
 
@@ -66,6 +67,15 @@ fn scalar_type(variable: &Access) -> Option<String> {
             format!("{}({})", if name.starts_with('i') { "integer" } else { "real" }, kind(name)?)
         }
     })
+}
+
+fn holds_descriptor(kind: &str) -> bool {
+    let fields = kind.split_once("!fir.type<").map_or("", |(_, fields)| fields);
+    fields.contains("!fir.box<") || fields.contains("!fir.class<")
+}
+
+fn is_array(kind: &str) -> bool {
+    kind.split("!fir.type<").next().is_some_and(|outside| outside.contains("!fir.array<"))
 }
 
 fn may_alias(access: &Access) -> bool {
@@ -117,27 +127,53 @@ impl<'p> Body<'p> {
             .filter(|accesses| !accesses[0].variable.1.has_attribute("parameter"))
     }
 
-    pub fn arrays(&self) -> Vec<Array> {
-        let array = |accesses: Vec<&Access>| {
-            let (first, kind) = (accesses[0], type_of(accesses[0]));
-            let is_plain = kind.contains("!fir.array<")
-                && !kind.contains("!fir.type<")
-                && !self.is_assumed_size(first);
-            let tests =
-                [("optional", "present"), ("allocatable", "allocated"), ("pointer", "associated")];
-            let tests = tests
-                .into_iter()
-                .filter(|(attribute, _)| first.name.1.has_attribute(attribute))
-                .map(|(_, test)| test);
-            (is_plain && !self.nodes.contains(&first.name.0) && !self.is_local(first)).then(|| {
-                Array {
-                    name: first.source_name().to_owned(),
-                    tests: tests.chain(["is_contiguous"]).collect(),
-                    is_written: accesses.iter().any(|access| access.writes),
-                }
-            })
-        };
-        self.variables().filter_map(array).collect()
+    /// What a kernel would find mapped, but for arrays whose elements have descriptors.
+    pub fn items(&self) -> Vec<Item> {
+        let mut items = BTreeMap::new();
+        for access in self
+            .variables()
+            .flatten()
+            .filter(|access| !self.is_local(access) && !self.is_assumed_size(access))
+        {
+            if let Some((name, tests)) = self.item_of(access) {
+                items
+                    .entry(name.clone())
+                    .or_insert(Item { name, tests, is_written: false })
+                    .is_written |= access.writes;
+            }
+        }
+        items.into_values().collect()
+    }
+
+    /// The first part of the access's path that holds no descriptor.
+    fn item_of(&self, access: &Access) -> Option<(String, Vec<String>)> {
+        const TESTS: [(&str, &str); 3] =
+            [("optional", "present"), ("allocatable", "allocated"), ("pointer", "associated")];
+        let (mut name, mut tests, mut steps) =
+            (source_name(access.variable.1).to_owned(), Vec::new(), access.path.iter());
+        let (mut part, mut kind) = (access.variable.1, &access.variable.1.operand_types[0]);
+        loop {
+            tests.extend(
+                TESTS
+                    .iter()
+                    .filter(|(attribute, _)| part.has_attribute(attribute))
+                    .map(|(_, test)| format!("{test}({name})")),
+            );
+            if !holds_descriptor(kind) {
+                break;
+            }
+            let Step::Component { name: component, node, .. } =
+                steps.next().filter(|_| !is_array(kind))?
+            else {
+                return None;
+            };
+            (name, part) =
+                (format!("{name}%{component}"), self.iteration.procedure.operation(*node)?);
+            kind = &part.result_types;
+        }
+        tests.extend(is_array(kind).then(|| format!("is_contiguous({name})")));
+        // A kernel takes a scalar that it only reads from the host.
+        (access.writes || scalar_type(access).is_none()).then_some((name, tests))
     }
 
     /// It works on data whose size is not a constant.
@@ -198,16 +234,11 @@ impl<'p> Body<'p> {
     fn map(&self, access: &Access, plan: &mut Plan) -> Result<(), String> {
         let (name, procedure) = (access.source_name(), self.iteration.procedure);
         let operation = procedure.operation(access.node).expect("it has operands");
-        let holds_descriptor = |kind: &String| {
-            kind.split_once("!fir.type<").is_some_and(|(_, fields)| {
-                fields.contains("!fir.box<") || fields.contains("!fir.class<")
-            })
-        };
         let is_pointer = |step: &Step| matches!(step, Step::Component { is_pointer: true, .. });
         if self.is_assumed_size(access) {
             return Err(format!("the size of '{name}' is not known; declare its last extent"));
         } else if (access.reads || access.writes)
-            && operation.operand_types.iter().any(holds_descriptor)
+            && operation.operand_types.iter().any(|kind| holds_descriptor(kind))
         {
             return Err(format!(
                 "it uses the whole of '{name}', or of a part with allocatable or pointer components; name those components"

@@ -156,6 +156,14 @@ pub fn find(source: &Source) -> Vec<Loop> {
     found
 }
 
+/// The statements that open a loop with private variables or reductions.
+pub fn with_locality(source: &Source) -> impl Iterator<Item = usize> {
+    let has_locality =
+        |header: Header| header.local.len() + header.local_init.len() + header.reduce.len() > 0;
+    (0..source.statements.len())
+        .filter(move |&index| header(&source.statements[index].text).is_some_and(has_locality))
+}
+
 fn is_loop_directive(text: &str) -> bool {
     let Some(directive) =
         text.strip_prefix("!$omp").filter(|directive| !directive.starts_with("end"))

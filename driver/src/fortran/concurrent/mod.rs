@@ -15,7 +15,7 @@ use super::source::{Changes, Source};
 use berth_abi::fortran::Refusal;
 use bstr::ByteSlice;
 use encoding_rs::mem::encode_latin1_lossy;
-use locality::{Array, Body, Plan};
+use locality::{Body, Item, Plan};
 use loops::Loop;
 use portable::Callees;
 use std::collections::HashSet;
@@ -35,7 +35,7 @@ enum Outcome {
 
 pub struct Decisions<'l> {
     of: &'l Loops,
-    outcomes: Vec<(Outcome, Vec<Array>)>,
+    outcomes: Vec<(Outcome, Vec<Item>)>,
     /// The symbols of the pure procedures that other files' kernels may call.
     pub exported: Vec<String>,
 }
@@ -56,6 +56,7 @@ impl Loops {
         for (number, each) in self.loops.iter().enumerate() {
             rewrite::as_probe(&self.source, each, number, &mut changes);
         }
+        rewrite::avoid_clashes(&self.source, &Vec::from_iter(&self.loops), &mut changes);
         self.source.with(&changes)
     }
 
@@ -92,7 +93,7 @@ impl Loops {
                     }
                     Err(reason) => Outcome::Host(reason),
                 };
-                outcomes[number] = (outcome, body.arrays());
+                outcomes[number] = (outcome, body.items());
                 owners.push((number, &procedure.symbol));
             }
         }
@@ -138,18 +139,29 @@ fn called_by_target_regions(file: &[Procedure]) -> HashSet<String> {
 }
 
 impl Decisions<'_> {
-    /// A program with OpenMP may have put a loop's arrays on the device.
+    /// A program with OpenMP may have put a loop's data on the device.
     pub fn source(&self, has_openmp: bool) -> String {
         let (source, mut changes) = (&self.of.source, Changes::default());
-        for (each, (outcome, arrays)) in self.of.loops.iter().zip(&self.outcomes) {
+        for (each, (outcome, items)) in self.of.loops.iter().zip(&self.outcomes) {
             match outcome {
                 Outcome::Kernel(plan) => rewrite::as_kernel(source, each, plan, &mut changes),
                 Outcome::Host(_) if has_openmp => {
-                    rewrite::with_updates(source, each, arrays, &mut changes)
+                    rewrite::with_updates(source, each, items, &mut changes)
                 }
                 _ => {}
             }
         }
+        let kernels = self
+            .of
+            .loops
+            .iter()
+            .zip(&self.outcomes)
+            .filter(|(_, (outcome, _))| matches!(outcome, Outcome::Kernel(_)));
+        rewrite::avoid_clashes(
+            source,
+            &kernels.map(|(each, _)| each).collect::<Vec<_>>(),
+            &mut changes,
+        );
         modules::list(source, &self.exported, &mut changes);
         source.with(&changes)
     }

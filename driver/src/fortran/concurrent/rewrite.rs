@@ -1,8 +1,8 @@
 //! Writes a `do concurrent` loop as a nest of `do` loops, in a block that declares their indices.
 
 use super::super::source::{Changes, Source};
-use super::locality::{Array, Plan};
-use super::loops::{Loop, is_end_do};
+use super::locality::{Item, Plan};
+use super::loops::{self, Loop, is_end_do};
 
 /// The variables that a probe assigns to: first and last in an iteration, and after the loop.
 pub fn marks(number: usize) -> [String; 3] {
@@ -86,22 +86,38 @@ pub fn as_kernel(source: &Source, of: &Loop, plan: &Plan, changes: &mut Changes)
 }
 
 /// Leaves the loop on the host, with the values that it would find on the device, and leave there.
-pub fn with_updates(source: &Source, of: &Loop, arrays: &[Array], changes: &mut Changes) {
-    let updates = |direction: &str, is_wanted: fn(&Array) -> bool| -> Vec<String> {
-        let update = |array: &Array| {
-            let tests = array.tests.iter().map(|test| format!("if ({test}({})) then", array.name));
-            let ends = array.tests.iter().map(|_| "end if".to_owned());
+pub fn with_updates(source: &Source, of: &Loop, items: &[Item], changes: &mut Changes) {
+    let updates = |direction: &str, is_wanted: fn(&Item) -> bool| -> Vec<String> {
+        let update = |item: &Item| {
+            let tests = item.tests.iter().map(|test| format!("if ({test}) then"));
+            let ends = item.tests.iter().map(|_| "end if".to_owned());
             tests
-                .chain([format!("!$omp target update {direction}({})", array.name)])
+                .chain([format!("!$omp target update {direction}({})", item.name)])
                 .chain(ends)
                 .collect::<Vec<_>>()
         };
-        arrays.iter().filter(|array| is_wanted(array)).flat_map(update).collect()
+        items.iter().filter(|item| is_wanted(item)).flat_map(update).collect()
     };
-    // A jump to the loop would pass them by.
-    if source.statements[*of.statements().start()].label.is_none() {
-        changes.insert_before(*of.statements().start(), updates("from", |_| true));
-        changes.insert_after(*of.statements().end(), updates("to", |array| array.is_written));
+    let (start, end) = of.statements().into_inner();
+    // A jump to the loop must not pass them by.
+    if let Some(label) = source.statements[start].label {
+        changes.insert_before(start, [format!("{label} continue")]);
+        changes.replace(start, [source.statements[start].text.clone()]);
+    }
+    changes.insert_before(start, updates("from", |_| true));
+    changes.insert_after(end, updates("to", |item| item.is_written));
+}
+
+/// Flang's symbols for a locality specification clash with those for OpenMP's clauses. A loop with a `select case` gets none.
+pub fn avoid_clashes(source: &Source, rewritten: &[&Loop], changes: &mut Changes) {
+    for statement in loops::with_locality(source) {
+        if !rewritten.iter().flat_map(|each| &each.levels).any(|level| *level.start() == statement)
+        {
+            changes.insert_after(
+                statement,
+                ["select case (0)", "case default", "end select"].map(str::to_owned),
+            );
+        }
     }
 }
 

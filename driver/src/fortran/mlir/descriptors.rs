@@ -3,7 +3,9 @@
 //! A kernel gets the descriptor by value instead, so the elements are an item like a C array's.
 
 use super::operation::Operation;
-use super::{ALLOCA, BOUNDS, DIMENSIONS, Editor, ITEM, MEMBERS, VARIABLE, give_name, item_name};
+use super::{
+    BOUNDS, DIMENSIONS, Editor, ITEM, MEMBERS, POINTER, VARIABLE, give_name, given_name, item_name,
+};
 use berth_abi::fortran::Descriptor;
 
 /// Before the dimensions, for each of them, and for a derived type.
@@ -44,10 +46,6 @@ impl Described {
         self.kind.starts_with("!fir.box<!fir.heap<")
     }
 
-    fn is_assumed_shape(&self) -> bool {
-        self.kind.starts_with("!fir.box<!fir.array<")
-    }
-
     fn for_plugin(&self, is_optional: bool) -> Descriptor {
         let (rank, element) = self.rank_and_element();
         let addendum = if element.starts_with("!fir.type<") { ADDENDUM_WORDS } else { 0 };
@@ -86,12 +84,53 @@ impl Editor {
     /// A procedure can reach the device's copy of a `declare target` variable, and a module's file does not say which those are.
     pub(super) fn may_pass_by_value(&self, array: &Described, kernel_calls: bool) -> bool {
         let variable = self.definition(&array.descriptor.operands[0], VARIABLE);
-        let Some((_, variable)) = variable.filter(|_| !array.is_assumed_shape()) else {
-            return array.is_assumed_shape() || !kernel_calls;
+        let symbol =
+            variable.and_then(|(_, variable)| variable.get("uniq_name")).unwrap_or_default();
+        let is_of_module = symbol.starts_with("\"_QM") && !symbol.contains('F');
+        self.globals
+            .get(symbol)
+            .map_or(!(is_of_module && kernel_calls), |is_on_device| !is_on_device)
+    }
+
+    /// For the target of a pointer whose descriptor stays an item.
+    pub(super) fn allow_gaps(&mut self, operand: &str) {
+        let Some((line, elements)) = self.definition(operand, ITEM).cloned() else { return };
+        let kind = elements.operand_types[0]
+            .strip_prefix("!fir.ref<")
+            .filter(|kind| kind.starts_with("!fir.box<!fir.ptr<!fir.array<"));
+        let kind = kind
+            .filter(|_| !elements.group(POINTER).is_empty() && elements.get("mapper_id").is_none());
+        let (Some(kind), Some(name)) = (kind, given_name(&elements)) else { return };
+        let (kind, name) = (kind[..kind.len() - 1].to_owned(), name.to_owned());
+        let array = Described { descriptor: elements.clone(), elements, name, kind };
+        let (own, first) = (format!("%berth.gaps{line}"), self.lines.len());
+        self.cover_with_gaps(&array, &own, &array.descriptor.operands[0]);
+        let pointer = |index: usize| {
+            [(&*array.elements.operands[index], &*array.elements.operand_types[index])]
         };
-        let is_local = self.definition(&variable.operands[0], ALLOCA).is_some();
-        let symbol = variable.get("uniq_name").unwrap_or_default();
-        (is_local || !kernel_calls) && !self.device_variables.contains(symbol)
+        let mut item = array.elements.clone();
+        item.set_groups(&[
+            &pointer(0),
+            &pointer(POINTER),
+            &[],
+            &[(&format!("{own}.all"), "!omp.map_bounds_ty")],
+        ]);
+        item.set("var_type", "i8");
+        let earlier = self.lines.split_off(first);
+        self.redefine(line, earlier, item);
+    }
+
+    fn cover_with_gaps(&mut self, array: &Described, own: &str, descriptor: &str) {
+        let (kinds, line) = (
+            array.elements.get("map_type").unwrap_or_default(),
+            self.cover(array, own, descriptor),
+        );
+        // What lies in a gap must go up before it comes back.
+        if kinds.contains("from") && !kinds.contains("to") {
+            self.stop_at_gaps(&format!("{own}.gaps"), &array.name, &line);
+        } else if !array.is_allocatable() {
+            self.stop_at_gaps_in_team(own, &array.name, &line);
+        }
     }
 
     /// Returns the items that take the place of the descriptor's and the elements'.
@@ -99,15 +138,7 @@ impl Editor {
         let own = self.new_name();
         let descriptor = self.address_of_descriptor(array, &own);
         let is_optional = descriptor != array.descriptor.operands[0];
-        let kinds = array.elements.get("map_type").unwrap_or_default();
-        // What lies in a gap must go up before it comes back.
-        let allows_gaps = !kinds.contains("from") || kinds.contains("to");
-        let line = self.cover(array, &own, &descriptor);
-        if !allows_gaps {
-            self.stop_at_gaps(&format!("{own}.gaps"), &array.name, &line);
-        } else if !array.is_allocatable() {
-            self.stop_at_gaps_in_team(&own, &array.name, &line);
-        }
+        self.cover_with_gaps(array, &own, &descriptor);
 
         let mut literal = array.descriptor.clone();
         literal.set_groups(&[&[(&descriptor, reference(array))], &[], &[], &[]]);
@@ -257,5 +288,7 @@ fn covering(item: &Operation, own: &str) -> Operation {
 }
 
 pub fn covers(item: &Operation) -> bool {
-    item.operands[0].starts_with("%berth") && item.operands[0].ends_with(".base")
+    item.operands
+        .last()
+        .is_some_and(|bounds| bounds.starts_with("%berth") && bounds.ends_with(".all"))
 }

@@ -3,8 +3,8 @@
 use super::descriptors::covers;
 use super::operation::{Operation, block_arguments};
 use super::{
-    ADDRESS, DEVICE_ADDRESSES, DEVICE_POINTERS, Editor, ITEM, MEMBERS, VARIABLE, give_name,
-    given_name, item_name, source_name,
+    ADDRESS, DEVICE_ADDRESSES, DEVICE_POINTERS, Editor, ITEM, MEMBERS, POINTER, VARIABLE,
+    give_name, given_name, item_name, source_name,
 };
 use anyhow::{Result, ensure};
 
@@ -46,7 +46,7 @@ impl Editor {
             item.set("map_capture_type", BY_REFERENCE);
         }
         let variable =
-            self.definition(&item.operands[0], VARIABLE).filter(|_| item.group(1).is_empty());
+            self.definition(&item.operands[0], VARIABLE).filter(|_| item.group(POINTER).is_empty());
         let Some(name) =
             item_name(item).or(variable.map(|(_, variable)| source_name(variable).to_owned()))
         else {
@@ -70,8 +70,7 @@ impl Editor {
             let own = descriptors.filter_map(|(_, other)| item_name(other)).next();
             let mut elements = elements.clone();
             give_name(&mut elements, own.as_ref().unwrap_or(&name));
-            self.lines[*line] = elements.to_string();
-            self.definitions.insert(elements.result().to_owned(), (*line, elements));
+            self.redefine(*line, Vec::new(), elements);
         }
         give_name(item, &name);
     }
@@ -85,6 +84,8 @@ impl Editor {
                 construct.replace_operands([&operand, array.elements.result()], items);
             }
         }
+        self.map_whole_objects(construct);
+        construct.operands.iter().for_each(|operand| self.allow_gaps(operand));
         self.correct_others(construct);
     }
 
@@ -104,6 +105,9 @@ impl Editor {
             );
         }
         self.correct_others(construct);
+        if construct.name != "omp.target_update" {
+            self.map_only_elements(construct, construct.name != "omp.target_exit_data");
+        }
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Reads and corrects Flang's MLIR, which has one operation to a line.
 
+mod components;
 mod constants;
 mod descriptors;
 mod items;
@@ -19,18 +20,18 @@ const ITEM: &str = "omp.map.info";
 const DIMENSION: &str = "fir.box_dims";
 const VARIABLE: &str = "hlfir.declare";
 const DESIGNATOR: &str = "hlfir.designate";
-const ALLOCA: &str = "fir.alloca";
 const ADDRESS: &str = "fir.box_addr";
 const TARGET: &str = "omp.target";
 const DATA_REGION: &str = "omp.target_data";
 const DATA_DIRECTIVES: [&str; 3] =
     ["omp.target_enter_data", "omp.target_exit_data", "omp.target_update"];
-const OTHERS: [&str; 9] =
-    [BOUNDS, ITEM, DIMENSION, VARIABLE, DESIGNATOR, ALLOCA, ADDRESS, TARGET, DATA_REGION];
+const OTHERS: [&str; 8] =
+    [BOUNDS, ITEM, DIMENSION, VARIABLE, DESIGNATOR, ADDRESS, TARGET, DATA_REGION];
 /// Among the lists of a data region's operands.
 const DEVICE_ADDRESSES: usize = 3;
 const DEVICE_POINTERS: usize = 4;
 /// Among the lists of an item's operands.
+const POINTER: usize = 1;
 const MEMBERS: usize = 2;
 const DIMENSIONS: usize = 3;
 /// It is dropped, since Flang's deferred tasks read descriptors and scalars after the host has changed them.
@@ -84,14 +85,14 @@ struct Editor {
     optionals: HashMap<String, Operation>,
     /// The symbols of the names that `associate` has given to variables.
     associates: HashSet<String>,
-    /// The symbols of the `declare target` variables, in quotes.
-    device_variables: HashSet<String>,
+    /// For the symbol of each variable that the file defines, in quotes, whether it is `declare target`.
+    globals: HashMap<String, bool>,
 }
 
 /// HLFIR in the generic form, with what Flang gets wrong put right. The plugin corrects what shows in LLVM's IR.
 pub fn corrected(code: &str) -> Result<String> {
     let lines: Vec<_> = code.lines().collect();
-    let mut editor = Editor { device_variables: device_variables(&lines), ..Editor::default() };
+    let mut editor = Editor { globals: globals(&lines), ..Editor::default() };
     let wanted = [&OTHERS[..], &DATA_DIRECTIVES].concat();
     let mut rest = lines.iter();
     // How many lines come after it.
@@ -112,7 +113,7 @@ pub fn corrected(code: &str) -> Result<String> {
         };
         let mut start = Vec::new();
         match &*operation.name {
-            DIMENSION | DESIGNATOR | ALLOCA | ADDRESS => {}
+            DIMENSION | DESIGNATOR | ADDRESS => {}
             VARIABLE => {
                 editor.note_if_optional(&operation);
                 editor.hide_from_debugger(&mut operation);
@@ -128,6 +129,7 @@ pub fn corrected(code: &str) -> Result<String> {
                 barrier = place_for_barrier(body).map(|offset| rest.len() - offset);
             }
             DATA_REGION => {
+                operation.read_types(rest.as_slice()[region(line, rest.as_slice()).len()]);
                 if !operation.group(DEVICE_ADDRESSES).is_empty() {
                     start =
                         editor.correct_device_addresses(&mut operation, rest.next().unwrap_or(&""));
@@ -135,8 +137,8 @@ pub fn corrected(code: &str) -> Result<String> {
                 editor.correct_for_data(&mut operation)?;
             }
             _ => {
-                editor.correct_for_data(&mut operation)?;
                 editor.drop_dependences(&mut operation);
+                editor.correct_for_data(&mut operation)?;
             }
         }
         editor.push(operation);
@@ -172,11 +174,12 @@ fn calls_procedure(line: &str) -> bool {
     line.contains("\"fir.call\"(") && !is_library
 }
 
-fn device_variables(lines: &[&str]) -> HashSet<String> {
+fn globals(lines: &[&str]) -> HashMap<String, bool> {
     let declared = lines.iter().enumerate().filter_map(|(index, line)| {
         let global = Operation::read(line, |name| name == "fir.global")?;
-        let end = lines.get(index + 1 + region(line, &lines[index + 1..]).len())?;
-        end.contains("omp.declare_target").then(|| global.get("sym_name").map(str::to_owned))?
+        let body = region(line, &lines[index + 1..]).len();
+        let is_on_device = lines.get(index + 1 + body)?.contains("omp.declare_target");
+        (body > 0 || is_on_device).then_some((global.get("sym_name")?.to_owned(), is_on_device))
     });
     declared.collect()
 }
@@ -203,6 +206,12 @@ impl Editor {
         operation.results = format!("{result} = ");
         self.push(operation);
         result
+    }
+
+    /// Changes an earlier operation, which then needs the `earlier` lines.
+    fn redefine(&mut self, line: usize, earlier: Vec<String>, operation: Operation) {
+        self.lines[line] = [earlier, vec![operation.to_string()]].concat().join("\n");
+        self.definitions.insert(operation.result().to_owned(), (line, operation));
     }
 
     /// Operations in their short form.

@@ -12,8 +12,8 @@ pub struct Operation {
     /// The labels of the blocks that it branches to.
     pub successors: Vec<String>,
     /// Each is `key = value`, or a key alone.
-    properties: Vec<String>,
-    attributes: String,
+    pub(super) properties: Vec<String>,
+    pub(super) attributes: String,
     pub operand_types: Vec<String>,
     pub result_types: String,
     pub place: String,
@@ -85,6 +85,12 @@ impl Operation {
             result_types: result_types.into(),
             place: place.strip_suffix(')')?.into(),
         })
+    }
+
+    /// Of one with regions, from the line that ends those.
+    pub fn read_types(&mut self, last: &str) {
+        let types = last.split_once(" : (").and_then(|(_, rest)| split_outside(rest, ") -> "));
+        self.operand_types = list(types.unwrap_or_default().0);
     }
 
     /// What other operations call its result, or its results before their `#`.

@@ -17,11 +17,13 @@ mod regions;
 mod symbols;
 mod worksharing;
 
+use crate::analysis::transfers::offload_calls;
 use crate::device_code::{is_device_code, is_in_target_region};
-use crate::llvm::{Module, Value};
+use crate::llvm::{Module, Opcode, Value};
 use anyhow::{Context, Result};
 use berth_abi::fortran::{CODE_FILE, NOTES_FILE, Notes};
 use launches::Launch;
+use std::collections::HashSet;
 use std::path::Path;
 
 /// `folder` has what the driver got from Flang.
@@ -85,6 +87,14 @@ fn for_host(code: &Module) -> Result<()> {
     let regions =
         code.defined_functions().into_iter().filter(|&function| is_in_target_region(function));
     regions.flat_map(Value::instructions).for_each(|at| at.unmark("tbaa"));
+    // It loads an item's address out of a descriptor as if that were data.
+    let with_constructs =
+        offload_calls(code).into_iter().map(Value::function).collect::<HashSet<_>>();
+    let loads = with_constructs
+        .into_iter()
+        .flat_map(Value::instructions)
+        .filter(|at| at.is(Opcode::LLVMLoad));
+    loads.filter(|load| load.type_of().is_pointer()).for_each(|load| load.unmark("tbaa"));
     for_libomp(code)
 }
 

@@ -1,6 +1,7 @@
 //! A `target` construct: it maps its items, launches its kernel, and unmaps.
 
-use super::{Target, arguments, fields, kernel, operand_for};
+use super::arguments::{self, Argument};
+use super::{Target, fields, kernel, operand_for};
 use crate::check::{self, mappings::note_created};
 use crate::coherence::Step;
 use crate::mapping::{Item, Plan};
@@ -9,14 +10,15 @@ use anyhow::Result;
 use berth_abi::{MapType, Optimisation};
 use berth_backend::Direction;
 use berth_memory::{Block, Stamp, unified};
-use berth_sys::address::{HostAddress, HostRange};
+use berth_sys::address::{DeviceAddress, HostAddress, HostRange};
 use berth_sys::os;
 use std::sync::Arc;
 
 /// A larger block is an array, whose upload the launch has to know of from the start.
 const STRUCTURE_BYTES: usize = 1 << 10;
 
-pub fn run(target: &Target, step: &mut Step) -> Result<()> {
+/// A Fortran kernel takes `numbers` after its items.
+pub fn run(target: &Target, numbers: &[usize], step: &mut Step) -> Result<()> {
     let Target { device, module, kernel, items, .. } = *target;
     // No other step runs beside a deferred one. So it need not hold what is mapped already, and it can plan its end
     // first, which tells its kernel what will be copied back.
@@ -61,6 +63,9 @@ pub fn run(target: &Target, step: &mut Step) -> Result<()> {
 
     let (mut arguments, mut private) = pending
         .finish(|bytes, offset| step.with_room(0, |_| device.memory.block(bytes, offset)))?;
+    arguments.extend(
+        numbers.iter().map(|&number| Argument { value: DeviceAddress(number), block: None }),
+    );
     let Plan { transfers, patches, .. } = private.take_for(is_passing);
     on_demand.transfers.extend(transfers);
     on_demand.patches.extend(patches);

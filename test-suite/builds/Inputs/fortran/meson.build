@@ -1,6 +1,5 @@
 project('sums', 'fortran', 'c')
 
-# dependency('openmp') probes with a warning option that Flang refuses.
-openmp = declare_dependency(compile_args: '-fopenmp', link_args: '-fopenmp')
+openmp = dependency('openmp', language: 'fortran')
 sums = static_library('sums', 'sums.F90', 'terms.f90', dependencies: openmp)
 executable('main', 'main.f90', 'doubled.c', link_with: sums, link_language: 'fortran')
