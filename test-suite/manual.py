@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = ["docs/guide.md", "README.md"]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-FILE_NAME = re.compile(r"(?://|#) (\S+\.\w+)\n")
+FILE_NAME = re.compile(r"(?://|#|!) (\S+\.\w+)\n")
 # This is the command that runs the present test.
 OWN_COMMAND = re.compile(r"^scripts/test\b.*\n", re.MULTILINE)
 # Open MPI refuses root, and more ranks than cores.

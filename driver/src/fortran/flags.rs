@@ -22,9 +22,8 @@ const FOR_BERTH: &[&str] = &[
     "-fsave-optimization-record",
     "-fverify-intermediate-code",
 ];
-/// MPICH's `mpif90` and Meson pass these of GCC's, which change no result.
+/// MPICH's `mpif90` passes these of GCC's, which change no result.
 const IGNORED: &[&str] = &[
-    "-Werror=implicit-function-declaration",
     "-fallow-argument-mismatch",
     "-fallow-invalid-boz",
     "-ffile-prefix-map=",

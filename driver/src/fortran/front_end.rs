@@ -2,7 +2,7 @@
 
 use super::concurrent::Loops;
 use super::flags::{Flags, is_among, starts};
-use super::{ACTIONS, mlir, mpi};
+use super::{ACTIONS, mlir, mpi, teams_loops};
 use crate::plan::Job;
 use crate::words::{CPU_TRIPLE, joined};
 use anyhow::{Context, Result, ensure};
@@ -17,11 +17,13 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 
 /// `-Rpass` only makes it track source locations.
 const FOR_BITCODE: &[&str] = &["-emit-llvm-bc", "-Rpass=berth"];
+const PREPROCESS: &[&str] = &["-E", "-fpreprocess-include-lines", "-w"];
 /// Flang has no flag that turns LLVM's passes off.
 const NO_PASSES: &[&str] =
     &["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"];
 /// As Clang has it. Flang's own default is 3.1, which has no `target`.
-const VERSION: &str = "-fopenmp-version=51";
+pub const VERSION: &str = "-fopenmp-version=51";
+
 /// Flang cannot read back all that it prints in any other form.
 const GENERIC_FORM: [&str; 3] =
     ["--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope"];
@@ -70,7 +72,7 @@ pub fn run(job: &Job, folder: &Path, given: &Flags) -> Result<Result<bool, ExitS
         is_quiet: false,
     };
     let outcome = front_end
-        .compile(job, given.has_stdpar)
+        .compile_or_retry(job, given.has_stdpar)
         .with_context(|| source[2].display().to_string())?;
     Ok(outcome.map_err(|failed| report_failure(&failed, &source[2])))
 }
@@ -86,12 +88,24 @@ macro_rules! step {
 }
 
 impl FrontEnd<'_> {
+    fn compile_or_retry(&self, job: &Job, has_stdpar: bool) -> Step<bool> {
+        let outcome = self.compile(job, has_stdpar)?;
+        if outcome
+            .as_ref()
+            .is_err_and(|failed| teams_loops::may_be_cause(&failed.stderr.to_str_lossy()))
+            && let Some(text) = teams_loops::spelt_out(&step!(self.with_openmp().text(PREPROCESS)))
+        {
+            return self.with_source(&text)?.compile(job, has_stdpar);
+        }
+        Ok(outcome)
+    }
+
     fn compile(&self, job: &Job, has_stdpar: bool) -> Step<bool> {
         let (has_openmp, code) = (job.has("-fopenmp"), self.folder.join(CODE_FILE));
         let own = if has_openmp { self.with_openmp() } else { self.clone() };
         let own = step!(own.with_mpi_module(job));
         let text = match has_stdpar {
-            true => step!(own.text(&["-E", "-fpreprocess-include-lines", "-w"])),
+            true => step!(own.text(PREPROCESS)),
             false => String::new(),
         };
         let (hlfir, mut notes) = match Loops::find(&text, has_openmp) {
@@ -160,7 +174,7 @@ impl FrontEnd<'_> {
         let probe = step!(FrontEnd { is_quiet: true, ..self.with_source(&loops.probe())? }.lower());
         let mut decisions = loops.decide(&probe, &module_folders(job));
         let hlfir = loop {
-            match self.with_source(&decisions.source(job.has("-fopenmp")))?.lower()? {
+            match self.with_source(&decisions.source())?.lower()? {
                 Err(failed) if decisions.withdraw(&failed.stderr.to_str_lossy()) => {}
                 lowered => break step!(anyhow::Ok(lowered)),
             }
@@ -263,7 +277,7 @@ fn module_folders(job: &Job) -> Vec<PathBuf> {
     folders.map(PathBuf::from).collect()
 }
 
-fn print(messages: &[u8]) {
+pub fn print(messages: &[u8]) {
     for line in messages.lines_with_terminator().filter(|line| !line.contains_str(INCOMPLETE)) {
         _ = std::io::stderr().write_all(line);
     }

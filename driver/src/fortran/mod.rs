@@ -7,6 +7,7 @@ mod front_end;
 mod mlir;
 mod mpi;
 mod source;
+mod teams_loops;
 
 use crate::invocation::in_own_terms;
 use crate::plan::Job;
@@ -42,9 +43,20 @@ pub fn run(given: &[OsString]) -> Result<ExitCode> {
     let jobs: Vec<_> = Job::all_in(&listing.stderr).collect();
     let makes_code = |job: &Job| job.links() || ACTIONS.iter().any(|action| job.has(action));
     if !listing.status.success() || build.flags.has("-###") || !jobs.iter().any(makes_code) {
-        let status = status_of(Command::new(&flang).args(&words))?;
+        let has_default_version = jobs.iter().any(|job| {
+            job.has("-fopenmp") && !job.0.iter().any(|word| starts(word, &["-fopenmp-version"]))
+        });
+        let version = has_default_version.then_some(front_end::VERSION);
+        let mut command = Command::new(&flang);
+        let ran = command
+            .args(version)
+            .args(&words)
+            .stdin(Stdio::inherit())
+            .stdout(Stdio::inherit())
+            .output()?;
+        front_end::print(&ran.stderr);
         crate::add_own_answer(build.flags.has("--version"), build.flags.has("--help"));
-        return Ok(crate::exit_code(status));
+        return Ok(crate::exit_code(ran.status));
     }
     for line in listing.stderr.lines().filter(|line| line.contains_str(": warning: ")) {
         eprintln!("{}", line.as_bstr());

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::ops::RangeInclusive;
 
 const COLUMNS: usize = 72;
 const CONTINUATION: usize = 6;
@@ -31,6 +32,10 @@ pub struct Source {
 pub struct Changes(BTreeMap<usize, [Vec<String>; 3]>);
 
 impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn insert_before(&mut self, index: usize, statements: impl IntoIterator<Item = String>) {
         self.0.entry(index).or_default()[0].extend(statements);
     }
@@ -87,6 +92,27 @@ pub fn is_in_name(letter: char) -> bool {
 pub fn split_label(text: &str) -> (Option<u32>, &str) {
     let rest = text.trim_start_matches(|letter: char| letter.is_ascii_digit());
     (text[..text.len() - rest.len()].parse().ok(), rest)
+}
+
+/// A construct's name, its terminal statement's label, and what follows that.
+pub fn do_statement(text: &str) -> Option<(Option<&str>, Option<u32>, &str)> {
+    let named = text.split_once(':').filter(|(name, _)| name.chars().all(is_in_name));
+    let (label, control) = split_label(named.map_or(text, |(_, rest)| rest).strip_prefix("do")?);
+    let control = control.trim_start_matches(',');
+    let is_loop = match split(control, '=')[..] {
+        [_] => {
+            control.is_empty()
+                || control.starts_with("while(")
+                || control.starts_with("concurrent(")
+        }
+        [variable, bounds, ..] => variable.chars().all(is_in_name) && split(bounds, ',').len() > 1,
+        [] => false,
+    };
+    is_loop.then_some((named.map(|(name, _)| name), label, control))
+}
+
+pub fn is_end_do(text: &str) -> bool {
+    text.strip_prefix("enddo").is_some_and(|name| name.chars().all(is_in_name))
 }
 
 fn squeeze(text: &str) -> String {
@@ -147,6 +173,26 @@ impl Source {
             source.groups.push(group);
         }
         source
+    }
+
+    /// Every `do` loop's first and last statement, in the order of the first.
+    pub fn do_loops(&self) -> Vec<RangeInclusive<usize>> {
+        let (mut open, mut found) = (Vec::<(usize, Option<u32>)>::new(), Vec::new());
+        for (index, statement) in self.statements.iter().enumerate() {
+            let before = open.len();
+            while let Some((first, _)) =
+                open.pop_if(|(_, label)| label.is_some() && *label == statement.label)
+            {
+                found.push(first..=index);
+            }
+            if is_end_do(&statement.text) && open.len() == before {
+                found.extend(open.pop().map(|(first, _)| first..=index));
+            } else if let Some((_, label, _)) = do_statement(&statement.text) {
+                open.push((index, label));
+            }
+        }
+        found.sort_by_key(|extent| *extent.start());
+        found
     }
 
     pub fn with(&self, changes: &Changes) -> String {

@@ -88,6 +88,7 @@ const TABLE: &[(&str, Option<Known>, &[Trait])] = &[
     ("__berth_local", None, &[Unchecked]),
     ("__berth_needs_helper", None, &[Unchecked]),
     ("__berth_nest_*", None, &[Framework]),
+    ("__berth_count_filling", None, &[Unchecked]),
     ("__berth_pin_heap", None, &[Unchecked]),
     ("__berth_pin_stack", None, &[Unchecked]),
     ("__berth_private", None, &[Unchecked]),

@@ -52,10 +52,16 @@ pub fn run(module: &Module, options: &Options) -> Result<()> {
         transferred.contains(&Object::Global(one)) && is_pinnable_global(module, one)
     });
     pin_globals(module, &globals, first);
-    for call in
-        fortran::ALLOCATIONS.iter().filter_map(|name| module.function(name)).flat_map(Value::users)
-    {
-        pin_fortran_allocation(module, call);
+    let calls = |names: &[&str]| -> Vec<_> {
+        names.iter().filter_map(|name| module.function(name)).flat_map(Value::users).collect()
+    };
+    calls(&fortran::ALLOCATIONS).into_iter().for_each(|call| pin_fortran_allocation(module, call));
+    for call in calls(&fortran::FILLING) {
+        for (builder, change) in
+            [(Builder::before(module, call), 1), (Builder::after(module, call), -1_i64)]
+        {
+            builder.call_void("__berth_count_filling", &[module.size(change as u64)]);
+        }
     }
     // Pinning a local makes its function's calls anew, so it comes after all that names one.
     for function in module.defined_functions() {

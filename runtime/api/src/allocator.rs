@@ -88,6 +88,9 @@ fn noted(memory: Pointer, bytes: usize, is_new: bool, caller: HostAddress) -> Po
     let block = HostRange { start: HostAddress(memory as usize), bytes };
     blocks::add(block.start, is_new);
     pinning::allocated(block);
+    if bytes >= 2 * HUGE_PAGE && crate::pins::wants_huge_pages() {
+        os::use_huge_pages(block);
+    }
     if heap::is_programs(caller) {
         heap::add(block);
         // A lifted loop in any file may come to use it, and huge pages are only had before the first touch.

@@ -11,6 +11,7 @@ use berth_sys::address::{HostAddress, HostRange};
 use berth_sys::os::HUGE_PAGE;
 use berth_sys::{providers, settings};
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 #[unsafe(no_mangle)]
 extern "C" fn __berth_pin_malloc(
@@ -38,6 +39,19 @@ extern "C" fn __berth_pin_malloc(
 #[unsafe(no_mangle)]
 extern "C" fn __berth_pin_heap(start: HostAddress) {
     pinning::expect(start);
+}
+
+/// How many calls of Flang's library are under way that may allocate an array and fill it.
+static FILLING: AtomicIsize = AtomicIsize::new(0);
+
+/// With 1 before such a call, and -1 after it. Huge pages are only had before the first touch.
+#[unsafe(no_mangle)]
+extern "C" fn __berth_count_filling(change: isize) {
+    FILLING.fetch_add(change, Relaxed);
+}
+
+pub fn wants_huge_pages() -> bool {
+    FILLING.load(Relaxed) > 0 && settings::is_on(Optimisation::Pin)
 }
 
 #[unsafe(no_mangle)]

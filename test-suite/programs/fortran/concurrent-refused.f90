@@ -2,6 +2,7 @@
 ! RUN: %build mkdir -p %t.d && %fc -O2 -stdpar -Rpass-missed=berth -J %t.d %s -o %t 2> %t.remarks
 ! RUN: %build FileCheck %s < %t.remarks
 ! RUN: %run %t
+! RUN: %run not %t mapped 2>&1 | grep "'a' is mapped, and a do concurrent that stays on the host cannot update it"
 module hazards
   implicit none
   integer, parameter :: n = 2000
@@ -84,7 +85,23 @@ program main
   end do
   if (last /= 14) error stop 'the value that one iteration leaves'
 
-  h%values = [5]
+  b = 1
+  ! CHECK-DAG: :[[#@LINE+1]] stays on the host, because its mask reads 'b'
+  do concurrent (i = 2:n, b(i - 1) > 1)
+    b(i) = 0
+  end do
+  if (any(b /= 1)) error stop 'a mask'
+
+  ! CHECK-DAG: :[[#@LINE+1]] stays on the host, because it may allocate 'alias', or point it elsewhere
+  do concurrent (i = 1:n)
+    if (i == 9) alias => null()
+  end do
+  if (associated(alias)) error stop 'a pointer that one iteration assigns'
+
+  ! CHECK-DAG: :[[#@LINE+1]] stays on the host, because it assigns to an allocatable
+  do concurrent (i = 1:n)
+    if (i == 9) h%values = [5]
+  end do
   ! CHECK-DAG: :[[#@LINE+1]] stays on the host, because it uses the whole of 'h'
   do concurrent (i = 1:n)
     b(i) = first(h)
@@ -101,4 +118,24 @@ program main
   end do
   !$omp end target data
   if (any(b /= 6)) error stop 'mapped arrays'
+
+  if (command_argument_count() > 0) then
+    !$omp target data map(a)
+    call fill(a, n)
+    !$omp end target data
+  end if
+
+  !$omp target data map(h%values)
+  ! CHECK-DAG: :[[#@LINE+1]] stays on the host, because it calls 'scaled'
+  do concurrent (i = 1:1) local(j) reduce(+: before)
+    j = scaled(h%values(i))
+    h%values(i) = j
+    before = before + 1
+  end do
+  do concurrent (i = 1:1) local(j) reduce(+: before)
+    j = h%values(i)
+    before = before + j
+  end do
+  !$omp end target data
+  if (h%values(1) /= 15 .or. before /= n + 16) error stop 'a mapped component'
 end program

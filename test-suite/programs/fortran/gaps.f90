@@ -9,7 +9,11 @@ program gaps
   type pair
     real :: x, y
   end type
-  real :: a(6, 6) = 0
+  type window
+    real, pointer :: row(:)
+  end type
+  real, target :: a(6, 6) = 0
+  type(window) :: view
   type(pair) :: pairs(6) = pair(1, 2)
   integer :: i
   call fill(a(:, 2:3))
@@ -27,6 +31,12 @@ program gaps
   if (a(2, 2) /= 8) error stop 'the host has its own copy'
   !$omp end target data
   if (a(2, 2) /= 8 + 9) error stop 'rows of a mapped array'
+
+  view%row => a(4, 6:1:-1)
+  !$omp target map(view%row)
+  view%row(2) = -1
+  !$omp end target
+  if (a(4, 5) /= -1) error stop 'a pointer component'
 
   select case (command_argument_count())
   case (1)

@@ -30,8 +30,8 @@ program product
   n = pick(4096, 72)
   call warm_up
   start = now()
-  allocate (a(n, n), b(n, n))
-  allocate (c(n, n), source=0.0_sp)
+  allocate (a(n, n), b(n, n), c(n, n))
+  c = 0
   do j = 1, n
     do i = 1, n
       a(i, j) = noise((n + j - 1) * n + i - 1)

@@ -2,7 +2,6 @@
 
 use super::super::mlir::operation::Operation;
 use super::super::mlir::procedure::{Procedure, Use};
-use super::super::mlir::source_name;
 
 const VARIABLE: &str = "hlfir.declare";
 /// These give their first operand's place, or a part of it.
@@ -43,26 +42,41 @@ pub enum Step {
     Part(Vec<Use>),
 }
 
-#[derive(Clone)]
+impl Step {
+    pub fn component(&self) -> Option<&str> {
+        if let Step::Component { name, .. } = self { Some(name) } else { None }
+    }
+}
+
+/// A variable's own, or one that `associate` or a construct has given to it or to a part of it.
+pub struct Name<'p> {
+    pub node: usize,
+    pub declaration: &'p Operation,
+    /// How many of an access's steps it stands for.
+    pub steps: usize,
+}
+
 pub struct Access<'p> {
     pub node: usize,
-    /// The declaration of the name that the source uses, and that of what the name stands for.
-    pub name: (usize, &'p Operation),
-    pub variable: (usize, &'p Operation),
+    /// The variable's own is first.
+    pub names: Vec<Name<'p>>,
     pub path: Vec<Step>,
     /// So many of the steps come before any that is relative to a section.
     pub direct_steps: usize,
+    /// The operand's type.
+    pub kind: &'p str,
     pub reads: bool,
     pub writes: bool,
 }
 
-impl Access<'_> {
-    pub fn symbol(&self) -> &str {
-        self.variable.1.get("uniq_name").unwrap_or_default()
+impl<'p> Access<'p> {
+    /// Its declaration, with the node of that.
+    pub fn variable(&self) -> (usize, &'p Operation) {
+        (self.names[0].node, self.names[0].declaration)
     }
 
-    pub fn source_name(&self) -> &str {
-        source_name(self.name.1)
+    pub fn symbol(&self) -> &str {
+        self.variable().1.get("uniq_name").unwrap_or_default()
     }
 
     /// Nothing of the variable's earlier value is left, and nothing of it is used.
@@ -78,7 +92,9 @@ pub fn all<'p>(procedure: &'p Procedure, file: &[Procedure]) -> Vec<Access<'p>> 
     let access = |value: Use| {
         let found = place(procedure, value)?;
         let (reads, writes) = effect(procedure, value, file);
-        Some(Access { node: value.0, reads, writes, ..found })
+        let kind =
+            procedure.operation(value.0)?.operand_types.get(value.1).map_or("", String::as_str);
+        Some(Access { node: value.0, kind, reads, writes, ..found })
     };
     uses.filter_map(access).collect()
 }
@@ -97,21 +113,22 @@ pub fn place(procedure: &Procedure, value: Use) -> Option<Access<'_>> {
     let node = procedure.source(value).filter(|&node| passes_on(procedure, node))?;
     let (operation, whole) = (procedure.operation(node)?, place(procedure, Use(node, 0)));
     if operation.name == VARIABLE {
-        let name = (node, operation);
+        // A temporary has no name in the source.
+        if !operation.get("uniq_name")?.starts_with("\"_Q") {
+            return whole;
+        }
         let own = Access {
             node,
-            name,
-            variable: name,
+            names: Vec::new(),
             path: Vec::new(),
             direct_steps: 0,
+            kind: "",
             reads: false,
             writes: false,
         };
-        // A temporary has no name in the source.
-        return match operation.get("uniq_name")?.starts_with("\"_Q") {
-            true => Some(Access { name, ..whole.unwrap_or(own) }),
-            false => whole,
-        };
+        let mut found = whole.unwrap_or(own);
+        found.names.push(Name { node, declaration: operation, steps: found.path.len() });
+        return Some(found);
     }
     let mut found = whole?;
     if operation.name == "hlfir.designate" {

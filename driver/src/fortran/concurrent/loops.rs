@@ -1,7 +1,9 @@
 //! Finds the `do concurrent` loops of a source, and reads their headers.
 
-use super::super::source::{Source, bracketed, is_in_name, split, split_label};
+use super::super::source::{Source, bracketed, do_statement, is_end_do, is_in_name, split};
+use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 pub struct Range {
     pub index: String,
@@ -31,34 +33,24 @@ pub struct Loop {
     pub levels: Vec<RangeInclusive<usize>>,
     /// The first statement of each other `do concurrent` in its body, with the variables that that names.
     pub inner: Vec<(usize, Vec<String>)>,
+    /// The names in its statements, but for those of components.
+    words: HashSet<String>,
+    /// For each `use` of the file that renames, the new name and the module's.
+    renames: Rc<Vec<(String, String)>>,
 }
 
 impl Loop {
     pub fn statements(&self) -> RangeInclusive<usize> {
         self.levels[0].clone()
     }
-}
 
-/// A construct's name, its terminal statement's label, and what follows that.
-fn do_statement(text: &str) -> Option<(Option<&str>, Option<u32>, &str)> {
-    let named = text.split_once(':').filter(|(name, _)| name.chars().all(is_in_name));
-    let (label, control) = split_label(named.map_or(text, |(_, rest)| rest).strip_prefix("do")?);
-    let control = control.trim_start_matches(',');
-    let is_loop = match split(control, '=')[..] {
-        [_] => {
-            control.is_empty()
-                || control.starts_with("while(")
-                || control.starts_with("concurrent(")
-        }
-        [variable, bounds, ..] => variable.chars().all(is_in_name) && split(bounds, ',').len() > 1,
-        [] => false,
-    };
-    // `double precision x = 1, y` needs a `::`, so it has no such variable.
-    is_loop.then_some((named.map(|(name, _)| name), label, control))
-}
-
-pub fn is_end_do(text: &str) -> bool {
-    text.strip_prefix("enddo").is_some_and(|name| name.chars().all(is_in_name))
+    /// Those of its words that may stand for a module's variable.
+    pub fn spellings<'l>(&'l self, name: &'l str) -> impl Iterator<Item = &'l str> {
+        let new = self.renames.iter().filter(move |(_, old)| old == name).map(|(new, _)| &**new);
+        let is_taken = self.renames.iter().any(|(new, old)| new == name && old != name);
+        let all: BTreeSet<_> = new.chain((!is_taken).then_some(name)).collect();
+        all.into_iter().filter(|&word| self.words.contains(word))
+    }
 }
 
 fn header(text: &str) -> Option<Header> {
@@ -102,29 +94,10 @@ fn header(text: &str) -> Option<Header> {
     Some(header)
 }
 
-/// Every `do` loop's first and last statement, in the order of the first.
-fn extents(source: &Source) -> Vec<RangeInclusive<usize>> {
-    let (mut open, mut found) = (Vec::<(usize, Option<u32>)>::new(), Vec::new());
-    for (index, statement) in source.statements.iter().enumerate() {
-        let before = open.len();
-        while let Some((first, _)) =
-            open.pop_if(|(_, label)| label.is_some() && *label == statement.label)
-        {
-            found.push(first..=index);
-        }
-        if is_end_do(&statement.text) && open.len() == before {
-            found.extend(open.pop().map(|(first, _)| first..=index));
-        } else if let Some((_, label, _)) = do_statement(&statement.text) {
-            open.push((index, label));
-        }
-    }
-    found.sort_by_key(|extent| *extent.start());
-    found
-}
-
 pub fn find(source: &Source) -> Vec<Loop> {
-    let (extents, mut found) = (extents(source), Vec::<Loop>::new());
+    let (extents, mut found) = (source.do_loops(), Vec::<Loop>::new());
     let text = |index: usize| &*source.statements[index].text;
+    let renames = Rc::new(renames(source));
     for extent in &extents {
         let Some(header) = header(text(*extent.start())) else { continue };
         let shares_its_end = extents.iter().filter(|other| other.end() == extent.end()).count() > 1;
@@ -150,7 +123,13 @@ pub fn find(source: &Source) -> Vec<Loop> {
                     ));
                 }
             }
-            None => found.push(Loop { header, levels: vec![extent.clone()], inner: Vec::new() }),
+            None => found.push(Loop {
+                header,
+                levels: vec![extent.clone()],
+                inner: Vec::new(),
+                words: extent.clone().flat_map(|index| words_of(text(index))).collect(),
+                renames: renames.clone(),
+            }),
         }
     }
     found
@@ -162,6 +141,21 @@ pub fn with_locality(source: &Source) -> impl Iterator<Item = usize> {
         |header: Header| header.local.len() + header.local_init.len() + header.reduce.len() > 0;
     (0..source.statements.len())
         .filter(move |&index| header(&source.statements[index].text).is_some_and(has_locality))
+}
+
+fn renames(source: &Source) -> Vec<(String, String)> {
+    let uses = source.statements.iter().filter(|statement| statement.text.starts_with("use"));
+    let items = uses.flat_map(|statement| statement.text.split([',', ':']));
+    items
+        .filter_map(|item| item.split_once("=>"))
+        .map(|(new, old)| (new.to_owned(), old.to_owned()))
+        .collect()
+}
+
+fn words_of(text: &str) -> Vec<String> {
+    let text = do_statement(text).map_or(text, |(_, _, control)| control);
+    let variables = text.split(|letter| !is_in_name(letter) && letter != '%');
+    variables.filter_map(|variable| variable.split('%').next()).map(str::to_owned).collect()
 }
 
 fn is_loop_directive(text: &str) -> bool {
@@ -197,6 +191,7 @@ impl Header {
             .iter()
             .flat_map(|range| [&range.first, &range.last].into_iter().chain(&range.step));
         self.mask.is_none()
+            && self.ranges.iter().flat_map(|range| &range.step).all(is_plain)
             && self.local.is_empty()
             && self.local_init.is_empty()
             && bounds.all(is_plain)

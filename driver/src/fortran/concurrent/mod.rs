@@ -3,19 +3,25 @@
 //! The source does not say what a name is. So Flang first lowers a *probe*, in which the loops are plain and marked.
 
 mod accesses;
+mod body;
+mod data;
 mod locality;
 mod loops;
 mod modules;
 mod portable;
+mod reductions;
 mod rewrite;
 mod subscripts;
 
 use super::mlir::procedure::{Procedure, procedures};
+use super::mlir::source_name;
 use super::source::{Changes, Source};
 use berth_abi::fortran::Refusal;
+use body::Body;
 use bstr::ByteSlice;
+use data::Item;
 use encoding_rs::mem::encode_latin1_lossy;
-use locality::{Body, Item, Plan};
+use locality::Plan;
 use loops::Loop;
 use portable::Callees;
 use std::collections::HashSet;
@@ -24,6 +30,8 @@ use std::path::PathBuf;
 pub struct Loops {
     source: Source,
     loops: Vec<Loop>,
+    /// The program may then have put a loop's data on the device.
+    has_openmp: bool,
 }
 
 enum Outcome {
@@ -48,7 +56,7 @@ impl Loops {
         let may_export = source.statements.iter().any(|statement| {
             ["pure", "elemental"].iter().any(|prefix| statement.text.contains(prefix))
         });
-        (may_export || !loops.is_empty()).then_some(Loops { source, loops })
+        (may_export || !loops.is_empty()).then_some(Loops { source, loops, has_openmp })
     }
 
     pub fn probe(&self) -> String {
@@ -71,14 +79,14 @@ impl Loops {
         for procedure in &file {
             let accesses = accesses::all(procedure, &file);
             for (number, marks) in marked_loops(&accesses) {
-                let body = Body::new(procedure, &accesses, marks, &self.loops[number].header);
+                let body = Body::new(&self.loops[number], procedure, &accesses, marks);
                 let is_nested = procedure.around(marks[0]).any(|(opener, _)| {
                     procedure.name(opener).starts_with("omp.")
                         && !procedure.is(opener, "omp.target_data")
                 });
                 // Such a procedure is called for each element of something larger.
                 let is_helper = procedure.has_prefix("elemental")
-                    || (procedure.has_prefix("pure") && !body.may_be_large());
+                    || (procedure.has_prefix("pure") && !body.may_be_large() && !self.has_openmp);
                 if is_nested || is_helper {
                     continue;
                 }
@@ -119,12 +127,15 @@ impl Loops {
 /// Each loop's number, with the nodes of its marks.
 fn marked_loops(accesses: &[accesses::Access]) -> Vec<(usize, [usize; 3])> {
     let node = |mark: &String| {
-        accesses.iter().find(|access| access.source_name() == mark).map(|access| access.node)
+        accesses
+            .iter()
+            .find(|access| source_name(access.variable().1) == mark)
+            .map(|access| access.node)
     };
     let marked = accesses.iter().filter_map(|access| {
-        let number = access.source_name().rsplit_once('_')?.1.parse().ok()?;
+        let number = source_name(access.variable().1).rsplit_once('_')?.1.parse().ok()?;
         let [begin, end, exit] = rewrite::marks(number);
-        (access.source_name() == begin).then_some(())?;
+        (source_name(access.variable().1) == begin).then_some(())?;
         Some((number, [access.node, node(&end)?, node(&exit)?]))
     });
     marked.collect()
@@ -139,13 +150,12 @@ fn called_by_target_regions(file: &[Procedure]) -> HashSet<String> {
 }
 
 impl Decisions<'_> {
-    /// A program with OpenMP may have put a loop's data on the device.
-    pub fn source(&self, has_openmp: bool) -> String {
+    pub fn source(&self) -> String {
         let (source, mut changes) = (&self.of.source, Changes::default());
         for (each, (outcome, items)) in self.of.loops.iter().zip(&self.outcomes) {
             match outcome {
                 Outcome::Kernel(plan) => rewrite::as_kernel(source, each, plan, &mut changes),
-                Outcome::Host(_) if has_openmp => {
+                Outcome::Host(_) if self.of.has_openmp => {
                     rewrite::with_updates(source, each, items, &mut changes)
                 }
                 _ => {}

@@ -4,6 +4,7 @@ use super::super::mlir::operation::Operation;
 use super::super::mlir::procedure::{Procedure, Use};
 use super::super::mlir::source_name;
 use super::accesses::Access;
+use super::body::{holds_descriptor, is_array};
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
@@ -27,6 +28,29 @@ pub fn name_of(symbol: &str) -> &str {
         .unwrap_or_default()
 }
 
+/// The device library cannot reallocate, pad or copy components.
+fn needs_library(assignment: &Operation) -> bool {
+    let to = &assignment.operand_types[1];
+    assignment.has("realloc") || holds_descriptor(to) || (is_array(to) && to.contains("!fir.char<"))
+}
+
+/// `allocated` and `associated` only compare one.
+fn takes_address(procedure: &Procedure, node: usize) -> bool {
+    let is_address = |value| {
+        let conversion = procedure
+            .source(value)
+            .filter(|&source| procedure.is(source, "fir.convert"))
+            .and_then(|source| procedure.operation(source));
+        conversion.is_some_and(|conversion| {
+            conversion.result_types == "i64"
+                && ["!fir.ref<", "!fir.ptr<", "!fir.heap<"]
+                    .iter()
+                    .any(|start| conversion.operand_types[0].starts_with(start))
+        })
+    };
+    !procedure.is(node, "arith.cmpi") && procedure.uses(node).any(is_address)
+}
+
 impl Callees<'_> {
     /// An error says what stands in the way. It adds this file's procedures that the nodes come to.
     pub fn check(
@@ -35,7 +59,7 @@ impl Callees<'_> {
         nodes: RangeInclusive<usize>,
         called: &mut HashSet<String>,
     ) -> Result<(), String> {
-        for operation in nodes.filter_map(|node| procedure.operation(node)) {
+        for (node, operation) in nodes.filter_map(|node| Some((node, procedure.operation(node)?))) {
             let mut types = operation.operand_types.iter().chain([&operation.result_types]);
             if types.any(|kind| {
                 WIDE_REALS.iter().any(|wide| kind.trim_end_matches('>').ends_with(wide))
@@ -46,6 +70,10 @@ impl Callees<'_> {
                     "it has what Flang calls '{}', which a kernel cannot have",
                     operation.name
                 ));
+            } else if operation.name == "hlfir.assign" && needs_library(operation) {
+                return Err("it assigns to an allocatable, to an array of characters or to an object with allocatable components".to_owned());
+            } else if takes_address(procedure, node) {
+                return Err("it takes an address as a number".to_owned());
             } else if operation.name == "fir.call" {
                 self.check_call(operation, called)?;
             }
@@ -74,7 +102,7 @@ impl Callees<'_> {
                     && !(self.elsewhere)(symbol) =>
             {
                 Err(format!(
-                    "a device lacks '{}'; make it a module procedure that uses no module variable, and compile its file with -stdpar",
+                    "a device lacks '{}'; make it a module procedure with no module variable and no such loop, and compile its file with -stdpar",
                     name_of(symbol)
                 ))
             }
@@ -96,7 +124,7 @@ impl Callees<'_> {
         }
         let accesses = super::accesses::all(procedure, self.file);
         let is_global = |access: &&Access| {
-            let (node, declaration) = access.variable;
+            let (node, declaration) = access.variable();
             let mut storage = std::iter::successors(procedure.source(Use(node, 0)), |&node| {
                 procedure.source(Use(node, 0))
             });
@@ -106,7 +134,7 @@ impl Callees<'_> {
         match accesses.iter().find(is_global) {
             Some(access) => Err(format!(
                 "that uses the variable '{}'; pass it as an argument",
-                source_name(access.variable.1)
+                source_name(access.variable().1)
             )),
             None => self.check(procedure, 0..=procedure.nodes.len(), called),
         }

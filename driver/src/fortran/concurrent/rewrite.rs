@@ -1,8 +1,9 @@
 //! Writes a `do concurrent` loop as a nest of `do` loops, in a block that declares their indices.
 
-use super::super::source::{Changes, Source};
-use super::locality::{Item, Plan};
-use super::loops::{self, Loop, is_end_do};
+use super::super::source::{Changes, Source, is_end_do};
+use super::data::{Form, Item};
+use super::locality::Plan;
+use super::loops::{self, Loop};
 
 /// The variables that a probe assigns to: first and last in an iteration, and after the loop.
 pub fn marks(number: usize) -> [String; 3] {
@@ -74,6 +75,18 @@ pub fn as_kernel(source: &Source, of: &Loop, plan: &Plan, changes: &mut Changes)
         .extend(clause("private(", &[&header.local[..], &plan.private, &initialised].concat()));
     directive.extend(clause("map(tofrom: ", &mapped));
     directive.extend(reductions.map(|(operator, name)| format!(" reduction({operator}: {name})")));
+    // An empty loop's components need not exist.
+    if mapped.iter().any(|item| item.matches('%').count() > 1) {
+        let ranges = header.ranges.iter().enumerate();
+        let runs = ranges.map(|(level, range)| {
+            format!(
+                "(berth_last_{level} - berth_first_{level} + ({0})) / ({0}) > 0",
+                range.step.as_deref().unwrap_or("1")
+            )
+        });
+        before.push(format!("if ({}) then", runs.collect::<Vec<_>>().join(" .and. ")));
+        after.insert(0, "end if".to_owned());
+    }
     before.push(directive);
     // Flang gives a kernel no variable that it names only in a locality specification.
     for (statement, names) in &of.inner {
@@ -85,18 +98,52 @@ pub fn as_kernel(source: &Source, of: &Loop, plan: &Plan, changes: &mut Changes)
     write(source, of, additions, changes);
 }
 
+/// A `block` that came first in an OpenMP construct would end it. The program may use the intrinsics' names for something else.
+const UPDATES_START: &[&str] = &[
+    "continue",
+    "block",
+    "intrinsic allocated, associated, is_contiguous, loc, present",
+    "interface",
+    "pure integer(4) function berth_device() bind(c, name='omp_get_default_device')",
+    "end function",
+    "pure integer(4) function berth_is_mapped(address, device) bind(c, name='omp_target_is_present')",
+    "integer(8), value :: address",
+    "integer(4), value :: device",
+    "end function",
+    "end interface",
+];
+
+fn update(Item { name, tests, form, .. }: &Item, direction: &str) -> Vec<String> {
+    let directive = format!("!$omp target update {direction}({name})");
+    let refusal = format!(
+        "if (berth_is_mapped(loc({name}), berth_device()) /= 0) error stop \"'{name}' is mapped, and a do concurrent that stays on the host cannot update it; -Rpass-missed=berth says why the loop stays\""
+    );
+    let own = match form {
+        Form::Scalar => vec![directive],
+        Form::Array => vec![
+            format!("if (is_contiguous({name})) then"),
+            directive,
+            "else".into(),
+            refusal,
+            "end if".into(),
+        ],
+        Form::Unknown => vec![refusal],
+    };
+    let opening = tests.iter().map(|test| format!("if ({test}) then"));
+    opening.chain(own).chain(tests.iter().map(|_| "end if".to_owned())).collect()
+}
+
 /// Leaves the loop on the host, with the values that it would find on the device, and leave there.
 pub fn with_updates(source: &Source, of: &Loop, items: &[Item], changes: &mut Changes) {
     let updates = |direction: &str, is_wanted: fn(&Item) -> bool| -> Vec<String> {
-        let update = |item: &Item| {
-            let tests = item.tests.iter().map(|test| format!("if ({test}) then"));
-            let ends = item.tests.iter().map(|_| "end if".to_owned());
-            tests
-                .chain([format!("!$omp target update {direction}({})", item.name)])
-                .chain(ends)
-                .collect::<Vec<_>>()
-        };
-        items.iter().filter(|item| is_wanted(item)).flat_map(update).collect()
+        let all =
+            items.iter().filter(|item| is_wanted(item)).flat_map(|item| update(item, direction));
+        UPDATES_START
+            .iter()
+            .map(|&statement| statement.to_owned())
+            .chain(all)
+            .chain(["end block".to_owned()])
+            .collect()
     };
     let (start, end) = of.statements().into_inner();
     // A jump to the loop must not pass them by.
@@ -125,23 +172,28 @@ fn write(source: &Source, of: &Loop, additions: Additions, changes: &mut Changes
     let header = &of.header;
     let mut opening = Vec::new();
     let ranges = || header.ranges.iter().enumerate();
-    opening.push("block".into());
-    opening.extend(ranges().map(|(level, range)| {
-        let kind = range.kind.clone().unwrap_or_else(|| format!("integer(kind({}))", range.index));
-        format!("{kind} berth_first_{level}, berth_last_{level}")
-    }));
-    opening.push("block".into());
-    opening.extend(
-        ranges()
-            .map(|(level, range)| format!("integer(kind(berth_first_{level})) {}", range.index)),
-    );
-    opening.extend(additions.declarations);
+    // An index has the type that its name has outside the loop, where it may not be declared.
+    let models = ranges()
+        .filter(|(_, range)| range.kind.is_none())
+        .map(|(level, range)| format!("berth_model_{level} => {}", range.index));
+    let models: Vec<_> = models.chain(["berth_none => 0".to_owned()]).collect();
+    opening.extend([format!("associate ({})", models.join(", ")), "block".into()]);
+    for (level, range) in ranges() {
+        let kind =
+            range.kind.clone().unwrap_or_else(|| format!("integer(berth_model_{level}%kind)"));
+        opening.push(format!("{kind} berth_first_{level}, berth_last_{level}"));
+    }
     for (level, range) in ranges() {
         opening.extend([
             format!("berth_first_{level} = {}", range.first),
             format!("berth_last_{level} = {}", range.last),
         ]);
     }
+    opening.push("block".into());
+    opening.extend(
+        ranges().map(|(level, range)| format!("integer(berth_first_{level}%kind) {}", range.index)),
+    );
+    opening.extend(additions.declarations);
     opening.extend(additions.before);
     for (level, range) in ranges() {
         // The compiler knows more of a loop that starts at a constant.
@@ -166,7 +218,12 @@ fn write(source: &Source, of: &Loop, additions: Additions, changes: &mut Changes
     let mut closing = additions.last;
     closing.push(format!("end do {}", header.name.as_deref().unwrap_or_default()));
     closing.extend(header.ranges[1..].iter().map(|_| "end do".to_owned()));
-    closing.extend(additions.after.into_iter().chain(["end block".into(), "end block".into()]));
+    closing.extend(
+        additions
+            .after
+            .into_iter()
+            .chain(["end block", "end block", "end associate"].map(str::to_owned)),
+    );
 
     let (innermost, outer) = of.levels.split_last().expect("it has one");
     let (start, end) = (*innermost.start(), *innermost.end());

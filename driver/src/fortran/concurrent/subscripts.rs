@@ -44,10 +44,8 @@ impl Iteration<'_> {
             "arith.constant" => fixed(procedure.constant(node)?.to_owned()),
             "fir.load" => {
                 let loaded = place(procedure, Use(node, 0))?;
-                let components = loaded.path.iter().map(|step| match step {
-                    Step::Component { name, .. } => Some(format!("%{name}")),
-                    _ => None,
-                });
+                let components =
+                    loaded.path.iter().map(|step| Some(format!("%{}", step.component()?)));
                 let text =
                     format!("{}{}", loaded.symbol(), components.collect::<Option<String>>()?);
                 if let Some(index) = self.index_of(&loaded) {
@@ -110,15 +108,9 @@ impl Iteration<'_> {
     }
 
     fn may_overlap_by_name(&self, left: &Access, right: &Access) -> bool {
-        let names = |access: &Access| -> Vec<String> {
-            let steps = access.path.iter();
-            steps
-                .filter_map(|step| {
-                    if let Step::Component { name, .. } = step { Some(name.clone()) } else { None }
-                })
-                .collect()
-        };
-        names(left).into_iter().zip(names(right)).all(|(left, right)| left == right)
+        let [left, right] =
+            [&left.path, &right.path].map(|path| path.iter().filter_map(Step::component));
+        left.zip(right).all(|(left, right)| left == right)
     }
 
     /// Of two accesses to one variable.

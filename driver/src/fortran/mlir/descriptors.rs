@@ -92,41 +92,70 @@ impl Editor {
             .map_or(!(is_of_module && kernel_calls), |is_on_device| !is_on_device)
     }
 
-    /// For the target of a pointer whose descriptor stays an item.
-    pub(super) fn allow_gaps(&mut self, operand: &str) {
+    /// For elements that stay in Flang's form, whose size it takes from their declared type. That is wrong for a polymorphic array,
+    /// for characters whose length is not a constant, and for a pointer's target with gaps.
+    pub(super) fn cover_elements(&mut self, operand: &str, is_for_kernel: bool) {
         let Some((line, elements)) = self.definition(operand, ITEM).cloned() else { return };
-        let kind = elements.operand_types[0]
-            .strip_prefix("!fir.ref<")
-            .filter(|kind| kind.starts_with("!fir.box<!fir.ptr<!fir.array<"));
-        let kind = kind
-            .filter(|_| !elements.group(POINTER).is_empty() && elements.get("mapper_id").is_none());
-        let (Some(kind), Some(name)) = (kind, given_name(&elements)) else { return };
-        let (kind, name) = (kind[..kind.len() - 1].to_owned(), name.to_owned());
-        let array = Described { descriptor: elements.clone(), elements, name, kind };
-        let (own, first) = (format!("%berth.gaps{line}"), self.lines.len());
-        self.cover_with_gaps(&array, &own, &array.descriptor.operands[0]);
-        let pointer = |index: usize| {
-            [(&*array.elements.operands[index], &*array.elements.operand_types[index])]
+        let Some(name) = given_name(&elements)
+            .filter(|_| !elements.group(DIMENSIONS).is_empty() && !covers(&elements))
+        else {
+            return;
         };
-        let mut item = array.elements.clone();
-        item.set_groups(&[
-            &pointer(0),
-            &pointer(POINTER),
-            &[],
-            &[(&format!("{own}.all"), "!omp.map_bounds_ty")],
-        ]);
+        let (own, first, name) =
+            (format!("%berth.covered{line}"), self.lines.len(), name.to_owned());
+        let mut descriptor = elements.clone();
+        let written = &elements.operand_types[0];
+        if written.starts_with("!fir.ref<!fir.array<") && written.ends_with(",?>>>") {
+            let Some((_, variable)) = self.definition(&elements.operands[0], VARIABLE) else {
+                return;
+            };
+            let (value, kind) =
+                (format!("{}#0", variable.result()), written.replacen("!fir.ref<", "!fir.box<", 1));
+            let copy = [
+                format!("{own}.copy = fir.alloca {kind}"),
+                format!("fir.store {value} to {own}.copy : !fir.ref<{kind}>"),
+            ];
+            self.add(&elements.place, copy);
+            (descriptor.operands[0], descriptor.operand_types[0]) =
+                (format!("{own}.copy"), format!("!fir.ref<{kind}>"));
+        } else if elements.group(POINTER).is_empty()
+            || elements.get("mapper_id").is_some()
+            || !(written.starts_with("!fir.ref<!fir.class<")
+                || (is_for_kernel && written.starts_with("!fir.ref<!fir.box<!fir.ptr<")))
+        {
+            return;
+        }
+        let reference = &descriptor.operand_types[0];
+        let kind = reference["!fir.ref<".len()..reference.len() - 1].to_owned();
+        let array = Described { descriptor, elements, name, kind };
+        self.cover_with_gaps(&array, &own, &array.descriptor.operands[0], is_for_kernel);
+        let (mut item, bounds) = (array.elements.clone(), format!("{own}.all"));
+        let pointers = array
+            .elements
+            .operands
+            .iter()
+            .zip(&array.elements.operand_types)
+            .map(|(value, kind)| (&**value, &**kind));
+        let pointers: Vec<_> = pointers.take(1 + item.group(POINTER).len()).collect();
+        item.set_groups(&[&pointers[..1], &pointers[1..], &[], &[(&bounds, "!omp.map_bounds_ty")]]);
         item.set("var_type", "i8");
         let earlier = self.lines.split_off(first);
         self.redefine(line, earlier, item);
     }
 
-    fn cover_with_gaps(&mut self, array: &Described, own: &str, descriptor: &str) {
+    fn cover_with_gaps(
+        &mut self,
+        array: &Described,
+        own: &str,
+        descriptor: &str,
+        is_for_kernel: bool,
+    ) {
         let (kinds, line) = (
             array.elements.get("map_type").unwrap_or_default(),
             self.cover(array, own, descriptor),
         );
         // What lies in a gap must go up before it comes back.
-        if kinds.contains("from") && !kinds.contains("to") {
+        if !is_for_kernel || (kinds.contains("from") && !kinds.contains("to")) {
             self.stop_at_gaps(&format!("{own}.gaps"), &array.name, &line);
         } else if !array.is_allocatable() {
             self.stop_at_gaps_in_team(own, &array.name, &line);
@@ -138,7 +167,7 @@ impl Editor {
         let own = self.new_name();
         let descriptor = self.address_of_descriptor(array, &own);
         let is_optional = descriptor != array.descriptor.operands[0];
-        self.cover_with_gaps(array, &own, &descriptor);
+        self.cover_with_gaps(array, &own, &descriptor, true);
 
         let mut literal = array.descriptor.clone();
         literal.set_groups(&[&[(&descriptor, reference(array))], &[], &[], &[]]);

@@ -39,9 +39,14 @@ impl Editor {
             // Flang would map only the allocatable components that the construct names.
             item.set("partial_map", "false");
         }
+        if item.get("mapper_id").is_some_and(|mapper| self.needless_mappers.contains(mapper)) {
+            item.remove("mapper_id");
+        }
         let is_by_value = kinds.ends_with(" implicit>");
         // A character is no scalar to OpenMP.
-        if is_by_value && item.operand_types[0].starts_with("!fir.ref<!fir.char<") {
+        if (is_by_value || kinds.ends_with(" to|implicit>"))
+            && item.operand_types[0].starts_with("!fir.ref<!fir.char<")
+        {
             item.set("map_type", "#omp<clause_map_flags implicit|to|from>");
             item.set("map_capture_type", BY_REFERENCE);
         }
@@ -85,7 +90,7 @@ impl Editor {
             }
         }
         self.map_whole_objects(construct);
-        construct.operands.iter().for_each(|operand| self.allow_gaps(operand));
+        construct.operands.iter().for_each(|operand| self.cover_elements(operand, true));
         self.correct_others(construct);
     }
 
@@ -104,6 +109,7 @@ impl Editor {
                 item_name(item).unwrap_or_default()
             );
         }
+        construct.operands.iter().for_each(|operand| self.cover_elements(operand, false));
         self.correct_others(construct);
         if construct.name != "omp.target_update" {
             self.map_only_elements(construct, construct.name != "omp.target_exit_data");

@@ -85,6 +85,8 @@ struct Editor {
     optionals: HashMap<String, Operation>,
     /// The symbols of the names that `associate` has given to variables.
     associates: HashSet<String>,
+    /// Each with its `@`.
+    needless_mappers: HashSet<String>,
     /// For the symbol of each variable that the file defines, in quotes, whether it is `declare target`.
     globals: HashMap<String, bool>,
 }
@@ -92,7 +94,11 @@ struct Editor {
 /// HLFIR in the generic form, with what Flang gets wrong put right. The plugin corrects what shows in LLVM's IR.
 pub fn corrected(code: &str) -> Result<String> {
     let lines: Vec<_> = code.lines().collect();
-    let mut editor = Editor { globals: globals(&lines), ..Editor::default() };
+    let mut editor = Editor {
+        globals: globals(&lines),
+        needless_mappers: needless_mappers(&lines),
+        ..Editor::default()
+    };
     let wanted = [&OTHERS[..], &DATA_DIRECTIVES].concat();
     let mut rest = lines.iter();
     // How many lines come after it.
@@ -174,6 +180,23 @@ fn calls_procedure(line: &str) -> bool {
     line.contains("\"fir.call\"(") && !is_library
 }
 
+/// Flang makes a mapper for every derived type, which maps each component of each element on its own. Only a descriptor needs that.
+fn needless_mappers(lines: &[&str]) -> HashSet<String> {
+    let mappers = lines.iter().enumerate().filter_map(|(index, line)| {
+        let mapper = Operation::read(line, |name| name == "omp.declare_mapper")?;
+        let mut items = region(line, &lines[index + 1..])
+            .iter()
+            .filter_map(|line| Operation::read(line, |name| name == ITEM));
+        let is_plain =
+            !["!fir.box<", "!fir.class<"].iter().any(|descriptor| line.contains(descriptor));
+        let is_flangs =
+            items.all(|item| item.get("map_type").is_some_and(|kinds| kinds.contains("implicit")));
+        (is_plain && is_flangs)
+            .then(|| format!("@{}", mapper.get("sym_name").unwrap_or_default().trim_matches('"')))
+    });
+    mappers.collect()
+}
+
 fn globals(lines: &[&str]) -> HashMap<String, bool> {
     let declared = lines.iter().enumerate().filter_map(|(index, line)| {
         let global = Operation::read(line, |name| name == "fir.global")?;
@@ -225,7 +248,7 @@ impl Editor {
         self.declarations.insert(format!("func.func private {function}(i1)"));
     }
 
-    /// A kernel's debug information is invalid if it has two names for one item.
+    /// A kernel's debug information is invalid if it has two names for one item, as `associate` and `equivalence` give.
     fn hide_from_debugger(&mut self, variable: &mut Operation) {
         let (symbol, storage) =
             (variable.get("uniq_name").unwrap_or_default().to_owned(), &variable.operands[0]);
@@ -233,7 +256,8 @@ impl Editor {
             self.associates.insert(symbol);
         } else if storage.starts_with("%arg")
             && variable.get("dummy_arg_no").is_none()
-            && self.associates.contains(&symbol)
+            && (self.associates.contains(&symbol)
+                || variable.operand_types[0].starts_with("!fir.ptr<"))
         {
             variable.set("uniq_name", &format!("\".{}\"", source_name(variable)));
         }

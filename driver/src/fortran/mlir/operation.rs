@@ -102,6 +102,11 @@ impl Operation {
         self.properties.iter().find_map(|property| property.strip_prefix(key)?.strip_prefix(" = "))
     }
 
+    /// Of a property with no value.
+    pub fn has(&self, key: &str) -> bool {
+        self.properties.iter().any(|property| property == key)
+    }
+
     pub fn remove(&mut self, key: &str) {
         self.properties.retain(|property| property.split(' ').next() != Some(key));
     }

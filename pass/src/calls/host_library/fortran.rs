@@ -13,6 +13,9 @@ pub const ALLOCATIONS: [&str; 4] = [
     "_FortranAPointerAllocate",
     "_FortranAPointerAllocateSource",
 ];
+/// These may allocate an array and fill it.
+pub const FILLING: [&str; 3] =
+    ["_FortranAAllocatableAllocateSource", "_FortranAPointerAllocateSource", "_FortranAAssign"];
 /// Of a descriptor with 15 dimensions and a type.
 const DESCRIPTOR_BYTES: u64 = 400;
 /// Of the widest complex number.
