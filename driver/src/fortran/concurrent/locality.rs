@@ -10,9 +10,10 @@
 //! A loop that plainly breaks the promise, as a sum with no `reduce` does, gets the result of running it in order.
 
 use super::super::mlir::procedure::Use;
+use super::super::mlir::source_name;
 use super::super::source::is_in_name;
 use super::accesses::{Access, Step};
-use super::body::{Body, scalar_type};
+use super::body::{Body, is_array, scalar_type};
 
 /// Of a private array that the program has not asked for.
 const MOST_ELEMENTS: u64 = 1024;
@@ -90,6 +91,23 @@ impl<'p> Body<'p> {
                 ));
             }
         }
+        // Flang crashes on a local copy of a private array.
+        let is_private = |name: &&String| {
+            self.is_local(name) || plan.private.contains(name) || plan.initialised.contains(name)
+        };
+        let is_array = |name: &&String| {
+            self.iteration.accesses.iter().any(|access| {
+                source_name(access.variable().1) == *name
+                    && is_array(&access.variable().1.operand_types[0])
+            })
+        };
+        if let Some(name) =
+            self.of.inner.iter().flat_map(|(_, names)| names).filter(is_private).find(is_array)
+        {
+            return Err(format!(
+                "both it and a loop within it have the array '{name}' for themselves; give the two different arrays"
+            ));
+        }
         plan.mapped.sort();
         plan.mapped.dedup();
         Ok(plan)
@@ -97,10 +115,12 @@ impl<'p> Body<'p> {
 
     /// The mask is for the values from before the loop.
     fn may_change_mask(&self, name: &str, accesses: &[&Access]) -> bool {
-        let is_named =
-            self.of.header.mask.as_ref().is_some_and(|mask| {
-                mask.split(|letter| !is_in_name(letter)).any(|word| word == name)
-            });
+        let is_named = self
+            .of
+            .header
+            .masks
+            .iter()
+            .any(|mask| mask.split(|letter| !is_in_name(letter)).any(|word| word == name));
         let is_own = |write: &&&Access| {
             accesses.iter().all(|other| {
                 !self.iteration.may_overlap(write, other) || self.iteration.are_same(write, other)

@@ -18,7 +18,8 @@ pub struct Range {
 pub struct Header {
     pub name: Option<String>,
     pub ranges: Vec<Range>,
-    pub mask: Option<String>,
+    /// From the outermost inwards.
+    pub masks: Vec<String>,
     pub local: Vec<String>,
     pub local_init: Vec<String>,
     pub shared: Vec<String>,
@@ -75,7 +76,7 @@ fn header(text: &str) -> Option<Header> {
                     step: step.first().map(|&step| step.to_owned()),
                 })
             }
-            _ => header.mask = Some(part.to_owned()),
+            _ => header.masks.push(part.to_owned()),
         }
     }
     while let Some(open) = rest.find('(') {
@@ -190,16 +191,27 @@ impl Header {
             .ranges
             .iter()
             .flat_map(|range| [&range.first, &range.last].into_iter().chain(&range.step));
-        self.mask.is_none()
-            && self.ranges.iter().flat_map(|range| &range.step).all(is_plain)
-            && self.local.is_empty()
+        self.ranges.iter().flat_map(|range| &range.step).all(is_plain)
+            && self.local.iter().all(|name| inner.local.contains(name))
             && self.local_init.is_empty()
+            && !self
+                .masks
+                .iter()
+                .flat_map(|mask| mask.split(|letter| !is_in_name(letter)))
+                .any(|name| inner.hides(name))
             && bounds.all(is_plain)
             && inner.reduce.iter().all(|reduction| self.reduce.contains(reduction))
     }
 
+    /// Within the loop, the name stands for something else than outside it.
+    fn hides(&self, name: &str) -> bool {
+        let indices = self.ranges.iter().map(|range| &range.index);
+        indices.chain(&self.local).chain(&self.local_init).any(|own| own == name)
+    }
+
     fn take(&mut self, mut inner: Header) {
         inner.shared.retain(|name| self.shared.contains(name));
+        inner.masks.splice(0..0, self.masks.drain(..));
         inner.ranges.splice(0..0, self.ranges.drain(..));
         *self = Header { reduce: std::mem::take(&mut self.reduce), ..inner };
     }

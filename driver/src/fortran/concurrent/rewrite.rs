@@ -213,7 +213,7 @@ fn write(source: &Source, of: &Loop, additions: Additions, changes: &mut Changes
         ));
     }
     opening.extend(additions.first);
-    opening.extend(header.mask.iter().map(|mask| format!("if (.not. ({mask})) cycle")));
+    opening.extend(header.masks.iter().map(|mask| format!("if (.not. ({mask})) cycle")));
 
     let mut closing = additions.last;
     closing.push(format!("end do {}", header.name.as_deref().unwrap_or_default()));
