@@ -179,8 +179,15 @@ impl<'m> Builder<'m> {
     }
 
     pub fn copy_bytes(&self, from: Value, to: Value, bytes: u64) {
+        self.copy_aligned((from, 1), (to, 1), bytes);
+    }
+
+    /// Each address comes with its alignment.
+    pub fn copy_aligned(&self, from: (Value, u32), to: (Value, u32), bytes: u64) {
         // SAFETY: the builder has a position, and the values are live.
-        unsafe { LLVMBuildMemCpy(self.raw(), to.0, 1, from.0, 1, self.module.size(bytes).0) };
+        unsafe {
+            LLVMBuildMemCpy(self.raw(), to.0.0, to.1, from.0.0, from.1, self.module.size(bytes).0)
+        };
     }
 
     pub fn clear_bytes(&self, at: Value, bytes: u64) {

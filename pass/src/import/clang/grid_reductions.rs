@@ -92,10 +92,14 @@ impl Record<'_> {
     ) -> Value {
         let module = self.module;
         let store = self.function("berth.store_record", |builder, parts, _| {
-            parts.iter().for_each(|part| builder.copy_bytes(part.own, part.stored, part.bytes));
+            parts
+                .iter()
+                .for_each(|part| builder.copy_aligned((part.own, 1), (part.stored, 8), part.bytes));
         });
         let load = self.function("berth.load_record", |builder, parts, _| {
-            parts.iter().for_each(|part| builder.copy_bytes(part.stored, part.own, part.bytes));
+            parts
+                .iter()
+                .for_each(|part| builder.copy_aligned((part.stored, 8), (part.own, 1), part.bytes));
         });
         let fold = self.function("berth.fold_record", |builder, parts, list| {
             let stored = builder.alloca(8 * parts.len() as u64, 8);

@@ -78,11 +78,8 @@ pub fn remark(module: &Module, refusals: &[Refusal]) {
         .filter(|_| !refusals.is_empty())
         .flat_map(Value::instructions)
     {
-        if let Some(Refusal { line, reason, .. }) = at
-            .source_lines()
-            .into_iter()
-            .next()
-            .and_then(|(file, line)| pending.remove(&key(&file, line)))
+        if let Some(Refusal { line, reason, .. }) =
+            at.source_lines().next().and_then(|(file, line)| pending.remove(&key(&file, line)))
         {
             let function = at.function();
             let message = format!(
