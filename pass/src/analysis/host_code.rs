@@ -177,12 +177,10 @@ impl HostCode<'_> {
         match self.caller {
             Caller::Checked => {}
             Caller::OpenMp { task_bytes } => {
-                let task = |bytes| Access {
-                    touch: Touch::Write,
-                    pointer: self.function.parameters()[1],
-                    bytes,
-                };
-                needs.extend(task_bytes.map(task).map(Need::Access));
+                // Flang's task with no variables has no such parameter.
+                let variables = task_bytes.zip(self.function.parameters().get(1).copied());
+                let access = |(bytes, pointer)| Access { touch: Touch::Write, pointer, bytes };
+                needs.extend(variables.map(access).map(Need::Access));
                 needs.push(Need::Release);
             }
             Caller::Unaware => needs.push(Need::Flush(None)),

@@ -58,6 +58,10 @@ program host
   call double(own)
   if (own /= 2) error stop 'a local variable that a callee maps'
 
+  !$omp task
+  !$omp flush
+  !$omp end task
+
   first%values = [1, 2]
   call add_one(first%values, 2)
   second = first
