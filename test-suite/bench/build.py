@@ -166,16 +166,21 @@ def openacc_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
 
 
 def fortran_jobs(options: argparse.Namespace, folder: Path) -> list[Command]:
-    """Each Fortran workload, and its C version."""
+    """Each Fortran workload, also with its C version's data region, and that C version."""
     folder /= "fortran"
     in_c = compilers(options)["berth"]
     jobs: list[Command] = []
     for source in sorted(WORKLOADS.glob("fortran/*.f90")):
         modules = folder / "modules" / source.stem
         modules.mkdir(parents=True, exist_ok=True)
+        mapped = modules / "mapped" / source.name
+        mapped.parent.mkdir(exist_ok=True)
+        mapped.write_text(source.read_text().replace("!mapped ", ""))
+        in_fortran: Command = [RELEASE / "berth-fc", *in_c[1:], "-I", source.parent]
         builds: dict[str, Command] = {
             "c": [*in_c, WORKLOADS / f"openmp/{source.stem}.c", "-lm"],
-            "fortran": [RELEASE / "berth-fc", *in_c[1:], "-J", modules, source],
+            "fortran": [*in_fortran, "-J", modules, source],
+            "mapped": [*in_fortran, "-J", mapped.parent, mapped],
         }
         for build, command in builds.items():
             jobs.append([*command, "-o", folder / f"{source.stem}.{build}"])

@@ -248,15 +248,20 @@ def run_fortran(name: str, way: str) -> dict[str, float]:
 
 def print_fortran(count: int) -> Results:
     results = {}
-    rows = [["", "region, C", "Fortran", "/C", "total, C", "Fortran", "/C", "bytes /C"]]
+    rows = [
+        ["", "region, C", "Fortran", "/C", "total, C", "Fortran", "/C", "mapped /C", "bytes /C"]
+    ]
     for name in sorted(program.stem for program in BENCH.glob("fortran/*.fortran")):
-        runs = measure(name, ["c", "fortran"], count, partial(run_fortran, name))
+        runs = measure(name, ["c", "fortran", "mapped"], count, partial(run_fortran, name))
         results[f"fortran/{name}"] = runs
         rows.append([name])
         for figure in ("region", "total"):
             ratio = runs["fortran"].median(figure) / runs["c"].median(figure)
-            rows[-1] += [*(way.cell(figure) for way in runs.values()), f"{ratio:.2f}"]
-        in_c, in_fortran = (bytes_moved(BENCH / f"fortran/{name}.{way}") for way in runs)
+            rows[-1] += [runs["c"].cell(figure), runs["fortran"].cell(figure), f"{ratio:.2f}"]
+        rows[-1].append(f"{runs['mapped'].median('region') / runs['c'].median('region'):.2f}")
+        in_c, in_fortran = (
+            bytes_moved(BENCH / f"fortran/{name}.{way}") for way in ("c", "fortran")
+        )
         rows[-1].append(f"{in_fortran / in_c:.2f}")
     print_table("Fortran against C: median ms (spread)", rows)
     return results

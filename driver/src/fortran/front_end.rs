@@ -263,10 +263,13 @@ impl FrontEnd<'_> {
     fn finish(&self, command: &mut Command) -> Step<()> {
         let ran = command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output();
         let ran = ran.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        if ran.status.success() && !self.is_quiet {
+        // Flang goes on after some errors in a clause, and leaves out what it cannot do.
+        let has_succeeded = ran.status.success()
+            && !ran.stderr.lines_with_terminator().any(|line| line.starts_with(b"error: "));
+        if has_succeeded && !self.is_quiet {
             print(&ran.stderr);
         }
-        Ok(if ran.status.success() { Ok(()) } else { Err(ran) })
+        Ok(if has_succeeded { Ok(()) } else { Err(ran) })
     }
 }
 

@@ -2,7 +2,7 @@
 ! RUN: %build %fc -O2 %s -o %t
 ! RUN: %run %t > %t.device
 ! RUN: %run %t host > %t.host
-! RUN: diff %t.host %t.device
+! RUN: %run diff %t.host %t.device
 program output
   implicit none
   integer :: i

@@ -97,6 +97,7 @@ program cg
   end do
   p = r
 
+  !mapped !$omp target enter data map(to: a, a%row, a%column, a%value, x, r, p) map(alloc: q)
   begin = now()
   residual = dot(r, r)
   do step = 1, steps
@@ -109,6 +110,7 @@ program cg
     call combine(p, residual / before, 1.0_dp, r)
   end do
   region = now() - begin
+  !mapped !$omp target update from(x)
   total = checksum_dp(x, a%n)
   deallocate (a%row, a%column, a%value, x, r, p, q)
   call report(total, region, now() - start)

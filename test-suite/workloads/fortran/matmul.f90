@@ -39,11 +39,13 @@ program product
     end do
   end do
 
+  !mapped !$omp target enter data map(to: a, b, c)
   begin = now()
   do round = 1, 4
     call multiply(a, b, c)
   end do
   region = now() - begin
+  !mapped !$omp target update from(c)
   total = checksum_sp(c, n * n)
   deallocate (a, b, c)
   call report(total, region, now() - start)

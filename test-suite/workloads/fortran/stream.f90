@@ -40,6 +40,7 @@ program stream
     c(i) = noise(n + i - 1)
   end do
 
+  !mapped !$omp target enter data map(to: b, c) map(alloc: a)
   begin = now()
   total = 0
   do round = 0, 49

@@ -44,12 +44,14 @@ program sweep
   end do
   b = a
 
+  !mapped !$omp target enter data map(to: a, a%at, b, b%at)
   begin = now()
   do round = 1, 50
     call smooth(a, b)
     call smooth(b, a)
   end do
   region = now() - begin
+  !mapped !$omp target update from(a%at)
   total = checksum_sp(a%at, n * n)
   deallocate (a%at, b%at)
   call report(total, region, now() - start)

@@ -1,4 +1,5 @@
-! Timing and input for the Fortran workloads, with the values of workload.h.
+! Timing and input for the Fortran workloads, with the values of workload.h. The benchmark also builds each without the
+! mark `!mapped`, which gives it the data region of its C version.
 module workload
   use, intrinsic :: iso_fortran_env, only: int64, real32, real64
   implicit none

@@ -4,6 +4,7 @@ mod components;
 mod constants;
 mod descriptors;
 mod items;
+mod last_indices;
 pub mod operation;
 pub mod procedure;
 mod sections;
@@ -99,7 +100,8 @@ pub fn corrected(code: &str) -> Result<String> {
         needless_mappers: needless_mappers(&lines),
         ..Editor::default()
     };
-    let wanted = [&OTHERS[..], &DATA_DIRECTIVES].concat();
+    let wanted =
+        [&OTHERS[..], &DATA_DIRECTIVES, &last_indices::LOWERED.map(|(name, _)| name)].concat();
     let mut rest = lines.iter();
     // How many lines come after it.
     let mut barrier = None;
@@ -141,6 +143,13 @@ pub fn corrected(code: &str) -> Result<String> {
                         editor.correct_device_addresses(&mut operation, rest.next().unwrap_or(&""));
                 }
                 editor.correct_for_data(&mut operation)?;
+            }
+            name if !DATA_DIRECTIVES.contains(&name) => {
+                editor.leave_last_indices(
+                    &operation,
+                    rest.as_slice(),
+                    region(line, rest.as_slice()).len(),
+                );
             }
             _ => {
                 editor.drop_dependences(&mut operation);

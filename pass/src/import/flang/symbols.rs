@@ -94,6 +94,9 @@ pub fn check(device: &Module) -> Result<()> {
     for at in device.defined_functions().into_iter().flat_map(Value::instructions) {
         if at.is(Opcode::LLVMICmp) && at.operands().any(is_type) {
             bail!("{}: a kernel cannot ask for an object's dynamic type", line_of(at));
+        } else if at.calls("__kmpc_taskloop") {
+            // Flang gives the tasks their own copies of mapped variables.
+            bail!("{}: a Fortran kernel cannot have 'taskloop'; use 'parallel do'", line_of(at));
         } else if at.is_call()
             && at.callee().is_none()
             && !at.function().parameters().contains(&at.called_operand())
