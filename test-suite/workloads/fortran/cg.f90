@@ -98,6 +98,7 @@ program cg
   p = r
 
   !mapped !$omp target enter data map(to: a, a%row, a%column, a%value, x, r, p) map(alloc: q)
+  !mapped call berth_settle
   begin = now()
   residual = dot(r, r)
   do step = 1, steps

@@ -40,6 +40,7 @@ program product
   end do
 
   !mapped !$omp target enter data map(to: a, b, c)
+  !mapped call berth_settle
   begin = now()
   do round = 1, 4
     call multiply(a, b, c)

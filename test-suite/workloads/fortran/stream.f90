@@ -41,6 +41,7 @@ program stream
   end do
 
   !mapped !$omp target enter data map(to: b, c) map(alloc: a)
+  !mapped call berth_settle
   begin = now()
   total = 0
   do round = 0, 49

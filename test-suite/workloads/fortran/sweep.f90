@@ -45,6 +45,7 @@ program sweep
   b = a
 
   !mapped !$omp target enter data map(to: a, a%at, b, b%at)
+  !mapped call berth_settle
   begin = now()
   do round = 1, 50
     call smooth(a, b)

@@ -4,8 +4,14 @@ module workload
   use, intrinsic :: iso_fortran_env, only: int64, real32, real64
   implicit none
   private
-  public :: sp, dp, now, pick, noise, checksum_sp, checksum_dp, report, warm_up
+  public :: sp, dp, now, pick, noise, checksum_sp, checksum_dp, report, warm_up, berth_settle
   integer, parameter :: sp = real32, dp = real64
+
+  interface
+    ! Makes the copies that have been put off, as the barrier in C's clock does.
+    subroutine berth_settle() bind(c)
+    end subroutine
+  end interface
 
 contains
 
