@@ -36,10 +36,10 @@ pub mod tune;
 mod undefined;
 pub mod words;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{ExitCode, ExitStatus};
+use std::process::{Command, ExitCode, ExitStatus};
 
 /// Prints an error as a compiler would.
 pub fn finish(program: &str, outcome: Result<ExitCode>) -> ExitCode {
@@ -57,6 +57,10 @@ pub fn add_own_answer(version: bool, help: bool) {
     } else if help {
         _ = write!(std::io::stdout(), "\nBERTH OPTIONS:\n{}", options::Options::help());
     }
+}
+
+fn status_of(command: &mut Command) -> Result<ExitStatus> {
+    command.status().with_context(|| format!("cannot run {}", command.get_program().display()))
 }
 
 /// A child's status as a shell would give it.

@@ -14,6 +14,7 @@ use crate::late_lifting;
 use crate::linked::{self, Linked};
 use crate::response_file::{self, Expansion, path_after};
 use crate::scratch::Scratch;
+use crate::status_of;
 use crate::toolchain::{Clang, Home};
 use crate::words::{CPU_TRIPLE, joined};
 use anyhow::{Context, Result, ensure};
@@ -55,10 +56,6 @@ pub fn run(given: &[OsString]) -> Result<ExitStatus> {
         }
         None => run_wrapper(&find_wrapper()?, &expansion, &mut scratch),
     }
-}
-
-fn status_of(command: &mut Command) -> Result<ExitStatus> {
-    command.status().with_context(|| format!("cannot run {}", command.get_program().display()))
 }
 
 fn last_value<'a>(option: &str, words: &'a [OsString]) -> Option<&'a Path> {

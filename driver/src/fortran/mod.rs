@@ -13,6 +13,7 @@ use crate::invocation::in_own_terms;
 use crate::plan::Job;
 use crate::response_file::{self, Expansion};
 use crate::scratch::Scratch;
+use crate::status_of;
 use crate::toolchain::{Clang, Home};
 use crate::words::{for_plugin, joined};
 use anyhow::{Context, Result, ensure};
@@ -75,10 +76,6 @@ pub fn locate(home: &Home, named: Option<&Path>) -> Result<PathBuf> {
         flang.display()
     );
     Ok(flang)
-}
-
-fn status_of(command: &mut Command) -> Result<ExitStatus> {
-    command.status().with_context(|| format!("cannot run {}", command.get_program().display()))
 }
 
 impl Build {

@@ -1,5 +1,6 @@
 //! What each operation of a procedure reads and writes, in terms of the source's variables.
 
+use super::super::mlir::is_descriptor;
 use super::super::mlir::operation::Operation;
 use super::super::mlir::procedure::{Procedure, Use};
 
@@ -101,10 +102,7 @@ pub fn all<'p>(procedure: &'p Procedure, file: &[Procedure]) -> Vec<Access<'p>> 
 
 fn passes_on(procedure: &Procedure, node: usize) -> bool {
     let Some(operation) = procedure.operation(node) else { return false };
-    let loads_descriptor = operation.name == "fir.load"
-        && ["!fir.box<", "!fir.class<"]
-            .iter()
-            .any(|start| operation.result_types.starts_with(start));
+    let loads_descriptor = operation.name == "fir.load" && is_descriptor(&operation.result_types);
     loads_descriptor || PASSING.contains(&&*operation.name)
 }
 

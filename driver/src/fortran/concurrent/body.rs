@@ -2,7 +2,7 @@
 
 use super::super::mlir::operation::Operation;
 use super::super::mlir::procedure::{Procedure, Use};
-use super::super::mlir::source_name;
+use super::super::mlir::{mentions_descriptor, source_name};
 use super::accesses::{Access, Step};
 use super::loops::{Loop, Range};
 use super::subscripts::Iteration;
@@ -34,8 +34,7 @@ impl<'p> Outside<'p> {
 }
 
 pub fn holds_descriptor(kind: &str) -> bool {
-    let fields = kind.split_once("!fir.type<").map_or("", |(_, fields)| fields);
-    fields.contains("!fir.box<") || fields.contains("!fir.class<")
+    kind.split_once("!fir.type<").is_some_and(|(_, fields)| mentions_descriptor(fields))
 }
 
 pub fn is_array(kind: &str) -> bool {

@@ -1,5 +1,6 @@
 //! What a loop's kernel must map by name, and what a loop that stays on the host must update.
 
+use super::super::mlir::is_descriptor;
 use super::accesses::{Access, Step};
 use super::body::{Body, holds_descriptor, is_array, scalar_type};
 use std::collections::BTreeMap;
@@ -137,9 +138,7 @@ impl<'p> Body<'p> {
                 "it uses the whole of '{}', or of a part with allocatable or pointer components; name those components",
             )
         } else if access.writes
-            && ["!fir.ref<!fir.box<", "!fir.ref<!fir.class<"]
-                .iter()
-                .any(|start| access.kind.starts_with(start))
+            && access.kind.strip_prefix("!fir.ref<").is_some_and(is_descriptor)
             && !is_local()
         {
             Err("it may allocate '{}', or point it elsewhere; do that outside the loop")

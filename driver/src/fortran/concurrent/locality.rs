@@ -10,7 +10,7 @@
 //! A loop that plainly breaks the promise, as a sum with no `reduce` does, gets the result of running it in order.
 
 use super::super::mlir::procedure::Use;
-use super::super::mlir::source_name;
+use super::super::mlir::{mentions_descriptor, source_name};
 use super::super::source::is_in_name;
 use super::accesses::{Access, Step};
 use super::body::{Body, is_array, scalar_type};
@@ -167,10 +167,11 @@ impl<'p> Body<'p> {
 
     /// The nodes that an iteration can come to while the variable has something of its original value.
     fn before_replaced(&self, accesses: &[&Access]) -> Vec<bool> {
-        let replaces =
-            |node| accesses.iter().any(|access| access.node == node && access.replaces_all());
-        let is_passed =
-            |node| self.nodes.contains(&node) && node != *self.nodes.end() && !replaces(node);
+        let is_passed = |node| {
+            self.nodes.contains(&node)
+                && node != *self.nodes.end()
+                && !is_replaced_at(accesses, node)
+        };
         self.iteration.procedure.after(&[*self.nodes.start()], is_passed)
     }
 
@@ -188,9 +189,7 @@ impl<'p> Body<'p> {
             && !declaration.has_attribute("internal_assoc");
         let accesses: Vec<_> =
             self.accesses.iter().filter(|other| other.symbol() == variable.symbol()).collect();
-        let replaces =
-            |node| accesses.iter().any(|access| access.node == node && access.replaces_all());
-        let later = procedure.after(&[self.exit], |node| !replaces(node));
+        let later = procedure.after(&[self.exit], |node| !is_replaced_at(&accesses, node));
         !is_own || accesses.iter().any(|access| access.reads && later[access.node])
     }
 
@@ -205,7 +204,8 @@ impl<'p> Body<'p> {
         let is_alike =
             |access: &&Access| !access.writes || self.iteration.indices_in(access).is_empty();
         extents.fold(1, u64::saturating_mul) <= MOST_ELEMENTS
-            && !["?", "!fir.box<", "!fir.class<"].iter().any(|part| kind.contains(part))
+            && !kind.contains('?')
+            && !mentions_descriptor(kind)
             && accesses.iter().all(|access| is_alike(access) && is_only_name(access))
     }
 
@@ -250,6 +250,10 @@ impl<'p> Body<'p> {
             .any(|(node, &is_reached)| is_reached && !self.nodes.contains(&node));
         !leaves_early && !self.before_replaced(accesses)[end]
     }
+}
+
+fn is_replaced_at(accesses: &[&Access], node: usize) -> bool {
+    accesses.iter().any(|access| access.node == node && access.replaces_all())
 }
 
 /// No pointer or associate name leads to the variable.

@@ -11,7 +11,7 @@ pub struct Range {
     pub kind: Option<String>,
     pub first: String,
     pub last: String,
-    pub step: Option<String>,
+    pub step: String,
 }
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ fn header(text: &str) -> Option<Header> {
                     kind: kind.map(str::to_owned),
                     first: (*first).to_owned(),
                     last: (*last).to_owned(),
-                    step: step.first().map(|&step| step.to_owned()),
+                    step: step.first().copied().unwrap_or("1").to_owned(),
                 })
             }
             _ => header.masks.push(part.to_owned()),
@@ -187,11 +187,9 @@ impl Header {
                     self.ranges.iter().chain(&inner.ranges).any(|range| range.index == name)
                 })
         };
-        let mut bounds = inner
-            .ranges
-            .iter()
-            .flat_map(|range| [&range.first, &range.last].into_iter().chain(&range.step));
-        self.ranges.iter().flat_map(|range| &range.step).all(is_plain)
+        let mut bounds =
+            inner.ranges.iter().flat_map(|range| [&range.first, &range.last, &range.step]);
+        self.ranges.iter().map(|range| &range.step).all(is_plain)
             && self.local.iter().all(|name| inner.local.contains(name))
             && self.local_init.is_empty()
             && !self

@@ -2,7 +2,7 @@
 
 use super::super::mlir::operation::Operation;
 use super::super::mlir::procedure::{Procedure, Use};
-use super::super::mlir::source_name;
+use super::super::mlir::{name_of, source_name};
 use super::accesses::Access;
 use super::body::{holds_descriptor, is_array};
 use std::collections::HashSet;
@@ -18,14 +18,6 @@ pub struct Callees<'p> {
     pub file: &'p [Procedure],
     /// The symbols of the procedures of other files that a device has.
     pub elsewhere: &'p dyn Fn(&str) -> bool,
-}
-
-/// A procedure's symbol is `@_QMmodulePname`, or `@_QPname`.
-pub fn name_of(symbol: &str) -> &str {
-    symbol
-        .rsplit(|letter: char| letter.is_ascii_uppercase() || letter == '@')
-        .next()
-        .unwrap_or_default()
 }
 
 /// The device library cannot reallocate, pad or copy components.

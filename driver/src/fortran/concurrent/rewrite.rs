@@ -39,11 +39,7 @@ pub fn as_kernel(source: &Source, of: &Loop, plan: &Plan, changes: &mut Changes)
     }
     for (number, (name, kind)) in plan.kept.iter().enumerate() {
         let is_last = header.ranges.iter().enumerate().map(|(level, range)| {
-            format!(
-                "(berth_last_{level} - {}) / ({}) == 0",
-                range.index,
-                range.step.as_deref().unwrap_or("1")
-            )
+            format!("(berth_last_{level} - {}) / ({}) == 0", range.index, range.step)
         });
         let is_last = is_last.collect::<Vec<_>>().join(" .and. ");
         let own = format!("berth_own_{number}");
@@ -79,10 +75,7 @@ pub fn as_kernel(source: &Source, of: &Loop, plan: &Plan, changes: &mut Changes)
     if mapped.iter().any(|item| item.matches('%').count() > 1) {
         let ranges = header.ranges.iter().enumerate();
         let runs = ranges.map(|(level, range)| {
-            format!(
-                "(berth_last_{level} - berth_first_{level} + ({0})) / ({0}) > 0",
-                range.step.as_deref().unwrap_or("1")
-            )
+            format!("(berth_last_{level} - berth_first_{level} + ({0})) / ({0}) > 0", range.step)
         });
         before.push(format!("if ({}) then", runs.collect::<Vec<_>>().join(" .and. ")));
         after.insert(0, "end if".to_owned());
@@ -205,7 +198,7 @@ fn write(source: &Source, of: &Loop, additions: Additions, changes: &mut Changes
             .iter()
             .filter(|_| level + 1 == header.ranges.len())
             .map(|name| format!("{name}: "));
-        let step = range.step.as_deref().unwrap_or("1");
+        let step = &range.step;
         opening.push(format!(
             "{}do {} = {first}, berth_last_{level}, {step}",
             String::from_iter(name),

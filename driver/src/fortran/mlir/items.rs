@@ -4,7 +4,7 @@ use super::descriptors::covers;
 use super::operation::{Operation, block_arguments};
 use super::{
     ADDRESS, DEVICE_ADDRESSES, DEVICE_POINTERS, Editor, ITEM, MEMBERS, POINTER, VARIABLE,
-    give_name, given_name, item_name, source_name,
+    give_name, given_name, is_descriptor, item_name, source_name,
 };
 use anyhow::{Result, ensure};
 
@@ -102,9 +102,7 @@ impl Editor {
             .filter_map(|item| self.definition(item, ITEM))
         {
             ensure!(
-                !["!fir.box<", "!fir.class<"]
-                    .iter()
-                    .any(|start| item.get("var_type").is_some_and(|kind| kind.starts_with(start))),
+                !item.get("var_type").is_some_and(is_descriptor),
                 "Berth cannot give the device address of '{}' here; name an array that is neither polymorphic nor a component in 'use_device_addr'",
                 item_name(item).unwrap_or_default()
             );

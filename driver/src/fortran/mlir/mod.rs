@@ -37,6 +37,8 @@ const MEMBERS: usize = 2;
 const DIMENSIONS: usize = 3;
 /// It is dropped, since Flang's deferred tasks read descriptors and scalars after the host has changed them.
 const NOWAIT: &str = "nowait";
+/// How their types start.
+const DESCRIPTORS: [&str; 2] = ["!fir.box<", "!fir.class<"];
 
 /// The symbols of the procedures that a device has.
 pub fn device_procedures(lowered: &str) -> Vec<String> {
@@ -69,10 +71,25 @@ fn given_name(item: &Operation) -> Option<&str> {
     rest.starts_with('(').then_some(name)
 }
 
-/// Flang's own name starts with the variable's scopes, each after a capital letter.
+/// A symbol starts with its scopes, each after a capital letter, as `@_QMmodulePname` does.
+pub fn name_of(symbol: &str) -> &str {
+    symbol
+        .rsplit(|letter: char| letter.is_ascii_uppercase() || letter == '@')
+        .next()
+        .unwrap_or_default()
+}
+
 pub fn source_name(variable: &Operation) -> &str {
-    let symbol = variable.get("uniq_name").unwrap_or_default().trim_matches('"');
-    symbol.rsplit(|letter: char| letter.is_ascii_uppercase()).next().unwrap_or_default()
+    name_of(variable.get("uniq_name").unwrap_or_default().trim_matches('"'))
+}
+
+pub fn is_descriptor(kind: &str) -> bool {
+    DESCRIPTORS.iter().any(|start| kind.starts_with(start))
+}
+
+/// At any depth.
+pub fn mentions_descriptor(kind: &str) -> bool {
+    DESCRIPTORS.iter().any(|start| kind.contains(start))
 }
 
 #[derive(Default)]
@@ -196,8 +213,7 @@ fn needless_mappers(lines: &[&str]) -> HashSet<String> {
         let mut items = region(line, &lines[index + 1..])
             .iter()
             .filter_map(|line| Operation::read(line, |name| name == ITEM));
-        let is_plain =
-            !["!fir.box<", "!fir.class<"].iter().any(|descriptor| line.contains(descriptor));
+        let is_plain = !mentions_descriptor(line);
         let is_flangs =
             items.all(|item| item.get("map_type").is_some_and(|kinds| kinds.contains("implicit")));
         (is_plain && is_flangs)
